@@ -1,0 +1,274 @@
+//! Loads YAML as PyYAML does, within limits: version 1.1 scalars, anchors and merge keys.
+
+mod decode;
+mod scalar;
+
+use std::collections::HashMap;
+
+use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+use serde_json::Value;
+use sourcebook_core::{Error, ErrorKind, Mapping, Result};
+
+const MAX_DEPTH: usize = 64;
+/// The most memory that a document may take once its aliases are expanded.
+const MAX_EXPANDED_BYTES: usize = 512 << 20;
+/// The most that aliases may add to it.
+const MAX_ALIASED_BYTES: usize = 128 << 20;
+
+pub(crate) fn load(bytes: &[u8]) -> Result<Value> {
+    let text = decode::text(bytes)?;
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    let mut loader = Loader::default();
+    for event in Parser::new_from_str_with_options(&text, options) {
+        let (event, span) =
+            event.map_err(|error| at(Error::invalid_data(error.info()), error.marker()))?;
+        loader.on(event).map_err(|error| at(error, &span.start))?;
+    }
+    Ok(loader.document.unwrap_or_default())
+}
+
+fn at(error: Error, marker: &Marker) -> Error {
+    error.at(format!("line {}, column {}", marker.line(), marker.col() + 1))
+}
+
+/// A finished value, with what it costs to repeat it.
+#[derive(Clone)]
+struct Node {
+    value: Value,
+    bytes: usize,
+    height: usize,
+}
+
+/// A list or mapping whose end has not come yet.
+struct Open {
+    collection: Collection,
+    anchor: usize,
+    bytes_before: usize,
+    height: usize,
+}
+
+enum Collection {
+    List(Vec<Value>),
+    Map { own: Mapping, merged: Mapping, key: Option<Key> },
+}
+
+enum Key {
+    Name(String),
+    Merge,
+}
+
+#[derive(Default)]
+struct Loader {
+    open: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+    document: Option<Value>,
+    bytes: usize,
+    aliased_bytes: usize,
+}
+
+impl Loader {
+    fn on(&mut self, event: Event<'_>) -> Result<()> {
+        match event {
+            Event::Scalar { value: text, style, anchor_id, tag, .. } => {
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                let value = scalar::resolve(&text, is_plain, core_tag(tag.as_deref())?)?;
+                let node = Node { value, bytes: size_of::<Value>() + text.len(), height: 0 };
+                self.charge(node.bytes, false)?;
+                self.remember(anchor_id, &node)?;
+                // A key is a name, so `2020` and `no` stay as they are written.
+                match self.open.last_mut() {
+                    Some(Open {
+                        collection: Collection::Map { own, key: key @ None, .. }, ..
+                    }) => {
+                        *key = Some(if is_plain && text == "<<" {
+                            Key::Merge
+                        } else {
+                            new_key(own, text.into_owned())?
+                        });
+                        Ok(())
+                    }
+                    _ => self.place(node),
+                }
+            }
+            Event::Alias { anchor_id, .. } => {
+                let unfinished = || Error::invalid_data("an alias stands within its own anchor");
+                self.charge(self.anchors.get(&anchor_id).ok_or_else(unfinished)?.bytes, true)?;
+                self.place(self.anchors[&anchor_id].clone())
+            }
+            Event::SequenceStart { anchor_id, tag, .. } => {
+                self.start(Collection::List(Vec::new()), anchor_id, tag.as_deref())
+            }
+            Event::MappingStart { anchor_id, tag, .. } => {
+                let map =
+                    Collection::Map { own: Mapping::new(), merged: Mapping::new(), key: None };
+                self.start(map, anchor_id, tag.as_deref())
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
+            _ => Ok(()),
+        }
+    }
+
+    fn start(&mut self, collection: Collection, anchor: usize, tag: Option<&Tag>) -> Result<()> {
+        core_tag(tag)?;
+        self.check_depth(1)?;
+        self.open.push(Open { collection, anchor, bytes_before: self.bytes, height: 1 });
+        self.charge(size_of::<Value>(), false)
+    }
+
+    fn end(&mut self) -> Result<()> {
+        let Some(open) = self.open.pop() else { return Ok(()) };
+        let value = match open.collection {
+            Collection::List(items) => Value::Array(items),
+            Collection::Map { own, merged, .. } if merged.is_empty() => Value::Object(own),
+            Collection::Map { own, merged, .. } => {
+                Value::Object(merged.into_iter().chain(own).collect())
+            }
+        };
+        let node = Node { value, bytes: self.bytes - open.bytes_before, height: open.height };
+        self.remember(open.anchor, &node)?;
+        self.place(node)
+    }
+
+    fn place(&mut self, node: Node) -> Result<()> {
+        self.check_depth(node.height)?;
+        let Some(open) = self.open.last_mut() else {
+            if self.document.is_some() && !node.value.is_null() {
+                return Err(Error::invalid_data(
+                    "a catalog is one YAML document, but here is a second",
+                ));
+            }
+            self.document =
+                self.document.take().or(Some(node.value)).filter(|value| !value.is_null());
+            return Ok(());
+        };
+        open.height = open.height.max(node.height + 1);
+        match &mut open.collection {
+            Collection::List(items) => items.push(node.value),
+            Collection::Map { own, merged, key } => match (key.take(), node.value) {
+                (Some(Key::Name(name)), value) => drop(own.insert(name, value)),
+                (Some(Key::Merge), value) => merge(merged, value)?,
+                (None, Value::String(name)) => *key = Some(new_key(own, name)?),
+                (None, Value::Object(_)) => {
+                    return Err(Error::invalid_data(
+                        "a key cannot be a mapping; put a value that starts with {{ in quotes",
+                    ));
+                }
+                (None, other) => *key = Some(new_key(own, other.to_string())?),
+            },
+        }
+        Ok(())
+    }
+
+    fn remember(&mut self, anchor: usize, node: &Node) -> Result<()> {
+        if anchor != 0 {
+            self.aliased_bytes += node.bytes;
+            self.charge(0, true)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(())
+    }
+
+    fn charge(&mut self, bytes: usize, is_alias: bool) -> Result<()> {
+        self.bytes += bytes;
+        self.aliased_bytes += if is_alias { bytes } else { 0 };
+        let (what, limit) =
+            match (self.aliased_bytes > MAX_ALIASED_BYTES, self.bytes > MAX_EXPANDED_BYTES) {
+                (true, _) => ("aliases expand", MAX_ALIASED_BYTES),
+                (_, true) => ("values expand", MAX_EXPANDED_BYTES),
+                _ => return Ok(()),
+            };
+        Err(Error::new(
+            ErrorKind::TooLarge,
+            format!("the catalog's {what} to more than {} MiB", limit >> 20),
+        ))
+    }
+
+    fn check_depth(&self, height: usize) -> Result<()> {
+        if self.open.len() + height > MAX_DEPTH {
+            return Err(Error::new(
+                ErrorKind::TooLarge,
+                format!("values nest more than {MAX_DEPTH} deep"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn new_key(own: &Mapping, name: String) -> Result<Key> {
+    if own.contains_key(&name) {
+        return Err(Error::invalid_data(format!("the key '{name}' occurs twice")));
+    }
+    Ok(Key::Name(name))
+}
+
+/// Of several merged mappings, the first to give a key wins.
+fn merge(merged: &mut Mapping, value: Value) -> Result<()> {
+    for source in if let Value::Array(sources) = value { sources } else { vec![value] } {
+        let Value::Object(source) = source else {
+            return Err(Error::invalid_data("`<<` takes a mapping or a list of mappings"));
+        };
+        for (key, value) in source {
+            merged.entry(key).or_insert(value);
+        }
+    }
+    Ok(())
+}
+
+/// The standard type that a tag names. The two other tags that Intake accepts name none.
+fn core_tag(tag: Option<&Tag>) -> Result<Option<&str>> {
+    let Some(tag) = tag else { return Ok(None) };
+    match (tag.core_suffix(), tag.suffix()) {
+        (Some(core), _) => Ok(Some(core)),
+        (None, "python/tuple" | "template" | "timestamp") => Ok(None),
+        _ => Err(Error::invalid_data(format!(
+            "the tag {} is not allowed in a catalog",
+            tag.original()
+        ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn failure(text: &str) -> String {
+        load(text.as_bytes()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn own_keys_override_merged_ones() {
+        let loaded =
+            load(b"a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b]}").unwrap();
+        assert_eq!(loaded["c"], json!({"x": 3, "y": 1, "z": 2}));
+    }
+
+    #[test]
+    fn keys_stay_as_written() {
+        assert_eq!(load(b"{2020: 010, no: no}").unwrap(), json!({"2020": 8, "no": false}));
+    }
+
+    #[test]
+    fn faults_name_their_line_and_column() {
+        assert_eq!(failure("a: 1\nb: 2\na: 3"), "line 3, column 1: the key 'a' occurs twice");
+        assert!(failure("a: [1\nb: 2").starts_with("line 2, column "));
+        assert!(failure("a: {{ x }}").contains("in quotes"));
+        assert!(failure("a: !!python/object/apply:os.system [ls]").contains("not allowed"));
+    }
+
+    #[test]
+    fn bombs_are_refused() {
+        let level = |n: usize| format!("k{n}: &k{n} [{}]\n", format!("*k{},", n - 1).repeat(9));
+        let wide =
+            format!("k0: &k0 {}\n{}", "x".repeat(10_000), String::from_iter((1..12).map(level)));
+        assert!(failure(&wide).contains("aliases expand"));
+        let deep = format!(
+            "k0: &k0 x\n{}",
+            String::from_iter((1..99).map(|n| format!("k{n}: &k{n} [*k{}]\n", n - 1)))
+        );
+        assert!(failure(&deep).contains("nest more than"));
+        assert!(failure(&"[".repeat(100)).contains("line 1"));
+        assert!(failure("a: &a [*a]").contains("own anchor"));
+    }
+}

@@ -1,0 +1,145 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+
+#[derive(Parser)]
+#[command(name = "sourcebook", bin_name = "sourcebook", version, arg_required_else_help = true)]
+#[command(about = "Name data in a YAML catalog, and read it: .npy, HDF5 and tar image archives")]
+#[command(after_help = "Examples:
+  sourcebook list catalog.yaml
+  sourcebook head catalog.yaml weather -n 5
+  sourcebook inspect 'scans/*.npy' --arg chunks=1000
+  sourcebook export catalog.yaml scans -p year=2024 --to scans.npy")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// Print JSON instead of text for people
+    #[arg(long, global = true, display_order = 100)]
+    pub(crate) json: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List a catalog's entries, opening no data
+    #[command(after_help = "Examples:
+  sourcebook list catalog.yaml
+  sourcebook list run.h5 --recursive")]
+    List {
+        /// A YAML catalog, an .npz or an HDF5 file
+        #[arg(value_hint = ValueHint::FilePath)]
+        catalog: String,
+        /// Also list the entries of nested catalogs
+        #[arg(short, long)]
+        recursive: bool,
+    },
+    /// Show an entry's rendered arguments, opening no data
+    #[command(after_help = "Example:
+  sourcebook describe catalog.yaml scans -p year=2024")]
+    Describe {
+        /// A YAML catalog, an .npz or an HDF5 file
+        #[arg(value_hint = ValueHint::FilePath)]
+        catalog: String,
+        /// The entry; / or . descends into a nested catalog
+        entry: String,
+        /// Set a parameter of the entry
+        #[arg(short, long = "parameter", value_name = "NAME=VALUE", value_parser = pair)]
+        parameters: Vec<(String, String)>,
+    },
+    /// Show a source's schema and partitions
+    #[command(after_help = "Examples:
+  sourcebook inspect catalog.yaml weather
+  sourcebook inspect run.h5 --arg key=/train --json")]
+    Inspect {
+        #[command(flatten)]
+        what: What,
+    },
+    /// Print a source's first rows
+    #[command(after_help = "Examples:
+  sourcebook head catalog.yaml weather -n 5 --columns station,temperature
+  sourcebook head scan.npy --rows -3:")]
+    Head {
+        #[command(flatten)]
+        what: What,
+        /// How many rows [default: 10, or all of --rows]
+        #[arg(short = 'n', value_name = "N")]
+        count: Option<usize>,
+        #[command(flatten)]
+        part: Part,
+    },
+    /// Stream a source into a file
+    #[command(after_help = "Examples:
+  sourcebook export catalog.yaml weather --to weather.parquet
+  sourcebook export 'scans/*.npy' --arg combine=concat --rows :1000 --to first.npy")]
+    Export {
+        #[command(flatten)]
+        what: What,
+        /// The file to write: .npy, .arrow, .parquet, .csv or .jsonl
+        #[arg(long, value_name = "FILE")]
+        to: PathBuf,
+        /// In CSV, leave text that a spreadsheet would run as a formula unguarded
+        #[arg(long, alias = "raw")]
+        raw_text: bool,
+        #[command(flatten)]
+        part: Part,
+    },
+    /// List the drivers and their arguments
+    #[command(after_help = "Example:
+  sourcebook drivers --json")]
+    Drivers,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:
+  sourcebook completions bash > ~/.local/share/bash-completion/completions/sourcebook")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// A catalog's entry, or a data file alone.
+#[derive(Args)]
+pub(crate) struct What {
+    /// A catalog, or else a data file, a folder or a quoted glob
+    #[arg(value_name = "CATALOG|FILE", value_hint = ValueHint::AnyPath)]
+    pub(crate) path: String,
+    /// The catalog's entry; / or . descends into a nested catalog
+    pub(crate) entry: Option<String>,
+    /// Set a parameter of the entry
+    #[arg(short, long = "parameter", value_name = "NAME=VALUE", value_parser = pair, requires = "entry")]
+    pub(crate) parameters: Vec<(String, String)>,
+    /// The file's driver [default: detected]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) driver: Option<String>,
+    /// Set an argument of the driver
+    #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = pair)]
+    pub(crate) args: Vec<(String, String)>,
+}
+
+/// Which part of a source to read.
+#[derive(Args)]
+pub(crate) struct Part {
+    /// Only this partition, counted from 0; --rows then counts within it
+    #[arg(long, value_name = "I")]
+    pub(crate) partition: Option<usize>,
+    /// Only rows A up to B, as in a Python slice
+    #[arg(long, value_name = "A:B", value_parser = slice, allow_hyphen_values = true)]
+    pub(crate) rows: Option<(Option<i64>, Option<i64>)>,
+    /// Only these columns, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub(crate) columns: Option<Vec<String>>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn slice(text: &str) -> Result<(Option<i64>, Option<i64>), &'static str> {
+    let bound = |text: &str| {
+        Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose().ok()
+    };
+    let bounds = text.split_once(':').and_then(|(start, end)| bound(start).zip(bound(end)));
+    bounds.ok_or("expected A:B, such as 10:20, :5 or -3:")
+}

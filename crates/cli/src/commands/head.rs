@@ -1,0 +1,99 @@
+use sourcebook::export::{Grid, write_json};
+use sourcebook::{Array, Data, Result, Schema, Source};
+
+use crate::args::Part;
+use crate::output::{Outcome, Output, note};
+use crate::table::{self, Column};
+
+const DEFAULT_ROWS: usize = 10;
+/// People are shown no more of an array's row than this many values.
+const MAX_ROW_VALUES: usize = 256;
+/// Rows larger than this are not read whole just to show their first values.
+const LARGE_ROW_BYTES: usize = 1 << 20;
+
+pub(super) fn run(
+    source: &Source,
+    count: Option<usize>,
+    part: &Part,
+    output: &mut Output,
+) -> Outcome {
+    let (all, rows) = (part.all_rows(), part.row_range(source)?);
+    let schema = source.schema_of(&all)?;
+    let count = count.unwrap_or(if part.rows.is_some() { usize::MAX } else { DEFAULT_ROWS });
+    let end =
+        rows.end.min(rows.start.saturating_add(count)).min(schema.num_rows().unwrap_or(usize::MAX));
+    let rows = rows.start..end;
+    let has_no_axes = schema.shape().is_some_and(<[_]>::is_empty);
+    let selection =
+        if has_no_axes { part.selection(source)? } else { all.clone().rows(rows.clone()) };
+
+    if output.wants_json {
+        let mut text = Vec::new();
+        write_json(&source.read_selection(&selection)?, &mut text)?;
+        return output.json_text(&String::from_utf8_lossy(&text));
+    }
+    let mut preview = Preview::new(&schema);
+    match large_row(&schema)?.filter(|_| !rows.is_empty()) {
+        Some(empty) => {
+            preview.total_columns = Grid::new(&empty).num_columns();
+            for row in rows {
+                let first_block =
+                    source.stream(&all.clone().rows(row..=row))?.next().transpose()?;
+                first_block.iter().try_for_each(|block| preview.push(&block.data))?;
+            }
+        }
+        None => preview.push(&source.read_selection(&selection)?)?,
+    }
+    preview.print(output)
+}
+
+/// An array of no rows in the schema's form, if its rows are large.
+fn large_row(schema: &Schema) -> Result<Option<Data>> {
+    let (Some(dtype), Some([_, row @ ..])) = (schema.dtype(), schema.shape()) else {
+        return Ok(None);
+    };
+    let is_large = row.iter().product::<usize>() * dtype.size() > LARGE_ROW_BYTES;
+    is_large.then(|| Ok(Array::zeros(dtype.clone(), &[&[0], row].concat())?.into())).transpose()
+}
+
+struct Preview {
+    columns: Vec<Column>,
+    max_columns: usize,
+    total_columns: usize,
+}
+
+impl Preview {
+    fn new(schema: &Schema) -> Self {
+        let has_wide_rows = schema.shape().is_some_and(|shape| shape.len() > 1);
+        let max_columns = if has_wide_rows { MAX_ROW_VALUES } else { usize::MAX };
+        Self { columns: Vec::new(), max_columns, total_columns: 0 }
+    }
+
+    fn push(&mut self, data: &Data) -> Result<()> {
+        let grid = Grid::new(data);
+        self.total_columns = self.total_columns.max(grid.num_columns());
+        self.max_columns = self.max_columns.min(grid.num_columns());
+        let new =
+            (self.columns.len()..self.max_columns).map(|index| Column::text([grid.name(index)]));
+        self.columns.extend(new);
+        self.columns.truncate(self.max_columns);
+        for (index, column) in self.columns.iter_mut().enumerate() {
+            for row in 0..grid.num_rows() {
+                let (text, is_number) = grid.display(row, index)?;
+                column.push(&text, is_number);
+            }
+        }
+        Ok(())
+    }
+
+    fn print(mut self, output: &mut Output) -> Outcome {
+        table::fit(&mut self.columns);
+        table::print(&self.columns, output)?;
+        let hidden = self.total_columns - self.columns.len();
+        if hidden > 0 {
+            output.finish()?;
+            note(&format!("… and {hidden} more columns; --json shows them all"));
+        }
+        Ok(())
+    }
+}

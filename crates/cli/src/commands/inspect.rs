@@ -1,0 +1,51 @@
+use sourcebook::Schema;
+use sourcebook::plugin::Shape;
+
+use super::{Fields, plain};
+use crate::output::{Outcome, Output};
+use crate::table;
+
+/// How many runs of equal chunks are shown for an axis.
+const MAX_RUNS: usize = 6;
+
+pub(super) fn run(schema: &Schema, output: &mut Output) -> Outcome {
+    let json = schema.to_json();
+    if output.wants_json {
+        return output.json(&json);
+    }
+    let mut fields = Fields::default();
+    fields.push("container", schema.container());
+    match schema.dtype().zip(schema.shape()) {
+        Some((dtype, shape)) => {
+            fields.push("dtype", dtype);
+            fields.push("shape", Shape(shape));
+        }
+        None => fields.push(
+            "rows",
+            schema.num_rows().map_or("unknown until read".into(), |rows| rows.to_string()),
+        ),
+    }
+    fields.push("partitions", schema.num_partitions());
+    let axes = schema.chunks().into_iter().flatten().enumerate();
+    fields.push_section("chunks", axes.map(|(axis, lens)| (format!("axis {axis}"), runs(&lens))));
+    let columns = json["columns"].as_array().into_iter().flatten();
+    fields.push_section(
+        "columns",
+        columns.map(|column| (plain(&column["name"]), plain(&column["type"]))),
+    );
+    fields.push_mapping("metadata", &json["metadata"]);
+    let mut columns = fields.columns();
+    table::fit(&mut columns);
+    table::print(&columns, output)
+}
+
+/// Lengths as `3 of 1000, 24`.
+fn runs(lens: &[usize]) -> String {
+    let shown =
+        lens.chunk_by(usize::eq).take(MAX_RUNS + 1).enumerate().map(|(index, run)| match run {
+            _ if index == MAX_RUNS => "…".to_owned(),
+            [only] => only.to_string(),
+            _ => format!("{} of {}", run.len(), run[0]),
+        });
+    Vec::from_iter(shown).join(", ")
+}

@@ -1,0 +1,96 @@
+mod catalog;
+mod export;
+mod head;
+mod inspect;
+
+use clap::CommandFactory;
+use serde_json::{Value, json};
+use sourcebook::{Registry, SourceConfig};
+
+use crate::args::{Cli, Command};
+use crate::output::{Outcome, Output};
+use crate::table::{self, Column};
+use crate::what::mapping;
+
+pub(crate) fn run(command: Command, registry: &Registry, output: &mut Output) -> Outcome {
+    let open_catalog = |path: &str| registry.open_catalog(&SourceConfig::path(path));
+    match command {
+        Command::List { catalog, recursive } => {
+            catalog::list(&open_catalog(&catalog)?, recursive, output)
+        }
+        Command::Describe { catalog, entry, parameters } => {
+            catalog::describe(&open_catalog(&catalog)?, &entry, &mapping(&parameters), output)
+        }
+        Command::Inspect { what } => inspect::run(what.open(registry)?.schema(), output),
+        Command::Head { what, count, part } => {
+            head::run(&what.open(registry)?, count, &part, output)
+        }
+        Command::Export { what, to, raw_text, part } => {
+            export::run(&what.open(registry)?, &part, &to, raw_text, output)
+        }
+        Command::Drivers => drivers(registry, output),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "sourcebook", &mut script);
+            output.line(&String::from_utf8_lossy(&script))
+        }
+    }
+}
+
+fn drivers(registry: &Registry, output: &mut Output) -> Outcome {
+    let mut drivers = Vec::from_iter(registry.drivers());
+    drivers.sort_by_key(|driver| driver.name());
+    let drivers = || {
+        drivers.iter().map(|driver| {
+            (driver.name(), driver.description(), driver.arguments().unwrap_or_default())
+        })
+    };
+    if output.wants_json {
+        let entry = |(name, description, arguments)| json!({"name": name, "description": description, "arguments": arguments});
+        return output.json(&drivers().map(entry).collect());
+    }
+    let columns = [
+        Column::titled("name", drivers().map(|(name, ..)| name)),
+        Column::titled("reads", drivers().map(|(_, description, _)| description)),
+        Column::titled(
+            "arguments besides path",
+            drivers().map(|(.., arguments)| arguments.join(", ")),
+        ),
+    ];
+    table::print(&columns, output)
+}
+
+/// Names and values in two columns, with the keys of a mapping indented below its name.
+#[derive(Default)]
+struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    fn push(&mut self, name: &str, value: impl ToString) {
+        self.0.push((name.to_owned(), value.to_string()));
+    }
+
+    fn push_section(&mut self, name: &str, rows: impl IntoIterator<Item = (String, String)>) {
+        let mut rows = rows.into_iter().map(|(key, value)| (format!("  {key}"), value)).peekable();
+        if rows.peek().is_some() {
+            self.push(name, "");
+            self.0.extend(rows);
+        }
+    }
+
+    fn push_mapping(&mut self, name: &str, mapping: &Value) {
+        let pairs = mapping.as_object().into_iter().flatten();
+        self.push_section(name, pairs.map(|(key, value)| (key.clone(), plain(value))));
+    }
+
+    fn columns(&self) -> Vec<Column> {
+        vec![
+            Column::text(self.0.iter().map(|(name, _)| name)),
+            Column::text(self.0.iter().map(|(_, value)| value)),
+        ]
+    }
+}
+
+/// A value for people: text has no quotes.
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -1,0 +1,38 @@
+//! Sourcebook's command line, as a library: parse, call, print.
+
+mod args;
+mod commands;
+mod output;
+mod progress;
+mod table;
+mod what;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+use sourcebook::Registry;
+pub use sourcebook::registry;
+
+use crate::output::{Failure, Output};
+
+/// Runs the command with these drivers, and gives its exit status: 0, 1 for a failure, 2 for wrong usage.
+///
+/// The first argument is the program's name. An export handles the process's SIGINT and SIGTERM from
+/// then on, so call this from `main`.
+pub fn run(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -> u8 {
+    let cli = match args::Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let mut output = Output::new(cli.json);
+    match commands::run(cli.command, registry, &mut output).and_then(|()| output.finish()) {
+        Ok(()) | Err(Failure::ClosedPipe) => 0,
+        Err(Failure::Error(error)) => {
+            output::note(&format!("error: {error}"));
+            1
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! From flags to a source and a selection.
+
+use std::ops::Range;
+
+use sourcebook::{Error, Mapping, Registry, Result, Selection, Source, SourceConfig};
+
+use crate::args::{Part, What};
+use crate::progress::Progress;
+
+pub(crate) fn mapping(pairs: &[(String, String)]) -> Mapping {
+    pairs.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect()
+}
+
+impl What {
+    pub(crate) fn open(&self, registry: &Registry) -> Result<Source> {
+        let _progress = Progress::start("Opening");
+        let mut config = SourceConfig::path(&self.path);
+        config.driver.clone_from(&self.driver);
+        if let Some(entry) = &self.entry {
+            config =
+                registry.open_catalog(&config)?.configure(entry, &mapping(&self.parameters))?;
+        }
+        registry.open(&config.with_args(&mapping(&self.args)))
+    }
+}
+
+impl Part {
+    pub(crate) fn selection(&self, source: &Source) -> Result<Selection> {
+        let selection = self.all_rows();
+        Ok(if self.rows.is_some() { selection.rows(self.row_range(source)?) } else { selection })
+    }
+
+    /// The partition and columns, whatever `--rows` says.
+    pub(crate) fn all_rows(&self) -> Selection {
+        let selection = self.partition.into_iter().fold(Selection::all(), Selection::partition);
+        self.columns.iter().fold(selection, Selection::columns)
+    }
+
+    /// `--rows`, with negative bounds counted from the end.
+    pub(crate) fn row_range(&self, source: &Source) -> Result<Range<usize>> {
+        let resolve = |bound: Option<i64>, default: usize| match bound {
+            None => Ok(default),
+            Some(bound @ 0..) => Ok(bound as usize),
+            Some(bound) => match source.schema_of(&self.all_rows())?.num_rows() {
+                Some(count) => Ok(count.saturating_sub(bound.unsigned_abs() as usize)),
+                None => Err(Error::invalid_argument(
+                    "--rows cannot count from the end of a source of unknown length",
+                )),
+            },
+        };
+        let (start, end) = self.rows.unwrap_or_default();
+        Ok(resolve(start, 0)?..resolve(end, usize::MAX)?)
+    }
+}

@@ -1,0 +1,67 @@
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Named values in their written order: arguments, parameters or metadata.
+pub type Mapping = serde_json::Map<String, Value>;
+
+/// All that it takes to open a source, anywhere: a driver's name and its arguments.
+///
+/// ```
+/// use sourcebook_core::SourceConfig;
+///
+/// let config = SourceConfig::path("scans/*.npy").driver("numpy").arg("chunks", 1000);
+/// assert_eq!(config.args["chunks"], 1000);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SourceConfig {
+    /// The driver's name. Without one, the driver is detected from the first file.
+    pub driver: Option<String>,
+    /// The driver's arguments, `path` among them.
+    pub args: Mapping,
+    /// Metadata to add to what the driver finds.
+    pub metadata: Mapping,
+    /// The folder in which a relative path is tried before the working directory.
+    pub base: Option<String>,
+    /// The catalog and entry that the source comes from, which its errors name.
+    pub origin: Option<String>,
+}
+
+impl SourceConfig {
+    /// A source at a path or a glob.
+    pub fn path(path: impl AsRef<Path>) -> Self {
+        Self::default().arg("path", path.as_ref().to_string_lossy())
+    }
+
+    /// Names the driver.
+    #[must_use]
+    pub fn driver(self, name: impl Into<String>) -> Self {
+        Self { driver: Some(name.into()), ..self }
+    }
+
+    /// Sets an argument. `path` and `urlpath` are one argument, so each replaces the other.
+    #[must_use]
+    pub fn arg(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        let name = name.into();
+        match name.as_str() {
+            "path" => self.args.shift_remove("urlpath"),
+            "urlpath" => self.args.shift_remove("path"),
+            _ => None,
+        };
+        self.args.insert(name, value.into());
+        self
+    }
+
+    /// Sets several arguments.
+    #[must_use]
+    pub fn with_args(self, args: &Mapping) -> Self {
+        args.iter().fold(self, |config, (name, value)| config.arg(name, value.clone()))
+    }
+
+    pub(crate) fn place(&self) -> &str {
+        self.origin.as_deref().unwrap_or_default()
+    }
+}

@@ -1,0 +1,33 @@
+//! Sourcebook's spine: the plugin traits, the two kinds of data, and the parallel reader between them.
+//!
+//! Most programs use the `sourcebook` crate, which re-exports this one and adds the built-in drivers.
+//! A plugin needs this crate alone; start at [`plugin`].
+
+mod catalog;
+mod config;
+pub mod conformance;
+mod data;
+mod dtype;
+mod error;
+mod partition;
+pub mod plugin;
+mod read;
+mod registry;
+mod schema;
+mod source;
+
+pub use {arrow_array, arrow_schema, half, ndarray, num_complex, serde_json};
+
+pub use crate::catalog::{Catalog, Entry, Parameter};
+pub use crate::config::{Mapping, SourceConfig};
+pub use crate::data::{Array, Data, Element, Table};
+pub use crate::dtype::{DType, Field, Record, TimeBase, TimeUnit};
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::partition::Partition;
+pub use crate::plugin::parallel::{set_threads, threads};
+#[cfg(feature = "tokio")]
+pub use crate::read::BlockStream;
+pub use crate::read::{Block, Blocks, Selection};
+pub use crate::registry::Registry;
+pub use crate::schema::{Container, Schema};
+pub use crate::source::{Sample, Source};

@@ -1,0 +1,125 @@
+//! How a source's rows are divided, kept as a rule and not as a list.
+
+use std::ops::Range;
+
+use crate::{Error, ErrorKind, Result};
+
+const MAX_PARTITIONS: usize = 10_000_000;
+
+/// One partition's place in the whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Partition {
+    /// Where its first element lies, on each axis of the whole. For a table, its first row.
+    pub origin: Vec<usize>,
+    /// Its own shape, which has no file axis. For a table, its number of rows.
+    pub shape: Vec<usize>,
+}
+
+/// How a plugin divides its rows into partitions.
+///
+/// ```
+/// use sourcebook_core::plugin::Partitioning;
+///
+/// // Two files, of 5 and 3 rows, in partitions of 2, 2, 1 and 2, 1 rows.
+/// let partitioning = Partitioning::parts([5, 3]).chunked(2);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Partitioning {
+    parts: Parts,
+    chunk: usize,
+}
+
+#[derive(Clone, Debug)]
+enum Parts {
+    Joined(Vec<usize>),
+    Stacked,
+    Uncounted(usize),
+}
+
+impl Partitioning {
+    /// Parts of these lengths, such as files, one after another on the first axis.
+    pub fn parts(lengths: impl IntoIterator<Item = usize>) -> Self {
+        Self { parts: Parts::Joined(lengths.into_iter().collect()), chunk: usize::MAX }
+    }
+
+    /// One part for each index of an array's first axis. Partitions do not carry that axis.
+    pub fn stacked() -> Self {
+        Self { parts: Parts::Stacked, chunk: usize::MAX }
+    }
+
+    /// This many partitions of a table, whose lengths only reading will tell.
+    pub fn uncounted(partitions: usize) -> Self {
+        Self { parts: Parts::Uncounted(partitions), chunk: usize::MAX }
+    }
+
+    /// Cuts each part of known length into partitions of `rows` rows, the last one shorter.
+    #[must_use]
+    pub fn chunked(self, rows: usize) -> Self {
+        Self { chunk: rows.max(1), ..self }
+    }
+
+    /// Resolves the rule; `shape` is the array's, or `None` for a table.
+    pub(crate) fn resolve(self, shape: Option<&[usize]>) -> Result<Layout> {
+        let mismatch = || Error::internal("the driver's partitions do not fit its schema");
+        let too_many = || {
+            let message = format!("more than {MAX_PARTITIONS} partitions; make `chunks` larger");
+            Error::new(ErrorKind::TooLarge, message)
+        };
+        let stacked = matches!(self.parts, Parts::Stacked);
+        let rows_on = |axis: usize| shape.map(|shape| shape.get(axis).copied().unwrap_or(1));
+        let lengths = match (self.parts, shape) {
+            (Parts::Joined(lengths), _) => lengths,
+            (Parts::Stacked, Some([count, ..])) if *count > MAX_PARTITIONS => {
+                return Err(too_many());
+            }
+            (Parts::Stacked, Some([count, ..])) => vec![rows_on(1).unwrap_or(1); *count],
+            (Parts::Uncounted(count), None) => return Ok(Layout { count, ..Layout::default() }),
+            _ => return Err(mismatch()),
+        };
+        let (mut starts, mut count, mut rows) = (Vec::new(), 0usize, 0usize);
+        for len in lengths {
+            starts.push((count, rows));
+            count = count.saturating_add(len.div_ceil(self.chunk).max(1));
+            rows = rows.checked_add(len).ok_or_else(mismatch)?;
+        }
+        if count > MAX_PARTITIONS {
+            return Err(too_many());
+        }
+        if !stacked && rows_on(0).is_some_and(|expected| expected != rows) {
+            return Err(mismatch());
+        }
+        Ok(Layout { starts, count, rows: Some(rows), chunk: self.chunk, stacked })
+    }
+}
+
+/// A resolved [`Partitioning`]. Its rows run through all parts, also in a stack.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    /// Each part's first partition and first row.
+    starts: Vec<(usize, usize)>,
+    pub(crate) count: usize,
+    pub(crate) rows: Option<usize>,
+    chunk: usize,
+    pub(crate) stacked: bool,
+}
+
+impl Layout {
+    /// A partition's part, that part's first row, and the partition's rows.
+    pub(crate) fn locate(&self, partition: usize) -> Option<(usize, usize, Range<usize>)> {
+        let rows = self.rows.filter(|_| partition < self.count)?;
+        let part = self.starts.partition_point(|(first, _)| *first <= partition) - 1;
+        let (first_partition, first_row) = self.starts[part];
+        let part_end = self.starts.get(part + 1).map_or(rows, |(_, row)| *row);
+        let start = first_row + (partition - first_partition) * self.chunk;
+        Some((part, first_row, start..start.saturating_add(self.chunk).min(part_end)))
+    }
+
+    /// The partition that holds a row.
+    pub(crate) fn partition_of(&self, row: usize) -> Option<usize> {
+        self.rows.filter(|rows| row < *rows)?;
+        let part = self.starts.partition_point(|(_, first)| *first <= row) - 1;
+        let (first_partition, first_row) = self.starts[part];
+        Some(first_partition + (row - first_row) / self.chunk)
+    }
+}

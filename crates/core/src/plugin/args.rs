@@ -1,0 +1,141 @@
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sourcebook_storage::{Location, Object, Storage};
+
+use super::{lenient, parallel};
+use crate::{Error, Mapping, Result, SourceConfig};
+
+/// The arguments that every driver takes, and none has to declare.
+pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_options", "metadata"];
+
+/// A source's arguments, and the way to its files.
+#[derive(Debug)]
+pub struct Args {
+    config: SourceConfig,
+    storage: Storage,
+}
+
+impl Args {
+    pub(crate) fn new(config: SourceConfig) -> Result<Self> {
+        for name in ["storage_options", "metadata"] {
+            if !matches!(config.args.get(name), None | Some(Value::Null | Value::Object(_))) {
+                return Err(Error::invalid_argument(format!(
+                    "argument '{name}' must be a mapping"
+                )));
+            }
+        }
+        Ok(Self { config, storage: Storage::default() })
+    }
+
+    /// The configuration that these arguments come from.
+    pub fn config(&self) -> &SourceConfig {
+        &self.config
+    }
+
+    /// The storage that holds the source's files.
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    /// Reads the driver's own arguments into a struct.
+    ///
+    /// A name that the struct lacks is an error that suggests the nearest one, and a null counts as
+    /// left out. Templates and command lines give text, so text is read as the number, boolean or
+    /// list that a field asks for.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        let is_own = |(name, value): &(&String, &Value)| {
+            !COMMON_ARGUMENTS.contains(&name.as_str()) && !value.is_null()
+        };
+        let own: Mapping =
+            self.config.args.iter().filter(is_own).map(|(k, v)| (k.clone(), v.clone())).collect();
+        lenient::arguments(own, &COMMON_ARGUMENTS[..3])
+    }
+
+    /// Whether the location is a glob or a list, even one of a single file.
+    pub fn is_collection(&self) -> Result<bool> {
+        if self.path()?.is_array() {
+            return Ok(true);
+        }
+        Ok(self.expand(self.texts()?[0])?.1)
+    }
+
+    /// The absolute locations that `path` or `urlpath` names, with globs expanded in text order.
+    /// There is at least one.
+    pub fn locations(&self) -> Result<Vec<Location>> {
+        let mut locations = Vec::new();
+        for text in self.texts()? {
+            locations.extend(self.expand(text)?.0);
+        }
+        Ok(locations)
+    }
+
+    /// The one location of a driver that takes no more.
+    pub fn location(&self) -> Result<Location> {
+        <[Location; 1]>::try_from(self.locations()?).map(|[only]| only).map_err(|all| {
+            let (count, first) = (all.len(), &all[0]);
+            Error::invalid_argument(format!(
+                "expected one file, but the path names {count}: {first}, …"
+            ))
+        })
+    }
+
+    /// Opens every location on all cores, and gives what `inspect` makes of each, in order.
+    /// An error names its file.
+    pub fn open_each<T: Send>(
+        &self,
+        inspect: impl Fn(Object) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        parallel::map(self.locations()?, |location| {
+            inspect(self.storage.open(&location)?).map_err(|error| error.at(location))
+        })
+    }
+
+    fn path(&self) -> Result<&Value> {
+        let given = |name| self.config.args.get(name).filter(|value| !value.is_null());
+        match (given("path"), given("urlpath")) {
+            (Some(path), None) | (None, Some(path)) => Ok(path),
+            (Some(_), Some(_)) => {
+                Err(Error::invalid_argument("give 'path' or 'urlpath', not both"))
+            }
+            (None, None) => {
+                Err(Error::invalid_argument("the argument 'path' (or 'urlpath') is missing"))
+            }
+        }
+    }
+
+    fn texts(&self) -> Result<Vec<&str>> {
+        let path = self.path()?;
+        let items = path.as_array().map_or(std::slice::from_ref(path), Vec::as_slice);
+        let texts: Option<Vec<_>> = items.iter().map(Value::as_str).collect();
+        texts.filter(|texts| !texts.is_empty()).ok_or_else(|| {
+            Error::invalid_argument(format!("the path must be text or a list of texts, not {path}"))
+        })
+    }
+
+    /// The locations that one text names, and whether it is a glob. A relative one is tried in the
+    /// configuration's base folder, then in the working directory.
+    fn expand(&self, text: &str) -> Result<(Vec<Location>, bool)> {
+        let find = |location: &Location| -> sourcebook_storage::Result<_> {
+            let is_glob = self.storage.is_glob(location)?;
+            Ok((
+                if is_glob { self.storage.glob(location)? } else { vec![location.clone()] },
+                is_glob,
+            ))
+        };
+        let given = Location::parse(text)?;
+        let here = given.absolute()?;
+        let beside = match &self.config.base {
+            Some(base) => given.relative_to(&Location::parse(base)?).absolute()?,
+            None => here.clone(),
+        };
+        let first = find(&beside);
+        let exists = |found: &sourcebook_storage::Result<(Vec<Location>, bool)>| {
+            found.as_ref().is_ok_and(|(all, _)| !matches!(self.storage.kind(&all[0]), Ok(None)))
+        };
+        if beside == here || exists(&first) {
+            return Ok(first?);
+        }
+        let second = find(&here);
+        Ok(if exists(&second) { second } else { first }?)
+    }
+}

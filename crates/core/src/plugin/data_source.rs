@@ -1,0 +1,154 @@
+use std::ops::Range;
+
+use sourcebook_storage::Object;
+
+use crate::dtype::Shape;
+use crate::schema::Form;
+use crate::{Array, Data, Error, Result, Sample, Schema, Table};
+
+/// An opened data set.
+///
+/// Two methods are enough. The others let the reader take less than a partition at a time, which
+/// makes selections cheap, spreads one partition over all cores, and streams it in bounded memory.
+///
+/// They speak of *positions*: a table is a sequence of rows, and an array a sequence of elements in
+/// C order. Every partition and every selection of rows is one range of positions.
+///
+/// All methods are blocking, and are called in any order from many threads at once. Indices and
+/// ranges have been checked against the schema.
+pub trait DataSource: Send + Sync {
+    /// What was discovered when the source was opened.
+    fn schema(&self) -> &Schema;
+
+    /// Reads one partition whole. With the range methods overridden, [`read_partition_by_range`]
+    /// does it.
+    fn read_partition(&self, index: usize) -> Result<Data>;
+
+    /// Fills `out` with a range of an array's elements, in this machine's byte order.
+    fn read_elements(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let size = out.len() / elements.len().max(1);
+        let mut filled = 0;
+        for (index, within) in overlaps(self.schema(), elements) {
+            let array = checked_partition(self, index)?.into_array()?;
+            let bytes = &array.as_bytes()[within.start * size..within.end * size];
+            out[filled..][..bytes.len()].copy_from_slice(bytes);
+            filled += bytes.len();
+        }
+        Ok(())
+    }
+
+    /// Reads a range of a table's rows, and of them the columns at these positions, in this order.
+    fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
+        let mut batches = Vec::new();
+        for (index, within) in overlaps(self.schema(), rows) {
+            let table = checked_partition(self, index)?.into_table()?;
+            batches.extend(table.select(within, columns)?.into_batches());
+        }
+        let all =
+            self.schema().columns().ok_or_else(|| Error::internal("an array has no columns"))?;
+        Table::new(all.project(columns)?.into(), batches)
+    }
+
+    /// Where to end a piece of work that starts at position `start` and should give about `bytes`
+    /// of data. Answer with a place where the file is cheap to cut, such as a chunk's border. The
+    /// answer may lie past the end.
+    fn piece_end(&self, start: usize, bytes: usize) -> usize {
+        let last =
+            start.saturating_add(bytes.saturating_sub(1) / self.schema().position_bytes(None));
+        let own_end = self.schema().partition_at(start).map_or(usize::MAX, |(_, span)| span.end);
+        self.schema().partition_at(last).map_or(usize::MAX, |(_, span)| span.start.max(own_end))
+    }
+
+    /// About how much memory [`read_rows`](Self::read_rows) would take, so that a read too large
+    /// is refused before it starts. The default counts the columns' fixed widths.
+    fn estimate_bytes(&self, rows: Range<usize>, columns: &[usize]) -> u64 {
+        (rows.len() as u64).saturating_mul(self.schema().position_bytes(Some(columns)) as u64)
+    }
+
+    /// Random access, if each row is a labelled sample.
+    fn samples(&self) -> Option<&dyn Samples> {
+        None
+    }
+
+    /// The files that the source reads. An export refuses to overwrite them.
+    fn files(&self) -> Vec<Object> {
+        Vec::new()
+    }
+
+    /// Called once, when the user closes the source. Whatever it holds is dropped as soon as the
+    /// reads in progress end, so most plugins need nothing here.
+    fn close(&self) {}
+}
+
+/// Random access to the rows of a table of labelled samples.
+pub trait Samples: Send + Sync {
+    /// The class names. A label is a position in this list.
+    fn classes(&self) -> &[String];
+
+    /// Every sample's label, found without reading any sample.
+    fn labels(&self) -> Vec<i64>;
+
+    /// Reads the sample in one row.
+    fn sample(&self, index: usize) -> Result<Sample>;
+}
+
+/// Reads a partition through the source's own `read_elements` or `read_rows`, which must be overridden.
+pub fn read_partition_by_range(source: &dyn DataSource, index: usize) -> Result<Data> {
+    let schema = source.schema();
+    schema.require_partition(index)?;
+    let (Some(span), Some(partition)) = (schema.span(index), schema.partition(index)) else {
+        return Err(Error::internal("partitions of unknown length have no range"));
+    };
+    match &schema.form {
+        Form::Array { dtype, .. } => {
+            let mut array = Array::zeros(dtype.clone(), &partition.shape)?;
+            if !array.as_bytes().is_empty() {
+                source.read_elements(span, array.as_bytes_mut())?;
+            }
+            Ok(array.into())
+        }
+        Form::Table { columns } => {
+            Ok(source.read_rows(span, &Vec::from_iter(0..columns.fields().len()))?.into())
+        }
+    }
+}
+
+/// Each partition that a range of positions touches, and which of its own positions.
+fn overlaps(
+    schema: &Schema,
+    mut range: Range<usize>,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
+    std::iter::from_fn(move || {
+        let (index, span) = schema.partition_at(range.start).filter(|_| !range.is_empty())?;
+        let within = range.start - span.start..range.end.min(span.end) - span.start;
+        range.start = span.end;
+        Some((index, within))
+    })
+}
+
+/// Reads a partition, and fails unless it is what the schema promised.
+pub(crate) fn checked_partition<S: DataSource + ?Sized>(source: &S, index: usize) -> Result<Data> {
+    let (schema, data) = (source.schema(), source.read_partition(index)?);
+    let shape = schema.partition(index).map(|partition| partition.shape);
+    let fault = match (&schema.form, &data, shape.as_deref()) {
+        (Form::Array { dtype, .. }, Data::Array(array), Some(shape)) => (array.dtype() != dtype
+            || array.shape() != shape)
+            .then(|| format!("expected Array({dtype}, {}), got {array:?}", Shape(shape))),
+        (Form::Table { columns }, Data::Table(table), _)
+            if table.schema().fields != columns.fields =>
+        {
+            Some(format!("expected the columns [{columns}], got [{}]", table.schema()))
+        }
+        (Form::Table { .. }, Data::Table(table), Some(&[rows])) if table.num_rows() != rows => {
+            Some(format!("expected {rows} rows, got {}", table.num_rows()))
+        }
+        (Form::Table { .. }, Data::Table(_), _) => None,
+        _ => Some(format!("expected a container of type {}", schema.container())),
+    };
+    match fault {
+        Some(fault) => Err(Error::internal(format!(
+            "the driver's partition {index} disagrees with its schema: {fault}"
+        ))),
+        None => Ok(data),
+    }
+}

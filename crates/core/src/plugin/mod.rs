@@ -1,0 +1,27 @@
+//! What a plugin implements, and the tools that the built-in ones use.
+//!
+//! A plugin is a [`Driver`], which opens a [`DataSource`] from its arguments. Add it to a
+//! [`Registry`](crate::Registry), and test it with [`conformance::check`](crate::conformance::check).
+
+mod args;
+mod data_source;
+mod driver;
+mod lenient;
+pub mod parallel;
+mod region;
+mod stored;
+
+pub use sourcebook_storage as storage;
+
+pub use self::args::Args;
+pub(crate) use self::args::COMMON_ARGUMENTS;
+pub(crate) use self::data_source::checked_partition;
+pub use self::data_source::{DataSource, Samples, read_partition_by_range};
+pub use self::driver::{CatalogProvider, Driver, Probe};
+pub use self::lenient::field_names;
+pub use self::region::{Region, c_strides, copy_strided};
+pub use self::stored::StoredType;
+pub use crate::data::{NUMPY_TYPE_KEY, decode_utf32, unpadded};
+pub use crate::dtype::Shape;
+pub use crate::partition::Partitioning;
+pub use crate::read::column_positions;

@@ -1,0 +1,114 @@
+//! Runs work on all cores, with threads that live only as long as the call.
+//!
+//! No pool is kept, so a forked child inherits nothing that could hang it. Calls that nest or run at
+//! the same time share one budget of helper threads, so they do not multiply.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+
+use crate::Result;
+
+/// The number of threads, or 0 until it is first asked for.
+static THREADS: AtomicUsize = AtomicUsize::new(0);
+/// The process id in the high half, and its running helpers in the low half. A forked child sees
+/// another id there, and counts from zero.
+static HELPERS: AtomicU64 = AtomicU64::new(0);
+
+/// How many threads a read uses, its caller's included: what [`set_threads`] said, or else
+/// `SOURCEBOOK_THREADS`, or else one for each core.
+pub fn threads() -> usize {
+    if THREADS.load(Relaxed) == 0 {
+        let chosen = std::env::var("SOURCEBOOK_THREADS").ok().and_then(|n| n.trim().parse().ok());
+        let count =
+            chosen.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let _ = THREADS.compare_exchange(0, count, Relaxed, Relaxed);
+    }
+    THREADS.load(Relaxed).max(1)
+}
+
+/// Sets [`threads`] for this process. Zero restores the default.
+pub fn set_threads(count: usize) {
+    THREADS.store(count, Relaxed);
+}
+
+/// Applies `work` to every item, and gives the results in order. After a failure no new item is
+/// started, and the error of the earliest item is returned.
+pub fn map<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let queue = Mutex::new(Vec::from_iter(items).into_iter().enumerate());
+    let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+    let failed = AtomicBool::new(false);
+    let take = || if failed.load(Relaxed) { None } else { queue().next() };
+    let run = |(index, item)| (index, work(item).inspect_err(|_| failed.store(true, Relaxed)));
+
+    let mut results = thread::scope(|scope| {
+        let (mut results, mut helpers) = (Vec::new(), Vec::new());
+        while let Some(job) = take() {
+            // Asked before each item, since another call may have given its helpers back.
+            while helpers.len() < queue().len()
+                && let Some(permit) = Permit::acquire()
+            {
+                let help = || {
+                    let _permit = permit;
+                    std::iter::from_fn(take).map(run).collect::<Vec<_>>()
+                };
+                // If the system has no thread to spare, the caller does the work.
+                let Ok(helper) =
+                    thread::Builder::new().name("sourcebook".into()).spawn_scoped(scope, help)
+                else {
+                    break;
+                };
+                helpers.push(helper);
+            }
+            results.push(run(job));
+        }
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// The right to run one helper thread.
+struct Permit;
+
+impl Permit {
+    fn acquire() -> Option<Self> {
+        let (process, limit) = (u64::from(std::process::id()) << 32, threads() as u64 - 1);
+        let one_more = |state: u64| {
+            let running = if state >> 32 == process >> 32 { state - process } else { 0 };
+            (running < limit).then_some(process + running + 1)
+        };
+        HELPERS.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Self)
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        HELPERS.fetch_sub(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+
+    #[test]
+    fn results_keep_their_order_when_calls_nest() {
+        let sums = map(0..50usize, |n| Ok(map(0..n, Ok)?.into_iter().sum::<usize>())).unwrap();
+        assert_eq!(sums, Vec::from_iter((0..50).map(|n| (0..n).sum::<usize>())));
+    }
+
+    #[test]
+    fn the_earliest_failure_is_reported() {
+        let result = map(0..1000, |n| if n < 500 { Ok(n) } else { Err(Error::invalid_data(n)) });
+        assert_eq!(result.unwrap_err().to_string(), "500");
+    }
+}

@@ -1,0 +1,93 @@
+use crate::{DType, Field, Record, Result};
+
+/// An element type as a file stores it: a [`DType`], and how to bring its bytes into this machine's form.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredType {
+    dtype: DType,
+    fix: Fix,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Fix {
+    None,
+    /// Reverse each word of this many bytes.
+    Swap(usize),
+    /// Any byte but 0 means true; Rust's `bool` must be 1.
+    Bool,
+    /// In each record of `size` bytes, fix the given offsets and lengths.
+    Fields {
+        size: usize,
+        fields: Vec<(usize, usize, Fix)>,
+    },
+}
+
+impl StoredType {
+    /// A type whose numbers all have one byte order.
+    pub fn new(dtype: DType, big_endian: bool) -> Self {
+        let word = match &dtype {
+            DType::Bool => return Self { dtype, fix: Fix::Bool },
+            DType::Record(record) => {
+                let fixes =
+                    record.fields().iter().map(|f| Self::new(f.dtype.clone(), big_endian).fix);
+                return Self { fix: Fix::of_fields(record, fixes), dtype };
+            }
+            DType::Bytes(_) | DType::Void(_) => 1,
+            DType::Unicode(_) => 4,
+            DType::Complex64 | DType::Complex128 | DType::Complex256 => dtype.size() / 2,
+            _ => dtype.size(),
+        };
+        let is_foreign = word > 1 && big_endian != cfg!(target_endian = "big");
+        Self { dtype, fix: if is_foreign { Fix::Swap(word) } else { Fix::None } }
+    }
+
+    /// A record of `size` bytes whose fields are each stored in their own way.
+    pub fn record(fields: Vec<(Field, Self)>, size: usize) -> Result<Self> {
+        let typed =
+            |(field, stored): (Field, Self)| (Field { dtype: stored.dtype, ..field }, stored.fix);
+        let (fields, fixes): (Vec<_>, Vec<_>) = fields.into_iter().map(typed).unzip();
+        let record = Record::new(fields, size)?;
+        Ok(Self { fix: Fix::of_fields(&record, fixes), dtype: DType::Record(record) })
+    }
+
+    /// The type that the elements have in memory.
+    pub fn dtype(&self) -> &DType {
+        &self.dtype
+    }
+
+    /// Converts whole stored elements in place.
+    pub fn make_native(&self, bytes: &mut [u8]) {
+        self.fix.apply(bytes);
+    }
+}
+
+impl Fix {
+    fn of_fields(record: &Record, fixes: impl IntoIterator<Item = Self>) -> Self {
+        let fields = record.fields().iter().zip(fixes).map(|(f, fix)| (f.offset, f.size(), fix));
+        let fields: Vec<_> =
+            fields.filter(|(_, len, fix)| *len > 0 && *fix != Self::None).collect();
+        if fields.is_empty() { Self::None } else { Self::Fields { size: record.size(), fields } }
+    }
+
+    fn apply(&self, bytes: &mut [u8]) {
+        macro_rules! swap {
+            ($word:ty) => {
+                for word in bytes.as_chunks_mut().0 {
+                    *word = <$word>::from_ne_bytes(*word).swap_bytes().to_ne_bytes();
+                }
+            };
+        }
+        match self {
+            Self::None => {}
+            Self::Bool => bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0)),
+            Self::Swap(2) => swap!(u16),
+            Self::Swap(4) => swap!(u32),
+            Self::Swap(8) => swap!(u64),
+            Self::Swap(word) => bytes.chunks_exact_mut(*word).for_each(<[u8]>::reverse),
+            Self::Fields { size, fields } => {
+                for record in bytes.chunks_exact_mut(*size) {
+                    fields.iter().for_each(|(at, len, fix)| fix.apply(&mut record[*at..][..*len]));
+                }
+            }
+        }
+    }
+}

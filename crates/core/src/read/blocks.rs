@@ -1,0 +1,99 @@
+use std::collections::VecDeque;
+use std::iter::FusedIterator;
+
+use super::{Plan, WINDOW_BYTES};
+use crate::plugin::{DataSource, parallel};
+use crate::{Data, Result, Selection, Source};
+
+/// The most partitions in a window, however small they are.
+const MAX_WINDOW_PARTITIONS: usize = 1024;
+
+/// One step of a stream.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Block {
+    /// Where its first element lies, on each axis of what is streamed. For a table, its first row.
+    pub origin: Vec<usize>,
+    /// Its values.
+    pub data: Data,
+}
+
+/// A stream of [`Block`]s in bounded memory, from [`Source::partitions`] or [`Source::stream`].
+///
+/// It reads only while it is asked for a block, and ends after its first error.
+#[derive(Debug)]
+#[must_use = "a stream reads nothing until it is iterated"]
+pub struct Blocks {
+    source: Source,
+    next: Next,
+    ready: VecDeque<Block>,
+}
+
+#[derive(Debug)]
+enum Next {
+    Partition { index: usize, row: usize },
+    Window(Box<Plan>),
+    End,
+}
+
+impl Blocks {
+    pub(crate) fn partitions(source: Source) -> Self {
+        Self { source, next: Next::Partition { index: 0, row: 0 }, ready: VecDeque::new() }
+    }
+
+    pub(crate) fn of_plan(source: Source, plan: Plan) -> Self {
+        Self { source, next: Next::Window(Box::new(plan)), ready: VecDeque::new() }
+    }
+}
+
+impl Iterator for Blocks {
+    type Item = Result<Block>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.ready.is_empty() {
+            let window = match &mut self.next {
+                Next::Partition { index, row } => {
+                    self.source.with_plugin(|p| next_partitions(p, index, row))
+                }
+                Next::Window(plan) => self.source.with_plugin(|plugin| plan.next_blocks(plugin)),
+                Next::End => return None,
+            };
+            match window {
+                Ok(blocks) if blocks.is_empty() => self.next = Next::End,
+                Ok(blocks) => self.ready = blocks.into(),
+                Err(error) => {
+                    self.next = Next::End;
+                    return Some(Err(error));
+                }
+            }
+        }
+        self.ready.pop_front().map(Ok)
+    }
+}
+
+impl FusedIterator for Blocks {}
+
+/// Reads the partition at `index`, and as many after it as fit in a window.
+fn next_partitions(
+    plugin: &dyn DataSource,
+    index: &mut usize,
+    row: &mut usize,
+) -> Result<Vec<Block>> {
+    let schema = plugin.schema();
+    let count = match schema.span(*index) {
+        Some(first) => {
+            let limit = plugin.piece_end(first.start, WINDOW_BYTES);
+            let later = (*index + 1..).map_while(|index| schema.span(index));
+            1 + later.take(MAX_WINDOW_PARTITIONS - 1).take_while(|span| span.end <= limit).count()
+        }
+        None => parallel::threads(),
+    };
+    let window = *index..schema.num_partitions().min(*index + count);
+    let read = |index| Plan::new(schema, &Selection::all().partition(index))?.read(plugin);
+    let block = |data: Data| {
+        let origin = schema.partition(*index).map_or_else(|| vec![*row], |place| place.origin);
+        (*index, *row) = (*index + 1, row.saturating_add(data.num_rows()));
+        Block { origin, data }
+    };
+    Ok(parallel::map(window, read)?.into_iter().map(block).collect())
+}

@@ -1,0 +1,82 @@
+//! Whole reads, selections and streams, written once above [`DataSource`].
+
+mod array;
+mod blocks;
+mod selection;
+#[cfg(feature = "tokio")]
+mod stream;
+mod table;
+
+use std::ops::Range;
+
+use self::array::ArrayPlan;
+pub use self::blocks::{Block, Blocks};
+pub use self::selection::{Selection, column_positions};
+#[cfg(feature = "tokio")]
+pub use self::stream::BlockStream;
+use self::table::TablePlan;
+use crate::data::memory::HUGE_PAGE;
+use crate::plugin::DataSource;
+use crate::schema::Form;
+use crate::{Data, Result, Schema};
+
+/// The work that one thread takes at a time.
+const PIECE_BYTES: usize = HUGE_PAGE;
+/// What a stream reads ahead.
+const WINDOW_BYTES: usize = 16 << 20;
+
+/// A [`Selection`] checked against a schema, and turned into positions.
+#[derive(Debug)]
+pub(crate) enum Plan {
+    Array(ArrayPlan),
+    Table(TablePlan),
+}
+
+impl Plan {
+    pub(crate) fn new(schema: &Schema, selection: &Selection) -> Result<Self> {
+        if let Some(index) = selection.partition {
+            schema.require_partition(index)?;
+        }
+        Ok(match &schema.form {
+            Form::Array { dtype, shape } => {
+                Self::Array(ArrayPlan::new(schema, dtype, shape, selection)?)
+            }
+            Form::Table { columns } => Self::Table(TablePlan::new(schema, columns, selection)?),
+        })
+    }
+
+    pub(crate) fn schema(&self) -> Result<Schema> {
+        match self {
+            Self::Array(plan) => plan.schema(),
+            Self::Table(plan) => plan.schema(),
+        }
+    }
+
+    pub(crate) fn read(self, plugin: &dyn DataSource) -> Result<Data> {
+        match self {
+            Self::Array(plan) => plan.read(plugin).map(Data::Array),
+            Self::Table(plan) => plan.read(plugin).map(Data::Table),
+        }
+    }
+
+    /// Reads the next window of a stream. Nothing means the end.
+    fn next_blocks(&mut self, plugin: &dyn DataSource) -> Result<Vec<Block>> {
+        match self {
+            Self::Array(plan) => plan.next_block(plugin).map(Vec::from_iter),
+            Self::Table(plan) => plan.next_blocks(plugin),
+        }
+    }
+}
+
+/// Cuts a range of positions where the plugin says, into pieces of about `bytes`.
+fn pieces(
+    plugin: &dyn DataSource,
+    mut rest: Range<usize>,
+    bytes: usize,
+) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let start = rest.next()?;
+        rest.start = plugin.piece_end(start, bytes).clamp(start + 1, rest.end);
+        Some(start..rest.start)
+    })
+}

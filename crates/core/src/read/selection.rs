@@ -1,0 +1,75 @@
+use std::collections::{HashMap, HashSet};
+use std::ops::{Bound, Range, RangeBounds};
+
+use crate::{Error, Result};
+
+/// Which part of a source to read.
+///
+/// ```
+/// use sourcebook_core::Selection;
+///
+/// let selection = Selection::all().rows(100..200).columns(["time", "level"]);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selection {
+    pub(crate) partition: Option<usize>,
+    pub(crate) rows: Option<Range<usize>>,
+    pub(crate) columns: Option<Vec<String>>,
+}
+
+impl Selection {
+    /// Everything.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// Only this partition. Rows are then counted within it.
+    #[must_use]
+    pub fn partition(self, index: usize) -> Self {
+        Self { partition: Some(index), ..self }
+    }
+
+    /// Only this range of the first axis. As in Python, what lies past the end is left out.
+    #[must_use]
+    pub fn rows(self, rows: impl RangeBounds<usize>) -> Self {
+        let start = match rows.start_bound() {
+            Bound::Included(start) => *start,
+            Bound::Excluded(start) => start.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match rows.end_bound() {
+            Bound::Included(end) => end.saturating_add(1),
+            Bound::Excluded(end) => *end,
+            Bound::Unbounded => usize::MAX,
+        };
+        Self { rows: Some(start..end.max(start)), ..self }
+    }
+
+    /// Only these columns of a table, or fields of a record array, in this order.
+    #[must_use]
+    pub fn columns<S: Into<String>>(self, names: impl IntoIterator<Item = S>) -> Self {
+        Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// The selected rows among `count`.
+    pub(crate) fn rows_within(&self, count: usize) -> Range<usize> {
+        self.rows.as_ref().map_or(0..count, |rows| rows.start.min(count)..rows.end.min(count))
+    }
+
+    /// The positions of the selected columns among `all`, if any were named.
+    pub(crate) fn column_positions(&self, all: &[&str]) -> Result<Option<Vec<usize>>> {
+        self.columns.as_ref().map(|names| column_positions(names, all)).transpose()
+    }
+}
+
+/// The position of each name among `all`. An unknown or repeated name is an error.
+pub fn column_positions(names: &[String], all: &[&str]) -> Result<Vec<usize>> {
+    let positions: HashMap<&str, usize> = all.iter().copied().zip(0..all.len()).rev().collect();
+    let mut seen = HashSet::new();
+    let position = |name: &String| match positions.get(name.as_str()) {
+        Some(&at) if seen.insert(at) => Ok(at),
+        Some(_) => Err(Error::invalid_argument(format!("the column '{name}' is selected twice"))),
+        None => Err(Error::unknown_name("column", name, all)),
+    };
+    names.iter().map(position).collect()
+}

@@ -1,0 +1,109 @@
+use std::ops::Range;
+
+use arrow_schema::SchemaRef;
+
+use super::{Block, PIECE_BYTES, WINDOW_BYTES, pieces};
+use crate::data::memory;
+use crate::plugin::{DataSource, Partitioning, checked_partition, parallel};
+use crate::{Error, Result, Schema, Selection, Table};
+
+#[derive(Debug)]
+pub(crate) struct TablePlan {
+    columns: Vec<usize>,
+    output: SchemaRef,
+    /// The rows still to read: of the whole, or from the start of `uncounted` on.
+    rows: Range<usize>,
+    /// The partitions still to read, if only reading them tells where their rows lie.
+    uncounted: Option<Range<usize>>,
+    streamed: usize,
+}
+
+impl TablePlan {
+    pub(super) fn new(schema: &Schema, all: &SchemaRef, selection: &Selection) -> Result<Self> {
+        let names: Vec<_> = all.fields().iter().map(|field| field.name().as_str()).collect();
+        let columns =
+            selection.column_positions(&names)?.unwrap_or_else(|| (0..names.len()).collect());
+        let span = match selection.partition {
+            Some(index) => schema.span(index),
+            None => schema.num_rows().map(|count| 0..count),
+        };
+        let partitions =
+            selection.partition.map_or(0..schema.num_partitions(), |index| index..index + 1);
+        let uncounted = span.is_none().then_some(partitions);
+        let span = span.unwrap_or(0..usize::MAX);
+        let rows = selection.rows_within(span.len());
+        let rows = span.start + rows.start..span.start + rows.end;
+        Ok(Self { output: all.project(&columns)?.into(), columns, rows, uncounted, streamed: 0 })
+    }
+
+    pub(super) fn schema(&self) -> Result<Schema> {
+        let partitioning = match self.uncounted {
+            Some(_) => Partitioning::uncounted(1),
+            None => Partitioning::parts([self.rows.len()]),
+        };
+        Schema::table(self.output.clone(), partitioning)
+    }
+
+    pub(super) fn read(mut self, plugin: &dyn DataSource) -> Result<Table> {
+        let mut tables = Vec::new();
+        if self.uncounted.is_none() {
+            memory::require(plugin.estimate_bytes(self.rows.clone(), &self.columns))?;
+            tables = self.read_rows(plugin, self.rows.clone())?;
+        }
+        while let Some(more) = self.next_uncounted(plugin)? {
+            tables.extend(more);
+        }
+        Table::new(self.output, tables.into_iter().flat_map(Table::into_batches).collect())
+    }
+
+    pub(super) fn next_blocks(&mut self, plugin: &dyn DataSource) -> Result<Vec<Block>> {
+        let mut tables = Vec::new();
+        if self.uncounted.is_none()
+            && let Some(window) = pieces(plugin, self.rows.clone(), WINDOW_BYTES).next()
+        {
+            self.rows.start = window.end;
+            tables = self.read_rows(plugin, window)?;
+        }
+        while tables.is_empty()
+            && let Some(more) = self.next_uncounted(plugin)?
+        {
+            tables = more;
+        }
+        let block = |table: Table| {
+            let origin = vec![self.streamed];
+            self.streamed += table.num_rows();
+            Block { origin, data: table.into() }
+        };
+        Ok(tables.into_iter().map(block).collect())
+    }
+
+    fn read_rows(&self, plugin: &dyn DataSource, rows: Range<usize>) -> Result<Vec<Table>> {
+        parallel::map(pieces(plugin, rows, PIECE_BYTES), |rows| {
+            let table = plugin.read_rows(rows.clone(), &self.columns)?;
+            if table.num_rows() != rows.len() || table.schema().fields != self.output.fields {
+                let (count, columns) = (table.num_rows(), table.schema());
+                let cause =
+                    format!("for rows {rows:?} the driver gave {count} rows of [{columns}]");
+                return Err(Error::internal(cause));
+            }
+            Ok(table)
+        })
+    }
+
+    /// Reads one more partition for each thread, and keeps the selected rows.
+    fn next_uncounted(&mut self, plugin: &dyn DataSource) -> Result<Option<Vec<Table>>> {
+        let partitions = self.uncounted.as_mut().filter(|left| left.start < left.end);
+        let Some(partitions) = partitions.filter(|_| !self.rows.is_empty()) else {
+            return Ok(None);
+        };
+        let next = partitions.take(parallel::threads());
+        let mut kept = Vec::new();
+        for table in parallel::map(next, |index| checked_partition(plugin, index)?.into_table())? {
+            kept.push(table.select(self.rows.clone(), &self.columns)?);
+            let after = |row: usize| row.saturating_sub(table.num_rows());
+            self.rows = after(self.rows.start)..after(self.rows.end);
+        }
+        kept.retain(|table| table.num_rows() > 0);
+        Ok(Some(kept))
+    }
+}

@@ -1,0 +1,102 @@
+use std::fmt;
+use std::sync::Arc;
+
+use sourcebook_storage::Kind;
+
+use crate::plugin::{Args, Driver, Probe};
+use crate::{Catalog, Error, Result, Source, SourceConfig};
+
+const PROBE_BYTES: u64 = 512;
+
+/// The drivers that sources and catalogs are opened with. It is a value: clones are cheap, and
+/// adding a driver to one leaves the others alone.
+#[derive(Clone, Default)]
+pub struct Registry {
+    drivers: Vec<Arc<dyn Driver>>,
+}
+
+impl Registry {
+    /// A registry with no drivers.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a driver, replacing any of the same name.
+    #[must_use]
+    pub fn with(mut self, driver: impl Driver + 'static) -> Self {
+        self.drivers.retain(|other| other.name() != driver.name());
+        self.drivers.push(Arc::new(driver));
+        self
+    }
+
+    /// The drivers, in the order in which they were added.
+    pub fn drivers(&self) -> impl Iterator<Item = &dyn Driver> {
+        self.drivers.iter().map(|driver| &**driver)
+    }
+
+    /// The driver with this name or alias.
+    pub fn driver(&self, name: &str) -> Result<&dyn Driver> {
+        let dotted = name.replace(':', ".");
+        let found = self.drivers().find(|driver| driver.name() == name);
+        let found =
+            found.or_else(|| self.drivers().find(|d| d.aliases().contains(&dotted.as_str())));
+        found.ok_or_else(|| Error::unknown_name("driver", name, self.drivers().map(Driver::name)))
+    }
+
+    /// Opens a source and discovers its schema.
+    pub fn open(&self, config: &SourceConfig) -> Result<Source> {
+        self.with_driver(config, false, |driver, args| {
+            Ok(Source::configured(driver.open(args)?, args.config().clone()))
+        })
+    }
+
+    /// Opens a catalog: a YAML file, or a data file that holds several sources.
+    pub fn open_catalog(&self, config: &SourceConfig) -> Result<Catalog> {
+        self.with_driver(config, true, |driver, args| {
+            let provider = driver.open_catalog(args)?;
+            let place = match &config.origin {
+                Some(origin) => origin.clone(),
+                None => format!("catalog {}", args.locations()?[0]),
+            };
+            Ok(Catalog::new(provider, self.clone(), args.config().clone(), place))
+        })
+    }
+
+    fn with_driver<T>(
+        &self,
+        config: &SourceConfig,
+        as_catalog: bool,
+        open: impl FnOnce(&dyn Driver, &Args) -> Result<T>,
+    ) -> Result<T> {
+        let run = || {
+            let driver = match &config.driver {
+                Some(name) => self.driver(name)?,
+                None => self.detect(&Args::new(config.clone())?, as_catalog)?,
+            };
+            open(driver, &Args::new(config.clone().driver(driver.name()))?)
+        };
+        run().map_err(|error| error.at(config.place()))
+    }
+
+    fn detect(&self, args: &Args, as_catalog: bool) -> Result<&dyn Driver> {
+        let (storage, location) = (args.storage(), &args.locations()?[0]);
+        let start = match storage.kind(location)? {
+            Some(Kind::Folder) => None,
+            _ => Some(storage.open(location)?.read_start(PROBE_BYTES)?),
+        };
+        let probe = Probe { location, start: start.as_deref(), as_catalog, storage };
+        // The driver added last goes first, so that a caller's own can take over a format.
+        let found = self.drivers.iter().rev().find(|driver| driver.recognizes(&probe));
+        found.map(|driver| &**driver).ok_or_else(|| {
+            let names = self.drivers().map(Driver::name).collect::<Vec<_>>().join(", ");
+            Error::unsupported(format!("no driver recognises this; name one of: {names}"))
+                .at(location)
+        })
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.drivers().map(Driver::name)).finish()
+    }
+}

@@ -1,0 +1,283 @@
+use std::fmt;
+use std::ops::Range;
+
+use arrow_schema::{DataType, SchemaRef, TimeUnit};
+use serde_json::{Value, json};
+
+use crate::data::byte_len;
+use crate::partition::{Layout, Partitioning};
+use crate::{DType, Error, Mapping, Partition, Result};
+
+/// The kind of data that a source gives. It displays under Intake's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
+    /// An [`Array`](crate::Array): `ndarray`.
+    Array,
+    /// A [`Table`](crate::Table): `dataframe`.
+    Table,
+}
+
+impl fmt::Display for Container {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Array { "ndarray" } else { "dataframe" })
+    }
+}
+
+/// All that is known of a source without reading its data.
+#[derive(Clone, Debug)]
+pub struct Schema {
+    pub(crate) form: Form,
+    layout: Layout,
+    metadata: Mapping,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Form {
+    Array { dtype: DType, shape: Vec<usize> },
+    Table { columns: SchemaRef },
+}
+
+impl Schema {
+    /// The schema of an array. An array with no axes is one part of one row.
+    pub fn array(dtype: DType, shape: Vec<usize>, partitioning: Partitioning) -> Result<Self> {
+        byte_len(&dtype, &shape)?;
+        let layout = partitioning.resolve(Some(&shape))?;
+        Ok(Self { form: Form::Array { dtype, shape }, layout, metadata: Mapping::new() })
+    }
+
+    /// The schema of a table.
+    pub fn table(columns: SchemaRef, partitioning: Partitioning) -> Result<Self> {
+        let layout = partitioning.resolve(None)?;
+        Ok(Self { form: Form::Table { columns }, layout, metadata: Mapping::new() })
+    }
+
+    /// Adds metadata, replacing keys that it has already.
+    #[must_use]
+    pub fn with_metadata(mut self, metadata: Mapping) -> Self {
+        self.metadata.extend(metadata);
+        self
+    }
+
+    /// Whether the data is an array or a table.
+    pub fn container(&self) -> Container {
+        match self.form {
+            Form::Array { .. } => Container::Array,
+            Form::Table { .. } => Container::Table,
+        }
+    }
+
+    /// An array's element type.
+    pub fn dtype(&self) -> Option<&DType> {
+        match &self.form {
+            Form::Array { dtype, .. } => Some(dtype),
+            Form::Table { .. } => None,
+        }
+    }
+
+    /// An array's shape.
+    pub fn shape(&self) -> Option<&[usize]> {
+        match &self.form {
+            Form::Array { shape, .. } => Some(shape),
+            Form::Table { .. } => None,
+        }
+    }
+
+    /// A table's columns.
+    pub fn columns(&self) -> Option<&SchemaRef> {
+        match &self.form {
+            Form::Array { .. } => None,
+            Form::Table { columns } => Some(columns),
+        }
+    }
+
+    /// The length of the first axis, unless only reading would tell, or there is no axis.
+    pub fn num_rows(&self) -> Option<usize> {
+        self.shape().map_or(self.layout.rows, |shape| shape.first().copied())
+    }
+
+    /// The number of partitions.
+    pub fn num_partitions(&self) -> usize {
+        self.layout.count
+    }
+
+    /// A partition's place, or `None` if it is out of range or only reading would tell.
+    pub fn partition(&self, index: usize) -> Option<Partition> {
+        let (part, part_start, rows) = self.layout.locate(index)?;
+        let (mut origin, mut shape) = match self.shape() {
+            None => (vec![0], vec![0]),
+            Some(whole) => (vec![0; whole.len()], whole[self.file_axes()..].to_vec()),
+        };
+        if self.layout.stacked {
+            origin[0] = part;
+        }
+        if let Some(len) = shape.first_mut() {
+            *len = rows.len();
+            origin[self.file_axes()] =
+                rows.start - if self.layout.stacked { part_start } else { 0 };
+        }
+        Some(Partition { origin, shape })
+    }
+
+    /// For each axis of an array, the lengths that the partitions cut it into, as in Dask.
+    pub fn chunks(&self) -> Option<Vec<Vec<usize>>> {
+        let shape = self.shape()?;
+        let mut chunks: Vec<_> = shape.iter().map(|len| vec![*len]).collect();
+        if self.layout.stacked {
+            chunks[0] = vec![1; shape[0]];
+        }
+        if let Some(cut) = chunks.get_mut(self.file_axes()) {
+            let all = (0..self.num_partitions()).map_while(|index| self.layout.locate(index));
+            let of_first_file = all.take_while(|(part, ..)| !self.layout.stacked || *part == 0);
+            *cut = of_first_file.map(|(.., rows)| rows.len()).collect();
+        }
+        Some(chunks)
+    }
+
+    /// What the file and the catalog say about the data.
+    pub fn metadata(&self) -> &Mapping {
+        &self.metadata
+    }
+
+    /// The schema as `sourcebook inspect --json` prints it.
+    pub fn to_json(&self) -> Value {
+        let mut json = json!({ "container": self.container().to_string() });
+        match &self.form {
+            Form::Array { dtype, shape } => {
+                json["dtype"] = dtype.to_json();
+                json["shape"] = json!(shape);
+                json["chunks"] = json!(self.chunks());
+            }
+            Form::Table { columns } => {
+                let fields = columns.fields().iter();
+                let entries =
+                    fields.map(|f| json!({"name": f.name(), "type": type_name(f.data_type())}));
+                json["columns"] = entries.collect();
+                json["shape"] = json!([self.num_rows(), columns.fields().len()]);
+            }
+        }
+        json["npartitions"] = self.num_partitions().into();
+        json["metadata"] = self.metadata.clone().into();
+        json
+    }
+
+    /// The positions that a partition covers: rows of a table, or elements of an array in C order.
+    pub(crate) fn span(&self, partition: usize) -> Option<Range<usize>> {
+        let (.., rows) = self.layout.locate(partition)?;
+        Some(rows.start * self.positions_per_row()..rows.end * self.positions_per_row())
+    }
+
+    /// The partition that holds a position, and its span.
+    pub(crate) fn partition_at(&self, position: usize) -> Option<(usize, Range<usize>)> {
+        let index = self.layout.partition_of(position.checked_div(self.positions_per_row())?)?;
+        Some((index, self.span(index)?))
+    }
+
+    pub(crate) fn require_partition(&self, index: usize) -> Result<()> {
+        if index < self.num_partitions() {
+            return Ok(());
+        }
+        Err(Error::out_of_range("partition", index, self.num_partitions()))
+    }
+
+    /// A lower bound on the bytes that one position takes in memory.
+    pub(crate) fn position_bytes(&self, columns: Option<&[usize]>) -> usize {
+        let bytes = match &self.form {
+            Form::Array { dtype, .. } => dtype.size(),
+            Form::Table { columns: all } => {
+                let width = |index: usize| least_width(all.field(index).data_type());
+                match columns {
+                    Some(columns) => columns.iter().copied().map(width).sum(),
+                    None => (0..all.fields().len()).map(width).sum(),
+                }
+            }
+        };
+        bytes.max(1)
+    }
+
+    fn file_axes(&self) -> usize {
+        usize::from(self.layout.stacked)
+    }
+
+    fn positions_per_row(&self) -> usize {
+        self.shape().map_or(1, |shape| shape.iter().skip(self.file_axes() + 1).product())
+    }
+}
+
+fn least_width(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::Boolean | DataType::Null => 0,
+        DataType::FixedSizeBinary(len) => *len as usize,
+        DataType::FixedSizeList(item, len) => least_width(item.data_type()) * *len as usize,
+        DataType::Struct(fields) => fields.iter().map(|field| least_width(field.data_type())).sum(),
+        other => other.primitive_width().unwrap_or(size_of::<i32>()),
+    }
+}
+
+/// A column type's name, which stays the same when Arrow's own display changes.
+fn type_name(data_type: &DataType) -> String {
+    let symbol = |unit: &TimeUnit| match unit {
+        TimeUnit::Second => "s",
+        TimeUnit::Millisecond => "ms",
+        TimeUnit::Microsecond => "us",
+        TimeUnit::Nanosecond => "ns",
+    };
+    match data_type {
+        DataType::Boolean => "bool".into(),
+        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => "string".into(),
+        DataType::Binary | DataType::LargeBinary | DataType::BinaryView => "binary".into(),
+        DataType::FixedSizeBinary(len) => format!("binary[{len}]"),
+        DataType::Timestamp(unit, None) => format!("timestamp[{}]", symbol(unit)),
+        DataType::Timestamp(unit, Some(zone)) => format!("timestamp[{}, tz={zone}]", symbol(unit)),
+        DataType::Duration(unit) => format!("duration[{}]", symbol(unit)),
+        DataType::List(item) | DataType::LargeList(item) => {
+            format!("list<{}>", type_name(item.data_type()))
+        }
+        DataType::FixedSizeList(item, len) => {
+            format!("list<{}>[{len}]", type_name(item.data_type()))
+        }
+        DataType::Struct(fields) => {
+            let parts =
+                fields.iter().map(|f| format!("{}: {}", f.name(), type_name(f.data_type())));
+            format!("struct<{}>", parts.collect::<Vec<_>>().join(", "))
+        }
+        DataType::Dictionary(_, values) => format!("dictionary<{}>", type_name(values)),
+        other => other.to_string().to_lowercase(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn places(schema: &Schema) -> Vec<(Vec<usize>, Vec<usize>)> {
+        let partitions = (0..schema.num_partitions()).map(|index| schema.partition(index).unwrap());
+        partitions.map(|partition| (partition.origin, partition.shape)).collect()
+    }
+
+    #[test]
+    fn stacked_partitions_count_file_by_file_and_carry_no_file_axis() {
+        let rule = Partitioning::stacked().chunked(2);
+        let schema = Schema::array(DType::Int8, vec![2, 3, 4], rule).unwrap();
+        let expected =
+            [([0, 0, 0], [2, 4]), ([0, 2, 0], [1, 4]), ([1, 0, 0], [2, 4]), ([1, 2, 0], [1, 4])];
+        assert_eq!(places(&schema), expected.map(|(origin, shape)| (origin.into(), shape.into())));
+        assert_eq!(schema.chunks().unwrap(), [vec![1, 1], vec![2, 1], vec![4]]);
+        assert_eq!(schema.partition_at(13), Some((2, 12..20)));
+    }
+
+    #[test]
+    fn an_empty_part_is_an_empty_partition() {
+        let rule = Partitioning::parts([3, 0, 1]).chunked(2);
+        let schema = Schema::array(DType::Int8, vec![4], rule).unwrap();
+        assert_eq!(schema.chunks().unwrap(), [[2, 1, 0, 1]]);
+        assert_eq!(schema.partition_at(3), Some((3, 3..4)));
+    }
+
+    #[test]
+    fn partitions_that_do_not_fit_are_refused() {
+        assert!(Schema::array(DType::Int8, vec![4], Partitioning::parts([3])).is_err());
+        assert!(Schema::array(DType::Int8, vec![], Partitioning::stacked()).is_err());
+        let endless = Partitioning::parts([1 << 40]).chunked(1);
+        assert!(Schema::array(DType::Int8, vec![1 << 40], endless).is_err());
+    }
+}

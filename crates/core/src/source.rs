@@ -1,0 +1,149 @@
+use std::fmt;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use serde_json::Value;
+use sourcebook_storage::Object;
+
+use crate::plugin::{DataSource, Samples};
+use crate::read::Plan;
+use crate::{Blocks, Data, Error, ErrorKind, Result, Schema, Selection, SourceConfig};
+
+/// An opened data set. Clones are cheap and share it, and any number of threads may read at once.
+#[derive(Clone)]
+pub struct Source(Arc<Inner>);
+
+struct Inner {
+    plugin: RwLock<Option<Arc<dyn DataSource>>>,
+    schema: Schema,
+    config: SourceConfig,
+}
+
+/// One labelled sample, such as an encoded image.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The bytes as they are stored.
+    pub bytes: Vec<u8>,
+    /// The position of its class in [`Source::classes`].
+    pub label: i64,
+}
+
+impl Sample {
+    /// A sample of these bytes and this label.
+    pub fn new(bytes: Vec<u8>, label: i64) -> Self {
+        Self { bytes, label }
+    }
+}
+
+impl Source {
+    /// Wraps a plugin's source directly, without a driver or a registry.
+    pub fn new(plugin: impl DataSource + 'static) -> Self {
+        Self::configured(Box::new(plugin), SourceConfig::default())
+    }
+
+    pub(crate) fn configured(plugin: Box<dyn DataSource>, config: SourceConfig) -> Self {
+        let from_args = config.args.get("metadata").and_then(Value::as_object).cloned();
+        let schema = plugin.schema().clone().with_metadata(config.metadata.clone());
+        let schema = schema.with_metadata(from_args.unwrap_or_default());
+        Self(Arc::new(Inner { plugin: RwLock::new(Some(plugin.into())), schema, config }))
+    }
+
+    /// The container, types, shape, partitions and metadata.
+    pub fn schema(&self) -> &Schema {
+        &self.0.schema
+    }
+
+    /// The configuration that opens this source again.
+    pub fn config(&self) -> &SourceConfig {
+        &self.0.config
+    }
+
+    /// The files that the source reads.
+    pub fn files(&self) -> Result<Vec<Object>> {
+        self.with_plugin(|plugin| Ok(plugin.files()))
+    }
+
+    /// Reads everything, on all cores. Fails at once if that would not fit in memory.
+    pub fn read(&self) -> Result<Data> {
+        self.read_selection(&Selection::all())
+    }
+
+    /// Reads one partition, on all cores.
+    pub fn read_partition(&self, index: usize) -> Result<Data> {
+        self.read_selection(&Selection::all().partition(index))
+    }
+
+    /// Reads some rows and columns, on all cores.
+    pub fn read_selection(&self, selection: &Selection) -> Result<Data> {
+        self.with_plugin(|plugin| Plan::new(plugin.schema(), selection)?.read(plugin))
+    }
+
+    /// The schema of what a selection gives, as one partition.
+    pub fn schema_of(&self, selection: &Selection) -> Result<Schema> {
+        self.with_plugin(|plugin| Plan::new(plugin.schema(), selection)?.schema())
+    }
+
+    /// Streams the partitions in order. Small ones are read together, 16 MiB at a time.
+    pub fn partitions(&self) -> Blocks {
+        Blocks::partitions(self.clone())
+    }
+
+    /// Streams a selection in blocks of about 16 MiB, however large its partitions are.
+    ///
+    /// An array's blocks have all its axes and follow each other in C order. They hold whole rows,
+    /// unless one row is larger than a block.
+    pub fn stream(&self, selection: &Selection) -> Result<Blocks> {
+        let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
+        Ok(Blocks::of_plan(self.clone(), plan))
+    }
+
+    /// Reads the sample in one row of an image archive.
+    pub fn sample(&self, index: usize) -> Result<Sample> {
+        self.with_samples(|samples| match self.schema().num_rows() {
+            Some(count) if index >= count => Err(Error::out_of_range("sample", index, count)),
+            _ => samples.sample(index),
+        })
+    }
+
+    /// An image archive's class names, in the order of their labels.
+    pub fn classes(&self) -> Result<Vec<String>> {
+        self.with_samples(|samples| Ok(samples.classes().to_vec()))
+    }
+
+    /// The label of every sample in an image archive. No image is read.
+    pub fn labels(&self) -> Result<Vec<i64>> {
+        self.with_samples(|samples| Ok(samples.labels()))
+    }
+
+    /// Releases the source's files, for every clone. Reads in progress finish and later ones fail.
+    /// Dropping the last clone releases them too.
+    pub fn close(&self) {
+        let plugin = self.0.plugin.write().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(plugin) = plugin {
+            plugin.close();
+        }
+    }
+
+    /// Runs `work` on the open plugin, and names the catalog and entry in its error.
+    pub(crate) fn with_plugin<T>(
+        &self,
+        work: impl FnOnce(&dyn DataSource) -> Result<T>,
+    ) -> Result<T> {
+        let plugin = self.0.plugin.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let plugin = plugin.ok_or_else(|| Error::new(ErrorKind::Closed, "the source is closed"));
+        plugin.and_then(|plugin| work(&*plugin)).map_err(|error| error.at(self.config().place()))
+    }
+
+    fn with_samples<T>(&self, work: impl FnOnce(&dyn Samples) -> Result<T>) -> Result<T> {
+        let none = || Error::unsupported("this source has no labelled samples");
+        self.with_plugin(|plugin| work(plugin.samples().ok_or_else(none)?))
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut source = f.debug_struct("Source");
+        source.field("driver", &self.config().driver).field("schema", self.schema());
+        source.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,121 @@
+//! Streams any source into a file, and turns values into text.
+
+mod sink;
+mod target;
+mod text;
+
+use std::path::Path;
+use std::sync::mpsc;
+
+use sourcebook_core::{Array, Data, Error, Result, Schema, Selection, Source};
+
+use crate::sink::{Format, Sink};
+use crate::target::Target;
+pub use crate::text::{Grid, write_json};
+
+/// Writes a source, or a selection of it, to a file in bounded memory.
+///
+/// ```no_run
+/// # fn run(source: &sourcebook_core::Source) -> sourcebook_core::Result<()> {
+/// use sourcebook_core::Selection;
+/// use sourcebook_export::Export;
+///
+/// let report = Export::new(source).selection(Selection::all().rows(..1000)).to_file("first.parquet")?;
+/// println!("{} rows", report.rows);
+/// # Ok(()) }
+/// ```
+#[must_use = "nothing is written until `to_file` is called"]
+pub struct Export<'a> {
+    source: &'a Source,
+    selection: Selection,
+    raw_text: bool,
+    on_progress: Box<dyn FnMut(Progress) -> Result<()> + 'a>,
+}
+
+/// How far an export has come, in a table's rows or an array's elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// How many have been written.
+    pub done: usize,
+    /// How many there are, unless only reading will tell.
+    pub total: Option<usize>,
+}
+
+/// What an export wrote.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The length of the first axis.
+    pub rows: usize,
+    /// How many CSV cells got a `'` in front, so that no spreadsheet runs them as formulas.
+    pub guarded_cells: usize,
+}
+
+impl<'a> Export<'a> {
+    /// An export of the whole source.
+    pub fn new(source: &'a Source) -> Self {
+        Self {
+            source,
+            selection: Selection::all(),
+            raw_text: false,
+            on_progress: Box::new(|_| Ok(())),
+        }
+    }
+
+    /// Writes only these rows and columns.
+    pub fn selection(self, selection: Selection) -> Self {
+        Self { selection, ..self }
+    }
+
+    /// Writes CSV text as it is, even where a spreadsheet would run it as a formula.
+    pub fn raw_text(self, raw_text: bool) -> Self {
+        Self { raw_text, ..self }
+    }
+
+    /// Calls `report` after each block. An error from it stops the export.
+    pub fn on_progress(self, report: impl FnMut(Progress) -> Result<()> + 'a) -> Self {
+        Self { on_progress: Box::new(report), ..self }
+    }
+
+    /// Writes the format that the path's extension names: `.npy`, `.arrow`, `.parquet`, `.csv` or `.jsonl`.
+    ///
+    /// The file appears whole or not at all, and a file that the source reads is never replaced.
+    pub fn to_file(mut self, path: impl AsRef<Path>) -> Result<Report> {
+        let path = path.as_ref();
+        let format = Format::of(path)?;
+        let schema = self.source.schema_of(&self.selection)?;
+        let target = Target::create(path, self.source)?;
+        let at_target = |error: Error| error.at(format!("writing {}", path.display()));
+        let mut sink = format.open(target.file(), &schema, &mut self).map_err(at_target)?;
+        let rows = self.for_each_block(&schema, |data| sink.write(data).map_err(at_target))?;
+        let guarded_cells = Sink::finish(sink).map_err(at_target)?;
+        target.commit().map_err(at_target)?;
+        Ok(Report { rows, guarded_cells })
+    }
+
+    /// Hands over each block while the next one is read, and gives the number of rows.
+    fn for_each_block(
+        &mut self,
+        schema: &Schema,
+        mut write: impl FnMut(Data) -> Result<()>,
+    ) -> Result<usize> {
+        let mut blocks = self.source.stream(&self.selection)?;
+        let total = schema.shape().map(|shape| shape.iter().product()).or(schema.num_rows());
+        let count = |array: &Array| array.shape().iter().product();
+        std::thread::scope(|scope| {
+            let (sender, receiver) = mpsc::sync_channel(0);
+            std::thread::Builder::new().spawn_scoped(scope, move || {
+                blocks.try_for_each(|block| sender.send(block).ok())
+            })?;
+            let mut done = 0;
+            for block in receiver {
+                let data = block?.data;
+                done += if let Data::Array(array) = &data { count(array) } else { data.num_rows() };
+                write(data)?;
+                (self.on_progress)(Progress { done, total })?;
+            }
+            Ok(schema.num_rows().unwrap_or(done))
+        })
+    }
+}

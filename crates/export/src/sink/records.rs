@@ -1,0 +1,214 @@
+//! Turns Arrow columns into NumPy records.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Date32Type;
+use arrow_array::{Array, StructArray};
+use arrow_schema::{DataType, Field as Column, Fields};
+use sourcebook_core::plugin::{NUMPY_TYPE_KEY, copy_strided};
+use sourcebook_core::{DType, Error, Field, Record, Result, TimeBase};
+
+use crate::text::{Cell, time_unit};
+
+const NOT_A_TIME: i64 = i64::MIN;
+
+/// The text, bytes or complex type that a column was made from, if it says so.
+fn declared(column: &Column) -> Option<DType> {
+    let dtype = column.metadata().get(NUMPY_TYPE_KEY)?.parse().ok()?;
+    match (dtype, column.data_type()) {
+        (DType::Bytes(len) | DType::Unicode(len), DataType::Utf8) => Some(DType::Unicode(len)),
+        (dtype @ DType::Bytes(_), DataType::Binary) => Some(dtype),
+        (dtype @ (DType::Complex64 | DType::Complex128), DataType::Struct(_)) => Some(dtype),
+        _ => None,
+    }
+}
+
+/// Whether the columns' types alone tell how wide a record is.
+pub(super) fn has_fixed_width(columns: &Fields) -> bool {
+    columns.iter().all(|column| match column.data_type() {
+        DataType::Struct(fields) => has_fixed_width(fields),
+        DataType::FixedSizeList(item, _) => has_fixed_width(&Fields::from([item.clone()])),
+        other => other.is_primitive() || *other == DataType::Boolean || declared(column).is_some(),
+    })
+}
+
+/// The record type that holds these rows, and all that `so_far` holds.
+pub(super) fn widen(rows: &StructArray, so_far: Option<&Record>) -> Result<Record> {
+    let fields =
+        rows.fields().iter().zip(rows.columns()).enumerate().map(|(index, (column, values))| {
+            let (mut item, mut values, mut shape) = (column, values, Vec::new());
+            while let DataType::FixedSizeList(inner, len) = item.data_type() {
+                shape.push(*len as usize);
+                (item, values) = (inner, values.as_fixed_size_list().values());
+            }
+            let before = so_far
+                .and_then(|record| record.fields().get(index))
+                .map(|field| field.dtype.clone());
+            let dtype = element_type(values, before.or_else(|| declared(item)));
+            let mut field = Field::new(
+                column.name(),
+                dtype.map_err(|e| e.at(format!("column '{}'", column.name())))?,
+                0,
+            );
+            field.shape = shape;
+            Ok(field)
+        });
+    Record::packed(fields.collect::<Result<Vec<_>>>()?)
+}
+
+fn element_type(values: &dyn Array, so_far: Option<DType>) -> Result<DType> {
+    let longest = |least: usize| {
+        (0..values.len()).try_fold(least, |longest, row| -> Result<usize> {
+            Ok(longest.max(match Cell::of_column(values, row)? {
+                Cell::Text(text) => text.chars().count(),
+                Cell::Bytes(bytes) => bytes.len(),
+                _ => 0,
+            }))
+        })
+    };
+    let least = if let Some(DType::Bytes(len) | DType::Unicode(len)) = so_far { len } else { 1 };
+    let data_type = if let DataType::Dictionary(_, labels) = values.data_type() {
+        labels
+    } else {
+        values.data_type()
+    };
+    Ok(match (data_type, so_far) {
+        (DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View, _) => {
+            DType::Unicode(longest(least)?)
+        }
+        (DataType::Binary | DataType::LargeBinary | DataType::BinaryView, _) => {
+            DType::Bytes(longest(least)?)
+        }
+        (other, _) if other != values.data_type() => return Err(no_numpy_type(values)),
+        (DataType::FixedSizeBinary(len), _) => DType::Void(*len as usize),
+        (DataType::Struct(_), Some(complex @ (DType::Complex64 | DType::Complex128))) => complex,
+        (DataType::Struct(_), so_far) => {
+            DType::Record(widen(values.as_struct(), so_far.as_ref().and_then(DType::as_record))?)
+        }
+        (DataType::Boolean, _) => DType::Bool,
+        (DataType::Date32, _) => DType::DateTime(TimeBase::Day.into()),
+        (DataType::Date64, _) => DType::DateTime(TimeBase::Millisecond.into()),
+        (DataType::Timestamp(unit, _), _) => DType::DateTime(time_unit(*unit)),
+        (DataType::Duration(unit), _) => DType::TimeDelta(time_unit(*unit)),
+        // Arrow and NumPy name their numbers alike.
+        (number, _) if number.is_integer() || number.is_floating() => {
+            number.to_string().to_lowercase().parse()?
+        }
+        _ => return Err(no_numpy_type(values)),
+    })
+}
+
+fn no_numpy_type(values: &dyn Array) -> Error {
+    Error::unsupported(format!(
+        "{} has no NumPy type; export to .arrow or .parquet",
+        values.data_type()
+    ))
+}
+
+/// Writes each value into zeroed memory, `stride` bytes after the last.
+pub(super) fn store(
+    values: &dyn Array,
+    dtype: &DType,
+    out: &mut [u8],
+    stride: usize,
+) -> Result<()> {
+    let (rows, size) = (values.len(), dtype.size());
+    if rows == 0 || size == 0 {
+        return Ok(());
+    }
+    let null = null_bytes(dtype);
+    if null.is_none() && values.logical_null_count() > 0 {
+        return Err(Error::unsupported(format!(
+            "{dtype} cannot hold a missing value; export to .arrow or .parquet"
+        )));
+    }
+    match (values.data_type(), dtype) {
+        (DataType::FixedSizeList(..), _) => {
+            let mut items = values;
+            while let Some(list) = items.as_fixed_size_list_opt() {
+                items = list.values();
+            }
+            let (mut packed, row_bytes) = (vec![0; items.len() * size], items.len() / rows * size);
+            store(items, dtype, &mut packed, size)?;
+            copy_strided(&[rows], row_bytes, (&packed, &[row_bytes]), (out, &[stride]));
+            return if values.null_count() == 0 {
+                Ok(())
+            } else {
+                Err(Error::unsupported("a sub-array cannot be missing"))
+            };
+        }
+        (DataType::Struct(_), DType::Record(record)) => {
+            for (field, column) in record.fields().iter().zip(values.as_struct().columns()) {
+                let stored = store(column, &field.dtype, &mut out[field.offset..], stride);
+                stored.map_err(|error| error.at(format!("column '{}'", field.name)))?;
+            }
+        }
+        (DataType::Struct(_), _) => {
+            let part = if *dtype == DType::Complex64 { DType::Float32 } else { DType::Float64 };
+            for (column, offset) in values.as_struct().columns().iter().zip([0, size / 2]) {
+                store(column, &part, &mut out[offset..], stride)?;
+            }
+        }
+        (DataType::Date32, _) => {
+            store(
+                &values
+                    .as_primitive::<Date32Type>()
+                    .unary::<_, arrow_array::types::Int64Type>(i64::from),
+                dtype,
+                out,
+                stride,
+            )?;
+        }
+        (primitive, _) if primitive.primitive_width() == Some(size) => {
+            let data = values.to_data();
+            copy_strided(
+                &[rows],
+                size,
+                (&data.buffers()[0][data.offset() * size..], &[size]),
+                (out, &[stride]),
+            );
+        }
+        _ => (0..rows).try_for_each(|row| {
+            store_cell(Cell::of_column(values, row)?, dtype, &mut out[row * stride..][..size])
+        })?,
+    }
+    if let Some(null) = null.filter(|_| values.null_count() > 0) {
+        (0..rows)
+            .filter(|row| values.is_null(*row))
+            .for_each(|row| out[row * stride..][..size].copy_from_slice(&null));
+    }
+    Ok(())
+}
+
+/// What NumPy users write for a missing value, where a type has anything.
+fn null_bytes(dtype: &DType) -> Option<Vec<u8>> {
+    match dtype {
+        DType::Float16 => Some(half::f16::NAN.to_ne_bytes().into()),
+        DType::Float32 => Some(f32::NAN.to_ne_bytes().into()),
+        DType::Float64 => Some(f64::NAN.to_ne_bytes().into()),
+        DType::DateTime(_) | DType::TimeDelta(_) => Some(NOT_A_TIME.to_ne_bytes().into()),
+        _ => None,
+    }
+}
+
+fn store_cell(cell: Cell<'_>, dtype: &DType, out: &mut [u8]) -> Result<()> {
+    let (bytes, ends_in_zero) = match cell {
+        Cell::Bool(flag) => (vec![u8::from(flag)], false),
+        Cell::Text(text) => {
+            (text.chars().flat_map(|c| u32::from(c).to_ne_bytes()).collect(), text.ends_with('\0'))
+        }
+        Cell::Bytes(bytes) => {
+            (bytes.to_vec(), bytes.ends_with(&[0]) && matches!(dtype, DType::Bytes(_)))
+        }
+        _ => return Err(Error::unsupported(format!("a value does not fit {dtype}"))),
+    };
+    if ends_in_zero {
+        return Err(Error::unsupported(
+            "a value ends in a zero byte, which NumPy would drop; export to .arrow or .parquet",
+        ));
+    }
+    let room = out
+        .get_mut(..bytes.len())
+        .ok_or_else(|| Error::invalid_data(format!("a value is too long for {dtype}")))?;
+    room.copy_from_slice(&bytes);
+    Ok(())
+}

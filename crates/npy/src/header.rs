@@ -1,0 +1,121 @@
+//! The start of a `.npy` file: magic, version, length, and a Python dictionary.
+
+use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::{Shape, StoredType};
+use sourcebook_core::{DType, Error, ErrorKind, Result};
+
+use crate::descr;
+use crate::literal::{self, Literal};
+
+pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
+/// One read of this size holds the header of any plain array.
+pub(crate) const FIRST_READ: u64 = 256;
+/// Room for about 100,000 fields. NumPy itself stops at 10,000 bytes.
+const MAX_HEADER_BYTES: u64 = 4 << 20;
+const ALIGNMENT: usize = 64;
+
+#[derive(Debug)]
+pub(crate) struct Header {
+    pub(crate) stored: StoredType,
+    pub(crate) shape: Vec<usize>,
+    /// Whether the file's order differs from C order; with at most one long axis it does not.
+    pub(crate) is_transposed: bool,
+    pub(crate) data_offset: u64,
+}
+
+impl Header {
+    /// Parses the header, given the file's first bytes, and checks that all its data is there.
+    pub(crate) fn read(object: &Object, start: &[u8]) -> Result<Self> {
+        if !MAGIC.starts_with(&start[..start.len().min(MAGIC.len())]) {
+            return Err(Error::invalid_data("not a .npy file: it does not start with \\x93NUMPY"));
+        }
+        let (text_start, text_len, is_utf8) = match *start.get(MAGIC.len()..).unwrap_or_default() {
+            [1, 0, a, b, ..] => (10, u64::from(u16::from_le_bytes([a, b])), false),
+            [major @ (2 | 3), 0, a, b, c, d, ..] => {
+                (12, u32::from_le_bytes([a, b, c, d]).into(), major == 3)
+            }
+            [major, minor, _, _, _, _, ..] => {
+                return Err(Error::unsupported(format!(
+                    "unknown .npy format version {major}.{minor}"
+                )));
+            }
+            _ => return Err(cut_short("at least 12", object)),
+        };
+        let data_offset = text_start + text_len;
+        object.require(data_offset)?;
+        if text_len > MAX_HEADER_BYTES {
+            let cause =
+                format!("the header takes {text_len} bytes; the limit is {MAX_HEADER_BYTES}");
+            return Err(Error::new(ErrorKind::TooLarge, cause));
+        }
+        let bytes = match start.get(text_start as usize..data_offset as usize) {
+            Some(bytes) => bytes.to_vec(),
+            None => object.read_range(text_start..data_offset)?,
+        };
+        let text = match is_utf8 {
+            true => {
+                String::from_utf8(bytes).map_err(|error| Error::invalid_data(error).at("header"))?
+            }
+            false => bytes.into_iter().map(char::from).collect(),
+        };
+        let header = Self::parse(&text, data_offset)?;
+
+        let size = header.stored.dtype().size() as u128;
+        let data_len =
+            header.shape.iter().fold(size, |bytes, len| bytes.saturating_mul(*len as u128));
+        let expected = data_len.saturating_add(data_offset.into());
+        if expected > object.size().into() {
+            return Err(cut_short(expected, object));
+        }
+        Ok(header)
+    }
+
+    fn parse(text: &str, data_offset: u64) -> Result<Self> {
+        let Literal::Dict(pairs) = literal::parse(text).map_err(|error| error.at("header"))? else {
+            return Err(Error::invalid_data("the header is not a dictionary"));
+        };
+        let get = |name: &str| {
+            let pair =
+                pairs.iter().rfind(|(key, _)| matches!(key, Literal::Text(key) if key == name));
+            pair.map(|(_, value)| value)
+                .ok_or_else(|| Error::invalid_data(format!("the header lacks '{name}'")))
+        };
+        let (stored, shape) = (descr::parse(get("descr")?)?, descr::parse_shape(get("shape")?)?);
+        let Literal::Bool(is_fortran) = *get("fortran_order")? else {
+            return Err(Error::invalid_data("the header's 'fortran_order' is not True or False"));
+        };
+        let is_transposed = is_fortran && shape.iter().filter(|len| **len > 1).count() > 1;
+        Ok(Self { stored, shape, is_transposed, data_offset })
+    }
+}
+
+fn cut_short(expected: impl std::fmt::Display, object: &Object) -> Error {
+    Error::invalid_data(format!(
+        "the file is cut short: expected {expected} bytes, found {}",
+        object.size()
+    ))
+}
+
+/// The bytes that come before the elements, in a `.npy` file of an array in C order.
+pub fn encode_header(dtype: &DType, shape: &[usize]) -> Result<Vec<u8>> {
+    let descr = descr::format(dtype)?;
+    let text = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {}, }}", Shape(shape));
+    let padded_after =
+        |prefix: usize| (prefix + text.len() + 1).next_multiple_of(ALIGNMENT) - prefix;
+    let mut bytes = MAGIC.to_vec();
+    match (u16::try_from(padded_after(10)), u32::try_from(padded_after(12))) {
+        (Ok(len), _) => bytes.extend([1, 0].into_iter().chain(len.to_le_bytes())),
+        (_, Ok(len)) => bytes.extend([2, 0].into_iter().chain(len.to_le_bytes())),
+        _ => {
+            return Err(Error::new(
+                ErrorKind::TooLarge,
+                "the type has too many fields for a .npy header",
+            ));
+        }
+    }
+    let end = bytes.len() + padded_after(bytes.len());
+    bytes.extend(text.as_bytes());
+    bytes.resize(end - 1, b' ');
+    bytes.push(b'\n');
+    Ok(bytes)
+}

@@ -1,0 +1,171 @@
+//! The Python literals that a header is written in, as Python 2 and 3 print them.
+
+use std::fmt::Write;
+
+use sourcebook_core::{Error, Result};
+
+/// Deep enough for records nested 32 times.
+const MAX_DEPTH: usize = 66;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Literal {
+    None,
+    Bool(bool),
+    Int(i128),
+    Text(String),
+    Tuple(Vec<Literal>),
+    List(Vec<Literal>),
+    Dict(Vec<(Literal, Literal)>),
+}
+
+pub(crate) fn parse(text: &str) -> Result<Literal> {
+    let mut parser = Parser { rest: text };
+    let literal = parser.literal(0).filter(|_| parser.rest.trim().is_empty());
+    literal.ok_or_else(|| {
+        let near: String = parser.rest.trim().chars().take(20).collect();
+        Error::invalid_data(format!("malformed, or nested too deeply, near {near:?}"))
+    })
+}
+
+/// Text as a Python literal, in ASCII.
+pub(crate) fn quote(text: &str) -> String {
+    let mut quoted = String::from("'");
+    for c in text.chars() {
+        let _ = match c {
+            '\'' | '\\' => write!(quoted, "\\{c}"),
+            ' '..='~' => write!(quoted, "{c}"),
+            _ => write!(quoted, "\\U{:08x}", u32::from(c)),
+        };
+    }
+    quoted + "'"
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+}
+
+impl Parser<'_> {
+    fn eat(&mut self, token: &str) -> bool {
+        let after = self.rest.trim_start().strip_prefix(token);
+        self.rest = after.unwrap_or(self.rest);
+        after.is_some()
+    }
+
+    fn literal(&mut self, depth: usize) -> Option<Literal> {
+        let inner = Some(depth + 1).filter(|depth| *depth <= MAX_DEPTH)?;
+        if self.eat("(") {
+            let (mut items, had_comma) = self.items(")", |parser| parser.literal(inner))?;
+            return if items.len() == 1 && !had_comma {
+                items.pop()
+            } else {
+                Some(Literal::Tuple(items))
+            };
+        }
+        if self.eat("[") {
+            return Some(Literal::List(self.items("]", |parser| parser.literal(inner))?.0));
+        }
+        if self.eat("{") {
+            let pair = |parser: &mut Self| {
+                let key = parser.literal(inner).filter(|_| parser.eat(":"))?;
+                Some((key, parser.literal(inner)?))
+            };
+            return Some(Literal::Dict(self.items("}", pair)?.0));
+        }
+        let words = [
+            ("True", Literal::Bool(true)),
+            ("False", Literal::Bool(false)),
+            ("None", Literal::None),
+        ];
+        if let Some((_, word)) = words.into_iter().find(|(word, _)| self.eat(word)) {
+            return Some(word);
+        }
+        match ["'", "\"", "u'", "u\"", "b'", "b\""].into_iter().find(|opening| self.eat(opening)) {
+            Some(opening) => self.text(opening.chars().last()?),
+            None => self.integer(),
+        }
+    }
+
+    /// The items up to `close`, and whether a comma followed any.
+    fn items<T>(
+        &mut self,
+        close: &str,
+        item: impl Fn(&mut Self) -> Option<T>,
+    ) -> Option<(Vec<T>, bool)> {
+        let mut items = Vec::new();
+        while !self.eat(close) {
+            items.push(item(self)?);
+            if !self.eat(",") {
+                let had_comma = items.len() > 1;
+                return self.eat(close).then_some((items, had_comma));
+            }
+        }
+        Some((items, true))
+    }
+
+    fn integer(&mut self) -> Option<Literal> {
+        let text = self.rest.trim_start();
+        let end = text.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(text.len());
+        let value = text[..end].parse().ok()?;
+        self.rest = text[end..].strip_prefix('L').unwrap_or(&text[end..]);
+        Some(Literal::Int(value))
+    }
+
+    fn text(&mut self, quote: char) -> Option<Literal> {
+        let (mut text, mut chars) = (String::new(), self.rest.chars());
+        loop {
+            let next = chars.next()?;
+            if next == quote {
+                self.rest = chars.as_str();
+                return Some(Literal::Text(text));
+            }
+            let escape = if next == '\\' { Some(chars.next()?) } else { None };
+            let mut hex = |digits| {
+                char::from_u32(
+                    (0..digits)
+                        .try_fold(0, |code, _| Some(code << 4 | chars.next()?.to_digit(16)?))?,
+                )
+            };
+            text.push(match escape {
+                None => next,
+                Some('n') => '\n',
+                Some('r') => '\r',
+                Some('t') => '\t',
+                Some('x') => hex(2)?,
+                Some('u') => hex(4)?,
+                Some('U') => hex(8)?,
+                Some(plain @ ('\\' | '\'' | '"')) => plain,
+                Some(_) => return None,
+            });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Literal::*;
+    use super::*;
+
+    #[test]
+    fn python_2_spellings_parse() {
+        let expected = List(vec![Tuple(vec![Int(2), Int(1)]), Text("café".into())]);
+        assert_eq!(parse(r"[(2L, 1L), u'caf\xe9']").unwrap(), expected);
+    }
+
+    #[test]
+    fn only_a_comma_makes_a_tuple_of_one() {
+        assert_eq!(parse("(3)").unwrap(), Int(3));
+        assert_eq!(parse("(3,)").unwrap(), Tuple(vec![Int(3)]));
+        assert_eq!(parse("()").unwrap(), Tuple(vec![]));
+    }
+
+    #[test]
+    fn quoted_text_parses_back() {
+        let text = "a'b\"c\\d\n\0é日😀";
+        assert_eq!(parse(&quote(text)).unwrap(), Text(text.into()));
+    }
+
+    #[test]
+    fn deep_nesting_is_refused() {
+        assert!(parse(&"[".repeat(100_000)).is_err());
+    }
+}

@@ -1,0 +1,79 @@
+//! Sourcebook gives data a name. A YAML catalog says where a data set lies and how to read it; this
+//! crate then gives its schema, its partitions and its values.
+//!
+//! ```
+//! # #[cfg(all(feature = "catalog", feature = "npy", feature = "hdf5"))]
+//! # fn main() -> sourcebook::Result<()> {
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+//! use sourcebook::Selection;
+//!
+//! let catalog = sourcebook::open_catalog("catalogs/demo.yaml")?;
+//!
+//! // An array, viewed through `ndarray` without a copy.
+//! let scans = catalog.open_with("scans", [("year", 2025)])?.read()?.into_array()?;
+//! assert_eq!(scans.view::<f32>()?.ndim(), 3);
+//!
+//! // A table, as Arrow batches.
+//! let selection = Selection::all().rows(..100).columns(["station", "temperature"]);
+//! let weather = catalog.open("weather")?.read_selection(&selection)?.into_table()?;
+//! assert_eq!(weather.num_rows(), 100);
+//! # Ok(()) }
+//! # #[cfg(not(all(feature = "catalog", feature = "npy", feature = "hdf5")))] fn main() {}
+//! ```
+//!
+//! [`Source`] has every way to read. To add a format, see [`plugin`].
+//!
+//! | Feature | Adds | Default |
+//! |---|---|---|
+//! | `catalog` | YAML catalogs | yes |
+//! | `npy` | the `numpy` driver | yes |
+//! | `hdf5` | the `hdf5` driver | yes |
+//! | `tar` | the `tar_images` driver | yes |
+//! | `export` | the `export` module: `.npy`, Arrow, Parquet, CSV and JSON | no |
+//! | `tokio` | `Blocks::into_stream`, for async callers | no |
+//! | `full` | all of them | no |
+
+use std::path::Path;
+
+pub use sourcebook_core::*;
+#[cfg(feature = "export")]
+pub use sourcebook_export as export;
+
+/// The built-in drivers, for a [`Registry`] of your own choosing.
+pub mod drivers {
+    #[cfg(feature = "catalog")]
+    pub use sourcebook_catalog::YamlCatalogDriver;
+    #[cfg(feature = "hdf5")]
+    pub use sourcebook_hdf5::Hdf5Driver;
+    #[cfg(feature = "npy")]
+    pub use sourcebook_npy::NumpyDriver;
+    #[cfg(feature = "tar")]
+    pub use sourcebook_tar::TarImagesDriver;
+}
+
+/// A registry with every built-in driver whose feature is on.
+pub fn registry() -> Registry {
+    let registry = Registry::new();
+    // First, and so the last to be asked: it takes any file that is opened as a catalog.
+    #[cfg(feature = "catalog")]
+    let registry = registry.with(drivers::YamlCatalogDriver::default());
+    #[cfg(feature = "npy")]
+    let registry = registry.with(drivers::NumpyDriver::default());
+    #[cfg(feature = "hdf5")]
+    let registry = registry.with(drivers::Hdf5Driver::default());
+    #[cfg(feature = "tar")]
+    let registry = registry.with(drivers::TarImagesDriver::default());
+    registry
+}
+
+/// Opens a data file, a folder or a glob, with the built-in driver that recognises it.
+///
+/// To give arguments, pass a [`SourceConfig`] to [`Registry::open`].
+pub fn open(path: impl AsRef<Path>) -> Result<Source> {
+    registry().open(&SourceConfig::path(path))
+}
+
+/// Opens a YAML catalog, an `.npz` or an HDF5 file as a catalog, with the built-in drivers.
+pub fn open_catalog(path: impl AsRef<Path>) -> Result<Catalog> {
+    registry().open_catalog(&SourceConfig::path(path))
+}

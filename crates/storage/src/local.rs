@@ -1,0 +1,166 @@
+//! The local file system, through positioned reads.
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::error::is_absent;
+use crate::store::{Bytes, Child, Kind, Store};
+use crate::{Error, Location, Object, Result};
+
+/// How many files the process keeps open between reads; the rest are opened for each read. Few
+/// enough for a limit of 64 descriptors, and for Linux not to grow the descriptor table, which
+/// stalls a threaded process for milliseconds.
+const MAX_KEPT_HANDLES: usize = 24;
+static KEPT_HANDLES: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Debug)]
+pub(crate) struct LocalStore;
+
+impl Store for LocalStore {
+    fn kind(&self, location: &Location) -> Result<Option<Kind>> {
+        match fs::metadata(location.path()) {
+            Ok(metadata) => Ok(Some(if metadata.is_dir() { Kind::Folder } else { Kind::File })),
+            Err(error) if is_absent(&error) => Ok(None),
+            Err(error) => Err(Error::from_io(location, error)),
+        }
+    }
+
+    fn list(&self, folder: &Location) -> Result<Vec<Child>> {
+        let here = folder.path().as_os_str().is_empty();
+        let list = || -> io::Result<Vec<Child>> {
+            fs::read_dir(if here { Path::new(".") } else { folder.path() })?
+                .map(|entry| {
+                    let entry = entry?;
+                    let path = folder.path().join(entry.file_name());
+                    let file_type = entry.file_type()?;
+                    let is_link = file_type.is_symlink();
+                    // A broken link counts as a file, so that opening it fails aloud.
+                    let is_folder = file_type.is_dir() || (is_link && path.is_dir());
+                    let kind = if is_folder { Kind::Folder } else { Kind::File };
+                    Ok(Child { location: path.into(), kind, is_link })
+                })
+                .collect()
+        };
+        list().map_err(|error| Error::from_io(folder, error))
+    }
+
+    fn open(&self, location: &Location) -> Result<Object> {
+        let metadata = fs::metadata(location.path()).map_err(|e| Error::from_io(location, e))?;
+        if !metadata.is_file() {
+            let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
+            return Err(Error::invalid(location, format!("expected a file, found {what}")));
+        }
+        let stamp = Stamp::of(&metadata);
+        let version = format!("{}-{}.{:09}", stamp.size, stamp.modified.0, stamp.modified.1);
+        let file = LocalFile { location: location.absolute()?, stamp, kept: OnceLock::new() };
+        Ok(Object::new(location.clone(), None, metadata.len(), version, file))
+    }
+}
+
+#[derive(PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+    unlinked: bool,
+}
+
+impl Stamp {
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            inode: metadata.ino(),
+            size: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            unlinked: metadata.nlink() == 0,
+        }
+    }
+}
+
+struct LocalFile {
+    location: Location,
+    stamp: Stamp,
+    kept: OnceLock<KeptHandle>,
+}
+
+impl LocalFile {
+    fn read_with(&self, file: &File, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
+        let read = ranges.iter_mut().try_for_each(|(at, buffer)| file.read_exact_at(buffer, *at));
+        // Checked after the read, so that a write during it is noticed too.
+        let now = file.metadata().map_err(|error| Error::from_io(&self.location, error))?;
+        if Stamp::of(&now) != self.stamp {
+            return Err(self.changed());
+        }
+        read.map_err(|error| Error::from_io(&self.location, error))
+    }
+
+    fn changed(&self) -> Error {
+        Error::Changed { location: self.location.to_string() }
+    }
+}
+
+impl Bytes for LocalFile {
+    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
+        if let Some(kept) = self.kept.get() {
+            return self.read_with(&kept.0, ranges);
+        }
+        let file = File::open(self.location.path()).map_err(|error| {
+            if is_absent(&error) { self.changed() } else { Error::from_io(&self.location, error) }
+        })?;
+        self.read_with(&file, ranges)?;
+        if let Some(handle) = KeptHandle::within_budget(file) {
+            // Another thread may have kept its own first.
+            let _ = self.kept.set(handle);
+        }
+        Ok(())
+    }
+}
+
+struct KeptHandle(File);
+
+impl KeptHandle {
+    fn within_budget(file: File) -> Option<Self> {
+        let one_more = |kept| (kept < MAX_KEPT_HANDLES).then_some(kept + 1);
+        KEPT_HANDLES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
+        Some(Self(file))
+    }
+}
+
+impl Drop for KeptHandle {
+    fn drop(&mut self) {
+        KEPT_HANDLES.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Error, Storage};
+
+    #[test]
+    fn a_rewritten_or_replaced_file_fails_to_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, other) = (folder.path().join("a"), folder.path().join("b"));
+        for replace in [false, true] {
+            std::fs::write(&path, "first").unwrap();
+            let object = Storage::default().open(&path.clone().into()).unwrap();
+            assert_eq!(object.read_range(0..5).unwrap(), b"first");
+            if replace {
+                std::fs::write(&other, "other").unwrap();
+                std::fs::rename(&other, &path).unwrap();
+            } else {
+                std::fs::write(&path, "second").unwrap();
+            }
+            assert!(matches!(object.read_range(0..5), Err(Error::Changed { .. })));
+        }
+    }
+
+    #[test]
+    fn a_range_past_the_end_is_refused_before_it_is_allocated() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let object = Storage::default().open(&file.path().into()).unwrap();
+        assert!(matches!(object.read_range(0..u64::MAX), Err(Error::Truncated { size: 0, .. })));
+    }
+}

@@ -1,0 +1,109 @@
+//! Members of zip archives as objects with random access.
+
+mod checksum;
+mod inflate;
+
+use std::io::BufReader;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use zip::CompressionMethod;
+use zip::result::ZipError;
+
+use self::checksum::Checked;
+use self::inflate::Deflated;
+pub(crate) use self::inflate::Spools;
+use crate::store::Bytes;
+use crate::{Error, Object, ObjectReader, Result};
+
+/// Deflate cannot shrink data by more than this factor.
+const MAX_DEFLATE_RATIO: u64 = 1032;
+
+/// A zip archive's table of contents.
+#[derive(Debug)]
+pub struct ZipArchive {
+    object: Object,
+    directory: zip::ZipArchive<BufReader<ObjectReader>>,
+    spools: Arc<Spools>,
+}
+
+impl ZipArchive {
+    pub(crate) fn new(object: Object, spools: Arc<Spools>) -> Result<Self> {
+        let directory = zip::ZipArchive::new(BufReader::new(object.reader()));
+        Ok(Self { directory: directory.map_err(|e| zip_error(&object, e))?, object, spools })
+    }
+
+    /// The names of the members, in the archive's order.
+    pub fn names(&self) -> Result<Vec<String>> {
+        let names = self.directory.file_names().map(|name| name.map(String::from));
+        names.collect::<std::result::Result<_, _>>().map_err(|e| zip_error(&self.object, e))
+    }
+
+    /// Opens a stored or deflated member.
+    ///
+    /// Its checksum is verified by the read that completes it, in whatever order its parts are read.
+    pub fn open(&mut self, name: &str) -> Result<Object> {
+        let archive = &self.object;
+        let place = format!("{archive}, member '{name}'");
+        let Some(index) = self.directory.index_for_name(name) else {
+            return Err(Error::NotFound { location: place });
+        };
+        let member = self.directory.by_index_raw(index).map_err(|e| zip_error(&place, e))?;
+        if member.encrypted() {
+            return Err(Error::unsupported(place, "the member is encrypted"));
+        }
+        let (size, stored_size) = (member.size(), member.compressed_size());
+        let start = member.data_start().ok_or_else(|| Error::damaged(&place, "no data offset"))?;
+        archive.require(start.saturating_add(stored_size))?;
+
+        let object = |name, size, bytes| {
+            Object::new(archive.location().clone(), name, size, archive.version().into(), bytes)
+        };
+        let stored = Window { archive: archive.clone(), start };
+        let method = member.compression();
+        let content: Box<dyn Bytes> = if method == CompressionMethod::STORE && size == stored_size {
+            Box::new(stored)
+        } else if method == CompressionMethod::DEFLATE && size / MAX_DEFLATE_RATIO <= stored_size {
+            let version = archive.version().into();
+            let name = Some(name.to_owned());
+            let packed =
+                Object::new(archive.location().clone(), name, stored_size, version, stored);
+            Box::new(Deflated::new(packed, size, self.spools.clone()))
+        } else if method == CompressionMethod::STORE || method == CompressionMethod::DEFLATE {
+            let reason = format!("{stored_size} stored bytes cannot hold the {size} it declares");
+            return Err(Error::damaged(place, reason));
+        } else {
+            let reason = "the member is neither stored nor deflated";
+            return Err(Error::unsupported(place, reason));
+        };
+        Ok(object(Some(name.to_owned()), size, Checked::new(content, size, member.crc32(), place)))
+    }
+}
+
+/// The bytes of an archive from one offset on.
+struct Window {
+    archive: Object,
+    start: u64,
+}
+
+impl Bytes for Window {
+    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
+        let mut moved: Vec<_> =
+            ranges.iter_mut().map(|(at, buffer)| (self.start + *at, &mut **buffer)).collect();
+        self.archive.read_ranges(&mut moved)
+    }
+}
+
+fn zip_error(place: impl ToString, error: ZipError) -> Error {
+    match error {
+        ZipError::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<Error>()) => {
+            Error::from_io(place, error)
+        }
+        other => {
+            Error::damaged(place, format!("the zip archive is cut short or damaged ({other})"))
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
