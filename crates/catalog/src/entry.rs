@@ -15,9 +15,18 @@ pub(crate) fn text(value: Option<&Value>) -> String {
     }
 }
 
+/// Of a list of drivers, or of a mapping of labels to classes, the first.
+fn first_driver(definition: &Value) -> Option<&Value> {
+    match definition.get("driver")? {
+        Value::Array(names) => names.first(),
+        Value::Object(labelled) => labelled.values().next()?.get("class"),
+        name => Some(name),
+    }
+}
+
 /// What `list` shows. This never fails, so that a malformed entry still lists.
 pub(crate) fn summary(name: String, definition: &Value) -> Entry {
-    let mut entry = Entry::new(name, text(definition.get("driver")));
+    let mut entry = Entry::new(name, text(first_driver(definition)));
     entry.description = text(definition.get("description"));
     entry.is_catalog = is_catalog_driver(&entry.driver);
     let declared = definition.get("parameters").and_then(Value::as_object).into_iter().flatten();

@@ -44,7 +44,7 @@ impl Driver for YamlCatalogDriver {
     }
 
     fn open_catalog(&self, args: &Args) -> Result<Box<dyn CatalogProvider>> {
-        let file = args.storage().open(&args.location()?)?;
+        let file = args.storage().open(args.location()?)?;
         Ok(Box::new(document::Document::read(&file).map_err(|error| error.at(&file))?))
     }
 }

@@ -122,10 +122,15 @@ impl Error {
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
         let place = place.to_string();
-        let named = self.message.strip_prefix(&place).is_some_and(|r| r.starts_with([':', ',']));
-        if !named && !place.is_empty() {
-            self.message = format!("{place}: {}", self.message);
+        let starts_with = |text: &str, start: &str| {
+            text.strip_prefix(start).is_some_and(|rest| rest.starts_with([':', ',']))
+        };
+        if place.is_empty() || starts_with(&self.message, &place) {
+            return self;
         }
+        // `file, node` takes the place of a bare `file`.
+        let known = self.message.split_once(": ").filter(|(known, _)| starts_with(&place, known));
+        self.message = format!("{place}: {}", known.map_or(&*self.message, |(_, cause)| cause));
         self
     }
 }

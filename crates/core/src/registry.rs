@@ -69,11 +69,13 @@ impl Registry {
         open: impl FnOnce(&dyn Driver, &Args) -> Result<T>,
     ) -> Result<T> {
         let run = || {
+            let mut args = Args::new(config.clone())?;
             let driver = match &config.driver {
                 Some(name) => self.driver(name)?,
-                None => self.detect(&Args::new(config.clone())?, as_catalog)?,
+                None => self.detect(&args, as_catalog)?,
             };
-            open(driver, &Args::new(config.clone().driver(driver.name()))?)
+            args.set_driver(driver.name());
+            open(driver, &args)
         };
         run().map_err(|error| error.at(config.place()))
     }

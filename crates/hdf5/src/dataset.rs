@@ -55,7 +55,13 @@ impl Dataset {
         let is_sound = match &mut layout {
             Layout::Unwritten => true,
             Layout::Compact(data) => data.len() >= bytes,
-            Layout::Contiguous { offset } => {
+            // `hdf5-reader` misreads the address and size in a layout message of version 2.
+            Layout::Contiguous { size, .. } if *size != bytes as u64 => {
+                return Err(Error::invalid_data(
+                    "its layout is damaged, or of HDF5 1.4, which cannot be read",
+                ));
+            }
+            Layout::Contiguous { offset, .. } => {
                 file.object().require(offset.saturating_add(bytes as u64)).map(|()| true)?
             }
             Layout::Chunked { shape, element_size, .. } => {
@@ -124,7 +130,7 @@ impl Dataset {
         match &self.layout {
             Layout::Unwritten => self.fill(elements.start, out),
             Layout::Compact(data) => out.copy_from_slice(&data[first_byte..][..out.len()]),
-            Layout::Contiguous { offset } => {
+            Layout::Contiguous { offset, .. } => {
                 self.object().read_at(offset + first_byte as u64, out)?
             }
             Layout::Chunked { shape, index, .. } => {

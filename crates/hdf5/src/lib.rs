@@ -58,7 +58,7 @@ impl Driver for Hdf5Driver {
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
         let options: Options = args.parse()?;
-        let file = File::open(args.storage().open(&args.location()?)?)?;
+        let file = File::open(args.storage().open(args.location()?)?)?;
         let path =
             group::find_dataset(&file, options.key.as_deref()).map_err(|e| e.at(file.object()))?;
         let place = format!("{}, node {path}", file.object());
@@ -79,7 +79,7 @@ impl Driver for Hdf5Driver {
 
     fn open_catalog(&self, args: &Args) -> Result<Box<dyn CatalogProvider>> {
         let options: Options = args.parse()?;
-        let file = File::open(args.storage().open(&args.location()?)?)?;
+        let file = File::open(args.storage().open(args.location()?)?)?;
         let group = group::Group::list(&file, options.key.as_deref(), args.config().clone());
         Ok(Box::new(group.map_err(|error| error.at(file.object()))?))
     }

@@ -9,7 +9,7 @@ use crate::literal::{self, Literal};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 /// One read of this size holds the header of any plain array.
-pub(crate) const FIRST_READ: u64 = 256;
+pub(crate) const FIRST_READ: u64 = 512;
 /// Room for about 100,000 fields. NumPy itself stops at 10,000 bytes.
 const MAX_HEADER_BYTES: u64 = 4 << 20;
 const ALIGNMENT: usize = 64;

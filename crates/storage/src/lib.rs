@@ -51,7 +51,7 @@ impl Storage {
         self.store.kind(location)
     }
 
-    /// Notes a file's size and version, and reads none of it.
+    /// Notes a file's size and version. It reads no more than the first 512 bytes.
     pub fn open(&self, location: &Location) -> Result<Object> {
         self.store.open(location)
     }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,6 +16,8 @@ use crate::{Error, Location, Object, Result};
 /// stalls a threaded process for milliseconds.
 const MAX_KEPT_HANDLES: usize = 24;
 static KEPT_HANDLES: AtomicUsize = AtomicUsize::new(0);
+/// Read when a file is opened, so that its header costs no second visit.
+const START_BYTES: u64 = 512;
 
 #[derive(Debug)]
 pub(crate) struct LocalStore;
@@ -49,14 +51,23 @@ impl Store for LocalStore {
     }
 
     fn open(&self, location: &Location) -> Result<Object> {
-        let metadata = fs::metadata(location.path()).map_err(|e| Error::from_io(location, e))?;
+        let failed = |error| Error::from_io(location, error);
+        // Without the flag, opening a pipe would wait for its writer.
+        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(location.path());
+        let file = file.map_err(failed)?;
+        let metadata = file.metadata().map_err(failed)?;
         if !metadata.is_file() {
             let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
             return Err(Error::invalid(location, format!("expected a file, found {what}")));
         }
+        let mut start = vec![0; metadata.len().min(START_BYTES) as usize];
+        file.read_exact_at(&mut start, 0).map_err(failed)?;
+
         let stamp = Stamp::of(&metadata);
         let version = format!("{}-{}.{:09}", stamp.size, stamp.modified.0, stamp.modified.1);
-        let file = LocalFile { location: location.absolute()?, stamp, kept: OnceLock::new() };
+        let is_absolute = location.path().is_absolute();
+        let absolute = if is_absolute { location.clone() } else { location.absolute()? };
+        let file = LocalFile { location: absolute, stamp, start, kept: OnceLock::new() };
         Ok(Object::new(location.clone(), None, metadata.len(), version, file))
     }
 }
@@ -83,6 +94,7 @@ impl Stamp {
 struct LocalFile {
     location: Location,
     stamp: Stamp,
+    start: Vec<u8>,
     kept: OnceLock<KeptHandle>,
 }
 
@@ -103,6 +115,10 @@ impl LocalFile {
 }
 
 impl Bytes for LocalFile {
+    fn start(&self) -> &[u8] {
+        &self.start
+    }
+
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         if let Some(kept) = self.kept.get() {
             return self.read_with(&kept.0, ranges);

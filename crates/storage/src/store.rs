@@ -33,4 +33,9 @@ pub(crate) trait Store: Debug + Send + Sync {
 pub(crate) trait Bytes: Send + Sync {
     /// Fills each buffer from its offset. The ranges are known to lie within the file.
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()>;
+
+    /// Whatever first bytes came along when the file was opened.
+    fn start(&self) -> &[u8] {
+        &[]
+    }
 }

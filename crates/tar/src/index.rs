@@ -66,7 +66,7 @@ impl Index {
         })?;
         if let [(tar, found)] = scans.as_slice()
             && !args.is_collection()?
-            && args.location()? == *tar.location()
+            && args.location()? == tar.location()
         {
             refuse_class_folders(found).map_err(|error| error.at(tar))?;
         }
@@ -116,12 +116,12 @@ fn is_compressed(location: &Location) -> bool {
 fn find_tars(args: &Args) -> Result<Vec<Location>> {
     let mut tars = Vec::new();
     for location in args.locations()? {
-        if args.storage().kind(&location)? != Some(Kind::Folder) {
-            tars.push(location);
+        if args.storage().kind(location)? != Some(Kind::Folder) {
+            tars.push(location.clone());
             continue;
         }
         let before = tars.len();
-        tars.extend(args.storage().files_in(&location)?.into_iter().filter(is_tar));
+        tars.extend(args.storage().files_in(location)?.into_iter().filter(is_tar));
         if tars.len() == before {
             return Err(
                 Error::new(ErrorKind::NotFound, "the folder holds no .tar file").at(location)

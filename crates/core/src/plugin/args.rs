@@ -1,3 +1,5 @@
+use std::sync::OnceLock;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sourcebook_storage::{Location, Object, Storage};
@@ -13,6 +15,8 @@ pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_opti
 pub struct Args {
     config: SourceConfig,
     storage: Storage,
+    /// The locations and whether they are a collection, once globs have been expanded.
+    found: OnceLock<(Vec<Location>, bool)>,
 }
 
 impl Args {
@@ -24,7 +28,11 @@ impl Args {
                 )));
             }
         }
-        Ok(Self { config, storage: Storage::default() })
+        Ok(Self { config, storage: Storage::default(), found: OnceLock::new() })
+    }
+
+    pub(crate) fn set_driver(&mut self, name: &str) {
+        self.config.driver = Some(name.to_owned());
     }
 
     /// The configuration that these arguments come from.
@@ -53,30 +61,25 @@ impl Args {
 
     /// Whether the location is a glob or a list, even one of a single file.
     pub fn is_collection(&self) -> Result<bool> {
-        if self.path()?.is_array() {
-            return Ok(true);
-        }
-        Ok(self.expand(self.texts()?[0])?.1)
+        Ok(self.found()?.1)
     }
 
     /// The absolute locations that `path` or `urlpath` names, with globs expanded in text order.
     /// There is at least one.
-    pub fn locations(&self) -> Result<Vec<Location>> {
-        let mut locations = Vec::new();
-        for text in self.texts()? {
-            locations.extend(self.expand(text)?.0);
-        }
-        Ok(locations)
+    pub fn locations(&self) -> Result<&[Location]> {
+        Ok(&self.found()?.0)
     }
 
     /// The one location of a driver that takes no more.
-    pub fn location(&self) -> Result<Location> {
-        <[Location; 1]>::try_from(self.locations()?).map(|[only]| only).map_err(|all| {
-            let (count, first) = (all.len(), &all[0]);
-            Error::invalid_argument(format!(
-                "expected one file, but the path names {count}: {first}, …"
-            ))
-        })
+    pub fn location(&self) -> Result<&Location> {
+        match self.locations()? {
+            [only] => Ok(only),
+            all => Err(Error::invalid_argument(format!(
+                "expected one file, but the path names {}: {}, …",
+                all.len(),
+                all[0]
+            ))),
+        }
     }
 
     /// Opens every location on all cores, and gives what `inspect` makes of each, in order.
@@ -86,8 +89,21 @@ impl Args {
         inspect: impl Fn(Object) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         parallel::map(self.locations()?, |location| {
-            inspect(self.storage.open(&location)?).map_err(|error| error.at(location))
+            inspect(self.storage.open(location)?).map_err(|error| error.at(location))
         })
+    }
+
+    fn found(&self) -> Result<&(Vec<Location>, bool)> {
+        if let Some(found) = self.found.get() {
+            return Ok(found);
+        }
+        let (mut locations, mut is_collection) = (Vec::new(), self.path()?.is_array());
+        for text in self.texts()? {
+            let (matches, is_glob) = self.expand(text)?;
+            locations.extend(matches);
+            is_collection |= is_glob;
+        }
+        Ok(self.found.get_or_init(|| (locations, is_collection)))
     }
 
     fn path(&self) -> Result<&Value> {

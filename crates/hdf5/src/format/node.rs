@@ -22,7 +22,7 @@ pub(crate) struct Node {
 pub(crate) enum Layout {
     Unwritten,
     Compact(Vec<u8>),
-    Contiguous { offset: u64 },
+    Contiguous { offset: u64, size: u64 },
     Chunked { shape: Vec<usize>, element_size: usize, index: ChunkIndex },
 }
 
@@ -128,8 +128,8 @@ impl File {
         };
         Ok(match layout {
             DataLayout::Compact { data } => Layout::Compact(data.clone()),
-            DataLayout::Contiguous { address, .. } if is_defined(address) => {
-                Layout::Contiguous { offset: self.offset(*address) }
+            DataLayout::Contiguous { address, size } if is_defined(address) => {
+                Layout::Contiguous { offset: self.offset(*address), size: *size }
             }
             DataLayout::Contiguous { .. } => Layout::Unwritten,
             DataLayout::Chunked { address, dims, element_size, chunk_indexing: None } => {

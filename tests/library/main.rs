@@ -1,0 +1,4 @@
+//! The library as a program uses it. One binary, so that it links once.
+
+mod built_in;
+mod outside_plugins;
