@@ -1,28 +1,26 @@
-"""Measures Sourcebook beside NumPy in one run, and prints the table for docs/performance.md."""
+"""Measures Sourcebook beside its peers in one run, and prints the tables for docs/performance.md."""
 
 import json
 import os
 import platform
-import statistics
 import subprocess
+import sys
 import tempfile
 import time
-import zlib
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-ROUNDS = 15
+import sourcebook as sb
+from comparison import Load, Measure, compare, print_header, timed
+from python_package import measure_python
+
 ROOT = Path(__file__).resolve().parent.parent
 RNG = np.random.default_rng(0)
-
-Load = Callable[[], NDArray[Any]]
-Measure = Callable[[], tuple[float, int]]
-"""Does the work once, and gives its seconds and a checksum of its values."""
 
 
 @dataclass
@@ -46,15 +44,6 @@ def build() -> dict[str, str]:
     return {message["target"]["name"]: message["executable"] for message in built}
 
 
-def timed(load: Load) -> Measure:
-    def measure() -> tuple[float, int]:
-        start = time.perf_counter()
-        array = load()
-        return time.perf_counter() - start, zlib.crc32(np.ascontiguousarray(array).data)
-
-    return measure
-
-
 def in_rust(worker: "subprocess.Popen[str]", path: Path) -> Measure:
     def measure() -> tuple[float, int]:
         assert worker.stdin and worker.stdout
@@ -63,21 +52,6 @@ def in_rust(worker: "subprocess.Popen[str]", path: Path) -> Measure:
         return float(seconds), int(checksum)
 
     return measure
-
-
-def compare(name: str, peer_name: str, peer: Measure, ours: Measure, target: float | None) -> None:
-    """Prints one row. The two sides take turns, and the first turn only warms the caches."""
-    pairs = [(peer(), ours()) for _ in range(ROUNDS + 1)][1:]
-    if any(theirs[1] != own[1] for theirs, own in pairs):
-        raise SystemExit(f"{name}: the values differ from those of {peer_name}")
-    ratios = sorted(theirs[0] / own[0] for theirs, own in pairs)
-    peer_ms, our_ms = (1000 * statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
-    ratio = f"**{statistics.median(ratios):.1f}x** ({ratios[0]:.1f} to {ratios[-1]:.1f})"
-    goal = f"{target:g}x" if target else ""
-    print(
-        f"| {name} | {peer_name} | {peer_ms:.0f} ms | {our_ms:.0f} ms | {ratio} | {goal} |",
-        flush=True,
-    )
 
 
 def write_cases(folder: Path) -> list[Case]:
@@ -134,21 +108,36 @@ def measure_exports(binary: str, folder: Path) -> None:
         target.unlink()
 
 
+def measure_reads(worker_path: str, cases: list[Case]) -> None:
+    print_header("Read")
+    pipe = subprocess.PIPE
+    with subprocess.Popen([worker_path, "--serve"], stdin=pipe, stdout=pipe, text=True) as worker:
+        for case in cases:
+            sides = {"Rust": in_rust(worker, case.path)}
+            if case.target:
+                sides["Python"] = timed(partial(read, case.path))
+            for language, ours in sides.items():
+                compare(
+                    f"{case.name}, {language}", case.peer_name, timed(case.peer), ours, case.target
+                )
+
+
+def read(path: Path) -> Any:
+    return sb.open(path).read()
+
+
 def main() -> None:
+    wanted = sys.argv[1:] or ["reads", "python", "exports"]
     programs = build()
-    print(f"{os.cpu_count()} cores, {platform.machine()}, NumPy {np.__version__}\n")
-    print("| Read | Peer | Peer's time | Our time | Ratio (range) | Target |")
-    print("|---|---|---|---|---|---|")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, NumPy {np.__version__}")
     # Under target/, since the system's temporary folder may be memory.
     with tempfile.TemporaryDirectory(dir=Path(programs["sourcebook"]).parent) as name:
-        serve = [programs["read"], "--serve"]
-        with subprocess.Popen(
-            serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        ) as worker:
-            for case in write_cases(Path(name)):
-                ours = in_rust(worker, case.path)
-                compare(case.name, case.peer_name, timed(case.peer), ours, case.target)
-        measure_exports(programs["sourcebook"], Path(name))
+        if "reads" in wanted:
+            measure_reads(programs["read"], write_cases(Path(name)))
+        if "python" in wanted:
+            measure_python(Path(name))
+        if "exports" in wanted:
+            measure_exports(programs["sourcebook"], Path(name))
 
 
 if __name__ == "__main__":

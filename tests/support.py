@@ -5,7 +5,9 @@ import json
 import os
 import resource
 import subprocess
+import sys
 import tarfile
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -153,3 +155,11 @@ def survives_damage(path, *what, rounds=120):
         assert result.returncode in (0, 1) and "panicked" not in result.stderr, result.stderr
         failures += result.returncode
     assert failures > 0
+
+
+def python(code, *args, **options):
+    """What a new interpreter prints."""
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, args)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout

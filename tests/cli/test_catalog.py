@@ -102,6 +102,7 @@ def test_a_catalog_as_editors_save_it(encoding):
         ("sources:\n  a: {driver: numpy\n  b: 1\n", "line 3, column "),
         ("sources:\n  a: 1\n  a: 2\n", "line 3, column 3: the key 'a' occurs twice"),
         ("sources:\n  a:\n    args:\n      path: {{ CATALOG_DIR }}\n", "line 4"),
+        ("sources:\n\ta: 1", 'in "\\ta: 1"'),
         ("source: {}", "`sources` is missing (found: source)"),
         ("sources: [a]", "must be a mapping"),
         ("", "must be a mapping"),
@@ -122,6 +123,12 @@ def test_malformed_catalogs(text, message):
         ({"args": {"path": "{{ 'x' * 10**10 }}"}}, "argument 'path'"),
         ({"args": {"path": "{% for a in range(9999) %}" * 3 + "{% endfor %}" * 3}}, "fuel"),
         ({"args": {"path": "{{" + "(" * 5000}}, "argument 'path'"),
+        ({"args": {"path": "{{ 1" + "+1" * 16_000 + " }}"}}, "16001: no such file"),
+        ({"args": {"path": "{{ " + "-" * 32_000 + "x }}"}}, "argument 'path'"),
+        ({"args": {"path": "{{ 1" + "+1" * 30_000 + " }}"}}, "may take 32768 bytes"),
+        ({"args": {"path": "{% set n = namespace() %}{% set n.a = n %}{{ n }}"}}, "namespace"),
+        ({"arg": {"path": "a.npy"}}, "unknown key 'arg'; did you mean 'args'?"),
+        ({"parameters": {"n": {"defualt": 2}}}, "did you mean 'default'?"),
         ({"args": {"pth": "a.npy"}}, "did you mean 'path'?"),
         ({"args": {"path": []}}, "text or a list of texts"),
         ({"args": {"path": "s3://bucket/a.npy"}}, "only local paths"),
@@ -129,7 +136,7 @@ def test_malformed_catalogs(text, message):
         ({"parameters": {"n": {"type": "integer"}}}, "did you mean 'int'?"),
         ({}, "'path' (or 'urlpath') is missing"),
     ],
-    ids=range(12),
+    ids=range(18),
 )
 def test_a_malformed_entry_lists_and_fails_when_used(entry, message):
     write_entry(**entry)
@@ -189,3 +196,12 @@ def test_plain_scalars_have_the_types_that_pyyaml_gives_them(texts):
     Path("s.yaml").write_text(f"sources:\n  x:\n    driver: numpy\n    metadata:\n{lines}")
     found = as_json("describe", "s.yaml", "x")["metadata"]
     assert found == {key: value for key, (_, value) in expected.items()}
+
+
+def test_search_finds_any_word_in_names_descriptions_and_metadata():
+    def found(text):
+        return [entry["name"] for entry in as_json("list", "lab/c.yaml", "--search", text)]
+
+    assert found("ARRAY") == found("title") == ["scans"]
+    assert found("2020 day") == ["scans", "2020"]
+    assert found("absent") == []

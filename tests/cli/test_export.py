@@ -209,3 +209,19 @@ def test_memory_stays_bounded_whatever_the_partitions():
     output("export", "*.npy", "--to", "b.npy", limits={resource.RLIMIT_DATA: 200 << 20})
     assert np.load("b.npy", mmap_mode="r").shape == (1, 1, 600 << 20)
     Path("b.npy").unlink()
+
+
+def test_half_floats_in_csv_are_short_and_exact():
+    halves = np.arange(0x7C00, dtype="u2").view("f2")
+    np.save("a.npy", halves)
+    texts = [text for (text,) in csv_rows("a.npy")[1:]]
+    assert_same(np.array(texts, "f8").astype("f2"), halves)
+    assert "0.1" in texts
+
+
+@pytest.mark.parametrize("array", [np.empty((10**15, 0)), np.empty(10**15, [])], ids=range(2))
+def test_endless_rows_of_nothing_end_at_once(array):
+    with Path("a.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+    assert as_json("inspect", export("b.npy", "a.npy"))["shape"] == list(array.shape)
+    fails("export", "a.npy", "--to", "b.csv", saying="hold nothing")

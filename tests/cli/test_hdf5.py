@@ -210,3 +210,18 @@ def test_a_damaged_chunk_is_never_a_wrong_value(options):
 def test_random_damage():
     write_table(values("i4, ?, S3", 40), filters=FILTERS[1], chunkshape=8)
     survives_damage("a.h5", "a.h5", rounds=300)
+
+
+def test_a_c_string_ends_at_its_zero():
+    with h5py.File("a.h5", "w") as file:
+        text = h5py.h5t.C_S1.copy()
+        text.set_size(8)
+        dataset = h5py.h5d.create(file.id, b"s", text, h5py.h5s.create_simple((1,)))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([b"ab\0junk"], "S8"), text)
+        assert file["s"][0] == b"ab"
+    assert as_json("head", "a.h5") == ["ab"]
+
+
+def test_a_table_of_r_and_i_is_not_complex():
+    write_table(np.array([(1, 2)], [("r", "f8"), ("i", "f8")]))
+    assert as_json("head", "a.h5") == [{"r": 1, "i": 2}]

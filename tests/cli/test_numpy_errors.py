@@ -55,7 +55,7 @@ def test_files_that_do_not_fit_together_are_named():
         (flags(dtype="floot"), "argument 'dtype': 'floot' is not an element type"),
         (flags(key="x"), "not an .npz archive"),
         (["--driver", "nunpy"], "unknown driver 'nunpy'; did you mean 'numpy'?"),
-        (["--partition", 1], "partition 1 is out of range"),
+        (["--partition", 1], "a.npy: partition 1 is out of range"),
         (["--columns", "lvel"], "unknown column 'lvel'; did you mean 'level'?"),
         (["--columns", "level,level"], "selected twice"),
     ],
@@ -94,9 +94,9 @@ def test_sizes_in_a_header_are_not_trusted(descr, shape, message):
     fails("head", "a.npy", saying=["a.npy", message])
 
 
-def test_a_read_too_large_for_memory_points_to_partitions():
+def test_too_many_rows_to_print_point_to_partitions():
     sparse_npy("a.npy", "u1", (1 << 20, 1 << 21))
-    fails("head", "a.npy", "--rows", ":", "--json", saying=["2048.0 GiB", "partitions"])
+    fails("head", "a.npy", "--rows", ":", "--json", saying=["too large", "partition"])
 
 
 def test_the_key_of_an_archive():

@@ -95,3 +95,17 @@ def test_other_layouts_are_refused_and_not_mislabelled():
 def test_random_damage():
     write_tar("d/c.tar", {f"{'n' * 120}{n}.png": picture(n) for n in range(4)})
     survives_damage("d/c.tar", "d")
+
+
+def test_members_are_never_lost_or_changed_without_a_word():
+    write_tar("d/c.tar", {f"{n}.jpg": b"x" * 600 for n in range(5)}, format=tarfile.USTAR_FORMAT)
+    whole = Path("d/c.tar").read_bytes()
+    for damaged in [whole[:3072] + bytes(512) + whole[3584:], whole + whole]:
+        Path("d/c.tar").write_bytes(damaged)
+        fails("inspect", "d", saying=["c.tar", "but data follows"])
+    sparse = tarfile.TarInfo()
+    sparse.pax_headers = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0"}
+    write_tar("d/c.tar", {"a.jpg": sparse})
+    fails("inspect", "d", saying="sparse file")
+    write_tar("d/c.tar", {"n" * (2 << 20) + ".jpg": b"x"}, format=tarfile.GNU_FORMAT)
+    fails("inspect", "d", saying="no valid tar header at byte 0")

@@ -1,6 +1,7 @@
 //! From an entry as it is written to the configuration of its source.
 
 use serde_json::Value;
+use sourcebook_core::plugin::nearest_name;
 use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
 
 use crate::template::Renderer;
@@ -28,6 +29,7 @@ fn first_driver(definition: &Value) -> Option<&Value> {
 pub(crate) fn summary(name: String, definition: &Value) -> Entry {
     let mut entry = Entry::new(name, text(first_driver(definition)));
     entry.description = text(definition.get("description"));
+    entry.metadata = section(definition, "metadata").unwrap_or_default();
     entry.is_catalog = is_catalog_driver(&entry.driver);
     let declared = definition.get("parameters").and_then(Value::as_object).into_iter().flatten();
     entry.parameters =
@@ -41,6 +43,7 @@ pub(crate) fn configure(
     folder: &str,
     given: &Mapping,
 ) -> Result<SourceConfig> {
+    refuse_slips(definition, &["driver", "args", "parameters"])?;
     if !definition.get("driver").is_some_and(Value::is_string) {
         return Err(Error::invalid_data("an entry must be a mapping whose key `driver` is a name"));
     }
@@ -52,7 +55,11 @@ pub(crate) fn configure(
     variables.insert("CATALOG_DIR".into(), folder.into());
     variables.extend(given.clone());
     for declared in &entry.parameters {
-        let value = parameter::value(declared, given.get(&declared.name));
+        let value = refuse_slips(
+            &definition["parameters"][&declared.name],
+            &["default", "allowed", "type"],
+        )
+        .and_then(|()| parameter::value(declared, given.get(&declared.name)));
         variables.insert(
             declared.name.clone(),
             value.map_err(|error| error.at(format!("parameter '{}'", declared.name)))?,
@@ -81,6 +88,19 @@ pub(crate) fn configure(
     }
     let extra = given.iter().filter(|(name, _)| !is_declared(name) && !renderer.has_used(name));
     Ok(extra.fold(config, |config, (name, value)| config.arg(name, value.clone())))
+}
+
+/// Other keys are ignored, as in Intake; but a slip for one that is missing would change what is read.
+fn refuse_slips(definition: &Value, important: &[&str]) -> Result<()> {
+    let missing =
+        Vec::from_iter(important.iter().copied().filter(|key| definition.get(key).is_none()));
+    let mut keys = definition.as_object().into_iter().flat_map(Mapping::keys);
+    match keys.find_map(|key| Some((key, nearest_name(key, &missing)?))) {
+        Some((key, meant)) => {
+            Err(Error::invalid_data(format!("unknown key '{key}'; did you mean '{meant}'?")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// An optional mapping; a key with nothing after it counts as left out.

@@ -9,6 +9,11 @@ use sourcebook_core::{Error, ErrorKind, Mapping, Result};
 
 /// The work that one template may do: a unit is one instruction, or about 64 bytes of data.
 const FUEL: u64 = 100_000;
+const MAX_TEMPLATE_BYTES: usize = 32 << 10;
+/// The engine recurses once for each link of a chain such as `1+1+…`, with no limit of its own.
+const STACK_PER_BYTE: usize = 8 << 10;
+/// A template this short fits any thread's stack.
+const SHORT_TEMPLATE_BYTES: usize = 128;
 
 pub(crate) struct Renderer<'a> {
     environment: Environment<'static>,
@@ -23,6 +28,8 @@ impl<'a> Renderer<'a> {
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
         environment.set_fuel(Some(FUEL));
+        // A namespace can hold itself, and printing it would never end.
+        environment.remove_global("namespace");
         Self { environment, variables, context: Serde(variables).into(), used: HashSet::new() }
     }
 
@@ -51,6 +58,23 @@ impl<'a> Renderer<'a> {
     }
 
     fn text(&mut self, source: &str) -> Result<String> {
+        if source.len() <= SHORT_TEMPLATE_BYTES {
+            return self.evaluate(source);
+        } else if source.len() > MAX_TEMPLATE_BYTES {
+            let cause = format!(
+                "a template may take {MAX_TEMPLATE_BYTES} bytes, and this takes {}",
+                source.len()
+            );
+            return Err(Error::new(ErrorKind::TooLarge, cause));
+        }
+        std::thread::scope(|scope| {
+            let roomy = std::thread::Builder::new().stack_size(source.len() * STACK_PER_BYTE);
+            let evaluated = roomy.spawn_scoped(scope, || self.evaluate(source))?.join();
+            evaluated.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn evaluate(&mut self, source: &str) -> Result<String> {
         let invalid = |error: minijinja::Error| {
             let cause = error.detail().map_or_else(
                 || error.kind().to_string(),

@@ -33,6 +33,9 @@ pub(crate) enum Command {
         /// Also list the entries of nested catalogs
         #[arg(short, long)]
         recursive: bool,
+        /// Only entries with any of these words in their name, description or metadata
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
     },
     /// Show an entry's rendered arguments, opening no data
     #[command(after_help = "Example:

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -22,6 +24,8 @@ pub struct Entry {
     pub description: String,
     /// What a caller may set.
     pub parameters: Vec<Parameter>,
+    /// The metadata as it is written, with its templates not rendered.
+    pub metadata: Mapping,
     /// Whether the entry is itself a catalog.
     pub is_catalog: bool,
 }
@@ -30,6 +34,28 @@ impl Entry {
     /// An entry with no description and no parameters.
     pub fn new(name: impl Into<String>, driver: impl Into<String>) -> Self {
         Self { name: name.into(), driver: driver.into(), ..Self::default() }
+    }
+
+    /// Whether any word of `text` occurs in the name, the description or the metadata, in any letter case.
+    pub fn matches(&self, text: &str) -> bool {
+        fn collect<'a>(value: &'a Value, texts: &mut Vec<Cow<'a, str>>) {
+            match value {
+                Value::Array(items) => items.iter().for_each(|item| collect(item, texts)),
+                Value::Object(mapping) => collect_pairs(mapping, texts),
+                Value::String(text) => texts.push(text.into()),
+                other => texts.push(other.to_string().into()),
+            }
+        }
+        fn collect_pairs<'a>(mapping: &'a Mapping, texts: &mut Vec<Cow<'a, str>>) {
+            for (key, value) in mapping {
+                texts.push(key.into());
+                collect(value, texts);
+            }
+        }
+        let mut texts = vec![Cow::from(&self.name), Cow::from(&self.description)];
+        collect_pairs(&self.metadata, &mut texts);
+        let all = texts.join(" ").to_lowercase();
+        text.to_lowercase().split_whitespace().any(|word| all.contains(word))
     }
 }
 
@@ -65,6 +91,7 @@ pub struct Catalog(Arc<Inner>);
 
 struct Inner {
     provider: Box<dyn CatalogProvider>,
+    positions: HashMap<String, usize>,
     registry: Registry,
     config: SourceConfig,
     place: String,
@@ -77,7 +104,9 @@ impl Catalog {
         config: SourceConfig,
         place: String,
     ) -> Self {
-        Self(Arc::new(Inner { provider, registry, config, place }))
+        let names = provider.entries().iter().map(|entry| entry.name.clone());
+        let positions = names.zip(0..).collect();
+        Self(Arc::new(Inner { provider, positions, registry, config, place }))
     }
 
     /// The configuration that opens this catalog again.
@@ -175,7 +204,7 @@ impl Catalog {
             return Ok(());
         };
         let declared = entry.parameters.iter().map(|parameter| parameter.name.as_str());
-        let valid: Vec<_> = declared.chain(own.iter().copied()).chain(COMMON_ARGUMENTS).collect();
+        let valid: Vec<_> = declared.chain(own).chain(COMMON_ARGUMENTS).collect();
         match parameters
             .keys()
             .find(|name| config.args.contains_key(*name) && !valid.contains(&name.as_str()))
@@ -196,7 +225,7 @@ impl Catalog {
         let (mut catalog, mut rest) = (self.clone(), name);
         loop {
             let entries = catalog.entries();
-            if let Some(index) = entries.iter().position(|entry| entry.name == rest) {
+            if let Some(&index) = catalog.0.positions.get(rest) {
                 return Ok((catalog, index));
             }
             if let Some(relative) = rest.strip_prefix('/') {

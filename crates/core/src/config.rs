@@ -3,6 +3,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::plugin::Args;
+
 /// Named values in their written order: arguments, parameters or metadata.
 pub type Mapping = serde_json::Map<String, Value>;
 
@@ -61,7 +63,23 @@ impl SourceConfig {
         args.iter().fold(self, |config, (name, value)| config.arg(name, value.clone()))
     }
 
+    /// The same source with its path made absolute, so that it means the same in any working
+    /// directory. No file is opened, and a glob that matches nothing stays as it is.
+    #[must_use]
+    pub fn absolute(&self) -> Self {
+        let Ok(args) = Args::new(self.clone()) else { return self.clone() };
+        // What is wrong with the path is reported when the source is opened.
+        let _ = args.locations();
+        args.absolute_config()
+    }
+
     pub(crate) fn place(&self) -> &str {
         self.origin.as_deref().unwrap_or_default()
+    }
+
+    /// What a read's errors name: the catalog and entry, or else the path.
+    pub(crate) fn place_or_path(&self) -> &str {
+        let path = self.args.get("path").or(self.args.get("urlpath")).and_then(Value::as_str);
+        self.origin.as_deref().or(path).unwrap_or_default()
     }
 }

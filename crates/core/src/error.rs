@@ -14,7 +14,7 @@ pub enum ErrorKind {
     NotFound,
     /// A file may not be read or written.
     PermissionDenied,
-    /// No entry, driver, column or node has that name.
+    /// No entry, column or node has that name.
     UnknownName,
     /// An argument, a parameter or a selection is wrong.
     InvalidArgument,
@@ -24,7 +24,9 @@ pub enum ErrorKind {
     OutOfRange,
     /// The input is valid, but needs something that Sourcebook lacks.
     Unsupported,
-    /// The result would not fit in memory, or is past a stated limit.
+    /// The result would not fit in memory.
+    OutOfMemory,
+    /// The input is past a stated limit.
     TooLarge,
     /// A file changed after it was opened.
     Changed,
@@ -45,6 +47,7 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
 /// How many valid names a message lists before it counts the rest.
@@ -53,7 +56,7 @@ const NAMES_SHOWN: usize = 12;
 impl Error {
     /// An error of a given kind.
     pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
-        Self { kind, message: cause.to_string() }
+        Self { kind, message: cause.to_string(), source: None }
     }
 
     /// An [`ErrorKind::InvalidArgument`].
@@ -84,7 +87,7 @@ impl Error {
     ) -> Self {
         let valid: Vec<S> = valid.into_iter().collect();
         let valid: Vec<&str> = valid.iter().map(AsRef::as_ref).collect();
-        let hint = nearest(name, &valid).map(|near| format!("; did you mean '{near}'?"));
+        let hint = nearest_name(name, &valid).map(|near| format!("; did you mean '{near}'?"));
         let (hint, list) = (hint.unwrap_or_default(), list_names(&valid));
         Self::new(ErrorKind::UnknownName, format!("unknown {what} '{name}'{hint} (valid: {list})"))
     }
@@ -118,6 +121,12 @@ impl Error {
         Self { kind, ..self }
     }
 
+    /// Keeps the error that caused this one, for [`std::error::Error::source`].
+    #[must_use]
+    pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Box::new(source)), ..self }
+    }
+
     /// Puts a place in front of the message, unless the message already starts with it.
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
@@ -143,7 +152,8 @@ fn list_names(names: &[&str]) -> String {
     }
 }
 
-fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
+/// The valid name that `name` most likely is a slip for, if any is close.
+pub fn nearest_name<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
     // The distance is quadratic in length, and no one mistypes a longer name.
     let lower = |text: &str| text.chars().take(128).collect::<String>().to_lowercase();
     let name = lower(name);
@@ -163,13 +173,17 @@ impl Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
 
 fn kind_of_io(error: &io::Error) -> ErrorKind {
     match error.kind() {
         io::ErrorKind::NotFound => ErrorKind::NotFound,
         io::ErrorKind::PermissionDenied => ErrorKind::PermissionDenied,
-        io::ErrorKind::OutOfMemory => ErrorKind::TooLarge,
+        io::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
         _ => ErrorKind::Io,
     }
 }
@@ -183,6 +197,7 @@ impl From<storage::Error> for Error {
             E::Unsupported { .. } => ErrorKind::Unsupported,
             E::Truncated { .. } | E::Damaged { .. } => ErrorKind::InvalidData,
             E::Changed { .. } => ErrorKind::Changed,
+            E::Interrupted => ErrorKind::Interrupted,
             E::Io { error, .. } => kind_of_io(error),
             _ => ErrorKind::Io,
         };

@@ -14,8 +14,10 @@ pub mod plugin;
 mod read;
 mod registry;
 mod schema;
+mod snapshot;
 mod source;
 
+pub use sourcebook_storage::Interrupt;
 pub use {arrow_array, arrow_schema, half, ndarray, num_complex, serde_json};
 
 pub use crate::catalog::{Catalog, Entry, Parameter};
@@ -24,10 +26,11 @@ pub use crate::data::{Array, Data, Element, Table};
 pub use crate::dtype::{DType, Field, Record, TimeBase, TimeUnit};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::partition::Partition;
-pub use crate::plugin::parallel::{set_threads, threads};
+pub use crate::plugin::parallel::{set_threads, threads, with_threads};
 #[cfg(feature = "tokio")]
 pub use crate::read::BlockStream;
 pub use crate::read::{Block, Blocks, Selection};
 pub use crate::registry::Registry;
 pub use crate::schema::{Container, Schema};
+pub use crate::snapshot::Snapshot;
 pub use crate::source::{Sample, Source};

@@ -115,6 +115,14 @@ impl Layout {
         Some((part, first_row, start..start.saturating_add(self.chunk).min(part_end)))
     }
 
+    pub(crate) fn partitions_per_part(&self) -> Vec<usize> {
+        let firsts = || self.starts.iter().map(|(first, _)| *first);
+        firsts()
+            .zip(firsts().skip(1).chain([self.count]))
+            .map(|(first, next)| next - first)
+            .collect()
+    }
+
     /// The partition that holds a row.
     pub(crate) fn partition_of(&self, row: usize) -> Option<usize> {
         self.rows.filter(|rows| row < *rows)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use sourcebook_storage::Kind;
 
 use crate::plugin::{Args, Driver, Probe};
-use crate::{Catalog, Error, Result, Source, SourceConfig};
+use crate::{Catalog, Error, ErrorKind, Result, Source, SourceConfig};
 
 const PROBE_BYTES: u64 = 512;
 
@@ -40,13 +40,16 @@ impl Registry {
         let found = self.drivers().find(|driver| driver.name() == name);
         let found =
             found.or_else(|| self.drivers().find(|d| d.aliases().contains(&dotted.as_str())));
-        found.ok_or_else(|| Error::unknown_name("driver", name, self.drivers().map(Driver::name)))
+        found.ok_or_else(|| {
+            Error::unknown_name("driver", name, self.drivers().map(Driver::name))
+                .with_kind(ErrorKind::Unsupported)
+        })
     }
 
     /// Opens a source and discovers its schema.
     pub fn open(&self, config: &SourceConfig) -> Result<Source> {
         self.with_driver(config, false, |driver, args| {
-            Ok(Source::configured(driver.open(args)?, args.config().clone()))
+            Ok(Source::configured(driver.open(args)?, args.absolute_config(), args.expanded_path()))
         })
     }
 
@@ -58,7 +61,7 @@ impl Registry {
                 Some(origin) => origin.clone(),
                 None => format!("catalog {}", args.locations()?[0]),
             };
-            Ok(Catalog::new(provider, self.clone(), args.config().clone(), place))
+            Ok(Catalog::new(provider, self.clone(), args.absolute_config(), place))
         })
     }
 

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 
 use crate::data::byte_len;
 use crate::partition::{Layout, Partitioning};
-use crate::{DType, Error, Mapping, Partition, Result};
+use crate::{Array, DType, Data, Error, Mapping, Partition, Result, Table};
 
 /// The kind of data that a source gives. It displays under Intake's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Container {
-    /// An [`Array`](crate::Array): `ndarray`.
+    /// An [`Array`]: `ndarray`.
     Array,
-    /// A [`Table`](crate::Table): `dataframe`.
+    /// A [`Table`]: `dataframe`.
     Table,
 }
 
@@ -138,6 +138,17 @@ impl Schema {
         &self.metadata
     }
 
+    /// Data of these types with no rows.
+    pub fn empty_data(&self) -> Result<Data> {
+        match &self.form {
+            Form::Array { dtype, shape } => {
+                Array::zeros(dtype.clone(), &[&[0], shape.get(1..).unwrap_or_default()].concat())
+                    .map(Data::from)
+            }
+            Form::Table { columns } => Table::new(columns.clone(), Vec::new()).map(Data::from),
+        }
+    }
+
     /// The schema as `sourcebook inspect --json` prints it.
     pub fn to_json(&self) -> Value {
         let mut json = json!({ "container": self.container().to_string() });
@@ -170,6 +181,10 @@ impl Schema {
     pub(crate) fn partition_at(&self, position: usize) -> Option<(usize, Range<usize>)> {
         let index = self.layout.partition_of(position.checked_div(self.positions_per_row())?)?;
         Some((index, self.span(index)?))
+    }
+
+    pub(crate) fn partitions_per_part(&self) -> Vec<usize> {
+        self.layout.partitions_per_part()
     }
 
     pub(crate) fn require_partition(&self, index: usize) -> Result<()> {

@@ -6,7 +6,7 @@ use sourcebook_storage::Object;
 
 use crate::plugin::{DataSource, Samples};
 use crate::read::Plan;
-use crate::{Blocks, Data, Error, ErrorKind, Result, Schema, Selection, SourceConfig};
+use crate::{Blocks, Data, Error, ErrorKind, Result, Schema, Selection, Snapshot, SourceConfig};
 
 /// An opened data set. Clones are cheap and share it, and any number of threads may read at once.
 #[derive(Clone)]
@@ -16,6 +16,9 @@ struct Inner {
     plugin: RwLock<Option<Arc<dyn DataSource>>>,
     schema: Schema,
     config: SourceConfig,
+    /// The path with its globs expanded, if the driver looked at it.
+    expanded_path: Option<Value>,
+    has_samples: bool,
 }
 
 /// One labelled sample, such as an encoded image.
@@ -38,14 +41,20 @@ impl Sample {
 impl Source {
     /// Wraps a plugin's source directly, without a driver or a registry.
     pub fn new(plugin: impl DataSource + 'static) -> Self {
-        Self::configured(Box::new(plugin), SourceConfig::default())
+        Self::configured(Box::new(plugin), SourceConfig::default(), None)
     }
 
-    pub(crate) fn configured(plugin: Box<dyn DataSource>, config: SourceConfig) -> Self {
+    pub(crate) fn configured(
+        plugin: Box<dyn DataSource>,
+        config: SourceConfig,
+        expanded_path: Option<Value>,
+    ) -> Self {
         let from_args = config.args.get("metadata").and_then(Value::as_object).cloned();
         let schema = plugin.schema().clone().with_metadata(config.metadata.clone());
         let schema = schema.with_metadata(from_args.unwrap_or_default());
-        Self(Arc::new(Inner { plugin: RwLock::new(Some(plugin.into())), schema, config }))
+        let has_samples = plugin.samples().is_some();
+        let plugin = RwLock::new(Some(plugin.into()));
+        Self(Arc::new(Inner { plugin, schema, config, expanded_path, has_samples }))
     }
 
     /// The container, types, shape, partitions and metadata.
@@ -53,9 +62,17 @@ impl Source {
         &self.0.schema
     }
 
-    /// The configuration that opens this source again.
+    /// The configuration that opens this source again, from any working directory.
     pub fn config(&self) -> &SourceConfig {
         &self.0.config
+    }
+
+    /// The source as parts that other processes can open. Their partitions, one part after another,
+    /// are the source's own. Where the driver can, each part is one file.
+    pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        self.with_plugin(|plugin| {
+            Ok(Snapshot::of(plugin, self.config(), self.0.expanded_path.clone()))
+        })
     }
 
     /// The files that the source reads.
@@ -97,6 +114,17 @@ impl Source {
         Ok(Blocks::of_plan(self.clone(), plan))
     }
 
+    /// As [`Source::stream`], but a block always holds whole rows, however large one is.
+    pub fn stream_rows(&self, selection: &Selection) -> Result<Blocks> {
+        let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
+        Ok(Blocks::of_plan(self.clone(), plan.in_whole_rows()))
+    }
+
+    /// Whether the rows are labelled samples, as in an image archive.
+    pub fn has_samples(&self) -> bool {
+        self.0.has_samples
+    }
+
     /// Reads the sample in one row of an image archive.
     pub fn sample(&self, index: usize) -> Result<Sample> {
         self.with_samples(|samples| match self.schema().num_rows() {
@@ -131,7 +159,9 @@ impl Source {
     ) -> Result<T> {
         let plugin = self.0.plugin.read().unwrap_or_else(PoisonError::into_inner).clone();
         let plugin = plugin.ok_or_else(|| Error::new(ErrorKind::Closed, "the source is closed"));
-        plugin.and_then(|plugin| work(&*plugin)).map_err(|error| error.at(self.config().place()))
+        plugin
+            .and_then(|plugin| work(&*plugin))
+            .map_err(|error| error.at(self.config().place_or_path()))
     }
 
     fn with_samples<T>(&self, work: impl FnOnce(&dyn Samples) -> Result<T>) -> Result<T> {

@@ -7,8 +7,9 @@ mod text;
 use std::path::Path;
 use std::sync::mpsc;
 
-use sourcebook_core::{Array, Data, Error, Result, Schema, Selection, Source};
+use sourcebook_core::{Array, Data, Error, Interrupt, Result, Schema, Selection, Source};
 
+pub use crate::sink::to_records;
 use crate::sink::{Format, Sink};
 use crate::target::Target;
 pub use crate::text::{Grid, write_json};
@@ -88,7 +89,9 @@ impl<'a> Export<'a> {
         let target = Target::create(path, self.source)?;
         let at_target = |error: Error| error.at(format!("writing {}", path.display()));
         let mut sink = format.open(target.file(), &schema, &mut self).map_err(at_target)?;
-        let rows = self.for_each_block(&schema, |data| sink.write(data).map_err(at_target))?;
+        let rows = self.for_each_block(&schema, format != Format::Npy, |data| {
+            sink.write(data).map_err(at_target)
+        })?;
         let guarded_cells = Sink::finish(sink).map_err(at_target)?;
         target.commit().map_err(at_target)?;
         Ok(Report { rows, guarded_cells })
@@ -98,18 +101,23 @@ impl<'a> Export<'a> {
     fn for_each_block(
         &mut self,
         schema: &Schema,
+        in_rows: bool,
         mut write: impl FnMut(Data) -> Result<()>,
     ) -> Result<usize> {
-        let mut blocks = self.source.stream(&self.selection)?;
+        let (source, selection) = (self.source, &self.selection);
+        let mut blocks =
+            if in_rows { source.stream_rows(selection) } else { source.stream(selection) }?;
         let total = schema.shape().map(|shape| shape.iter().product()).or(schema.num_rows());
         let count = |array: &Array| array.shape().iter().product();
         std::thread::scope(|scope| {
             let (sender, receiver) = mpsc::sync_channel(0);
-            std::thread::Builder::new().spawn_scoped(scope, move || {
-                blocks.try_for_each(|block| sender.send(block).ok())
-            })?;
+            let interrupt = Interrupt::current();
+            let read =
+                move || interrupt.run(|| blocks.try_for_each(|block| sender.send(block).ok()));
+            std::thread::Builder::new().spawn_scoped(scope, read)?;
             let mut done = 0;
-            for block in receiver {
+            while let Some(block) = Interrupt::receive(&receiver)? {
+                Interrupt::check()?;
                 let data = block?.data;
                 done += if let Data::Array(array) = &data { count(array) } else { data.num_rows() };
                 write(data)?;

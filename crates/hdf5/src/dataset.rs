@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::storage::{Object, PerProcess};
 use sourcebook_core::plugin::{Region, StoredType, c_strides, copy_strided};
 use sourcebook_core::{Error, ErrorKind, Mapping, Result};
 
@@ -36,13 +36,13 @@ pub(crate) struct Dataset {
     pipeline: Pipeline,
     fill: Option<Vec<u8>>,
     /// Listed by the first read, so that opening stays cheap.
-    chunks: Mutex<Option<Arc<Chunks>>>,
+    chunks: PerProcess<Option<Arc<Chunks>>>,
 }
 
 impl Dataset {
     pub(crate) fn open(file: File, path: &str, place: String) -> Result<Self> {
         let node = file.node(path)?;
-        let element = datatype::parse(&node.datatype)?;
+        let element = datatype::parse(&node.datatype, node.class.as_deref())?;
         let size = element.size().unwrap_or(usize::MAX);
         let span = |shape: &[usize]| {
             shape.iter().try_fold(size, |bytes, len| bytes.checked_mul(*len.max(&1)))
@@ -86,7 +86,7 @@ impl Dataset {
             shape: [node.shape, element.shape].concat(),
             stored: element.stored,
             meaning: element.meaning,
-            chunks: Mutex::default(),
+            chunks: PerProcess::default(),
             file,
             place,
             layout,
@@ -113,13 +113,13 @@ impl Dataset {
     }
 
     pub(crate) fn piece_end(&self, start: usize, bytes: usize) -> usize {
-        if !matches!(self.layout, Layout::Chunked { .. }) {
+        let Layout::Chunked { shape, .. } = &self.layout else {
             return start + bytes / self.size();
-        }
+        };
+        // A chunk is decoded whole, so a piece smaller than one would save no memory.
+        let most = (MAX_PIECE_BYTES / self.size()).max(shape.iter().product());
         match self.chunk_rows().saturating_mul(self.row_elements()).max(1) {
-            band if band > MAX_PIECE_BYTES / self.size() => {
-                (start + MAX_PIECE_BYTES / self.size()).min((start / band + 1).saturating_mul(band))
-            }
+            band if band > most => (start + most).min((start / band + 1).saturating_mul(band)),
             band => ((start + bytes / self.size()) / band).max(start / band + 1) * band,
         }
     }
@@ -174,7 +174,7 @@ impl Dataset {
     }
 
     fn chunks(&self, chunk_shape: &[usize], index: &ChunkIndex) -> Result<Arc<Chunks>> {
-        let mut listed = self.chunks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut listed = self.chunks.lock();
         if let Some(chunks) = &*listed {
             return Ok(chunks.clone());
         }

@@ -16,8 +16,11 @@ pub(crate) struct Type {
     pub(crate) meaning: Meaning,
 }
 
-pub(crate) fn parse(message: &[u8]) -> Result<Type> {
-    Parser(message).datatype(0).ok_or_else(|| Error::invalid_data("its datatype is damaged"))
+/// `class` is what PyTables calls the node, if PyTables wrote it.
+pub(crate) fn parse(message: &[u8], class: Option<&str>) -> Result<Type> {
+    Parser { rest: message, class }
+        .datatype(0)
+        .ok_or_else(|| Error::invalid_data("its datatype is damaged"))
 }
 
 impl Type {
@@ -35,11 +38,14 @@ impl Type {
     }
 }
 
-struct Parser<'a>(&'a [u8]);
+struct Parser<'a> {
+    rest: &'a [u8],
+    class: Option<&'a str>,
+}
 
 impl Parser<'_> {
     fn bytes(&mut self, len: usize) -> Option<&[u8]> {
-        self.0.split_off(..len)
+        self.rest.split_off(..len)
     }
 
     fn number(&mut self, len: usize) -> Option<usize> {
@@ -52,7 +58,7 @@ impl Parser<'_> {
 
     /// Before version 3, a name is padded to a multiple of 8 bytes.
     fn name(&mut self, version: usize) -> Option<String> {
-        let len = self.0.iter().position(|byte| *byte == 0)?;
+        let len = self.rest.iter().position(|byte| *byte == 0)?;
         let name = &self.bytes((len + 1).next_multiple_of(if version < 3 { 8 } else { 1 }))?[..len];
         Some(String::from_utf8_lossy(name).into_owned())
     }
@@ -86,11 +92,17 @@ impl Parser<'_> {
                 _ => Type::unsupported(size, "times of an unusual width"),
             },
             3 if flags & 15 == 2 => Type::unsupported(size, "strings padded with spaces"),
-            3 => Type::new(
-                DType::Bytes(size),
-                false,
-                if flags >> 4 & 15 == 1 { Meaning::Utf8 } else { Meaning::Plain },
-            ),
+            3 => {
+                let meaning = if flags >> 4 & 15 == 1 { Meaning::Utf8 } else { Meaning::Plain };
+                let text = Type::new(DType::Bytes(size), false, meaning);
+                // PyTables marks its strings as ending at a zero, but keeps the zeros within them.
+                let is_terminated = flags & 15 == 0 && self.class.is_none();
+                if is_terminated {
+                    Type { stored: StoredType::c_string(size), ..text }
+                } else {
+                    text
+                }
+            }
             5 => self
                 .bytes(flags & 255)
                 .map(|_| Type::new(DType::Void(size), false, Meaning::Plain))?,
@@ -137,7 +149,8 @@ impl Parser<'_> {
             fields.push((field, member.stored));
             meanings.push(member.meaning);
         }
-        if let Some(complex) = complex(&fields, size) {
+        let is_row = depth == 0 && self.class == Some("TABLE");
+        if let Some(complex) = complex(&fields, size).filter(|_| !is_row) {
             return Some(complex);
         }
         Some(Type {

@@ -104,7 +104,8 @@ impl Group {
             let metadata =
                 if is_group { file.group_metadata(&path) } else { file.dataset_metadata(&path) };
             let mut entry = Entry::new(name, "hdf5");
-            entry.description = title(&metadata.unwrap_or_default()).to_owned();
+            entry.metadata = metadata.unwrap_or_default();
+            entry.description = title(&entry.metadata).to_owned();
             entry.is_catalog = is_group;
             entry
         };

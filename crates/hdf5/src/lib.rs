@@ -46,7 +46,7 @@ impl Driver for Hdf5Driver {
         "Tables and arrays in HDF5 and PyTables files"
     }
 
-    fn arguments(&self) -> Option<&[&str]> {
+    fn arguments(&self) -> Option<Vec<&str>> {
         Some(field_names::<Options>())
     }
 
@@ -80,7 +80,7 @@ impl Driver for Hdf5Driver {
     fn open_catalog(&self, args: &Args) -> Result<Box<dyn CatalogProvider>> {
         let options: Options = args.parse()?;
         let file = File::open(args.storage().open(args.location()?)?)?;
-        let group = group::Group::list(&file, options.key.as_deref(), args.config().clone());
+        let group = group::Group::list(&file, options.key.as_deref(), args.absolute_config());
         Ok(Box::new(group.map_err(|error| error.at(file.object()))?))
     }
 }

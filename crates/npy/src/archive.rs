@@ -54,7 +54,7 @@ impl Members {
         }
         let members = args.storage().open_zip(&archive)?.names()?;
         let entries = keys(&members).into_iter().map(|key| Entry::new(key, "numpy")).collect();
-        Ok(Self { config: args.config().clone(), entries })
+        Ok(Self { config: args.absolute_config(), entries })
     }
 }
 

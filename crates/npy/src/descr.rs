@@ -108,29 +108,24 @@ pub(crate) fn format(dtype: &DType) -> Result<String> {
 }
 
 /// The `dtype` argument: a name, a list of fields, or the mapping that `inspect --json` prints.
-pub(crate) enum Expected {
-    Type(DType),
-    Json(Value),
-}
+pub(crate) struct Expected(DType);
 
 impl Expected {
     pub(crate) fn parse(argument: Value) -> Result<Self> {
         let descr = match &argument {
-            Value::Object(_) => return Ok(Self::Json(argument)),
+            Value::Object(_) => return without_padding(&DType::from_json(&argument)?).map(Self),
             Value::String(text) if !text.starts_with('[') => Literal::Text(text.clone()),
             Value::String(text) => literal::parse(text)?,
             other => literal::parse(&other.to_string())?,
         };
-        Ok(Self::Type(without_padding(parse(&descr)?.dtype())?))
+        without_padding(parse(&descr)?.dtype()).map(Self)
     }
 
     pub(crate) fn check(&self, found: &DType) -> Result<()> {
-        let expected = match self {
-            Self::Type(expected) if *expected != without_padding(found)? => expected.to_string(),
-            Self::Json(expected) if *expected != found.to_json() => expected.to_string(),
-            _ => return Ok(()),
-        };
-        Err(Error::invalid_data(format!("its type is {found}, but `dtype` says {expected}")))
+        if self.0 == without_padding(found)? {
+            return Ok(());
+        }
+        Err(Error::invalid_data(format!("its type is {found}, but `dtype` says {}", self.0)))
     }
 }
 

@@ -31,7 +31,7 @@ impl Driver for NumpyDriver {
         &["intake.source.npy.NPySource"]
     }
 
-    fn arguments(&self) -> Option<&[&str]> {
+    fn arguments(&self) -> Option<Vec<&str>> {
         Some(field_names::<source::Options>())
     }
 

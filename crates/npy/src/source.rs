@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{Args, DataSource, Partitioning, Shape, read_partition_by_range};
-use sourcebook_core::{Data, Error, ErrorKind, Result, Schema};
+use sourcebook_core::{Data, Error, ErrorKind, Mapping, Result, Schema};
 
 use crate::descr::Expected;
 use crate::file::NpyFile;
@@ -174,6 +174,10 @@ impl DataSource for NumpySource {
             (bytes.max(LEAST_TRANSPOSED_PIECE) / size, header.shape[1..].iter().product());
         let end = start + count;
         if count >= row { end - end.checked_rem(row).unwrap_or(0) } else { end }
+    }
+
+    fn args_by_file(&self) -> Option<Vec<Mapping>> {
+        Some(vec![Mapping::new(); self.files.len()])
     }
 
     fn files(&self) -> Vec<Object> {

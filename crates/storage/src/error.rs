@@ -3,7 +3,7 @@ use std::io;
 /// The result of a storage operation.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Why a storage operation failed. Every message starts with the location.
+/// Why a storage operation failed. A message about a file starts with its location.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages document the fields")]
@@ -36,6 +36,9 @@ pub enum Error {
     #[error("{location}: the file has changed since it was opened; open the source again")]
     #[non_exhaustive]
     Changed { location: String },
+    /// The caller asked for the work to stop; see [`Interrupt`](crate::Interrupt).
+    #[error("interrupted")]
+    Interrupted,
     /// The operating system refused.
     #[error("{location}: {error}")]
     #[non_exhaustive]

@@ -18,17 +18,21 @@
 
 mod error;
 mod glob;
+mod interrupt;
 mod local;
 mod location;
 mod object;
+mod per_process;
 mod store;
 mod zip;
 
 use std::sync::Arc;
 
 pub use crate::error::{Error, Result};
+pub use crate::interrupt::Interrupt;
 pub use crate::location::Location;
 pub use crate::object::{Object, ObjectReader};
+pub use crate::per_process::PerProcess;
 pub use crate::store::Kind;
 pub use crate::zip::ZipArchive;
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::is_absent;
 use crate::store::{Bytes, Child, Kind, Store};
-use crate::{Error, Location, Object, Result};
+use crate::{Error, Interrupt, Location, Object, Result};
 
 /// How many files the process keeps open between reads; the rest are opened for each read. Few
 /// enough for a limit of 64 descriptors, and for Linux not to grow the descriptor table, which
@@ -32,6 +32,7 @@ impl Store for LocalStore {
     }
 
     fn list(&self, folder: &Location) -> Result<Vec<Child>> {
+        Interrupt::check()?;
         let here = folder.path().as_os_str().is_empty();
         let list = || -> io::Result<Vec<Child>> {
             fs::read_dir(if here { Path::new(".") } else { folder.path() })?

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::store::Bytes;
-use crate::{Error, Location, Result};
+use crate::{Error, Interrupt, Location, Result};
 
 /// One version of a file, or of a member of an archive. Clones are cheap, and any number of threads
 /// may read at once. It displays as its location.
@@ -47,6 +47,7 @@ impl Object {
     /// Fills each buffer with the bytes from its offset on. Ask for many ranges in one call: a store
     /// can then share the cost of reaching the file.
     pub fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
+        Interrupt::check()?;
         for (offset, buffer) in ranges.iter() {
             self.require(offset.saturating_add(buffer.len() as u64))?;
         }

@@ -16,6 +16,9 @@ const COMPRESSED_ENDINGS: [&str; 5] = [".tar.gz", ".tgz", ".tar.bz2", ".tar.xz",
 pub(crate) struct Options {
     class_order: Option<ClassOrder>,
     sample_order: Option<SampleOrder>,
+    /// Set when one tar of a larger source is opened alone.
+    #[serde(rename = "_first_label")]
+    first_label: Option<u32>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -35,6 +38,7 @@ enum SampleOrder {
 /// The samples, class by class.
 pub(crate) struct Index {
     pub(crate) classes: Vec<String>,
+    pub(crate) first_label: u32,
     pub(crate) tars: Vec<ClassTar>,
     pub(crate) names: LargeStringArray,
     /// Each sample's offset and size in its tar.
@@ -44,7 +48,7 @@ pub(crate) struct Index {
 
 pub(crate) struct ClassTar {
     pub(crate) object: Object,
-    pub(crate) label: usize,
+    pub(crate) class: usize,
     pub(crate) samples: std::ops::Range<usize>,
 }
 
@@ -65,12 +69,13 @@ impl Index {
             Ok((tar, found))
         })?;
         if let [(tar, found)] = scans.as_slice()
+            && options.first_label.is_none()
             && !args.is_collection()?
             && args.location()? == tar.location()
         {
             refuse_class_folders(found).map_err(|error| error.at(tar))?;
         }
-        let index = Self::of_scans(scans);
+        let index = Self::of_scans(scans, options.first_label.unwrap_or(0));
         if index.places.is_empty() {
             let cause = "no tar holds a member that ends in .jpg, .jpeg, .png or .webp";
             return Err(Error::invalid_data(cause).at(&args.locations()?[0]));
@@ -79,7 +84,7 @@ impl Index {
     }
 
     /// As in timm, a tar without images takes no class number.
-    fn of_scans(scans: Vec<(Object, Scan)>) -> Self {
+    fn of_scans(scans: Vec<(Object, Scan)>, first_label: u32) -> Self {
         let (mut classes, mut tars, mut places) = (Vec::<String>::new(), Vec::new(), Vec::new());
         let (mut names, skipped) =
             (LargeStringBuilder::new(), scans.iter().map(|(_, s)| s.skipped).sum());
@@ -93,9 +98,9 @@ impl Index {
                 names.append_value(image.name);
                 places.push((image.offset, image.size));
             }
-            tars.push(ClassTar { object, label: classes.len() - 1, samples: first..places.len() });
+            tars.push(ClassTar { object, class: classes.len() - 1, samples: first..places.len() });
         }
-        Self { classes, tars, names: names.finish(), places, skipped }
+        Self { classes, first_label, tars, names: names.finish(), places, skipped }
     }
 
     pub(crate) fn tar_of(&self, sample: usize) -> &ClassTar {

@@ -22,7 +22,7 @@ impl Driver for TarImagesDriver {
         "A folder with one tar of images for each class"
     }
 
-    fn arguments(&self) -> Option<&[&str]> {
+    fn arguments(&self) -> Option<Vec<&str>> {
         Some(field_names::<index::Options>())
     }
 

@@ -1,5 +1,6 @@
 //! Finds the images in one tar, from its headers alone.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
@@ -11,6 +12,9 @@ const IMAGE_EXTENSIONS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
 const BLOCK: u64 = 512;
 /// A header with its long name, or the headers of a few tiny members.
 const READ_AHEAD: usize = 4096;
+/// The parser holds a member's long name and extended header in memory, whatever size they declare.
+const MAX_HEADER_BYTES: usize = 1 << 20;
+const CHECKED_TAIL: u64 = 1 << 20;
 
 pub(crate) struct Member {
     pub(crate) name: String,
@@ -26,15 +30,20 @@ pub(crate) struct Scan {
 }
 
 pub(crate) fn scan(tar: &Object) -> Result<Scan> {
-    let mut archive =
-        tar::Archive::new(Skipping(BufReader::with_capacity(READ_AHEAD, tar.reader())));
+    let unread = Cell::new(MAX_HEADER_BYTES);
+    let reader = BufReader::with_capacity(READ_AHEAD, tar.reader());
+    let mut archive = tar::Archive::new(Headers { reader, unread: &unread });
     let mut found = Scan { images: Vec::new(), skipped: 0 };
     let mut files: HashMap<String, (u64, u64)> = HashMap::new();
     let mut end = 0;
     for entry in archive.entries_with_seek()? {
-        let entry = entry.map_err(|error| bad_header(tar, end, error))?;
+        let mut entry = entry.map_err(|error| bad_header(tar, end, error))?;
+        unread.set(MAX_HEADER_BYTES);
         let (name, kind) = (clean_name(&entry.path_bytes()), entry.header().entry_type());
-        if kind.is_gnu_sparse() {
+        let mut extensions = entry.pax_extensions().ok().flatten().into_iter().flatten().flatten();
+        if kind.is_gnu_sparse()
+            || extensions.any(|pair| pair.key_bytes().starts_with(b"GNU.sparse."))
+        {
             return Err(Error::unsupported(format!(
                 "the member '{name}' is stored as a sparse file"
             )));
@@ -65,6 +74,12 @@ pub(crate) fn scan(tar: &Object) -> Result<Scan> {
     }
     // Without its closing block, a tar that was cut between two members would just look shorter.
     tar.require(end + BLOCK)?;
+    // So would one with a header wiped out, or two that were joined with `cat`.
+    if tar.read_range(end..tar.size().min(end + CHECKED_TAIL))?.iter().any(|byte| *byte != 0) {
+        return Err(Error::invalid_data(format!(
+            "the tar seems to end at byte {end}, but data follows: it is damaged, or two tars joined"
+        )));
+    }
     Ok(found)
 }
 
@@ -101,19 +116,25 @@ fn is_image(path: &str) -> Result<bool> {
     )))
 }
 
-/// Keeps the buffer when the parser skips a member's body.
-struct Skipping(BufReader<ObjectReader>);
+/// The tar as its parser sees it. Skipping a member's body keeps the buffer.
+struct Headers<'a> {
+    reader: BufReader<ObjectReader>,
+    /// How many more bytes the current member's headers may take.
+    unread: &'a Cell<usize>,
+}
 
-impl Read for Skipping {
+impl Read for Headers<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
+        let len = self.reader.read(buffer)?;
+        self.unread.set(self.unread.get().checked_sub(len).ok_or(io::ErrorKind::InvalidData)?);
+        Ok(len)
     }
 }
 
-impl Seek for Skipping {
+impl Seek for Headers<'_> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let SeekFrom::Current(step) = to else { return self.0.seek(to) };
-        self.0.seek_relative(step)?;
-        self.0.stream_position()
+        let SeekFrom::Current(step) = to else { return self.reader.seek(to) };
+        self.reader.seek_relative(step)?;
+        self.reader.stream_position()
     }
 }

@@ -10,7 +10,7 @@ use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{DataSource, Partitioning, Samples, read_partition_by_range};
 use sourcebook_core::{Data, Mapping, Result, Sample, Schema, Table};
 
-use crate::index::Index;
+use crate::index::{ClassTar, Index};
 
 const KEY: usize = 0;
 const CLASS: usize = 1;
@@ -29,10 +29,10 @@ pub(crate) struct TarImages {
 impl TarImages {
     pub(crate) fn new(index: Index) -> Result<Self> {
         let columns = Arc::new(arrow_schema::Schema::new(vec![
-            Field::new("key", DataType::Utf8, false),
-            Field::new("class", DataType::Utf8, false),
-            Field::new("label", DataType::Int64, false),
-            Field::new("image", DataType::LargeBinary, false),
+            Field::new("key", DataType::Utf8, true),
+            Field::new("class", DataType::Utf8, true),
+            Field::new("label", DataType::Int64, true),
+            Field::new("image", DataType::LargeBinary, true),
         ]));
         let partitioning = Partitioning::parts(index.tars.iter().map(|tar| tar.samples.len()));
         let metadata = Mapping::from_iter([
@@ -43,8 +43,8 @@ impl TarImages {
         Ok(Self { schema, columns, index })
     }
 
-    fn label(&self, sample: usize) -> usize {
-        self.index.tar_of(sample).label
+    fn label(&self, tar: &ClassTar) -> i64 {
+        i64::from(self.index.first_label) + tar.class as i64
     }
 
     /// Reads the images straight into their column, with one request to each tar.
@@ -71,10 +71,12 @@ impl TarImages {
         let (names, classes) = (&self.index.names, &self.index.classes);
         Ok(match column {
             KEY => Arc::new(StringArray::from_iter_values(rows.map(|row| names.value(row)))),
-            CLASS => {
-                Arc::new(StringArray::from_iter_values(rows.map(|row| &classes[self.label(row)])))
-            }
-            LABEL => Arc::new(Int64Array::from_iter_values(rows.map(|row| self.label(row) as i64))),
+            CLASS => Arc::new(StringArray::from_iter_values(
+                rows.map(|row| &classes[self.index.tar_of(row).class]),
+            )),
+            LABEL => Arc::new(Int64Array::from_iter_values(
+                rows.map(|row| self.label(self.index.tar_of(row))),
+            )),
             _ => Arc::new(self.images(rows)?),
         })
     }
@@ -121,6 +123,12 @@ impl DataSource for TarImages {
         Some(self)
     }
 
+    fn args_by_file(&self) -> Option<Vec<Mapping>> {
+        let args =
+            |tar: &ClassTar| Mapping::from_iter([("_first_label".into(), self.label(tar).into())]);
+        Some(self.index.tars.iter().map(args).collect())
+    }
+
     fn files(&self) -> Vec<Object> {
         self.index.tars.iter().map(|tar| tar.object.clone()).collect()
     }
@@ -135,12 +143,12 @@ impl Samples for TarImages {
         self.index
             .tars
             .iter()
-            .flat_map(|tar| tar.samples.clone().map(|_| tar.label as i64))
+            .flat_map(|tar| tar.samples.clone().map(|_| self.label(tar)))
             .collect()
     }
 
     fn sample(&self, index: usize) -> Result<Sample> {
         let (tar, (offset, size)) = (self.index.tar_of(index), self.index.places[index]);
-        Ok(Sample::new(tar.object.read_range(offset..offset + size)?, tar.label as i64))
+        Ok(Sample::new(tar.object.read_range(offset..offset + size)?, self.label(tar)))
     }
 }

@@ -5,7 +5,7 @@ mod scalar;
 
 use std::collections::HashMap;
 
-use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 use serde_json::Value;
 use sourcebook_core::{Error, ErrorKind, Mapping, Result};
 
@@ -21,10 +21,23 @@ pub(crate) fn load(bytes: &[u8]) -> Result<Value> {
     let mut loader = Loader::default();
     for event in Parser::new_from_str_with_options(&text, options) {
         let (event, span) =
-            event.map_err(|error| at(Error::invalid_data(error.info()), error.marker()))?;
+            event.map_err(|error| at(syntax_error(&text, &error), error.marker()))?;
         loader.on(event).map_err(|error| at(error, &span.start))?;
     }
     Ok(loader.document.unwrap_or_default())
+}
+
+/// Shows the line with its tabs and no-break spaces made visible, since they often are the cause.
+fn syntax_error(text: &str, error: &ScanError) -> Error {
+    let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+    let shown = String::from_iter(line.chars().take(80));
+    let has_nbsp = text
+        .lines()
+        .take(error.marker().line())
+        .any(|line| line.contains(":\u{A0}") || line.trim_start_matches(' ').starts_with('\u{A0}'));
+    let hint =
+        if has_nbsp { "; YAML does not take a no-break space (U+00A0) for a space" } else { "" };
+    Error::invalid_data(format!("{}, in {shown:?}{hint}", error.info()))
 }
 
 fn at(error: Error, marker: &Marker) -> Error {

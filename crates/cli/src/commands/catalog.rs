@@ -7,15 +7,22 @@ use super::{Fields, plain};
 use crate::output::{Outcome, Output};
 use crate::table::{self, Column};
 
-pub(super) fn list(catalog: &Catalog, recursive: bool, output: &mut Output) -> Outcome {
+pub(super) fn list(
+    catalog: &Catalog,
+    recursive: bool,
+    search: Option<&str>,
+    output: &mut Output,
+) -> Outcome {
     let nested = recursive.then(|| catalog.entries_recursive()).transpose()?;
-    let entries = nested.as_deref().unwrap_or(catalog.entries());
+    let entries = nested.as_deref().unwrap_or(catalog.entries()).iter();
+    let entries =
+        Vec::from_iter(entries.filter(|entry| search.is_none_or(|text| entry.matches(text))));
     let parameters = |entry: &Entry| {
         Vec::from_iter(entry.parameters.iter().map(|parameter| parameter.name.clone()))
     };
     if output.wants_json {
         let row = |entry: &Entry| json!({"name": entry.name, "driver": entry.driver, "description": entry.description, "parameters": parameters(entry)});
-        return output.json(&entries.iter().map(row).collect());
+        return output.json(&entries.into_iter().map(row).collect());
     }
     let columns = [
         Column::titled("name", entries.iter().map(|entry| &entry.name)),

@@ -6,7 +6,7 @@ use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use sourcebook::export::Export;
-use sourcebook::{Error, ErrorKind, Source};
+use sourcebook::{Error, Interrupt, Source};
 
 use crate::args::Part;
 use crate::output::{Outcome, Output, note};
@@ -27,17 +27,13 @@ pub(super) fn run(
         handled.map_err(Error::from)?;
     }
     let bar = Progress::start("Exporting");
-    let export = Export::new(source)
-        .selection(part.selection(source)?)
-        .raw_text(raw_text)
-        .on_progress(|progress| {
-            bar.update(progress.done, progress.total);
-            match interrupted.load(Ordering::Relaxed) {
-                true => Err(Error::new(ErrorKind::Interrupted, "interrupted; nothing was written")),
-                false => Ok(()),
-            }
-        });
-    let report = export.to_file(to)?;
+    let export = Export::new(source).selection(part.selection(source)?).raw_text(raw_text);
+    let export = export.on_progress(|progress| {
+        bar.update(progress.done, progress.total);
+        Ok(())
+    });
+    let report =
+        Interrupt::when(move || interrupted.load(Ordering::Relaxed)).run(|| export.to_file(to))?;
     drop(bar);
 
     if report.guarded_cells > 0 {

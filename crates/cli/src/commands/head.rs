@@ -1,11 +1,13 @@
 use sourcebook::export::{Grid, write_json};
-use sourcebook::{Array, Data, Result, Schema, Source};
+use sourcebook::{Data, Error, ErrorKind, Result, Schema, Source};
 
 use crate::args::Part;
 use crate::output::{Outcome, Output, note};
 use crate::table::{self, Column};
 
 const DEFAULT_ROWS: usize = 10;
+/// All text is built before any is printed, so that an error leaves none behind.
+const MAX_VALUES: usize = 1 << 24;
 /// People are shown no more of an array's row than this many values.
 const MAX_ROW_VALUES: usize = 256;
 /// Rows larger than this are not read whole just to show their first values.
@@ -27,33 +29,37 @@ pub(super) fn run(
     let selection =
         if has_no_axes { part.selection(source)? } else { all.clone().rows(rows.clone()) };
 
+    let columns = Grid::new(&schema.empty_data()?).num_columns();
+    let shown = if output.wants_json { columns } else { columns.min(MAX_ROW_VALUES) };
+    if schema.num_rows().is_some() && rows.len().saturating_mul(shown.max(1)) > MAX_VALUES {
+        let cause = format!(
+            "{} rows of {columns} values are too large to print from memory (the limit is {MAX_VALUES} values); \
+             use export, or take fewer rows or one partition at a time",
+            rows.len()
+        );
+        return Err(Error::new(ErrorKind::TooLarge, cause).into());
+    }
     if output.wants_json {
         let mut text = Vec::new();
         write_json(&source.read_selection(&selection)?, &mut text)?;
         return output.json_text(&String::from_utf8_lossy(&text));
     }
     let mut preview = Preview::new(&schema);
-    match large_row(&schema)?.filter(|_| !rows.is_empty()) {
-        Some(empty) => {
-            preview.total_columns = Grid::new(&empty).num_columns();
-            for row in rows {
-                let first_block =
-                    source.stream(&all.clone().rows(row..=row))?.next().transpose()?;
-                first_block.iter().try_for_each(|block| preview.push(&block.data))?;
-            }
+    if has_large_rows(&schema) && !rows.is_empty() {
+        preview.total_columns = columns;
+        for row in rows {
+            let first_block = source.stream(&all.clone().rows(row..=row))?.next().transpose()?;
+            first_block.iter().try_for_each(|block| preview.push(&block.data))?;
         }
-        None => preview.push(&source.read_selection(&selection)?)?,
+    } else {
+        preview.push(&source.read_selection(&selection)?)?;
     }
     preview.print(output)
 }
 
-/// An array of no rows in the schema's form, if its rows are large.
-fn large_row(schema: &Schema) -> Result<Option<Data>> {
-    let (Some(dtype), Some([_, row @ ..])) = (schema.dtype(), schema.shape()) else {
-        return Ok(None);
-    };
-    let is_large = row.iter().product::<usize>() * dtype.size() > LARGE_ROW_BYTES;
-    is_large.then(|| Ok(Array::zeros(dtype.clone(), &[&[0], row].concat())?.into())).transpose()
+fn has_large_rows(schema: &Schema) -> bool {
+    let (Some(dtype), Some([_, row @ ..])) = (schema.dtype(), schema.shape()) else { return false };
+    row.iter().product::<usize>() * dtype.size() > LARGE_ROW_BYTES
 }
 
 struct Preview {

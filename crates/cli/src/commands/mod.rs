@@ -15,8 +15,8 @@ use crate::what::mapping;
 pub(crate) fn run(command: Command, registry: &Registry, output: &mut Output) -> Outcome {
     let open_catalog = |path: &str| registry.open_catalog(&SourceConfig::path(path));
     match command {
-        Command::List { catalog, recursive } => {
-            catalog::list(&open_catalog(&catalog)?, recursive, output)
+        Command::List { catalog, recursive, search } => {
+            catalog::list(&open_catalog(&catalog)?, recursive, search.as_deref(), output)
         }
         Command::Describe { catalog, entry, parameters } => {
             catalog::describe(&open_catalog(&catalog)?, &entry, &mapping(&parameters), output)

@@ -91,7 +91,7 @@ fn too_large(bytes: u64, free: Option<u64>) -> Error {
          them smaller), stream it, or select fewer rows",
         gib(bytes)
     );
-    Error::new(ErrorKind::TooLarge, message)
+    Error::new(ErrorKind::OutOfMemory, message)
 }
 
 /// Free memory and swap, within the limits of the process's control groups. Known on Linux only.

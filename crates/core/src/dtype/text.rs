@@ -3,9 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{DType, Field, TimeUnit};
+use super::{DType, Field, Record, TimeUnit};
 use crate::{Error, Result};
 
 const NATIVE_ORDER: char = if cfg!(target_endian = "little") { '<' } else { '>' };
@@ -71,6 +72,49 @@ impl DType {
             json["titles"] = each(|field| field.title.as_deref().into());
         }
         json
+    }
+
+    /// Reads what [`DType::to_json`] writes. Any format may be the list `[type, shape]`.
+    pub fn from_json(json: &Value) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Layout {
+            names: Vec<String>,
+            formats: Vec<Value>,
+            offsets: Vec<usize>,
+            itemsize: usize,
+            #[serde(default)]
+            titles: Vec<Option<String>>,
+        }
+
+        if let Some(name) = json.as_str() {
+            return name.parse();
+        }
+        let layout = Layout::deserialize(json).map_err(Error::invalid_argument)?;
+        if layout.formats.len() != layout.names.len() || layout.offsets.len() != layout.names.len()
+        {
+            return Err(Error::invalid_argument(
+                "`names`, `formats` and `offsets` differ in length",
+            ));
+        }
+        let field = |(index, name)| {
+            let (format, shape) =
+                split_shape(&layout.formats[index]).map_err(Error::invalid_argument)?;
+            let field = Field::new(name, Self::from_json(&format)?, layout.offsets[index]);
+            Ok(Field { shape, title: layout.titles.get(index).cloned().flatten(), ..field })
+        };
+        let fields = layout.names.iter().enumerate().map(field).collect::<Result<_>>()?;
+        Record::new(fields, layout.itemsize).map(Self::Record)
+    }
+}
+
+/// A field's type and the shape of its sub-array, from `(2, 3)float32` or `[type, shape]`.
+fn split_shape(format: &Value) -> serde_json::Result<(Value, Vec<usize>)> {
+    match format.as_str().and_then(|text| text.strip_prefix('(')?.split_once(')')) {
+        Some((lens, name)) => {
+            Ok((name.into(), serde_json::from_str(&format!("[{}]", lens.trim_end_matches(',')))?))
+        }
+        None if format.is_array() => Deserialize::deserialize(format),
+        None => Ok((format.clone(), Vec::new())),
     }
 }
 

@@ -15,8 +15,16 @@ pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_opti
 pub struct Args {
     config: SourceConfig,
     storage: Storage,
-    /// The locations and whether they are a collection, once globs have been expanded.
-    found: OnceLock<(Vec<Location>, bool)>,
+    /// What the path names, once it has been looked for.
+    found: OnceLock<Found>,
+}
+
+#[derive(Debug, Default)]
+struct Found {
+    /// The absolute form of each text in the path.
+    patterns: Vec<Location>,
+    locations: Vec<Location>,
+    is_collection: bool,
 }
 
 impl Args {
@@ -40,6 +48,26 @@ impl Args {
         &self.config
     }
 
+    /// The configuration with its path made absolute, so that it means the same in any working
+    /// directory. Globs stay globs.
+    pub fn absolute_config(&self) -> SourceConfig {
+        let mut config = self.config.clone();
+        let name = if config.args.get("path").is_some_and(|path| !path.is_null()) {
+            "path"
+        } else {
+            "urlpath"
+        };
+        if let (Some(found), Some(path)) = (self.found.get(), config.args.get_mut(name)) {
+            *path = as_path(&found.patterns, path.is_array());
+        }
+        config
+    }
+
+    /// A path that names the files that were found, and never any other.
+    pub(crate) fn expanded_path(&self) -> Option<Value> {
+        self.found.get().map(|found| as_path(&found.locations, found.is_collection))
+    }
+
     /// The storage that holds the source's files.
     pub fn storage(&self) -> &Storage {
         &self.storage
@@ -61,13 +89,13 @@ impl Args {
 
     /// Whether the location is a glob or a list, even one of a single file.
     pub fn is_collection(&self) -> Result<bool> {
-        Ok(self.found()?.1)
+        Ok(self.found()?.is_collection)
     }
 
     /// The absolute locations that `path` or `urlpath` names, with globs expanded in text order.
     /// There is at least one.
     pub fn locations(&self) -> Result<&[Location]> {
-        Ok(&self.found()?.0)
+        Ok(&self.found()?.locations)
     }
 
     /// The one location of a driver that takes no more.
@@ -93,17 +121,22 @@ impl Args {
         })
     }
 
-    fn found(&self) -> Result<&(Vec<Location>, bool)> {
+    fn found(&self) -> Result<&Found> {
         if let Some(found) = self.found.get() {
             return Ok(found);
         }
-        let (mut locations, mut is_collection) = (Vec::new(), self.path()?.is_array());
+        let mut found = Found { is_collection: self.path()?.is_array(), ..Found::default() };
         for text in self.texts()? {
-            let (matches, is_glob) = self.expand(text)?;
-            locations.extend(matches);
-            is_collection |= is_glob;
+            let pattern = self.anchor(text)?;
+            if self.storage.is_glob(&pattern)? {
+                found.locations.extend(self.storage.glob(&pattern)?);
+                found.is_collection = true;
+            } else {
+                found.locations.push(pattern.clone());
+            }
+            found.patterns.push(pattern);
         }
-        Ok(self.found.get_or_init(|| (locations, is_collection)))
+        Ok(self.found.get_or_init(|| found))
     }
 
     fn path(&self) -> Result<&Value> {
@@ -128,30 +161,23 @@ impl Args {
         })
     }
 
-    /// The locations that one text names, and whether it is a glob. A relative one is tried in the
-    /// configuration's base folder, then in the working directory.
-    fn expand(&self, text: &str) -> Result<(Vec<Location>, bool)> {
-        let find = |location: &Location| -> sourcebook_storage::Result<_> {
-            let is_glob = self.storage.is_glob(location)?;
-            Ok((
-                if is_glob { self.storage.glob(location)? } else { vec![location.clone()] },
-                is_glob,
-            ))
-        };
+    /// The absolute form of a path. A relative one is tried in the configuration's base folder, then
+    /// in the working directory.
+    fn anchor(&self, text: &str) -> Result<Location> {
         let given = Location::parse(text)?;
         let here = given.absolute()?;
-        let beside = match &self.config.base {
-            Some(base) => given.relative_to(&Location::parse(base)?).absolute()?,
-            None => here.clone(),
+        let Some(base) = &self.config.base else { return Ok(here) };
+        let beside = given.relative_to(&Location::parse(base)?).absolute()?;
+        let exists = |pattern| {
+            matches!(self.storage.kind(pattern), Ok(Some(_))) || self.storage.glob(pattern).is_ok()
         };
-        let first = find(&beside);
-        let exists = |found: &sourcebook_storage::Result<(Vec<Location>, bool)>| {
-            found.as_ref().is_ok_and(|(all, _)| !matches!(self.storage.kind(&all[0]), Ok(None)))
-        };
-        if beside == here || exists(&first) {
-            return Ok(first?);
-        }
-        let second = find(&here);
-        Ok(if exists(&second) { second } else { first }?)
+        Ok(if beside != here && !exists(&beside) && exists(&here) { here } else { beside })
+    }
+}
+
+fn as_path(locations: &[Location], as_list: bool) -> Value {
+    match locations {
+        [only] if !as_list => only.to_string().into(),
+        all => all.iter().map(Location::to_string).collect(),
     }
 }

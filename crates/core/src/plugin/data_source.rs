@@ -4,7 +4,7 @@ use sourcebook_storage::Object;
 
 use crate::dtype::Shape;
 use crate::schema::Form;
-use crate::{Array, Data, Error, Result, Sample, Schema, Table};
+use crate::{Array, Data, Error, Mapping, Result, Sample, Schema, Table};
 
 /// An opened data set.
 ///
@@ -70,9 +70,17 @@ pub trait DataSource: Send + Sync {
         None
     }
 
-    /// The files that the source reads. An export refuses to overwrite them.
+    /// The files that the source reads. An export refuses to overwrite them, and a
+    /// [`Snapshot`](crate::Snapshot) pins their versions.
     fn files(&self) -> Vec<Object> {
         Vec::new()
+    }
+
+    /// If each of [`files`](Self::files) is one part of the partitioning, and gives the same
+    /// partitions when it is opened alone: the arguments to add for each. A worker then opens only the
+    /// file that it reads. Arguments whose names start with `_` are not shown to users.
+    fn args_by_file(&self) -> Option<Vec<Mapping>> {
+        None
     }
 
     /// Called once, when the user closes the source. Whatever it holds is dropped as soon as the

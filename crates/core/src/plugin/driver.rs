@@ -23,7 +23,7 @@ pub trait Driver: Send + Sync {
 
     /// The names of the driver's own arguments, if it tells them; see [`field_names`](super::field_names).
     /// A catalog can then refuse a mistyped one without opening the source.
-    fn arguments(&self) -> Option<&[&str]> {
+    fn arguments(&self) -> Option<Vec<&str>> {
         None
     }
 

@@ -12,11 +12,11 @@ pub(super) fn arguments<T: DeserializeOwned>(values: Mapping, common: &[&str]) -
     T::deserialize(Arguments { values, common }).map_err(Error::invalid_argument)
 }
 
-/// The field names of a struct that derives `Deserialize`.
-pub fn field_names<T: DeserializeOwned>() -> &'static [&'static str] {
+/// The field names of a struct that derives `Deserialize`, but for those that start with `_`.
+pub fn field_names<T: DeserializeOwned>() -> Vec<&'static str> {
     let mut names: &[&str] = &[];
     let _ = T::deserialize(FieldNames(&mut names));
-    names
+    names.iter().copied().filter(|name| !name.starts_with('_')).collect()
 }
 
 /// Notes the fields that a struct asks for, and gives it nothing.
@@ -64,7 +64,7 @@ impl<'de> Deserializer<'de> for Arguments<'_> {
         visitor: V,
     ) -> Result<V::Value, JsonError> {
         if let Some(name) = self.values.keys().find(|name| !fields.contains(&name.as_str())) {
-            let valid = self.common.iter().chain(fields);
+            let valid = self.common.iter().chain(fields).filter(|name| !name.starts_with('_'));
             return Err(de::Error::custom(Error::unknown_name("argument", name, valid)));
         }
         self.deserialize_any(visitor)

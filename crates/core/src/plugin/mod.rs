@@ -23,5 +23,6 @@ pub use self::region::{Region, c_strides, copy_strided};
 pub use self::stored::StoredType;
 pub use crate::data::{NUMPY_TYPE_KEY, decode_utf32, unpadded};
 pub use crate::dtype::Shape;
+pub use crate::error::nearest_name;
 pub use crate::partition::Partitioning;
 pub use crate::read::column_positions;

@@ -3,12 +3,13 @@
 //! No pool is kept, so a forked child inherits nothing that could hang it. Calls that nest or run at
 //! the same time share one budget of helper threads, so they do not multiply.
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread;
 
-use crate::Result;
+use crate::{Interrupt, Result};
 
 /// The number of threads, or 0 until it is first asked for.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -16,9 +17,17 @@ static THREADS: AtomicUsize = AtomicUsize::new(0);
 /// another id there, and counts from zero.
 static HELPERS: AtomicU64 = AtomicU64::new(0);
 
+thread_local! {
+    /// What [`with_threads`] said, or 0.
+    static OWN_THREADS: Cell<usize> = const { Cell::new(0) };
+}
+
 /// How many threads a read uses, its caller's included: what [`set_threads`] said, or else
 /// `SOURCEBOOK_THREADS`, or else one for each core.
 pub fn threads() -> usize {
+    if let own @ 1.. = OWN_THREADS.get() {
+        return own;
+    }
     if THREADS.load(Relaxed) == 0 {
         let chosen = std::env::var("SOURCEBOOK_THREADS").ok().and_then(|n| n.trim().parse().ok());
         let count =
@@ -33,6 +42,21 @@ pub fn set_threads(count: usize) {
     THREADS.store(count, Relaxed);
 }
 
+/// Runs `work` with another number of [`threads`] for the reads that this thread starts. Zero means
+/// the process's number.
+pub fn with_threads<T>(count: usize, work: impl FnOnce() -> T) -> T {
+    struct Restore(usize);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            OWN_THREADS.set(self.0);
+        }
+    }
+
+    let _restore = Restore(OWN_THREADS.replace(count));
+    work()
+}
+
 /// Applies `work` to every item, and gives the results in order. After a failure no new item is
 /// started, and the error of the earliest item is returned.
 pub fn map<T: Send, R: Send>(
@@ -43,18 +67,26 @@ pub fn map<T: Send, R: Send>(
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     let failed = AtomicBool::new(false);
     let take = || if failed.load(Relaxed) { None } else { queue().next() };
-    let run = |(index, item)| (index, work(item).inspect_err(|_| failed.store(true, Relaxed)));
+    let run = |(index, item)| {
+        let result = Interrupt::check().map_err(Into::into).and_then(|()| work(item));
+        (index, result.inspect_err(|_| failed.store(true, Relaxed)))
+    };
 
     let mut results = thread::scope(|scope| {
         let (mut results, mut helpers) = (Vec::new(), Vec::new());
+        let (running, all_ended) = mpsc::channel::<()>();
         while let Some(job) = take() {
             // Asked before each item, since another call may have given its helpers back.
             while helpers.len() < queue().len()
                 && let Some(permit) = Permit::acquire()
             {
-                let help = || {
-                    let _permit = permit;
-                    std::iter::from_fn(take).map(run).collect::<Vec<_>>()
+                let (held, interrupt, count) =
+                    ((permit, running.clone()), Interrupt::current(), threads());
+                let help = move || {
+                    let _held = held;
+                    interrupt.run(|| {
+                        with_threads(count, || Vec::from_iter(std::iter::from_fn(take).map(run)))
+                    })
                 };
                 // If the system has no thread to spare, the caller does the work.
                 let Ok(helper) =
@@ -66,6 +98,9 @@ pub fn map<T: Send, R: Send>(
             }
             results.push(run(job));
         }
+        drop(running);
+        // If this is interrupted, so are the helpers, and their errors say it.
+        let _ = Interrupt::receive(&all_ended);
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }

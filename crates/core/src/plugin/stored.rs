@@ -14,6 +14,8 @@ enum Fix {
     Swap(usize),
     /// Any byte but 0 means true; Rust's `bool` must be 1.
     Bool,
+    /// Each string of this many bytes ends at its first zero, whatever follows.
+    Terminated(usize),
     /// In each record of `size` bytes, fix the given offsets and lengths.
     Fields {
         size: usize,
@@ -38,6 +40,14 @@ impl StoredType {
         };
         let is_foreign = word > 1 && big_endian != cfg!(target_endian = "big");
         Self { dtype, fix: if is_foreign { Fix::Swap(word) } else { Fix::None } }
+    }
+
+    /// [`DType::Bytes`] as C leaves them: a value ends at its first zero, and anything may follow.
+    pub fn c_string(len: usize) -> Self {
+        Self {
+            dtype: DType::Bytes(len),
+            fix: if len > 1 { Fix::Terminated(len) } else { Fix::None },
+        }
     }
 
     /// A record of `size` bytes whose fields are each stored in their own way.
@@ -83,6 +93,11 @@ impl Fix {
             Self::Swap(4) => swap!(u32),
             Self::Swap(8) => swap!(u64),
             Self::Swap(word) => bytes.chunks_exact_mut(*word).for_each(<[u8]>::reverse),
+            Self::Terminated(len) => {
+                for text in bytes.chunks_exact_mut(*len) {
+                    text.iter_mut().skip_while(|byte| **byte != 0).for_each(|byte| *byte = 0);
+                }
+            }
             Self::Fields { size, fields } => {
                 for record in bytes.chunks_exact_mut(*size) {
                     fields.iter().for_each(|(at, len, fix)| fix.apply(&mut record[*at..][..*len]));

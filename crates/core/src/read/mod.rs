@@ -45,6 +45,13 @@ impl Plan {
         })
     }
 
+    pub(crate) fn in_whole_rows(mut self) -> Self {
+        if let Self::Array(plan) = &mut self {
+            plan.in_whole_rows = true;
+        }
+        self
+    }
+
     pub(crate) fn schema(&self) -> Result<Schema> {
         match self {
             Self::Array(plan) => plan.schema(),

@@ -5,15 +5,17 @@ mod lines;
 mod npy;
 mod parquet;
 mod records;
-mod rows;
 
 use std::fs::File;
 use std::path::Path;
 
-use sourcebook_core::{Array, Data, Error, ErrorKind, Result, Schema, Table};
+use sourcebook_core::{Data, Error, ErrorKind, Result, Schema};
 
-use self::rows::WholeRows;
+pub use self::records::to_records;
 use crate::Export;
+
+/// The most values in a row of any format but `.npy`, which alone can write part of a row.
+const MAX_ROW_VALUES: usize = 1 << 26;
 
 pub(crate) trait Sink {
     /// Takes the next block of a stream.
@@ -23,7 +25,7 @@ pub(crate) trait Sink {
     fn finish(self: Box<Self>) -> Result<usize>;
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
     Npy,
     Arrow,
@@ -60,29 +62,37 @@ impl Format {
         if let Self::Npy = self {
             return Ok(Box::new(npy::NpySink::new(file, schema, export)?));
         }
-        rows::check_width(schema)?;
-        let empty = empty_data(schema)?;
-        let sink: Box<dyn Sink> = match self {
+        check_width(schema)?;
+        let empty = schema.empty_data()?;
+        Ok(match self {
             Self::Arrow => Box::new(arrow::ArrowSink::new(file, empty.into_table()?.schema())?),
             Self::Parquet => Box::new(parquet::ParquetSink::new(file, &empty.into_table()?)?),
             Self::Csv => Box::new(lines::LineSink::csv(file, &empty, !export.raw_text)?),
             _ => Box::new(lines::LineSink::json(file)),
-        };
-        Ok(Box::new(WholeRows::new(sink, schema)))
+        })
     }
 }
 
-/// Data of a schema's types with no rows, from which a sink takes its header.
-fn empty_data(schema: &Schema) -> Result<Data> {
-    match (schema.dtype().zip(schema.shape()), schema.columns()) {
-        (Some((dtype, shape)), _) => {
-            Ok(Array::zeros(dtype.clone(), &[&[0], shape.get(1..).unwrap_or_default()].concat())?
-                .into())
-        }
-        (_, columns) => Ok(Table::new(
-            columns.cloned().unwrap_or_else(|| arrow_schema::Schema::empty().into()),
-            Vec::new(),
-        )?
-        .into()),
+fn check_width(schema: &Schema) -> Result<()> {
+    let values: usize =
+        schema.shape().unwrap_or_default().iter().skip(1).map(|len| len.max(&1)).product();
+    if values > MAX_ROW_VALUES {
+        let cause = format!(
+            "a row of {values} values is past the limit of {MAX_ROW_VALUES} for this format; \
+             export to .npy, or one partition at a time"
+        );
+        return Err(Error::new(ErrorKind::TooLarge, cause));
+    }
+    // No file's size bounds the rows of an array that takes no bytes.
+    let is_empty = schema
+        .dtype()
+        .zip(schema.shape())
+        .is_some_and(|(dtype, shape)| dtype.size() == 0 || shape.contains(&0));
+    match schema.num_rows() {
+        Some(rows) if is_empty && rows.saturating_mul(values) > MAX_ROW_VALUES => Err(Error::new(
+            ErrorKind::TooLarge,
+            format!("{rows} rows that hold nothing are too many; export to .npy"),
+        )),
+        _ => Ok(()),
     }
 }

@@ -49,14 +49,14 @@ impl<'f> NpySink<'f> {
 
 /// A table's record type and length. The header needs both, which may take a pass over the table.
 fn measure(schema: &Schema, export: &mut Export<'_>) -> Result<(Record, usize)> {
-    let empty = super::empty_data(schema)?.into_table()?.to_batch()?;
+    let empty = schema.empty_data()?.into_table()?.to_batch()?;
     let mut record = records::widen(&empty.clone().into(), None)?;
     if let Some(rows) =
         schema.num_rows().filter(|_| records::has_fixed_width(empty.schema_ref().fields()))
     {
         return Ok((record, rows));
     }
-    let rows = export.for_each_block(schema, |data| {
+    let rows = export.for_each_block(schema, true, |data| {
         for batch in data.into_table()?.into_batches() {
             record = records::widen(&batch.into(), Some(&record))?;
         }

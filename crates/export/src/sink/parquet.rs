@@ -8,7 +8,7 @@ use arrow_schema::{ArrowError, DataType, FieldRef, TimeUnit};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use sourcebook_core::{Data, Error, Result, Table};
 
 use super::Sink;
@@ -17,14 +17,21 @@ use super::Sink;
 const ROW_GROUP_BYTES: usize = 48 << 20;
 /// The writer needs some 16 bytes for each value that it is given at once.
 const SLICE_BYTES: usize = 1 << 20;
+/// Beyond this, the columns' empty dictionaries alone would fill a row group.
+const MANY_COLUMNS: usize = 256;
 
 pub(super) struct ParquetSink<'f>(ArrowWriter<&'f File>);
 
 impl<'f> ParquetSink<'f> {
     pub(super) fn new(file: &'f File, empty: &Table) -> Result<Self> {
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let columns = storable_batch(&empty.to_batch()?)?.schema();
-        ArrowWriter::try_new(file, columns, Some(properties)).map(Self).map_err(convert)
+        let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
+        if columns.flattened_fields().len() > MANY_COLUMNS {
+            properties = properties
+                .set_dictionary_enabled(false)
+                .set_statistics_enabled(EnabledStatistics::None);
+        }
+        ArrowWriter::try_new(file, columns, Some(properties.build())).map(Self).map_err(convert)
     }
 }
 

@@ -2,14 +2,31 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Date32Type;
-use arrow_array::{Array, StructArray};
+use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_schema::{DataType, Field as Column, Fields};
 use sourcebook_core::plugin::{NUMPY_TYPE_KEY, copy_strided};
-use sourcebook_core::{DType, Error, Field, Record, Result, TimeBase};
+use sourcebook_core::{DType, Error, Field, Interrupt, Record, Result, Table, TimeBase};
 
 use crate::text::{Cell, time_unit};
 
 const NOT_A_TIME: i64 = i64::MIN;
+
+/// A table as a one-dimensional array of records, as an export to `.npy` writes it.
+pub fn to_records(table: &Table) -> Result<sourcebook_core::Array> {
+    let batches = Vec::from_iter(table.batches().iter().cloned().map(StructArray::from));
+    let narrowest = widen(&RecordBatch::new_empty(table.schema().clone()).into(), None)?;
+    let dtype = DType::Record(
+        batches.iter().try_fold(narrowest, |record, rows| widen(rows, Some(&record)))?,
+    );
+    let mut records = sourcebook_core::Array::zeros(dtype.clone(), &[table.num_rows()])?;
+    let mut filled = 0;
+    for rows in &batches {
+        Interrupt::check()?;
+        store(rows, &dtype, &mut records.as_bytes_mut()[filled..], dtype.size())?;
+        filled += rows.len() * dtype.size();
+    }
+    Ok(records)
+}
 
 /// The text, bytes or complex type that a column was made from, if it says so.
 fn declared(column: &Column) -> Option<DType> {

@@ -39,7 +39,7 @@ impl<'a> Cell<'a> {
             DataType::UInt16 => Self::UInt(value!(UInt16Type).into()),
             DataType::UInt32 => Self::UInt(value!(UInt32Type).into()),
             DataType::UInt64 => Self::UInt(value!(UInt64Type)),
-            DataType::Float16 => Self::Float(Float::Single(value!(Float16Type).into())),
+            DataType::Float16 => Self::Float(Float::Half(value!(Float16Type))),
             DataType::Float32 => Self::Float(Float::Single(value!(Float32Type))),
             DataType::Float64 => Self::Float(Float::Double(value!(Float64Type))),
             DataType::Decimal128(..) => {

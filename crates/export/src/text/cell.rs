@@ -29,6 +29,7 @@ pub(crate) enum Cell<'a> {
 /// Keeps its width, so that it prints with no more digits than it has.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Float {
+    Half(half::f16),
     Single(f32),
     Double(f64),
 }
@@ -36,6 +37,7 @@ pub(crate) enum Float {
 impl Float {
     pub(crate) fn widened(self) -> f64 {
         match self {
+            Self::Half(value) => value.into(),
             Self::Single(value) => value.into(),
             Self::Double(value) => value,
         }
@@ -46,6 +48,15 @@ impl fmt::Display for Float {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             _ if self.widened().is_nan() => f.write_str(if f.sign_plus() { "+nan" } else { "nan" }),
+            Self::Half(value) => {
+                let exact = f64::from(*value);
+                let mut rounded =
+                    (0..5).filter_map(|decimals| format!("{exact:.decimals$e}").parse().ok());
+                fmt::Debug::fmt(
+                    &rounded.find(|short| half::f16::from_f64(*short) == *value).unwrap_or(exact),
+                    f,
+                )
+            }
             Self::Single(value) => fmt::Debug::fmt(value, f),
             Self::Double(value) => fmt::Debug::fmt(value, f),
         }
@@ -78,7 +89,7 @@ impl<'a> Cell<'a> {
             DType::UInt16 => Self::UInt(read::<u16>(bytes).into()),
             DType::UInt32 => Self::UInt(read::<u32>(bytes).into()),
             DType::UInt64 => Self::UInt(read(bytes)),
-            DType::Float16 => Self::Float(Float::Single(read::<half::f16>(bytes).into())),
+            DType::Float16 => Self::Float(Float::Half(read(bytes))),
             DType::Float32 => Self::Float(Float::Single(read(bytes))),
             DType::Float64 => Self::Float(Float::Double(read(bytes))),
             DType::Complex64 => {

@@ -34,7 +34,7 @@ pub(crate) struct Children {
 impl File {
     pub(crate) fn open(object: Object) -> Result<Self> {
         let bytes = BlockCacheStorage::new(
-            Arc::new(Bytes(object.clone())),
+            Arc::new(Bytes { object: object.clone(), base: 0 }),
             CACHE_BLOCK_BYTES,
             CACHE_BLOCKS,
         );
@@ -103,15 +103,20 @@ fn convert(error: H5Error) -> Error {
     }
 }
 
-struct Bytes(Object);
+/// The file from `base` on.
+struct Bytes {
+    object: Object,
+    base: u64,
+}
 
 impl Storage for Bytes {
     fn len(&self) -> u64 {
-        self.0.size()
+        self.object.size().saturating_sub(self.base)
     }
 
     fn read_range(&self, offset: u64, len: usize) -> Result<StorageBuffer, H5Error> {
-        let bytes = self.0.read_range(offset..offset.saturating_add(len as u64));
+        let start = offset.saturating_add(self.base);
+        let bytes = self.object.read_range(start..start.saturating_add(len as u64));
         Ok(StorageBuffer::from_vec(bytes.map_err(std::io::Error::other)?))
     }
 }

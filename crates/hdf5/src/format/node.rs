@@ -7,10 +7,12 @@ use hdf5_reader::messages::dataspace::DataspaceType;
 use hdf5_reader::messages::layout::DataLayout;
 use sourcebook_core::{Error, Result};
 
-use super::{File, guarded};
+use super::{Bytes, File, guarded};
 
 pub(crate) struct Node {
     pub(crate) shape: Vec<usize>,
+    /// What PyTables calls the node, if PyTables wrote it.
+    pub(crate) class: Option<String>,
     /// The datatype message, unparsed.
     pub(crate) datatype: Vec<u8>,
     pub(crate) layout: Layout,
@@ -77,8 +79,10 @@ impl File {
                 _ => {}
             }
         }
+        let class = guarded(|| dataset.attribute("CLASS")?.read_string()).ok();
         Ok(Node {
             shape,
+            class: class.filter(|class| class == "TABLE" || class.ends_with("ARRAY")),
             datatype: guarded(|| dataset.raw_datatype())?,
             layout: layout.ok_or_else(|| Error::invalid_data("it has no data layout"))?,
             filters,
@@ -92,8 +96,9 @@ impl File {
     /// The chunks that have been written, in the index's order.
     pub(crate) fn chunks(&self, index: &ChunkIndex) -> Result<Vec<Chunk>> {
         let Some(root) = index.root else { return Ok(Vec::new()) };
-        let (storage, sizes, rank) =
-            (self.parsed.storage(), self.parsed.superblock(), index.dims.len());
+        let (sizes, rank) = (self.parsed.superblock(), index.dims.len());
+        // Not through the parser's cache, whose lock a forked child could find held.
+        let storage = &Bytes { object: self.object.clone(), base: sizes.base_address };
         let leaves = guarded(|| {
             let (offsets, lengths) = (sizes.offset_size, sizes.length_size);
             collect_btree_v1_leaves_storage(

@@ -1,13 +1,11 @@
 //! Verifies a member's CRC-32 from the reads that happen anyway, in whatever order they come.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 use crc32fast::Hasher;
 
-use super::lock;
 use crate::store::Bytes;
-use crate::{Error, Result};
+use crate::{Error, PerProcess, Result};
 
 /// A member up to this size is verified whole before any part of it is handed out.
 const VERIFY_AT_ONCE: u64 = 64 << 10;
@@ -17,7 +15,7 @@ pub(super) struct Checked {
     size: u64,
     expected: u32,
     place: String,
-    seen: Mutex<Seen>,
+    seen: PerProcess<Seen>,
 }
 
 /// The stretches read so far, which neither overlap nor touch: start, then end and checksum.
@@ -51,12 +49,12 @@ impl Seen {
 
 impl Checked {
     pub(super) fn new(content: Box<dyn Bytes>, size: u64, expected: u32, place: String) -> Self {
-        Self { content, size, expected, place, seen: Mutex::default() }
+        Self { content, size, expected, place, seen: PerProcess::default() }
     }
 
     fn read_and_check(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         self.content.read_ranges(ranges)?;
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         ranges.iter().for_each(|(offset, bytes)| seen.add(*offset, bytes));
         match seen.checksum_of_whole(self.size) {
             Some(found) if found != self.expected => {
@@ -69,7 +67,7 @@ impl Checked {
 
 impl Bytes for Checked {
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
-        if self.size <= VERIFY_AT_ONCE && lock(&self.seen).checksum_of_whole(self.size).is_none() {
+        if self.size <= VERIFY_AT_ONCE && self.seen.lock().checksum_of_whole(self.size).is_none() {
             self.read_and_check(&mut [(0, &mut vec![0; self.size as usize])])?;
         }
         self.read_and_check(ranges)

@@ -4,13 +4,12 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use flate2::bufread::DeflateDecoder;
 
-use super::lock;
 use crate::store::Bytes;
-use crate::{Error, Object, ObjectReader, Result};
+use crate::{Error, Object, ObjectReader, PerProcess, Result};
 
 /// A spool that outgrows this moves to an unnamed temporary file.
 const MAX_IN_MEMORY: u64 = 8 << 20;
@@ -20,12 +19,12 @@ const STEP: u64 = 256 << 10;
 
 /// The spools made last, which bounds the memory and descriptors of a source of many archives.
 #[derive(Debug, Default)]
-pub(crate) struct Spools(Mutex<VecDeque<Arc<Mutex<Spool>>>>);
+pub(crate) struct Spools(PerProcess<VecDeque<Arc<Mutex<Spool>>>>);
 
 pub(super) struct Deflated {
     packed: Object,
     size: u64,
-    spool: Mutex<Weak<Mutex<Spool>>>,
+    spool: PerProcess<Weak<Mutex<Spool>>>,
     spools: Arc<Spools>,
 }
 
@@ -41,7 +40,7 @@ struct Spool {
 
 impl Deflated {
     pub(super) fn new(packed: Object, size: u64, spools: Arc<Spools>) -> Self {
-        Self { packed, size, spool: Mutex::default(), spools }
+        Self { packed, size, spool: PerProcess::default(), spools }
     }
 
     fn new_spool(&self) -> Spool {
@@ -51,11 +50,11 @@ impl Deflated {
     }
 
     fn spool(&self) -> Arc<Mutex<Spool>> {
-        let mut own = lock(&self.spool);
+        let mut own = self.spool.lock();
         own.upgrade().unwrap_or_else(|| {
             let spool = Arc::new(Mutex::new(self.new_spool()));
             *own = Arc::downgrade(&spool);
-            let mut recent = lock(&self.spools.0);
+            let mut recent = self.spools.0.lock();
             recent.truncate(MAX_SPOOLS - 1);
             recent.push_front(spool.clone());
             spool
@@ -98,7 +97,6 @@ impl Spool {
             self.file = Some(Arc::new(file));
         }
         match &self.file {
-            // Positioned, since a forked child shares the file's cursor.
             Some(file) => file.write_all_at(bytes, self.len)?,
             None => self.memory.extend_from_slice(bytes),
         }
@@ -111,7 +109,7 @@ impl Bytes for Deflated {
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         let end = ranges.iter().map(|(at, buffer)| at + buffer.len() as u64).max().unwrap_or(0);
         let shared = self.spool();
-        let mut spool = lock(&shared);
+        let mut spool = shared.lock().unwrap_or_else(PoisonError::into_inner);
         self.inflate_to(&mut spool, end)?;
         let Some(file) = spool.file.clone() else {
             for (at, buffer) in ranges {

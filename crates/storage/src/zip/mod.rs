@@ -4,7 +4,7 @@ mod checksum;
 mod inflate;
 
 use std::io::BufReader;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use zip::CompressionMethod;
 use zip::result::ZipError;
@@ -102,8 +102,4 @@ fn zip_error(place: impl ToString, error: ZipError) -> Error {
             Error::damaged(place, format!("the zip archive is cut short or damaged ({other})"))
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,0 +1,45 @@
+"""Times two sides in turn, checks that they agree, and prints their ratio."""
+
+import statistics
+import time
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROUNDS = 15
+
+Load = Callable[[], NDArray[Any]]
+Measure = Callable[[], tuple[float, int]]
+"""Does the work once, and gives its seconds and a checksum of its values."""
+
+
+def timed(load: Load) -> Measure:
+    def measure() -> tuple[float, int]:
+        start = time.perf_counter()
+        array = load()
+        return time.perf_counter() - start, zlib.crc32(np.ascontiguousarray(array).data)
+
+    return measure
+
+
+def print_header(title: str) -> None:
+    print(f"\n| {title} | Peer | Peer's time | Our time | Ratio (range) | Target |")
+    print("|---|---|---|---|---|---|")
+
+
+def compare(name: str, peer_name: str, peer: Measure, ours: Measure, target: float | None) -> None:
+    """Prints one row. The two sides take turns, and the first turn only warms the caches."""
+    pairs = [(peer(), ours()) for _ in range(ROUNDS + 1)][1:]
+    if any(theirs[1] != own[1] for theirs, own in pairs):
+        raise SystemExit(f"{name}: the values differ from those of {peer_name}")
+    ratios = sorted(theirs[0] / own[0] for theirs, own in pairs)
+    peer_ms, our_ms = (1000 * statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
+    ratio = f"**{statistics.median(ratios):.1f}x** ({ratios[0]:.1f} to {ratios[-1]:.1f})"
+    goal = f"{target:g}x" if target else ""
+    print(
+        f"| {name} | {peer_name} | {peer_ms:.0f} ms | {our_ms:.0f} ms | {ratio} | {goal} |",
+        flush=True,
+    )

@@ -1,0 +1,88 @@
+//! Partitions that another process can read, exactly as they were when the source was opened.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sourcebook_storage::{Location, Object, Storage};
+
+use crate::plugin::DataSource;
+use crate::{Error, ErrorKind, Registry, Result, Source, SourceConfig};
+
+/// Some consecutive partitions of a source, pinned to the files and versions that it had when it was
+/// opened. It serializes, so that a scheduler can send it to a worker; the form is not for storing.
+///
+/// A new file that matches the source's glob shifts nothing, and a file that has changed is an error.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    config: SourceConfig,
+    /// Each file's location and version.
+    files: Vec<(String, String)>,
+    partitions: usize,
+}
+
+impl Snapshot {
+    /// `path` names what the source's own path did, with its globs expanded.
+    pub(crate) fn of(
+        plugin: &dyn DataSource,
+        config: &SourceConfig,
+        path: Option<Value>,
+    ) -> Vec<Self> {
+        let (files, schema) = (plugin.files(), plugin.schema());
+        let pin = |file: &Object| (file.location().to_string(), file.version().to_owned());
+        let mut config = SourceConfig { metadata: Default::default(), ..config.clone() };
+        // Set first, so that a long list of files is not cloned for each one of them.
+        config = path.iter().fold(config, |config, _| config.arg("path", Value::Null));
+        let counts = schema.partitions_per_part();
+        match plugin
+            .args_by_file()
+            .filter(|all| all.len() == files.len() && all.len() == counts.len())
+        {
+            Some(all) => {
+                let alone = |((file, args), partitions): ((&Object, _), _)| {
+                    let config =
+                        config.clone().arg("path", file.location().to_string()).with_args(args);
+                    Self { config, files: vec![pin(file)], partitions }
+                };
+                files.iter().zip(&all).zip(counts).map(alone).collect()
+            }
+            None => {
+                let config = path.into_iter().fold(config, |config, path| config.arg("path", path));
+                vec![Self {
+                    config,
+                    files: files.iter().map(pin).collect(),
+                    partitions: schema.num_partitions(),
+                }]
+            }
+        }
+    }
+
+    /// How many of the source's partitions it holds.
+    pub fn num_partitions(&self) -> usize {
+        self.partitions
+    }
+
+    /// Opens a source of just these partitions.
+    pub fn open(&self, registry: &Registry) -> Result<Source> {
+        let opened = registry.open(&self.config);
+        // Afterwards, so that no change slips in between; and a change is the better explanation.
+        self.verify()?;
+        let source = opened?;
+        if source.schema().num_partitions() != self.partitions {
+            let cause = "the source's partitions have changed since it was opened";
+            return Err(Error::new(ErrorKind::Changed, cause).at(self.config.place()));
+        }
+        Ok(source)
+    }
+
+    /// Fails unless every file still is the version that was pinned.
+    pub fn verify(&self) -> Result<()> {
+        let storage = Storage::default();
+        let check = |(location, version): &(String, String)| -> Result<()> {
+            if storage.open(&Location::parse(location)?)?.version() == version {
+                return Ok(());
+            }
+            let cause = "the file has changed since the source was opened; open it again";
+            Err(Error::new(ErrorKind::Changed, cause).at(location))
+        };
+        self.files.iter().try_for_each(check).map_err(|error| error.at(self.config.place()))
+    }
+}

@@ -1,0 +1,62 @@
+"""Sourcebook gives data a name: open a YAML catalog, and read its arrays, tables and images.
+
+    import sourcebook as sb
+
+    catalog = sb.open_catalog("catalog.yaml")
+    scans = catalog.scans(year=2020).read()
+
+NumPy, pandas, pyarrow and Dask are imported when they are first needed.
+"""
+
+from . import _native
+from ._catalog import Catalog, open_catalog
+from ._driver import ArraySchema, Driver, TableSchema
+from ._errors import (
+    ChangedError,
+    Error,
+    InternalError,
+    InvalidArgumentError,
+    InvalidDataError,
+    MissingExtraError,
+    NotFoundError,
+    OutOfMemoryError,
+    OutOfRangeError,
+    PermissionDeniedError,
+    StorageError,
+    UnknownNameError,
+    UnsupportedError,
+)
+from ._registry import drivers, register_driver, unregister_driver
+from ._source import Source, check_conformance, open
+from ._threads import set_threads, threads
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "ArraySchema",
+    "Catalog",
+    "ChangedError",
+    "Driver",
+    "Error",
+    "InternalError",
+    "InvalidArgumentError",
+    "InvalidDataError",
+    "MissingExtraError",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "OutOfRangeError",
+    "PermissionDeniedError",
+    "Source",
+    "StorageError",
+    "TableSchema",
+    "UnknownNameError",
+    "UnsupportedError",
+    "check_conformance",
+    "drivers",
+    "open",
+    "open_catalog",
+    "register_driver",
+    "set_threads",
+    "threads",
+    "unregister_driver",
+]

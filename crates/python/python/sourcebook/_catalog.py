@@ -1,0 +1,135 @@
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from . import _native, _registry
+from ._arguments import Path, to_json
+from ._errors import Error, UnknownAttributeError, UnknownNameError, WrongTypeError, printable
+from ._recipe import Entry
+from ._source import Source
+
+_MAX_SHOWN = 200
+
+
+class Catalog(Mapping[str, Any]):
+    """Named sources, from `open_catalog`.
+
+    `catalog["name"]` and `catalog.name` give a `Source`, or a nested `Catalog`, and open no data.
+    In a name, `.` or `/` descends.
+    """
+
+    def __init__(self, native: _native.Catalog, names: list[str] | None = None) -> None:
+        self._engine = native
+        self._chosen = None if names is None else dict.fromkeys(names)
+        """The names that a search found, or `None` for all entries."""
+
+    @property
+    def description(self) -> str:
+        """What the catalog says about itself."""
+        return self._engine.description
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The catalog's own metadata."""
+        return dict(json.loads(self._engine.metadata()))
+
+    def search(self, text: str, depth: int = 2) -> Catalog:
+        """The entries with any word of `text` in their name, description or metadata.
+
+        Nested catalogs are searched down to `depth` levels, unless they fail to open.
+        """
+        names = self._engine.names(text)
+        for name in self._engine.catalog_names() if depth > 1 else []:
+            with suppress(Error):
+                names += [f"{name}.{inner}" for inner in self._child(name).search(text, depth - 1)]
+        return Catalog(self._engine, list(filter(self._is_chosen, names)))
+
+    def __getitem__(self, name: str) -> Any:
+        if not isinstance(name, str):
+            raise WrongTypeError(f"an entry's name is text, not {type(name).__name__}")
+        is_catalog = self._engine.entry(name)[3]
+        if not self._is_chosen(name):
+            raise UnknownNameError(f"the entry '{name}' is not among the search's results")
+        return self._child(name) if is_catalog else Source(Entry(self._engine, name, {}))
+
+    def __getattr__(self, name: str) -> Any:
+        # Python and notebooks probe for underscore names, and `_engine` is unset while unpickling.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            return self[name]
+        except UnknownNameError as error:
+            raise UnknownAttributeError(*error.args) from None
+
+    def __contains__(self, name: object) -> bool:
+        try:
+            return (
+                isinstance(name, str) and self._is_chosen(name) and bool(self._engine.entry(name))
+            )
+        except Error:
+            return False
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names())
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *filter(str.isidentifier, self)]
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self._names()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Catalog) and self.__reduce__() == other.__reduce__()
+
+    def __hash__(self) -> int:
+        return hash(self._engine.config())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _open, (self._engine.config(), None if self._chosen is None else self._names())
+
+    def __repr__(self) -> str:
+        return printable(f"<sourcebook.Catalog {self._title()}>")
+
+    def _repr_html_(self) -> str:
+        from ._html import table
+
+        rows = []
+        for name in self._names()[:_MAX_SHOWN]:
+            driver, description, parameters, _ = self._engine.entry(name)
+            rows.append((name, driver, ", ".join(parameters), description))
+        if len(self) > _MAX_SHOWN:
+            rows.append((f"… and {len(self) - _MAX_SHOWN} more", "", "", ""))
+        title = f"Catalog {self._title()}. {self.description}"
+        return table(title, rows, ("name", "driver", "parameters", "description"))
+
+    def _child(self, name: str) -> Catalog:
+        return _open(self._engine.configure(name, "{}"))
+
+    def _title(self) -> str:
+        args = json.loads(self._engine.config())["args"]
+        return (
+            f"{args.get('path') or args.get('urlpath')}{args.get('key', '')}: {len(self)} entries"
+        )
+
+    def _names(self) -> list[str]:
+        return self._engine.names() if self._chosen is None else list(self._chosen)
+
+    def _is_chosen(self, name: str) -> bool:
+        if self._chosen is None or name in self._chosen:
+            return True
+        return any(name[:at] in self._chosen for at, letter in enumerate(name) if letter in "./")
+
+
+def open_catalog(path: Path, *, driver: str | None = None, **args: Any) -> Catalog:
+    """Opens a YAML catalog, an `.npz` or an HDF5 file as a catalog. No data is read."""
+    return _open(to_json({"driver": driver, "args": {"path": path, **args}}))
+
+
+def _open(config_json: str, names: list[str] | None = None) -> Catalog:
+    return Catalog(_registry.BUILT_IN.open_catalog(config_json), names)

@@ -1,0 +1,50 @@
+"""pyarrow's and pandas' side."""
+
+from typing import Any
+
+from . import _native
+from ._extras import require
+
+_NUMPY_TYPE = b"sourcebook.dtype"
+
+
+def require_pandas() -> None:
+    """Called before a read, so that no one waits for it just to hear of a missing package."""
+    require("pandas", "pandas")
+    require("pyarrow", "pandas")
+
+
+def to_pandas(table: _native.Table, first_row: int) -> Any:
+    """A frame whose index counts from the first row's place in the whole."""
+    pd, pa = require("pandas", "pandas"), require("pyarrow", "pandas")
+    arrow = pa.table(table)
+    special = {
+        index: values
+        for index, field in enumerate(arrow.schema)
+        if (values := _exact_values(field, arrow.column(index))) is not None
+    }
+    plain = arrow.select([index for index in range(arrow.num_columns) if index not in special])
+    frame = plain.to_pandas(date_as_object=False, ignore_metadata=True)
+    index = pd.RangeIndex(first_row, first_row + arrow.num_rows)
+    frame = frame.set_axis(index) if plain.num_columns else pd.DataFrame(index=index)
+    for place, values in special.items():
+        frame.insert(place, arrow.schema.names[place], values, allow_duplicates=True)
+    return frame
+
+
+def _exact_values(field: Any, column: Any) -> Any:
+    """A column that pyarrow would turn into dicts, floats or objects, in its proper type."""
+    pa = require("pyarrow", "pandas")
+    declared = (field.metadata or {}).get(_NUMPY_TYPE, b"").decode()
+    if declared.startswith("complex"):
+        import numpy as np
+
+        values = np.empty(len(column), declared)
+        values.real, values.imag = (part.to_numpy() for part in column.flatten())
+        return values
+    if column.null_count and (pa.types.is_integer(field.type) or pa.types.is_boolean(field.type)):
+        name = (
+            str(field.type).replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
+        )
+        return require("pandas", "pandas").api.types.pandas_dtype(name).__from_arrow__(column)
+    return None

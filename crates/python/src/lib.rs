@@ -1,0 +1,63 @@
+//! `sourcebook._native`. Configurations and schemas cross as JSON, and data without a copy; the
+//! package's Python half turns them into what users see.
+
+mod arrow;
+mod call;
+mod catalog;
+mod data;
+mod driver;
+mod registry;
+mod source;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+    use sourcebook::{Mapping, Snapshot, SourceConfig};
+
+    use crate::call::{call, from_json, to_json};
+    #[pymodule_export]
+    use crate::{
+        catalog::Catalog,
+        data::{Array, Table},
+        registry::Registry,
+        source::{Blocks, Source},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn threads() -> usize {
+        sourcebook::threads()
+    }
+
+    #[pyfunction]
+    fn set_threads(count: usize) {
+        sourcebook::set_threads(count);
+    }
+
+    /// A configuration with some arguments set, and its path made absolute.
+    #[pyfunction]
+    fn configure(py: Python<'_>, config: &str, args: &str) -> PyResult<String> {
+        call(py, || {
+            to_json(
+                &from_json::<SourceConfig>(config)?
+                    .with_args(&from_json::<Mapping>(args)?)
+                    .absolute(),
+            )
+        })
+    }
+
+    #[pyfunction]
+    fn verify_snapshot(py: Python<'_>, snapshot: &str) -> PyResult<()> {
+        call(py, || from_json::<Snapshot>(snapshot)?.verify())
+    }
+
+    /// No input is known to cause a panic, so the tests of its handling need one on demand.
+    #[pyfunction]
+    fn panic(py: Python<'_>) -> PyResult<()> {
+        call(py, || std::panic::resume_unwind(Box::new("asked for")))
+    }
+}

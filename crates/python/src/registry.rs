@@ -1,0 +1,50 @@
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+use sourcebook::Snapshot;
+
+use crate::call::{call, from_json};
+use crate::catalog::Catalog;
+use crate::driver::PythonDriver;
+use crate::source::Source;
+
+#[pyclass(frozen, module = "sourcebook._native")]
+pub(crate) struct Registry(sourcebook::Registry);
+
+#[pymethods]
+impl Registry {
+    /// The built-in drivers.
+    #[new]
+    fn new() -> Self {
+        Self(sourcebook::registry())
+    }
+
+    fn with_driver(&self, name: String, description: String, opener: Py<PyAny>) -> Self {
+        Self(self.0.clone().with(PythonDriver { name, description, opener }))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.driver(name).is_ok()
+    }
+
+    /// Each driver's name and description.
+    fn drivers(&self) -> Vec<(&str, &str)> {
+        self.0.drivers().map(|driver| (driver.name(), driver.description())).collect()
+    }
+
+    fn open(&self, py: Python<'_>, config: &str) -> PyResult<Source> {
+        call(py, || self.0.open(&from_json(config)?)).map(Source)
+    }
+
+    fn open_catalog(&self, py: Python<'_>, config: &str) -> PyResult<Catalog> {
+        call(py, || self.0.open_catalog(&from_json(config)?)).map(Catalog)
+    }
+
+    fn open_snapshot(&self, py: Python<'_>, snapshot: &str) -> PyResult<Source> {
+        call(py, || from_json::<Snapshot>(snapshot)?.open(&self.0)).map(Source)
+    }
+
+    fn run_command(&self, py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
+        call(py, || Ok(sourcebook_cli::run(arguments, &self.0)))
+    }
+}

@@ -1,0 +1,176 @@
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyCapsule};
+use sourcebook::export::{Export, to_records};
+use sourcebook::{Array, Data, Selection, conformance};
+
+use crate::arrow::export_blocks;
+use crate::call::{call, to_json};
+use crate::data::Values;
+
+/// A partition, a range of rows, and columns.
+#[derive(FromPyObject)]
+struct Part(Option<usize>, Option<(usize, usize)>, Option<Vec<String>>);
+
+impl From<Part> for Selection {
+    fn from(Part(partition, rows, columns): Part) -> Self {
+        let selection = partition.into_iter().fold(Self::all(), Self::partition);
+        let selection =
+            rows.into_iter().fold(selection, |selection, (start, end)| selection.rows(start..end));
+        columns.into_iter().fold(selection, Self::columns)
+    }
+}
+
+#[pyclass(frozen, module = "sourcebook._native")]
+pub(crate) struct Source(pub(crate) sourcebook::Source);
+
+#[pymethods]
+impl Source {
+    #[getter]
+    fn container(&self) -> String {
+        self.0.schema().container().to_string()
+    }
+
+    #[getter]
+    fn dtype(&self) -> Option<String> {
+        self.0.schema().dtype().map(|dtype| dtype.to_json().to_string())
+    }
+
+    #[getter]
+    fn shape(&self) -> Vec<Option<usize>> {
+        let schema = self.0.schema();
+        match (schema.shape(), schema.columns()) {
+            (Some(shape), _) => shape.iter().copied().map(Some).collect(),
+            (_, columns) => vec![schema.num_rows(), columns.map(|columns| columns.fields().len())],
+        }
+    }
+
+    #[getter]
+    fn npartitions(&self) -> usize {
+        self.0.schema().num_partitions()
+    }
+
+    #[getter]
+    fn has_samples(&self) -> bool {
+        self.0.has_samples()
+    }
+
+    /// A partition's origin and shape, if they are known.
+    fn partition(&self, index: usize) -> Option<(Vec<usize>, Vec<usize>)> {
+        self.0.schema().partition(index).map(|partition| (partition.origin, partition.shape))
+    }
+
+    fn config(&self, py: Python<'_>) -> PyResult<String> {
+        call(py, || to_json(self.0.config()))
+    }
+
+    fn schema(&self, py: Python<'_>) -> PyResult<String> {
+        call(py, || to_json(&self.0.schema().to_json()))
+    }
+
+    /// Each snapshot, and its number of partitions.
+    fn snapshots(&self, py: Python<'_>) -> PyResult<Vec<(String, usize)>> {
+        call(py, || {
+            self.0
+                .snapshots()?
+                .iter()
+                .map(|part| Ok((to_json(part)?, part.num_partitions())))
+                .collect()
+        })
+    }
+
+    /// `convert` is `table` or `array` to have that whatever the container is.
+    #[pyo3(signature = (part, convert=None, threads=0))]
+    fn read(
+        &self,
+        py: Python<'_>,
+        part: Part,
+        convert: Option<&str>,
+        threads: usize,
+    ) -> PyResult<Values> {
+        let read = || {
+            Ok(match (self.0.read_selection(&part.into())?, convert) {
+                (data, Some("table")) => data.into_table()?.into(),
+                (Data::Table(table), Some("array")) => to_records(&table)?.into(),
+                (data, _) => data,
+            })
+        };
+        call(py, || sourcebook::with_threads(threads, read)).map(Values::from)
+    }
+
+    fn partitions(&self) -> Blocks {
+        Blocks(Mutex::new(self.0.partitions()))
+    }
+
+    fn stream(&self, py: Python<'_>, part: Part) -> PyResult<Blocks> {
+        call(py, || self.0.stream_rows(&part.into())).map(|blocks| Blocks(Mutex::new(blocks)))
+    }
+
+    fn arrow_stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        let (columns, blocks) = call(py, || {
+            let columns = self.0.schema().empty_data()?.into_table()?.schema().clone();
+            Ok((columns, self.0.stream_rows(&Selection::all())?))
+        })?;
+        export_blocks(py, columns, blocks)
+    }
+
+    /// The rows written, and the cells guarded.
+    fn export(
+        &self,
+        py: Python<'_>,
+        part: Part,
+        path: PathBuf,
+        raw_text: bool,
+    ) -> PyResult<(usize, usize)> {
+        let report = call(py, || {
+            Export::new(&self.0).selection(part.into()).raw_text(raw_text).to_file(path)
+        })?;
+        Ok((report.rows, report.guarded_cells))
+    }
+
+    fn sample<'py>(&self, py: Python<'py>, index: usize) -> PyResult<(Bound<'py, PyBytes>, i64)> {
+        call(py, || self.0.sample(index))
+            .map(|sample| (PyBytes::new(py, &sample.bytes), sample.label))
+    }
+
+    fn classes(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        call(py, || self.0.classes())
+    }
+
+    fn labels(&self, py: Python<'_>) -> PyResult<Values> {
+        let labels = call(py, || {
+            self.0.labels().and_then(|labels| Array::from_slice(&[labels.len()], &labels))
+        })?;
+        Ok(Data::from(labels).into())
+    }
+
+    fn check_conformance(&self, py: Python<'_>) -> PyResult<()> {
+        call(py, || conformance::check(&self.0))
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        call(py, || {
+            self.0.close();
+            Ok(())
+        })
+    }
+}
+
+#[pyclass(frozen, module = "sourcebook._native")]
+pub(crate) struct Blocks(Mutex<sourcebook::Blocks>);
+
+#[pymethods]
+impl Blocks {
+    fn __iter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
+        this
+    }
+
+    /// A block's origin and values.
+    fn __next__(&self, py: Python<'_>) -> PyResult<Option<(Vec<usize>, Values)>> {
+        let block =
+            call(py, || self.0.lock().unwrap_or_else(PoisonError::into_inner).next().transpose())?;
+        Ok(block.map(|block| (block.origin, block.data.into())))
+    }
+}
