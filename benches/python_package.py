@@ -103,9 +103,8 @@ def measure_interrupt(folder: Path) -> None:
             start = time.perf_counter()
             child.stdout.readline()
             delays.append(time.perf_counter() - start)
-    print(
-        f"\nCtrl-C stopped a long read within {1000 * max(delays):.0f} ms in 10 tries; the target is 1 s."
-    )
+    slowest = f"{1000 * max(delays):.0f} ms"
+    print(f"\nCtrl-C stopped a long read within {slowest} in 10 tries; the target is 1 s.")
 
 
 def measure_python(folder: Path) -> None:

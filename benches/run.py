@@ -1,4 +1,4 @@
-"""Measures Sourcebook beside its peers in one run, and prints the tables for docs/performance.md."""
+"""Measures Sourcebook beside its peers, and prints the tables for docs/performance.md."""
 
 import json
 import os

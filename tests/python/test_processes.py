@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,7 +86,7 @@ def test_ctrl_c_stops_a_long_read(work):
             assert process.communicate(timeout=60)[0] == "interrupted 1\n"
         finally:
             process.kill()
-    assert os.listdir() == ["a.npy"]
+    assert list(Path().iterdir()) == [Path("a.npy")]
 
 
 def test_a_source_works_in_a_child_forked_while_other_threads_read_it():
@@ -113,7 +114,7 @@ def test_a_source_works_in_a_child_forked_while_other_threads_read_it():
 def test_the_number_of_threads_can_be_set():
     code = """
         import sourcebook as sb
-        counts = [sb.threads(), sb.set_threads(1) or sb.threads(), sb.set_threads(None) or sb.threads()]
+        counts = [sb.threads()] + [sb.set_threads(n) or sb.threads() for n in (1, None)]
         print(counts)
     """
     assert python(code, env={**os.environ, "SOURCEBOOK_THREADS": "5"}) == "[5, 1, 5]\n"
