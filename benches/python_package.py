@@ -26,7 +26,9 @@ print(time.perf_counter() - start, *names)
 """
 
 ENDLESS_READ = """
-import sys, sourcebook as sb
+import signal, sys, sourcebook as sb
+# A shell's background jobs start with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 source = sb.open([sys.argv[1]] * 4096, combine="concat")
 source.head(0)
 try:

@@ -121,7 +121,7 @@ def test_malformed_catalogs(text, message):
         ({"args": {"path": "{{ oops"}}, "argument 'path': in the template"),
         ({"args": {"path": "{{ shell('touch ran') }}"}}, "shell"),
         ({"args": {"path": "{{ 'x' * 10**10 }}"}}, "argument 'path'"),
-        ({"args": {"path": "{% for a in range(9999) %}" * 3 + "{% endfor %}" * 3}}, "fuel"),
+        ({"args": {"path": "{% for a in range(9999) %}" * 3 + "{% endfor %}" * 3}}, "limit of"),
         ({"args": {"path": "{{" + "(" * 5000}}, "argument 'path'"),
         ({"args": {"path": "{{ 1" + "+1" * 16_000 + " }}"}}, "16001: no such file"),
         ({"args": {"path": "{{ " + "-" * 32_000 + "x }}"}}, "argument 'path'"),
@@ -178,8 +178,6 @@ def test_nested_catalogs():
         "x/2020",
     ]
     assert as_json("head", "e.yaml", "x.scans") == as_json("head", "e.yaml", "x/scans") == [5]
-    write_entry(driver="yaml_file_cat", args={"path": "e.yaml"})
-    fails("list", "e.yaml", "--recursive", saying="includes itself")
 
 
 @given(st.lists(st.text("0123456789_.:+-exob", min_size=1, max_size=6), max_size=200))

@@ -1,22 +1,33 @@
-"""Published catalogs list as they do in Intake."""
+"""Published catalogs list and render as they do in Intake. No entry is opened."""
 
 import json
+import re
+import warnings
 
-from support import as_json, fails, run
+import intake
+import jsonschema
+import pytest
+import yaml
+from intake.catalog.utils import merge_pars
+
+from support import ROOT, as_json, fails, run
+
+NAMED_LACK = re.compile(r"variable \w+ is not set|unknown variable '|shell\(\) is refused|parameter '\w+': ")
 
 
-def recorded(path):
-    intake = json.loads((path.parent / "expected.json").read_text())
-    return (intake | json.loads((path.parent / "expected_with_merge_keys.json").read_text()))[
-        path.name
-    ]
+@pytest.fixture(autouse=True)
+def environment(monkeypatch):
+    monkeypatch.setenv("CARBONPLAN_DATA", "/data")
+
+
+def recorded(path, *files):
+    return [json.loads((path.parent / file).read_text()).get(path.name) for file in files]
 
 
 def test_entries_are_those_that_intake_lists(catalog_file):
-    expected = recorded(catalog_file)
-    if "\nversion: 2" in catalog_file.read_text():
-        fails("list", catalog_file, saying="version 2")
-    elif "DuplicateKeyError" in expected.get("error", ""):
+    as_it_is, with_merge_keys = recorded(catalog_file, "expected.json", "expected_with_merge_keys.json")
+    expected = with_merge_keys or as_it_is
+    if "DuplicateKeyError" in expected.get("error", ""):
         fails("list", catalog_file, saying="occurs twice")
     elif "error" in expected:
         # Intake rejects the whole file for one malformed entry; here only that entry fails.
@@ -26,3 +37,42 @@ def test_entries_are_those_that_intake_lists(catalog_file):
         found = {entry.pop("name"): entry for entry in as_json("list", catalog_file)}
         assert found == expected["entries"]
         assert list(found) == list(expected["entries"])
+
+
+def rendered_by_intake(path, name):
+    """Intake's own rendering, without the imports that `plugins:` and the drivers would cause."""
+    document = yaml.load(path.read_text().replace("!template ", ""), yaml.FullLoader)
+    document.pop("plugins", None)
+    parser = intake.catalog.local.CatalogParser(
+        {**document, "sources": {name: document["sources"][name] | {"driver": "none"}}},
+        context={"root": f"{path.parent}/"},
+        getshell=False,
+    )
+    (entry,) = parser.data["data_sources"]
+    shared = ((document.get("metadata") or {}).get("parameters") or {}).items()
+    parameters = [intake.catalog.local.UserParameter(key, **it) for key, it in shared]
+    args = {"CATALOG_DIR": f"{path.parent}/", **entry._open_args}
+    return merge_pars(args, {}, parameters + entry._user_parameters, getshell=False), document
+
+
+def test_each_entry_renders_as_in_intake_or_names_what_it_lacks(catalog_file):
+    as_it_is, with_merge_keys = recorded(catalog_file, "expected.json", "expected_with_merge_keys.json")
+    for name in (with_merge_keys or as_it_is).get("entries", []):
+        described = run("describe", catalog_file, name, "--json")
+        if described.returncode != 0:
+            assert NAMED_LACK.search(described.stderr), described.stderr
+        elif "\nversion: 2" not in catalog_file.read_text():
+            with warnings.catch_warnings(action="ignore"):
+                expected, document = rendered_by_intake(catalog_file, name)
+            found = json.loads(described.stdout)["args"]
+            if isinstance(document["sources"][name]["driver"], dict):
+                continue
+            assert found == json.loads(json.dumps(expected, default=str)), name
+
+
+def test_the_json_schema_accepts_what_intake_does(catalog_file):
+    (expected,) = recorded(catalog_file, "expected.json")
+    if "entries" in expected and "\nversion: 2" not in catalog_file.read_text():
+        document = yaml.load(catalog_file.read_text().replace("!template ", ""), yaml.FullLoader)
+        schema = json.loads((ROOT / "docs/catalog.schema.json").read_text())
+        jsonschema.validate(json.loads(json.dumps(document, default=str)), schema)

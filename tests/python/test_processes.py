@@ -43,7 +43,10 @@ def test_a_read_releases_the_gil():
 
 
 ENDLESS = """
-import sys, time, numpy as np, pyarrow as pa, sourcebook as sb
+import signal, sys, time, numpy as np, pyarrow as pa, sourcebook as sb
+
+# A shell's background jobs start with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 class Slow(sb.Driver):
     def schema(self):

@@ -1,11 +1,18 @@
 //! User parameters: their types, defaults and bounds.
 
-use serde_json::{Number, Value};
-use sourcebook_core::{Error, ErrorKind, Parameter, Result};
+use std::cmp::Ordering;
 
-use crate::{entry, yaml};
+use serde_json::{Number, Value, json};
+use sourcebook_core::{Error, ErrorKind, Mapping, Parameter, Result};
 
-const TYPES: [&str; 5] = ["str", "int", "float", "bool", "list"];
+use crate::datetime::DateTime;
+use crate::{entry, template, yaml};
+
+const TYPES: [&str; 10] =
+    ["str", "int", "float", "bool", "list", "mlist", "tuple", "dict", "datetime", "other"];
+/// Where a definition that is handed down keeps the value that a caller set. Unlike a default, that
+/// is never expanded.
+const SET_VALUE: &str = "<value>";
 
 pub(crate) fn declared(name: &str, definition: &Value) -> Parameter {
     let get = |key| definition.get(key).filter(|value| !value.is_null()).cloned();
@@ -23,6 +30,7 @@ pub(crate) fn declared(name: &str, definition: &Value) -> Parameter {
         (None, Some(Value::Bool(_))) => "bool".into(),
         (None, Some(Value::Number(number))) => if number.is_f64() { "float" } else { "int" }.into(),
         (None, Some(Value::Array(_))) => "list".into(),
+        (None, Some(Value::Object(_))) => "dict".into(),
         (None, _) => "str".into(),
     };
     (parameter.min, parameter.max) = (get("min"), get("max"));
@@ -31,34 +39,94 @@ pub(crate) fn declared(name: &str, definition: &Value) -> Parameter {
     parameter
 }
 
-/// The caller's value, or else the default, or else the type's zero, checked against the declaration.
-pub(crate) fn value(parameter: &Parameter, given: Option<&Value>) -> Result<Value> {
-    let coerce = |value: &Value| coerce(&parameter.type_name, value);
-    let value = coerce(given.or(parameter.default.as_ref()).unwrap_or(&Value::Null))?;
-    let order = |bound: &Option<Value>| -> Result<_> {
-        let Some(bound) = bound.as_ref().map(coerce).transpose()? else { return Ok(None) };
-        let order = match (value.as_i64().zip(bound.as_i64()), value.as_f64().zip(bound.as_f64())) {
-            (Some((value, bound)), _) => value.cmp(&bound),
-            (_, Some((value, bound))) => value.total_cmp(&bound),
-            _ => value.as_str().cmp(&bound.as_str()),
-        };
-        Ok(Some((order, bound)))
-    };
-    if let Some((_, min)) = order(&parameter.min)?.filter(|(order, _)| order.is_lt()) {
-        return Err(Error::invalid_argument(format!("{value} is below the minimum of {min}")));
-    }
-    if let Some((_, max)) = order(&parameter.max)?.filter(|(order, _)| order.is_gt()) {
-        return Err(Error::invalid_argument(format!("{value} is above the maximum of {max}")));
-    }
-    if let Some(allowed) = &parameter.allowed {
-        let allowed = allowed.iter().map(coerce).collect::<Result<Vec<_>>>()?;
-        if !allowed.contains(&value) {
-            let names = allowed.iter().map(|item| entry::text(Some(item)));
-            return Err(Error::unknown_name("value", &entry::text(Some(&value)), names)
-                .with_kind(ErrorKind::InvalidArgument));
+/// Notes a caller's values in the definitions of those names.
+pub(crate) fn set_values<'a>(
+    definitions: &mut Mapping,
+    values: impl IntoIterator<Item = (&'a String, &'a Value)>,
+) {
+    for (name, value) in values {
+        if let Some(definition) = definitions.get_mut(name) {
+            if !definition.is_object() {
+                *definition = json!({"default": definition.take()});
+            }
+            definition[SET_VALUE] = value.clone();
         }
     }
-    Ok(value)
+}
+
+pub(crate) fn set_value(definition: &Value) -> Option<&Value> {
+    definition.get(SET_VALUE)
+}
+
+/// The caller's value, or else the default, or else the type's zero, checked against the declaration.
+/// The types `mlist` and `other` have no zero, and are then null.
+pub(crate) fn value(
+    parameter: &Parameter,
+    given: Option<&Value>,
+    may_read_env: bool,
+) -> Result<Value> {
+    let resolve = || {
+        let value = match (given.filter(|given| !given.is_null()), &parameter.default) {
+            (Some(given), _) => given.clone(),
+            (None, Some(Value::String(default))) => expand_default(default, may_read_env)?.into(),
+            (None, default) => default.clone().unwrap_or_default(),
+        };
+        let value = coerce(&parameter.type_name, &value)?;
+        check(parameter, &value).map(|()| value)
+    };
+    resolve().map_err(|error| error.at(format!("parameter '{}'", parameter.name)))
+}
+
+/// A default may start with `env(NAME)` or `env(NAME, fallback)`, without braces.
+fn expand_default(default: &str, may_read_env: bool) -> Result<String> {
+    let call = default
+        .split_once('(')
+        .and_then(|(function, rest)| Some((function, rest.split_once(')')?)));
+    match call {
+        Some(("env" | "client_env", (arguments, rest))) => {
+            let mut arguments =
+                arguments.splitn(2, ',').map(|word| word.trim().trim_matches(['"', '\'']));
+            Ok(template::env(arguments.next().unwrap_or_default(), arguments.next(), may_read_env)?
+                + rest)
+        }
+        Some(("shell" | "client_shell", _)) => Err(template::shell_refused()),
+        _ => Ok(default.to_owned()),
+    }
+}
+
+fn check(parameter: &Parameter, value: &Value) -> Result<()> {
+    let coerce = |value: &Value| coerce(&parameter.type_name, value);
+    let bounds = [
+        (&parameter.min, Ordering::Less, "below the minimum"),
+        (&parameter.max, Ordering::Greater, "above the maximum"),
+    ];
+    for (bound, wrong_side, fault) in bounds {
+        let bound = bound.as_ref().map(coerce).transpose()?;
+        if let Some(bound) = bound.filter(|bound| compare(value, bound) == wrong_side) {
+            return Err(Error::invalid_argument(format!("{value} is {fault} of {bound}")));
+        }
+    }
+    let Some(allowed) = &parameter.allowed else { return Ok(()) };
+    let (allowed, chosen) = match parameter.type_name.as_str() {
+        "mlist" => (allowed.clone(), value.as_array().map(Vec::as_slice).unwrap_or_default()),
+        _ => (allowed.iter().map(coerce).collect::<Result<_>>()?, std::slice::from_ref(value)),
+    };
+    let allowed = Vec::from_iter(allowed.iter().map(|item| entry::text(Some(item))));
+    match chosen.iter().map(|item| entry::text(Some(item))).find(|item| !allowed.contains(item)) {
+        Some(item) => {
+            Err(Error::unknown_name("value", &item, allowed).with_kind(ErrorKind::InvalidArgument))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Dates are text by now, in a form that sorts as they do.
+fn compare(value: &Value, bound: &Value) -> Ordering {
+    match (value.as_i64().zip(bound.as_i64()), value.as_f64().zip(bound.as_f64())) {
+        (Some((value, bound)), _) => value.cmp(&bound),
+        (_, Some((value, bound))) => value.partial_cmp(&bound).unwrap_or(Ordering::Equal),
+        _ => value.as_str().cmp(&bound.as_str()),
+    }
 }
 
 /// A templated argument that is named like a parameter takes that parameter's type, as in Intake.
@@ -67,12 +135,12 @@ pub(crate) fn retyped(
     name: &str,
     written: &Value,
     rendered: Value,
-) -> Result<Value> {
+) -> Value {
     match parameters.iter().find(|parameter| parameter.name == name) {
         Some(parameter) if written.is_string() && *written != rendered => {
-            Ok(coerce(&parameter.type_name, &rendered).unwrap_or(rendered))
+            coerce(&parameter.type_name, &rendered).unwrap_or(rendered)
         }
-        _ => Ok(rendered),
+        _ => rendered,
     }
 }
 
@@ -85,7 +153,7 @@ fn coerce(type_name: &str, value: &Value) -> Result<Value> {
         ("str" | "unicode", Value::Bool(flag)) => Some(if *flag { "True" } else { "False" }.into()),
         ("str" | "unicode", _) => Some(entry::text(Some(value)).into()),
         ("int", Value::Null) => Some(0.into()),
-        ("int", _) => text.strip_suffix(".0").unwrap_or(text).parse::<i64>().ok().map(Value::from),
+        ("int", _) => integer(text).map(Value::from),
         ("float", Value::Null) => Some(0.0.into()),
         ("float", _) => text.parse().ok().and_then(Number::from_f64).map(Value::Number),
         ("bool", Value::Null) => Some(false.into()),
@@ -94,11 +162,17 @@ fn coerce(type_name: &str, value: &Value) -> Result<Value> {
             "false" | "no" | "off" | "0" => Some(false.into()),
             _ => None,
         },
-        ("list", Value::Array(_)) => Some(value.clone()),
-        ("list", _) if text.starts_with('[') => {
-            yaml::load(text.as_bytes()).ok().filter(Value::is_array)
+        ("datetime", _) => return Ok(DateTime::parse(text)?.to_string().into()),
+        ("other", _) | ("mlist", Value::Null) | ("dict", Value::Object(_)) => Some(value.clone()),
+        ("list" | "mlist" | "tuple", Value::Array(_)) => Some(value.clone()),
+        ("list" | "mlist" | "tuple", _) => {
+            let inner = [('[', ']'), ('(', ')')]
+                .into_iter()
+                .find_map(|(open, close)| text.strip_prefix(open)?.strip_suffix(close));
+            yaml::load(format!("[{}]", inner.unwrap_or(text)).as_bytes()).ok()
         }
-        ("list", _) => yaml::load(format!("[{text}]").as_bytes()).ok(),
+        ("dict", Value::Null) => Some(json!({})),
+        ("dict", _) => yaml::load(text.as_bytes()).ok().filter(Value::is_object),
         _ => {
             return Err(
                 Error::unknown_name("type", type_name, TYPES).with_kind(ErrorKind::InvalidData)
@@ -106,4 +180,11 @@ fn coerce(type_name: &str, value: &Value) -> Result<Value> {
         }
     };
     coerced.ok_or_else(|| Error::invalid_argument(format!("{value} is not of type {type_name}")))
+}
+
+fn integer(text: &str) -> Option<i64> {
+    match text.strip_prefix("0x") {
+        Some(digits) => i64::from_str_radix(digits, 16).ok(),
+        None => text.strip_suffix(".0").unwrap_or(text).replace('_', "").parse().ok(),
+    }
 }

@@ -27,7 +27,7 @@ pub(crate) enum Command {
   sourcebook list catalog.yaml
   sourcebook list run.h5 --recursive")]
     List {
-        /// A YAML catalog, an .npz or an HDF5 file
+        /// A YAML catalog, a folder, an .npz or an HDF5 file
         #[arg(value_hint = ValueHint::FilePath)]
         catalog: String,
         /// Also list the entries of nested catalogs
@@ -41,7 +41,7 @@ pub(crate) enum Command {
     #[command(after_help = "Example:
   sourcebook describe catalog.yaml scans -p year=2024")]
     Describe {
-        /// A YAML catalog, an .npz or an HDF5 file
+        /// A YAML catalog, a folder, an .npz or an HDF5 file
         #[arg(value_hint = ValueHint::FilePath)]
         catalog: String,
         /// The entry; / or . descends into a nested catalog
@@ -86,6 +86,32 @@ pub(crate) enum Command {
         raw_text: bool,
         #[command(flatten)]
         part: Part,
+    },
+    /// Print a catalog for the data in a folder
+    #[command(after_help = "Example:
+  sourcebook init data --to data/catalog.yaml")]
+    Init {
+        /// The folder to look through, with those below it
+        #[arg(value_hint = ValueHint::DirPath)]
+        folder: PathBuf,
+        /// Write a new file instead, whose paths start from its own folder
+        #[arg(long, value_name = "FILE")]
+        to: Option<PathBuf>,
+    },
+    /// Open every entry, and report each one's faults
+    #[command(after_help = "Examples:
+  sourcebook check catalog.yaml --lock
+  sourcebook check catalog.yaml --locked --json")]
+    Check {
+        /// A YAML catalog, a folder, an .npz or an HDF5 file
+        #[arg(value_hint = ValueHint::AnyPath)]
+        catalog: String,
+        /// Record each entry's files, sizes, SHA-256 and schema beside the catalog
+        #[arg(long, conflicts_with = "locked")]
+        lock: bool,
+        /// Fail each entry that differs from that record
+        #[arg(long)]
+        locked: bool,
     },
     /// List the drivers and their arguments
     #[command(after_help = "Example:

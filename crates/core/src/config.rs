@@ -28,6 +28,9 @@ pub struct SourceConfig {
     pub metadata: Mapping,
     /// The folder in which a relative path is tried before the working directory.
     pub base: Option<String>,
+    /// For a nested catalog, the definitions of its parents' parameters.
+    #[serde(skip_serializing_if = "Mapping::is_empty")]
+    pub inherited: Mapping,
     /// The catalog and entry that the source comes from, which its errors name.
     pub origin: Option<String>,
 }

@@ -9,6 +9,7 @@ pub mod conformance;
 mod data;
 mod dtype;
 mod error;
+mod new_file;
 mod partition;
 pub mod plugin;
 mod read;

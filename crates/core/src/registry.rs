@@ -56,13 +56,18 @@ impl Registry {
     /// Opens a catalog: a YAML file, or a data file that holds several sources.
     pub fn open_catalog(&self, config: &SourceConfig) -> Result<Catalog> {
         self.with_driver(config, true, |driver, args| {
-            let provider = driver.open_catalog(args)?;
+            let provider = driver.open_catalog(args, self)?;
             let place = match &config.origin {
                 Some(origin) => origin.clone(),
                 None => format!("catalog {}", args.locations()?[0]),
             };
             Ok(Catalog::new(provider, self.clone(), args.absolute_config(), place))
         })
+    }
+
+    /// The driver that recognises a source's first file.
+    pub fn detect(&self, config: &SourceConfig) -> Result<&dyn Driver> {
+        self.recognize(&Args::new(config.clone())?, false)
     }
 
     fn with_driver<T>(
@@ -75,7 +80,7 @@ impl Registry {
             let mut args = Args::new(config.clone())?;
             let driver = match &config.driver {
                 Some(name) => self.driver(name)?,
-                None => self.detect(&args, as_catalog)?,
+                None => self.recognize(&args, as_catalog)?,
             };
             args.set_driver(driver.name());
             open(driver, &args)
@@ -83,7 +88,7 @@ impl Registry {
         run().map_err(|error| error.at(config.place()))
     }
 
-    fn detect(&self, args: &Args, as_catalog: bool) -> Result<&dyn Driver> {
+    fn recognize(&self, args: &Args, as_catalog: bool) -> Result<&dyn Driver> {
         let (storage, location) = (args.storage(), &args.locations()?[0]);
         let start = match storage.kind(location)? {
             Some(Kind::Folder) => None,
@@ -91,7 +96,10 @@ impl Registry {
         };
         let probe = Probe { location, start: start.as_deref(), as_catalog, storage };
         // The driver added last goes first, so that a caller's own can take over a format.
-        let found = self.drivers.iter().rev().find(|driver| driver.recognizes(&probe));
+        // But a folder that some driver could read whole is still a catalog of what is in it.
+        let mut willing = self.drivers.iter().filter(|driver| driver.recognizes(&probe));
+        let found =
+            if as_catalog && probe.start.is_none() { willing.next() } else { willing.next_back() };
         found.map(|driver| &**driver).ok_or_else(|| {
             let names = self.drivers().map(Driver::name).collect::<Vec<_>>().join(", ");
             Error::unsupported(format!("no driver recognises this; name one of: {names}"))

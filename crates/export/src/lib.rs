@@ -1,17 +1,17 @@
 //! Streams any source into a file, and turns values into text.
 
 mod sink;
-mod target;
 mod text;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::mpsc;
 
+use sourcebook_core::plugin::NewFile;
 use sourcebook_core::{Array, Data, Error, Interrupt, Result, Schema, Selection, Source};
 
 pub use crate::sink::to_records;
 use crate::sink::{Format, Sink};
-use crate::target::Target;
 pub use crate::text::{Grid, write_json};
 
 /// Writes a source, or a selection of it, to a file in bounded memory.
@@ -86,8 +86,13 @@ impl<'a> Export<'a> {
         let path = path.as_ref();
         let format = Format::of(path)?;
         let schema = self.source.schema_of(&self.selection)?;
-        let target = Target::create(path, self.source)?;
         let at_target = |error: Error| error.at(format!("writing {}", path.display()));
+        if self.reads(path)? {
+            return Err(at_target(Error::invalid_argument(
+                "the source reads this file; export to another name",
+            )));
+        }
+        let target = NewFile::create(path).map_err(at_target)?;
         let mut sink = format.open(target.file(), &schema, &mut self).map_err(at_target)?;
         let rows = self.for_each_block(&schema, format != Format::Npy, |data| {
             sink.write(data).map_err(at_target)
@@ -95,6 +100,17 @@ impl<'a> Export<'a> {
         let guarded_cells = Sink::finish(sink).map_err(at_target)?;
         target.commit().map_err(at_target)?;
         Ok(Report { rows, guarded_cells })
+    }
+
+    /// Whether the source reads this file, under whatever name.
+    fn reads(&self, path: &Path) -> Result<bool> {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let Some(target) = identity(path) else { return Ok(false) };
+        let files = self.source.files()?;
+        Ok(files
+            .iter()
+            .filter_map(|file| file.location().as_path())
+            .any(|input| identity(input) == Some(target)))
     }
 
     /// Hands over each block while the next one is read, and gives the number of rows.

@@ -16,7 +16,7 @@ use std::num::NonZeroUsize;
 
 use serde::Deserialize;
 use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};
-use sourcebook_core::{Error, Result};
+use sourcebook_core::{Error, Registry, Result};
 
 use crate::array::ArraySource;
 use crate::dataset::Dataset;
@@ -77,7 +77,7 @@ impl Driver for Hdf5Driver {
         open().map_err(|error| error.at(&place))
     }
 
-    fn open_catalog(&self, args: &Args) -> Result<Box<dyn CatalogProvider>> {
+    fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
         let options: Options = args.parse()?;
         let file = File::open(args.storage().open(args.location()?)?)?;
         let group = group::Group::list(&file, options.key.as_deref(), args.absolute_config());

@@ -8,8 +8,8 @@ mod header;
 mod literal;
 mod source;
 
-use sourcebook_core::Result;
 use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};
+use sourcebook_core::{Registry, Result};
 
 pub use crate::header::encode_header;
 
@@ -45,7 +45,7 @@ impl Driver for NumpyDriver {
         Ok(Box::new(source::NumpySource::open(args)?))
     }
 
-    fn open_catalog(&self, args: &Args) -> Result<Box<dyn CatalogProvider>> {
+    fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
         Ok(Box::new(archive::Members::list(args)?))
     }
 }

@@ -1,4 +1,5 @@
 use pyo3::prelude::*;
+use sourcebook::catalogs::{Check, Lock};
 
 use crate::call::{call, from_json, to_json};
 
@@ -10,6 +11,33 @@ impl Catalog {
     #[getter]
     fn description(&self) -> &str {
         self.0.description()
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn walk(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        let names = || {
+            self.0
+                .walk()?
+                .into_iter()
+                .map(|(entry, fault)| fault.map_or(Ok(entry.name), Err))
+                .collect()
+        };
+        call(py, names)
+    }
+
+    fn check(&self, py: Python<'_>, write: bool, verify: bool) -> PyResult<String> {
+        let lock = if write {
+            Lock::Write
+        } else if verify {
+            Lock::Verify
+        } else {
+            Lock::Ignore
+        };
+        call(py, || to_json(&Check::run(&self.0, lock)?.outcomes))
     }
 
     fn config(&self, py: Python<'_>) -> PyResult<String> {

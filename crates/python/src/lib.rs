@@ -2,6 +2,7 @@
 //! package's Python half turns them into what users see.
 
 mod arrow;
+mod builder;
 mod call;
 mod catalog;
 mod data;
@@ -19,6 +20,7 @@ mod _native {
     use crate::call::{call, from_json, to_json};
     #[pymodule_export]
     use crate::{
+        builder::Builder,
         catalog::Catalog,
         data::{Array, Table},
         registry::Registry,

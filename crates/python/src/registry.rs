@@ -9,7 +9,7 @@ use crate::driver::PythonDriver;
 use crate::source::Source;
 
 #[pyclass(frozen, module = "sourcebook._native")]
-pub(crate) struct Registry(sourcebook::Registry);
+pub(crate) struct Registry(pub(crate) sourcebook::Registry);
 
 #[pymethods]
 impl Registry {

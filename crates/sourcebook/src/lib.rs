@@ -39,10 +39,16 @@ pub use sourcebook_core::*;
 #[cfg(feature = "export")]
 pub use sourcebook_export as export;
 
+/// Writing catalogs, and checking them against their data.
+#[cfg(feature = "catalog")]
+pub mod catalogs {
+    pub use sourcebook_catalog::{CatalogBuilder, Check, Lock, Outcome};
+}
+
 /// The built-in drivers, for a [`Registry`] of your own choosing.
 pub mod drivers {
     #[cfg(feature = "catalog")]
-    pub use sourcebook_catalog::YamlCatalogDriver;
+    pub use sourcebook_catalog::{AliasDriver, YamlCatalogDriver, YamlFilesDriver};
     #[cfg(feature = "hdf5")]
     pub use sourcebook_hdf5::Hdf5Driver;
     #[cfg(feature = "npy")]
@@ -56,7 +62,10 @@ pub fn registry() -> Registry {
     let registry = Registry::new();
     // First, and so the last to be asked: it takes any file that is opened as a catalog.
     #[cfg(feature = "catalog")]
-    let registry = registry.with(drivers::YamlCatalogDriver::default());
+    let registry = registry
+        .with(drivers::YamlCatalogDriver::default())
+        .with(drivers::YamlFilesDriver::default())
+        .with(drivers::AliasDriver::default());
     #[cfg(feature = "npy")]
     let registry = registry.with(drivers::NumpyDriver::default());
     #[cfg(feature = "hdf5")]
@@ -73,7 +82,7 @@ pub fn open(path: impl AsRef<Path>) -> Result<Source> {
     registry().open(&SourceConfig::path(path))
 }
 
-/// Opens a YAML catalog, an `.npz` or an HDF5 file as a catalog, with the built-in drivers.
+/// Opens a YAML catalog, a glob of them, a folder, an `.npz` or an HDF5 file as a catalog, with the built-in drivers.
 pub fn open_catalog(path: impl AsRef<Path>) -> Result<Catalog> {
     registry().open_catalog(&SourceConfig::path(path))
 }

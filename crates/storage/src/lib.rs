@@ -80,10 +80,23 @@ impl Storage {
 
     /// The files directly in a folder, in text order.
     pub fn files_in(&self, folder: &Location) -> Result<Vec<Location>> {
-        let children = self.store.list(folder)?.into_iter();
-        let mut files: Vec<_> =
-            children.filter(|child| child.kind == Kind::File).map(|child| child.location).collect();
-        files.sort_unstable();
-        Ok(files)
+        self.children(folder, |child| child.kind == Kind::File)
+    }
+
+    /// The folders directly in a folder, in text order. Links are left out, so that a walk ends.
+    pub fn folders_in(&self, folder: &Location) -> Result<Vec<Location>> {
+        self.children(folder, |child| child.kind == Kind::Folder && !child.is_link)
+    }
+
+    fn children(
+        &self,
+        folder: &Location,
+        wanted: fn(&store::Child) -> bool,
+    ) -> Result<Vec<Location>> {
+        let mut found = Vec::from_iter(
+            self.store.list(folder)?.into_iter().filter(wanted).map(|child| child.location),
+        );
+        found.sort_unstable();
+        Ok(found)
     }
 }

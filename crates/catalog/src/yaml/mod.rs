@@ -1,6 +1,7 @@
 //! Loads YAML as PyYAML does, within limits: version 1.1 scalars, anchors and merge keys.
 
 mod decode;
+mod emit;
 mod scalar;
 
 use std::collections::HashMap;
@@ -8,6 +9,8 @@ use std::collections::HashMap;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 use serde_json::Value;
 use sourcebook_core::{Error, ErrorKind, Mapping, Result};
+
+pub(crate) use self::emit::emit;
 
 const MAX_DEPTH: usize = 64;
 /// The most memory that a document may take once its aliases are expanded.

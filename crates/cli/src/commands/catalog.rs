@@ -1,10 +1,10 @@
 //! `list` and `describe`.
 
-use serde_json::json;
-use sourcebook::{Catalog, Entry, Mapping, Parameter};
+use serde_json::{Value, json};
+use sourcebook::{Catalog, Entry, Mapping};
 
 use super::{Fields, plain};
-use crate::output::{Outcome, Output};
+use crate::output::{Outcome, Output, note};
 use crate::table::{self, Column};
 
 pub(super) fn list(
@@ -13,10 +13,22 @@ pub(super) fn list(
     search: Option<&str>,
     output: &mut Output,
 ) -> Outcome {
-    let nested = recursive.then(|| catalog.entries_recursive()).transpose()?;
-    let entries = nested.as_deref().unwrap_or(catalog.entries()).iter();
-    let entries =
-        Vec::from_iter(entries.filter(|entry| search.is_none_or(|text| entry.matches(text))));
+    let (nested, faults): (Vec<_>, Vec<_>) =
+        if recursive { catalog.walk()?.into_iter().unzip() } else { Default::default() };
+    let entries = if recursive { &nested } else { catalog.entries() }.iter();
+    print_entries(
+        Vec::from_iter(entries.filter(|entry| search.is_none_or(|text| entry.matches(text)))),
+        output,
+    )?;
+    output.finish()?;
+    // The listing lacks what these catalogs hold.
+    let mut faults = Vec::from_iter(faults.into_iter().flatten());
+    let last = faults.pop();
+    faults.iter().for_each(|fault| note(&format!("error: {fault}")));
+    last.map_or(Ok(()), |fault| Err(fault.into()))
+}
+
+fn print_entries(entries: Vec<&Entry>, output: &mut Output) -> Outcome {
     let parameters = |entry: &Entry| {
         Vec::from_iter(entry.parameters.iter().map(|parameter| parameter.name.clone()))
     };
@@ -43,37 +55,27 @@ pub(super) fn describe(
     if output.wants_json {
         return output.json(&described);
     }
-    let (entry, mut fields) = (catalog.entry(name)?, Fields::default());
-    fields.push("name", &entry.name);
-    fields.push("driver", &entry.driver);
-    fields.push("description", one_line(&entry.description));
+    let mut fields = Fields::default();
+    for key in ["name", "driver", "description"] {
+        fields.push(key, one_line(&plain(&described[key])));
+    }
     fields.push_mapping("args", &described["args"]);
     fields.push_mapping("metadata", &described["metadata"]);
+    let parameters = described["parameters"].as_array().into_iter().flatten();
     fields.push_section(
         "parameters",
-        entry.parameters.iter().map(|parameter| (parameter.name.clone(), summary(parameter))),
+        parameters.map(|parameter| (plain(&parameter["name"]), summary(parameter))),
     );
     table::print(&fields.columns(), output)
 }
 
-fn summary(parameter: &Parameter) -> String {
-    let allowed = parameter.allowed.clone().map(Into::into);
-    let facts = [
-        ("default", &parameter.default),
-        ("min", &parameter.min),
-        ("max", &parameter.max),
-        ("one of", &allowed),
-    ];
-    let facts = facts
-        .into_iter()
-        .filter_map(|(name, value)| Some(format!(", {name} {}", plain(value.as_ref()?))));
-    let separator = if parameter.description.is_empty() { "" } else { ": " };
-    format!(
-        "{}{}{separator}{}",
-        parameter.type_name,
-        String::from_iter(facts),
-        one_line(&parameter.description)
-    )
+fn summary(parameter: &Value) -> String {
+    let facts =
+        ["default", "min", "max", "allowed"].into_iter().filter(|key| !parameter[key].is_null());
+    let facts = String::from_iter(facts.map(|key| format!(", {key} {}", plain(&parameter[key]))));
+    let description = one_line(&plain(&parameter["description"]));
+    let separator = if description.is_empty() { "" } else { ": " };
+    format!("{}{facts}{separator}{description}", plain(&parameter["type"]))
 }
 
 /// Descriptions are prose, wrapped to suit the catalog's file.

@@ -1,10 +1,12 @@
 mod catalog;
+mod check;
 mod export;
 mod head;
 mod inspect;
 
 use clap::CommandFactory;
 use serde_json::{Value, json};
+use sourcebook::catalogs::Lock;
 use sourcebook::{Registry, SourceConfig};
 
 use crate::args::{Cli, Command};
@@ -27,6 +29,17 @@ pub(crate) fn run(command: Command, registry: &Registry, output: &mut Output) ->
         }
         Command::Export { what, to, raw_text, part } => {
             export::run(&what.open(registry)?, &part, &to, raw_text, output)
+        }
+        Command::Init { folder, to } => check::init(&folder, to, registry, output),
+        Command::Check { catalog, lock, locked } => {
+            let lock = if lock {
+                Lock::Write
+            } else if locked {
+                Lock::Verify
+            } else {
+                Lock::Ignore
+            };
+            check::check(&open_catalog(&catalog)?, lock, output)
         }
         Command::Drivers => drivers(registry, output),
         Command::Completions { shell } => {

@@ -1,7 +1,7 @@
 use sourcebook_storage::{Location, Storage};
 
 use super::{Args, DataSource};
-use crate::{Entry, Error, Mapping, Result, SourceConfig};
+use crate::{Catalog, Entry, Error, Mapping, Parameter, Registry, Result, SourceConfig};
 
 /// Opens sources of one format.
 pub trait Driver: Send + Sync {
@@ -33,9 +33,20 @@ pub trait Driver: Send + Sync {
     }
 
     /// Lists the sources in a file that holds several.
-    fn open_catalog(&self, args: &Args) -> Result<Box<dyn CatalogProvider>> {
+    fn open_catalog(&self, args: &Args, _registry: &Registry) -> Result<Box<dyn CatalogProvider>> {
         let cause = format!("a source of the {} driver is not a catalog", self.name());
-        Err(Error::invalid_argument(cause).at(args.location()?))
+        Err(Error::invalid_argument(cause).at(&args.locations()?[0]))
+    }
+
+    /// For a driver that stands for another entry, as `alias` does: that entry's configuration.
+    /// `given` holds what the caller set.
+    fn redirect(
+        &self,
+        _config: &SourceConfig,
+        _catalog: &Catalog,
+        _given: &Mapping,
+    ) -> Result<Option<SourceConfig>> {
+        Ok(None)
     }
 }
 
@@ -60,6 +71,16 @@ pub trait CatalogProvider: Send + Sync {
 
     /// The configuration of the entry at a position, with the caller's parameters applied.
     fn configure(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig>;
+
+    /// The catalog's own name.
+    fn name(&self) -> &str {
+        ""
+    }
+
+    /// The parameters that all entries share.
+    fn parameters(&self) -> &[Parameter] {
+        &[]
+    }
 
     /// What the catalog says about itself.
     fn description(&self) -> &str {

@@ -24,5 +24,6 @@ pub use self::stored::StoredType;
 pub use crate::data::{NUMPY_TYPE_KEY, decode_utf32, unpadded};
 pub use crate::dtype::Shape;
 pub use crate::error::nearest_name;
+pub use crate::new_file::NewFile;
 pub use crate::partition::Partitioning;
 pub use crate::read::column_positions;

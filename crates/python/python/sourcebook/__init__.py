@@ -9,6 +9,7 @@ NumPy, pandas, pyarrow and Dask are imported when they are first needed.
 """
 
 from . import _native
+from ._builder import CatalogBuilder
 from ._catalog import Catalog, open_catalog
 from ._driver import ArraySchema, Driver, TableSchema
 from ._errors import (
@@ -35,6 +36,7 @@ __version__ = _native.VERSION
 __all__ = [
     "ArraySchema",
     "Catalog",
+    "CatalogBuilder",
     "ChangedError",
     "Driver",
     "Error",

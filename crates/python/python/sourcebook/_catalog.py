@@ -1,13 +1,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from . import _native, _registry
 from ._arguments import Path, to_json
-from ._errors import Error, UnknownAttributeError, UnknownNameError, WrongTypeError, printable
+from ._errors import Error, InvalidArgumentError, UnknownAttributeError, UnknownNameError, WrongTypeError, printable
 from ._recipe import Entry
 from ._source import Source
 
@@ -21,10 +21,22 @@ class Catalog(Mapping[str, Any]):
     In a name, `.` or `/` descends.
     """
 
-    def __init__(self, native: _native.Catalog, names: list[str] | None = None) -> None:
+    def __init__(self, native: _native.Catalog, names: list[str] | None = None, entry: Entry | None = None) -> None:
         self._engine = native
         self._chosen = None if names is None else dict.fromkeys(names)
         """The names that a search found, or `None` for all entries."""
+        self._entry = entry
+        """The entry that this catalog was opened from."""
+
+    def __call__(self, **values: Any) -> Catalog:
+        """The same catalog with some of its parameters set, or of the entry that it comes from."""
+        if self._entry is not None:
+            return _nested(self._entry.with_values(values))
+        return _open(_native.configure(self._engine.config(), to_json(values)))
+
+    @property
+    def name(self) -> str:
+        return self._engine.name
 
     @property
     def description(self) -> str:
@@ -35,6 +47,20 @@ class Catalog(Mapping[str, Any]):
     def metadata(self) -> dict[str, Any]:
         """The catalog's own metadata."""
         return dict(json.loads(self._engine.metadata()))
+
+    def walk(self) -> list[str]:
+        """The names of all entries, nested ones too, as `list --recursive`."""
+        return list(filter(self._is_chosen, self._engine.walk()))
+
+    def check(self, *, lock: bool = False, locked: bool = False) -> list[dict[str, Any]]:
+        """Opens every entry, and gives each one's `name`, `ok` and `error`.
+
+        `lock` writes the lock file if all are in order, and `locked` holds them against it.
+        """
+        if lock and locked:
+            raise InvalidArgumentError("give lock or locked, not both")
+        engine = _registry.with_all().open_catalog(self._engine.config())
+        return list(json.loads(engine.check(bool(lock), bool(locked))))
 
     def search(self, text: str, depth: int = 2) -> Catalog:
         """The entries with any word of `text` in their name, description or metadata.
@@ -109,7 +135,7 @@ class Catalog(Mapping[str, Any]):
         return table(title, rows, ("name", "driver", "parameters", "description"))
 
     def _child(self, name: str) -> Catalog:
-        return _open(self._engine.configure(name, "{}"))
+        return _nested(Entry(self._engine, name, {}))
 
     def _title(self) -> str:
         args = json.loads(self._engine.config())["args"]
@@ -126,10 +152,17 @@ class Catalog(Mapping[str, Any]):
         return any(name[:at] in self._chosen for at, letter in enumerate(name) if letter in "./")
 
 
-def open_catalog(path: Path, *, driver: str | None = None, **args: Any) -> Catalog:
-    """Opens a YAML catalog, an `.npz` or an HDF5 file as a catalog. No data is read."""
+def open_catalog(path: Path | Sequence[Path], *, driver: str | None = None, **args: Any) -> Catalog:
+    """Opens a YAML catalog, a glob or list of them, a folder, an `.npz` or an HDF5 file.
+
+    No data is read. Other keywords set the catalog's own parameters, or `flatten` or `getenv`.
+    """
     return _open(to_json({"driver": driver, "args": {"path": path, **args}}))
 
 
-def _open(config_json: str, names: list[str] | None = None) -> Catalog:
-    return Catalog(_registry.BUILT_IN.open_catalog(config_json), names)
+def _open(config_json: str, names: list[str] | None = None, entry: Entry | None = None) -> Catalog:
+    return Catalog(_registry.with_registered().open_catalog(config_json), names, entry)
+
+
+def _nested(entry: Entry) -> Catalog:
+    return _open(entry.configured().config_json, entry=entry)

@@ -72,6 +72,11 @@ def with_all() -> _native.Registry:
     for name, entry_point in _entry_points().items():
         if not BUILT_IN.has(name):
             registry = registry.with_driver(name, f"From {entry_point.module}", _opener(name))
+    return with_registered(registry)
+
+
+def with_registered(registry: _native.Registry = BUILT_IN) -> _native.Registry:
+    """The drivers that are known without a look through the installed packages."""
     for name, driver in _registered.items():
         summary = (driver.__doc__ or "").strip().partition("\n")[0]
         registry = registry.with_driver(name, summary, _opener(name))

@@ -220,9 +220,7 @@ class Source:
         return self._engine.arrow_stream()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Setting no argument still makes the locations absolute, as opening does.
-        state = self._state
-        return Source, (state[0] if state else self._recipe.configured().with_values({}),)
+        return Source, (self._configured(),)
 
     def __repr__(self) -> str:
         facts = ", ".join(f"{name}={value}" for name, value in self._facts() if name in _BRIEF)
@@ -272,6 +270,11 @@ class Source:
             if isinstance(self._recipe, Configured):
                 self._recipe = state[0]
         return state
+
+    def _configured(self) -> Configured:
+        # Setting no argument still makes the locations absolute, as opening does.
+        state = self._state
+        return state[0] if state else self._recipe.configured().with_values({})
 
     def _samples(self) -> _native.Source:
         if not self._engine.has_samples:

@@ -1,0 +1,189 @@
+use std::io::Write;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use sourcebook_core::plugin::NewFile;
+use sourcebook_core::plugin::storage::Location;
+use sourcebook_core::{Error, Mapping, Registry, Result, SourceConfig};
+
+use crate::{infer, template, yaml};
+
+/// Builds a catalog of version 1, and saves it as YAML.
+///
+/// ```
+/// use sourcebook_catalog::CatalogBuilder;
+/// use sourcebook_core::SourceConfig;
+///
+/// let scans = SourceConfig::path("/lab/scans/*.npy").driver("numpy").arg("chunks", 1000);
+/// let mut builder = CatalogBuilder::new();
+/// builder.add_source("scans", &scans, "One array a day")?;
+/// assert!(builder.to_yaml(Some("/lab".as_ref()))?.contains("{{ CATALOG_DIR }}/scans/*.npy"));
+/// # Ok::<(), sourcebook_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct CatalogBuilder {
+    description: String,
+    metadata: Mapping,
+    /// Each entry's definition, and whether its texts are meant literally and not as templates.
+    entries: Vec<(String, Value, bool)>,
+    names: std::collections::HashSet<String>,
+    skipped: Vec<String>,
+}
+
+impl CatalogBuilder {
+    /// A catalog with no entries.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A catalog of the data in a folder and below it. Numbered files that fit together are one entry.
+    pub fn from_folder(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self> {
+        Self::from_location(
+            &Location::parse(&folder.as_ref().to_string_lossy())?.absolute()?,
+            registry,
+        )
+    }
+
+    pub(crate) fn from_location(folder: &Location, registry: &Registry) -> Result<Self> {
+        let (found, skipped) = infer::survey(folder, registry)?;
+        let mut builder = Self { skipped, ..Self::default() };
+        for source in found {
+            let numbered = (2..).map(|number| format!("{}_{number}", source.name));
+            let name = [source.name.clone()]
+                .into_iter()
+                .chain(numbered)
+                .find(|name| !builder.names.contains(name));
+            builder.add_source(&name.unwrap_or_default(), &source.config, &source.description)?;
+        }
+        Ok(builder)
+    }
+
+    /// Why [`from_folder`](Self::from_folder) left out files that looked like data.
+    pub fn skipped(&self) -> &[String] {
+        &self.skipped
+    }
+
+    /// Sets what the catalog says about itself.
+    pub fn set_description(&mut self, description: impl Into<String>) -> &mut Self {
+        self.description = description.into();
+        self
+    }
+
+    /// Sets the catalog's metadata. Its key `parameters` declares parameters for all entries.
+    pub fn set_metadata(&mut self, metadata: Mapping) -> &mut Self {
+        self.metadata = metadata;
+        self
+    }
+
+    /// Adds a source exactly as it is configured: no text in it is taken for a template.
+    pub fn add_source(
+        &mut self,
+        name: &str,
+        config: &SourceConfig,
+        description: &str,
+    ) -> Result<&mut Self> {
+        let config = config.absolute();
+        let mut definition = json!({"description": description, "driver": config.driver, "args": config.args, "metadata": config.metadata});
+        definition
+            .as_object_mut()
+            .into_iter()
+            .for_each(|keys| keys.retain(|_, value| *value != "" && *value != json!({})));
+        self.add(name, definition, true)
+    }
+
+    /// Adds an entry as a catalog writes it, with `driver`, `args`, `parameters` and templates.
+    pub fn add_entry(&mut self, name: &str, definition: Value) -> Result<&mut Self> {
+        self.add(name, definition, false)
+    }
+
+    fn add(&mut self, name: &str, definition: Value, is_literal: bool) -> Result<&mut Self> {
+        if definition["driver"].is_null() {
+            return Err(Error::invalid_argument(format!("the entry '{name}' names no driver")));
+        } else if !self.names.insert(name.to_owned()) {
+            return Err(Error::invalid_argument(format!(
+                "the catalog already has an entry '{name}'"
+            )));
+        }
+        self.entries.push((name.to_owned(), definition, is_literal));
+        Ok(self)
+    }
+
+    /// The catalog's text. If it is to lie in `folder`, the paths within that folder start with
+    /// `CATALOG_DIR`, so that the folder can move.
+    pub fn to_yaml(&self, folder: Option<&Path>) -> Result<String> {
+        let folder = folder.map(|folder| Location::from(folder).absolute()).transpose()?;
+        let document = self.document(folder.as_ref());
+        let text = yaml::emit(&document);
+        if yaml::load(text.as_bytes())? != document {
+            return Err(Error::invalid_argument(
+                "the catalog holds a value that YAML would change",
+            ));
+        }
+        Ok(text)
+    }
+
+    /// Writes the catalog to a file, whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = std::path::absolute(path)?;
+        let save = || -> Result<()> {
+            let (text, file) = (self.to_yaml(path.parent())?, NewFile::create(&path)?);
+            file.file().write_all(text.as_bytes())?;
+            file.commit()
+        };
+        save().map_err(|error| error.at(path.display()))
+    }
+
+    pub(crate) fn document(&self, folder: Option<&Location>) -> Value {
+        let prefix = folder.map(|folder| format!("{}/", folder.to_string().trim_end_matches('/')));
+        let path = |text: &str| match prefix
+            .as_ref()
+            .and_then(|prefix| format!("{text}/").strip_prefix(prefix).map(str::to_owned))
+        {
+            Some(rest) => format!("{{{{ CATALOG_DIR }}}}/{}", escaped(rest.trim_end_matches('/'))),
+            None => literal(text),
+        };
+        let written = |(name, definition, is_literal): &(String, Value, bool)| {
+            let mut definition = definition.clone();
+            for section in ["args", "metadata"].into_iter().filter(|_| *is_literal) {
+                for (key, value) in
+                    definition.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten()
+                {
+                    let is_path = section == "args" && matches!(key.as_str(), "path" | "urlpath");
+                    rewrite_texts(value, if is_path { &path } else { &literal });
+                }
+            }
+            (name.clone(), definition)
+        };
+        let mut top = Mapping::new();
+        top.extend(
+            (!self.description.is_empty())
+                .then(|| ("description".into(), self.description.as_str().into())),
+        );
+        top.extend(
+            (!self.metadata.is_empty()).then(|| ("metadata".into(), self.metadata.clone().into())),
+        );
+        top.insert("sources".into(), Mapping::from_iter(self.entries.iter().map(written)).into());
+        top.into()
+    }
+}
+
+/// A template that renders as exactly this text.
+pub(crate) fn literal(text: &str) -> String {
+    if template::is_template(text) { escaped(text) } else { text.to_owned() }
+}
+
+/// Text as it must stand within a template. Jinja drops a last newline, and rewrites the others.
+fn escaped(text: &str) -> String {
+    let text =
+        if template::is_template(text) { text.replace('{', "{{ '{' }}") } else { text.to_owned() };
+    text.replace('\n', "{{ '\\n' }}").replace('\r', "{{ '\\r' }}")
+}
+
+fn rewrite_texts(value: &mut Value, rewrite: &dyn Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = rewrite(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| rewrite_texts(item, rewrite)),
+        Value::Object(pairs) => pairs.values_mut().for_each(|item| rewrite_texts(item, rewrite)),
+        _ => {}
+    }
+}

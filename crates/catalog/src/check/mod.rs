@@ -1,0 +1,106 @@
+//! Opens every entry of a catalog, and holds it against a lock file.
+
+mod lock;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use sourcebook_core::plugin::parallel;
+use sourcebook_core::{Catalog, Error, ErrorKind, Result};
+
+use self::lock::{LockFile, Pinned};
+
+/// What a [`Check`] does with the catalog's lock file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lock {
+    /// Nothing.
+    #[default]
+    Ignore,
+    /// Writes it, unless an entry fails.
+    Write,
+    /// Fails each entry whose files or schema differ from what it records.
+    Verify,
+}
+
+/// How one entry fared. It serializes as `sourcebook check --json` prints it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The entry's name, with those of the catalogs around it.
+    pub name: String,
+    /// Whether it has no error.
+    pub ok: bool,
+    /// Why it does not open, or how it has drifted.
+    pub error: Option<String>,
+}
+
+/// The result of opening every entry of a catalog, nested ones too, with its defaults.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Check {
+    /// One for each source, and for each nested catalog that fails to open.
+    pub outcomes: Vec<Outcome>,
+    /// The lock file that was written or verified.
+    pub lock_file: Option<PathBuf>,
+}
+
+impl Check {
+    /// Checks all entries, on all cores. An entry's fault is in its outcome, and is no error here.
+    pub fn run(catalog: &Catalog, lock: Lock) -> Result<Self> {
+        let file = (lock != Lock::Ignore).then(|| LockFile::beside(catalog)).transpose()?;
+        let recorded =
+            file.as_ref().filter(|_| lock == Lock::Verify).map(LockFile::read).transpose()?;
+        let entries = catalog
+            .walk()?
+            .into_iter()
+            .filter(|(entry, fault)| !entry.is_catalog || fault.is_some());
+        let opened = parallel::map(entries, |(entry, fault)| {
+            let source = fault.map_or_else(|| catalog.open(&entry.name), Err);
+            match source.and_then(|source| file.as_ref().map(|file| file.pin(&source)).transpose())
+            {
+                Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
+                pinned => Ok((entry.name, pinned)),
+            }
+        })?;
+
+        let outcome = |name: &str, error: Option<String>| Outcome {
+            name: name.to_owned(),
+            ok: error.is_none(),
+            error,
+        };
+        let fault = |name: &str, pinned: &Result<Option<Pinned>, Error>| match (pinned, &recorded) {
+            (Err(error), _) => Some(error.to_string()),
+            (Ok(Some(now)), Some(recorded)) => recorded
+                .get(name)
+                .map_or(Some("the entry is not in the lock file".into()), |then| then.drift(now)),
+            _ => None,
+        };
+        let mut outcomes =
+            Vec::from_iter(opened.iter().map(|(name, pinned)| outcome(name, fault(name, pinned))));
+        let names: std::collections::HashSet<_> = opened.iter().map(|(name, _)| name).collect();
+        let gone = recorded.iter().flatten().filter(|(name, _)| !names.contains(name));
+        outcomes.extend(gone.map(|(name, _)| {
+            outcome(name, Some("the entry is in the lock file, but not in the catalog".into()))
+        }));
+
+        let mut check = Self { outcomes, lock_file: None };
+        if let Some(file) = file.filter(|_| lock == Lock::Verify || check.is_ok()) {
+            if lock == Lock::Write {
+                file.write(
+                    opened
+                        .into_iter()
+                        .filter_map(|(name, pinned)| Some((name, pinned.ok()??)))
+                        .collect(),
+                )?;
+            }
+            check.lock_file = Some(file.path);
+        }
+        Ok(check)
+    }
+
+    /// Whether every entry is in order.
+    pub fn is_ok(&self) -> bool {
+        self.outcomes.iter().all(|outcome| outcome.ok)
+    }
+}

@@ -1,0 +1,145 @@
+//! Several files as one catalog: a glob, a list or a folder.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use sourcebook_core::SourceConfig;
+use sourcebook_core::plugin::storage::{Kind, Location};
+use sourcebook_core::plugin::{Args, CatalogProvider, parallel};
+use sourcebook_core::{Entry, Error, Mapping, Parameter, Registry, Result};
+
+use crate::document::{self, Document};
+use crate::{CatalogBuilder, FILE_NAMES, builder, entry};
+
+pub(crate) struct Set {
+    name: String,
+    description: String,
+    documents: Vec<Document>,
+    entries: Vec<Entry>,
+    /// Each entry's document, and its position there.
+    places: Vec<(usize, usize)>,
+    parameters: Vec<Parameter>,
+}
+
+pub(crate) fn is_yaml(location: &Location) -> bool {
+    !location.name().starts_with('.')
+        && (location.has_extension("yaml") || location.has_extension("yml"))
+}
+
+impl Set {
+    pub(crate) fn open(args: &Args, registry: &Registry) -> Result<Self> {
+        let (config, first) = (args.config(), &args.locations()?[0]);
+        let mut files = load_all(args)?;
+        // What is made up here lies nowhere, so it takes the place of a file in the first folder.
+        let made_up = |top| vec![(first.join("catalog"), top)];
+        if files.is_empty() {
+            files =
+                made_up(CatalogBuilder::from_location(args.location()?, registry)?.document(None));
+        } else if ["false", "no"]
+            .contains(&entry::text(config.args.get("flatten")).to_lowercase().as_str())
+        {
+            files = made_up(json!({"sources": nested(&files)?}));
+        }
+
+        let read = |(file, top): (Location, Value)| {
+            Document::new(top, &file, config, registry)
+                .map_err(|error| error.at(&file))
+                .map(|document| (file, document))
+        };
+        let (files, documents): (Vec<_>, Vec<_>) =
+            files.into_iter().map(read).collect::<Result<_>>()?;
+        let (mut entries, mut places, mut owners) = (Vec::new(), Vec::new(), HashMap::new());
+        for (owner, document) in documents.iter().enumerate() {
+            for (index, entry) in document.entries().iter().enumerate() {
+                if let Some(other) = owners.insert(&entry.name, owner) {
+                    return Err(Error::invalid_data(format!(
+                        "the entry '{}' is in both {} and {}; rename one, or set `flatten` to false",
+                        entry.name, files[other], files[owner]
+                    )));
+                }
+                entries.push(entry.clone());
+                places.push((owner, index));
+            }
+        }
+        let parameters =
+            documents.iter().flat_map(|document| document.parameters()).cloned().collect();
+        let name = config
+            .args
+            .get("name")
+            .map_or_else(|| first.stem().into_owned(), |name| entry::text(Some(name)));
+        Ok(Self {
+            name,
+            description: entry::text(config.args.get("description")),
+            documents,
+            entries,
+            places,
+            parameters,
+        })
+    }
+}
+
+/// Every file that was named, and in a folder every YAML file that is a catalog.
+fn load_all(args: &Args) -> Result<Vec<(Location, Value)>> {
+    let (storage, mut files) = (args.storage(), Vec::new());
+    for location in args.locations()? {
+        match storage.kind(location)? {
+            Some(Kind::Folder) => files.extend(
+                storage.files_in(location)?.into_iter().filter(is_yaml).map(|file| (file, false)),
+            ),
+            _ => files.push((location.clone(), true)),
+        }
+    }
+    let loaded = parallel::map(files, |(file, is_named)| {
+        let top = document::load(&storage.open(&file)?)?;
+        Ok((is_named || document::is_catalog(&top)).then_some((file, top)))
+    })?;
+    Ok(loaded.into_iter().flatten().collect())
+}
+
+/// An entry for each file, named after it.
+fn nested(files: &[(Location, Value)]) -> Result<Mapping> {
+    let mut sources = Mapping::new();
+    for (file, top) in files {
+        let args = json!({"path": builder::literal(&file.to_string())});
+        let definition =
+            json!({"driver": FILE_NAMES[0], "description": top.get("description"), "args": args});
+        if sources.insert(file.stem().into_owned(), definition).is_some() {
+            return Err(
+                Error::invalid_data(format!("two catalogs are named '{}'", file.stem())).at(file)
+            );
+        }
+    }
+    Ok(sources)
+}
+
+impl CatalogProvider for Set {
+    fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    fn configure(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
+        let (document, index) = (&self.documents[self.places[index].0], self.places[index].1);
+        let declares =
+            |all: &[Parameter], name: &str| all.iter().any(|parameter| parameter.name == name);
+        // Another file's parameter means nothing to this entry.
+        let mut own = parameters.clone();
+        own.retain(|name, _| {
+            !declares(&self.parameters, name)
+                || declares(document.parameters(), name)
+                || declares(&document.entries()[index].parameters, name)
+        });
+        document.configure(index, &own)
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn description(&self) -> &str {
+        &self.description
+    }
+
+    fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+}

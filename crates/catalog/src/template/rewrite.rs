@@ -1,0 +1,203 @@
+//! Two things that Jinja2 takes and minijinja has no hook for, rewritten in the template's text:
+//! `'%02d' % n`, and the bare words of `env(NAME, fallback)`.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::python::PERCENT;
+
+pub(super) struct Rewritten {
+    pub(super) text: String,
+    /// The words that stand for their own names where no variable has them.
+    pub(super) bare_words: HashSet<String>,
+}
+
+/// `is_text` tells whether a variable holds text. What is malformed is left for the engine to report.
+pub(super) fn for_minijinja(source: &str, is_text: impl Fn(&str) -> bool) -> Rewritten {
+    let (mut edits, mut bare_words) = (Vec::new(), HashSet::new());
+    for tokens in expressions(source) {
+        let text = |index: usize| tokens.get(index).map_or("", |token| &source[token.clone()]);
+        let closers = closers(tokens.len(), text);
+        for at in 0..tokens.len() {
+            let before = |steps: usize| at.checked_sub(steps).map_or("", text);
+            let follows_text =
+                is_quoted(before(1)) || (is_text(before(1)) && !matches!(before(2), "." | "|"));
+            if text(at) == "%"
+                && follows_text
+                && let Some(last) = operand_end(at + 1, text, &closers)
+            {
+                edits.push((tokens[at].clone(), format!("|{PERCENT}(")));
+                edits.push((tokens[last].end..tokens[last].end, ")".to_owned()));
+            }
+            let opens_call =
+                |steps| before(steps) == "(" && matches!(before(steps + 1), "env" | "client_env");
+            let is_argument = opens_call(1) || (before(1) == "," && opens_call(3));
+            if is_argument && is_name(text(at)) && matches!(text(at + 1), "," | ")") {
+                edits.push((tokens[at].end..tokens[at].end, format!("|default('{}')", text(at))));
+                bare_words.insert(text(at).to_owned());
+            }
+        }
+    }
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
+    let (mut text, mut copied) = (String::new(), 0);
+    for (range, replacement) in edits {
+        text.extend([&source[copied..range.start], &replacement]);
+        copied = range.end;
+    }
+    Rewritten { text: text + &source[copied..], bare_words }
+}
+
+fn is_quoted(token: &str) -> bool {
+    token.starts_with(['\'', '"'])
+}
+
+fn is_word_part(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn is_name(token: &str) -> bool {
+    token.starts_with(|c: char| is_word_part(c) && !c.is_ascii_digit())
+}
+
+/// The tokens within each `{{ }}` and `{% %}`: quoted texts, words, and single other characters.
+fn expressions(source: &str) -> Vec<Vec<Range<usize>>> {
+    let (mut all, mut at) = (Vec::new(), 0);
+    while let Some(found) = source[at..].find('{') {
+        at += found + 1;
+        let close = match source.as_bytes().get(at) {
+            Some(b'{') => "}}",
+            Some(b'%') => "%}",
+            Some(b'#') => {
+                at = source[at..].find("#}").map_or(source.len(), |end| at + end);
+                continue;
+            }
+            _ => continue,
+        };
+        let (mut tokens, mut depth) = (Vec::new(), 0usize);
+        at += 1;
+        while let Some(first) =
+            source[at..].chars().next().filter(|_| depth > 0 || !source[at..].starts_with(close))
+        {
+            let len = token_len(&source[at..], first);
+            depth = match first {
+                '(' | '[' | '{' => depth + 1,
+                ')' | ']' | '}' => depth.saturating_sub(1),
+                _ => depth,
+            };
+            tokens.extend((!first.is_whitespace()).then_some(at..at + len));
+            at += len;
+        }
+        let mut words = tokens
+            .iter()
+            .map(|token| &source[token.clone()])
+            .filter(|token| !matches!(*token, "-" | "+"));
+        if close == "%}" && words.next() == Some("raw") {
+            at = source[at..].find("endraw").map_or(source.len(), |end| at + end);
+        }
+        all.push(tokens);
+    }
+    all
+}
+
+fn token_len(rest: &str, first: char) -> usize {
+    if is_word_part(first) {
+        return rest.find(|c| !is_word_part(c)).unwrap_or(rest.len());
+    } else if !is_quoted(rest) {
+        return first.len_utf8();
+    }
+    let mut escaped = false;
+    let closing = rest[1..].find(|c| {
+        let closes = c == first && !escaped;
+        escaped = c == '\\' && !escaped;
+        closes
+    });
+    closing.map_or(rest.len(), |at| at + 2)
+}
+
+/// For each opening bracket, the token that closes it.
+fn closers<'a>(count: usize, text: impl Fn(usize) -> &'a str) -> Vec<Option<usize>> {
+    let (mut closers, mut open) = (vec![None; count], Vec::new());
+    for at in 0..count {
+        match text(at) {
+            "(" | "[" | "{" => open.push(at),
+            ")" | "]" | "}" => open.pop().into_iter().for_each(|opener| closers[opener] = Some(at)),
+            _ => {}
+        }
+    }
+    closers
+}
+
+/// The last token of the operand at `start`: a value with its signs, attributes, calls, filters and powers.
+fn operand_end<'a>(
+    mut start: usize,
+    text: impl Fn(usize) -> &'a str,
+    closers: &[Option<usize>],
+) -> Option<usize> {
+    let closer = |at: usize| closers.get(at).copied().flatten();
+    loop {
+        start = (start..).find(|at| !matches!(text(*at), "-" | "+"))?;
+        let is_atom = is_quoted(text(start)) || text(start).starts_with(is_word_part);
+        let mut last = closer(start).or(is_atom.then_some(start))?;
+        loop {
+            last = match (text(last + 1), text(last + 2)) {
+                ("(" | "[", _) => closer(last + 1)?,
+                ("." | "|", word) if word.starts_with(is_word_part) => last + 2,
+                ("*", "*") => break,
+                _ => return Some(last),
+            };
+        }
+        start = last + 3;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use crate::template::Renderer;
+
+    fn rewritten(source: &str) -> String {
+        super::for_minijinja(source, |name| name == "form").text
+    }
+
+    #[test]
+    fn only_a_percent_after_text_in_an_expression_is_rewritten() {
+        assert_eq!(
+            rewritten("{{ '%d' % d.a[1](2)|abs ~ 'x' }}"),
+            "{{ '%d' |_percent( d.a[1](2)|abs) ~ 'x' }}"
+        );
+        assert_eq!(rewritten("{{ form%-2**3 }}"), "{{ form|_percent(-2**3) }}");
+        for unchanged in [
+            "'%d' % n",
+            "{{ n % 2 }}",
+            "{{ \"'a' % b\" }}",
+            "{% if a == 'b' %}",
+            "{# {{ 'a' % b }} #}",
+            "{% raw %}{{ 'a' % b }}{% endraw %}",
+        ] {
+            assert_eq!(rewritten(unchanged), unchanged);
+        }
+    }
+
+    const PIECES: [&str; 36] = [
+        "{{", "}}", "{%", "%}", "{#", "#}", "%", "'%02d'", "'%s'", "'", "\"", "\\", "(", ")", "[",
+        "]", "{", "}", ",", ".", "|", "*", "-", " ", "env", "n", "form", "é", "9", "raw", "endraw",
+        ":", "zfill", "format", "env(n", "'%d' %",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_template_panics_and_only_percent_and_env_are_touched(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..14)) {
+            for source in [pieces.concat(), format!("{{{{ {} }}}}", pieces.concat())] {
+                let mut renderer = Renderer::new(true);
+                renderer.set("n", &3.into());
+                renderer.set("form", &"%03d".into());
+                let _ = renderer.render(&source.as_str().into());
+                prop_assert!(source.contains('%') || source.contains("env") || rewritten(&source) == source);
+            }
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Catalogs of version 2, whose entries name a Python reader for a piece of data.
+
+use serde_json::{Value, json};
+use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
+
+use crate::entry::{self, Scope};
+use crate::{FILE_NAMES, parameter, template};
+
+/// The readers that only read. Any other, such as a pipeline, computes what we cannot.
+const PLAIN_READERS: [&str; 11] = [
+    "PandasCSV",
+    "DaskCSV",
+    "DaskCSVPattern",
+    "PandasParquet",
+    "DaskParquet",
+    "PolarsParquet",
+    "NumpyReader",
+    "PandasHDF5",
+    "DaskHDF",
+    "XArrayDatasetReader",
+    "YAMLCatalogReader",
+];
+
+pub(crate) struct Version2(Value);
+
+fn class_of(path: &Value) -> &str {
+    path.as_str().and_then(|path| path.rsplit([':', '.']).next()).unwrap_or_default()
+}
+
+fn driver_for(data: &Value) -> Option<&'static str> {
+    match class_of(&data["datatype"]) {
+        "CSV" | "CSVPattern" => Some("csv"),
+        "Parquet" => Some("parquet"),
+        "NumpyFile" => Some("numpy"),
+        "HDF5" => Some("hdf5"),
+        "CatalogFile" | "YAMLFile" => Some(FILE_NAMES[0]),
+        _ => None,
+    }
+}
+
+/// The parameters of a catalog, a reader or a piece of data, as version 1 would define them.
+fn definitions(owner: &Value) -> Mapping {
+    let define = |(name, written): (&String, &Value)| {
+        let definition = match written.get("default") {
+            Some(default) => json!({
+                "default": default,
+                "description": written["description"],
+                "allowed": written["options"],
+                "min": written["min_value"],
+                "max": written["max_value"],
+            }),
+            None => json!({"default": written}),
+        };
+        (name.clone(), definition)
+    };
+    owner["user_parameters"].as_object().into_iter().flatten().map(define).collect()
+}
+
+impl Version2 {
+    pub(crate) fn is_in(top: &Mapping) -> bool {
+        let version = top.get("version").or_else(|| top.get("metadata")?.get("version"));
+        entry::text(version).parse::<f64>().is_ok_and(|version| version >= 2.0)
+            && top.contains_key("entries")
+    }
+
+    pub(crate) fn new(top: Mapping) -> Self {
+        Self(top.into())
+    }
+
+    pub(crate) fn parameters(&self) -> Mapping {
+        definitions(&self.0)
+    }
+
+    pub(crate) fn entries(&self) -> Vec<Entry> {
+        let summary = |name: &String| {
+            let (reader, data) = self.parts(name);
+            let target = if reader.is_null() { data } else { reader };
+            let mut entry =
+                Entry::new(name, entry::text(target.get("reader").or(target.get("datatype"))));
+            entry.metadata = entry::section(target, "metadata").unwrap_or_default();
+            entry.description = entry::text(entry.metadata.get("description"));
+            entry.parameters = definitions(target)
+                .iter()
+                .map(|(name, it)| parameter::declared(name, it))
+                .collect();
+            entry.is_catalog = driver_for(data) == Some(FILE_NAMES[0]);
+            entry
+        };
+        self.0["aliases"].as_object().into_iter().flat_map(Mapping::keys).map(summary).collect()
+    }
+
+    /// The reader and the data behind a name; null where there is none.
+    fn parts(&self, name: &str) -> (&Value, &Value) {
+        let id = entry::text(self.0["aliases"].get(name));
+        let reader = &self.0["entries"][&id];
+        let references = [&reader["kwargs"]["data"], &reader["kwargs"]["args"][0]];
+        let referenced = references
+            .into_iter()
+            .find_map(|it| it.as_str()?.strip_prefix("{data(")?.strip_suffix(")}"));
+        (
+            reader,
+            &self.0["data"][if reader.is_null() { &id } else { referenced.unwrap_or_default() }],
+        )
+    }
+
+    pub(crate) fn configure(
+        &self,
+        name: &str,
+        scope: &Scope,
+        given: &Mapping,
+    ) -> Result<SourceConfig> {
+        let (reader, data) = self.parts(name);
+        if reader.is_null() && data.is_null() {
+            return Err(Error::invalid_data("its alias names nothing in `entries` or `data`"));
+        }
+        let (mut values, mut overrides) = (Mapping::new(), given.clone());
+        let mut all = scope.parameters.clone();
+        all.extend(definitions(data).into_iter().chain(definitions(reader)));
+        for (name, definition) in &all {
+            let given =
+                overrides.shift_remove(name).or_else(|| parameter::set_value(definition).cloned());
+            values.insert(
+                name.clone(),
+                parameter::value(
+                    &parameter::declared(name, definition),
+                    given.as_ref(),
+                    scope.may_read_env,
+                )?,
+            );
+        }
+        values.insert("CATALOG_DIR".into(), scope.folder.trim_end_matches('/').into());
+
+        let is_plain = reader.is_null() || PLAIN_READERS.contains(&class_of(&reader["reader"]));
+        let (driver, args) = match driver_for(data).filter(|_| is_plain) {
+            Some(driver) => (driver.to_owned(), arguments(driver, reader, data)?),
+            None => {
+                let target = if reader.is_null() { data } else { reader };
+                (
+                    entry::text(target.get("reader").or(target.get("datatype"))),
+                    entry::section(target, "kwargs")?,
+                )
+            }
+        };
+        let mut config = scope.config(&driver, given);
+        for (name, written) in &args {
+            let filled = fill(written, &values, scope)
+                .map_err(|error| error.at(format!("argument '{name}'")))?;
+            config.args.insert(name.clone(), filled);
+        }
+        config.metadata = entry::section(data, "metadata")?;
+        config.metadata.extend(entry::section(reader, "metadata")?);
+        Ok(scope.restrict(config.with_args(&overrides)))
+    }
+}
+
+/// The data's and the reader's keywords as the arguments of one of our drivers.
+fn arguments(driver: &str, reader: &Value, data: &Value) -> Result<Mapping> {
+    let mut args = Mapping::new();
+    for (name, value) in
+        entry::section(data, "kwargs")?.into_iter().chain(entry::section(reader, "kwargs")?)
+    {
+        let name = match (name.as_str(), driver) {
+            _ if value.is_null() && name == "storage_options" => continue,
+            ("data" | "args", _) | ("engine", "hdf5") => continue,
+            ("chunks", "hdf5") if !value.is_number() => continue,
+            ("path", "hdf5") if value == "" => continue,
+            ("path", "hdf5") => "key".to_owned(),
+            ("url", _) => "urlpath".to_owned(),
+            _ => name,
+        };
+        args.insert(name, value);
+    }
+    Ok(args)
+}
+
+/// Fills `{name}` and `{env(NAME)}`. A text that is one placeholder keeps the value's type, and an
+/// unknown name stays, since it may be a field of a path pattern.
+fn fill(written: &Value, values: &Mapping, scope: &Scope) -> Result<Value> {
+    let mut rest = match written {
+        Value::String(text) => text.as_str(),
+        Value::Array(items) => return items.iter().map(|item| fill(item, values, scope)).collect(),
+        Value::Object(map) => {
+            return map
+                .iter()
+                .map(|(key, item)| Ok((key.clone(), fill(item, values, scope)?)))
+                .collect::<Result<Mapping>>()
+                .map(Value::from);
+        }
+        other => return Ok(other.clone()),
+    };
+    if let Some(value) =
+        rest.strip_prefix('{').and_then(|inner| values.get(inner.strip_suffix('}')?))
+    {
+        return Ok(value.clone());
+    }
+    let mut filled = String::new();
+    while let Some((before, (name, after))) =
+        rest.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
+        filled += before;
+        filled += &match (
+            values.get(name),
+            name.strip_prefix("env(").and_then(|name| name.strip_suffix(')')),
+        ) {
+            (Some(value), _) => entry::text(Some(value)),
+            (_, Some(variable)) => template::env(variable, None, scope.may_read_env)?,
+            _ => format!("{{{name}}}"),
+        };
+        rest = after;
+        if filled.len() > 1 << 20 {
+            return Err(Error::invalid_data("its placeholders fill more than 1 MiB"));
+        }
+    }
+    Ok((filled + rest).into())
+}

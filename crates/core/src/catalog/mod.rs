@@ -1,0 +1,242 @@
+mod entry;
+mod walk;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+pub use self::entry::{Entry, Parameter};
+use crate::plugin::{COMMON_ARGUMENTS, CatalogProvider, Driver};
+use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
+
+/// How deep catalogs may nest when they are listed.
+const MAX_DEPTH: usize = 32;
+
+/// Named sources. Opening a catalog touches none of their data, and clones are cheap.
+///
+/// In a name, `/` or `.` descends into a nested catalog, unless an entry has exactly that name.
+#[derive(Clone)]
+pub struct Catalog(Arc<Inner>);
+
+struct Inner {
+    provider: Box<dyn CatalogProvider>,
+    positions: HashMap<String, usize>,
+    registry: Registry,
+    config: SourceConfig,
+    place: String,
+}
+
+impl Catalog {
+    pub(crate) fn new(
+        provider: Box<dyn CatalogProvider>,
+        registry: Registry,
+        config: SourceConfig,
+        place: String,
+    ) -> Self {
+        let names = provider.entries().iter().map(|entry| entry.name.clone());
+        let positions = names.zip(0..).collect();
+        Self(Arc::new(Inner { provider, positions, registry, config, place }))
+    }
+
+    /// The configuration that opens this catalog again.
+    pub fn config(&self) -> &SourceConfig {
+        &self.0.config
+    }
+
+    /// The drivers that entries are opened with.
+    pub fn registry(&self) -> &Registry {
+        &self.0.registry
+    }
+
+    /// The catalog's own name.
+    pub fn name(&self) -> &str {
+        self.0.provider.name()
+    }
+
+    /// The parameters that all entries share. A value for one is given with the entry's own, or as
+    /// an argument when the catalog is opened.
+    pub fn parameters(&self) -> &[Parameter] {
+        self.0.provider.parameters()
+    }
+
+    /// What the catalog says about itself.
+    pub fn description(&self) -> &str {
+        self.0.provider.description()
+    }
+
+    /// The catalog's own metadata.
+    pub fn metadata(&self) -> Mapping {
+        self.0.provider.metadata()
+    }
+
+    /// The entries, in the catalog's order.
+    pub fn entries(&self) -> &[Entry] {
+        self.0.provider.entries()
+    }
+
+    /// The entries, each nested catalog followed by its own under names such as `outer/inner`. A
+    /// nested catalog that fails to open, or that includes itself, comes with its error.
+    pub fn walk(&self) -> Result<Vec<(Entry, Option<Error>)>> {
+        walk::walk(self).map_err(|error| error.at(&self.0.place))
+    }
+
+    /// The entry with this name.
+    pub fn entry(&self, name: &str) -> Result<Entry> {
+        let (catalog, index, _) = self.find(name, &Mapping::new())?;
+        Ok(catalog.entries()[index].clone())
+    }
+
+    /// An entry's configuration, with its templates rendered and any alias followed. A value in
+    /// `parameters` sets the parameter of that name, or else the argument.
+    pub fn configure(&self, name: &str, parameters: &Mapping) -> Result<SourceConfig> {
+        let (catalog, index, parameters) = self.find(name, parameters)?;
+        catalog.follow(index, &parameters)
+    }
+
+    /// An entry as `sourcebook describe --json` prints it.
+    pub fn describe(&self, name: &str, parameters: &Mapping) -> Result<Value> {
+        let (catalog, index, parameters) = self.find(name, parameters)?;
+        let (entry, config) = (&catalog.entries()[index], catalog.render(index, &parameters)?);
+        let is_own =
+            |shared: &&Parameter| entry.parameters.iter().any(|own| own.name == shared.name);
+        let shared = catalog.parameters().iter().filter(|shared| !is_own(shared));
+        Ok(json!({
+            "name": entry.name,
+            "driver": entry.driver,
+            "description": entry.description,
+            "args": config.args,
+            "metadata": config.metadata,
+            "parameters": Vec::from_iter(entry.parameters.iter().chain(shared)),
+        }))
+    }
+
+    /// Opens an entry with its parameters' defaults.
+    pub fn open(&self, name: &str) -> Result<Source> {
+        self.0.registry.open(&self.configure(name, &Mapping::new())?)
+    }
+
+    /// Opens an entry with some parameters set, as in `open_with("scans", [("year", 2020)])`.
+    pub fn open_with<K: Into<String>, V: Into<Value>>(
+        &self,
+        name: &str,
+        parameters: impl IntoIterator<Item = (K, V)>,
+    ) -> Result<Source> {
+        let parameters = parameters.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        self.0.registry.open(&self.configure(name, &parameters)?)
+    }
+
+    /// Opens an entry that is itself a catalog.
+    pub fn open_catalog(&self, name: &str) -> Result<Self> {
+        self.0.registry.open_catalog(&self.configure(name, &Mapping::new())?)
+    }
+
+    fn render(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
+        let origin = format!("{}, entry '{}'", self.0.place, self.entries()[index].name);
+        let config = self.0.provider.configure(index, parameters).map_err(|e| e.at(&origin))?;
+        self.check_names(&self.entries()[index], parameters, &config).map_err(|e| e.at(&origin))?;
+        Ok(SourceConfig { origin: Some(origin), ..config })
+    }
+
+    fn follow(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
+        let config = self.render(index, parameters)?;
+        let Some(driver) = self.driver_of(&config) else { return Ok(config) };
+        let target =
+            driver.redirect(&config, self, parameters).map_err(|error| error.at(config.place()))?;
+        Ok(target.unwrap_or(config))
+    }
+
+    fn driver_of(&self, config: &SourceConfig) -> Option<&dyn Driver> {
+        self.0.registry.driver(config.driver.as_deref()?).ok()
+    }
+
+    /// A mistyped parameter passes for an extra argument, so only the driver can tell.
+    fn check_names(
+        &self,
+        entry: &Entry,
+        parameters: &Mapping,
+        config: &SourceConfig,
+    ) -> Result<()> {
+        let Some(own) = self.driver_of(config).and_then(Driver::arguments) else { return Ok(()) };
+        let declared = entry
+            .parameters
+            .iter()
+            .chain(self.parameters())
+            .map(|parameter| parameter.name.as_str());
+        let valid: Vec<_> = declared.chain(own).chain(COMMON_ARGUMENTS).collect();
+        match parameters
+            .keys()
+            .find(|name| config.args.contains_key(*name) && !valid.contains(&name.as_str()))
+        {
+            Some(name) => {
+                Err(Error::unknown_name("parameter", name, valid)
+                    .with_kind(ErrorKind::InvalidArgument))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The catalog that holds an entry, its position there, and the parameters that are left for it.
+    /// Each entry on the way down takes those that it declares.
+    fn find(&self, name: &str, parameters: &Mapping) -> Result<(Self, usize, Mapping)> {
+        let (mut catalog, mut rest, mut taken) = (self.clone(), name, Mapping::new());
+        let declares =
+            |all: &[Parameter], name: &str| all.iter().any(|parameter| parameter.name == name);
+        for _ in 0..=MAX_DEPTH {
+            let entries = catalog.entries();
+            let relative = rest.trim_start_matches('/');
+            if let Some(&index) =
+                catalog.0.positions.get(rest).or(catalog.0.positions.get(relative))
+            {
+                let mut left = parameters.clone();
+                left.retain(|name, _| {
+                    !taken.contains_key(name)
+                        || declares(&entries[index].parameters, name)
+                        || declares(catalog.parameters(), name)
+                });
+                return Ok((catalog, index, left));
+            }
+            let below = relative.match_indices(['/', '.']).filter_map(|(at, _)| {
+                Some((*catalog.0.positions.get(&relative[..at])?, &relative[at + 1..]))
+            });
+            // The longest name wins, and a catalog wins over a source that may turn out to be one.
+            let Some((index, remainder)) =
+                below.min_by_key(|(index, rest)| (!entries[*index].is_catalog, rest.len()))
+            else {
+                let names = entries.iter().map(|entry| &entry.name);
+                return Err(Error::unknown_name("entry", relative, names).at(&catalog.0.place));
+            };
+            let mut own = parameters.clone();
+            own.retain(|name, _| {
+                declares(&entries[index].parameters, name) || declares(catalog.parameters(), name)
+            });
+            (catalog, rest) =
+                (catalog.0.registry.open_catalog(&catalog.follow(index, &own)?)?, remainder);
+            taken.extend(own);
+        }
+        Err(too_deep().at(&self.0.place))
+    }
+
+    /// The same for two ways of opening one catalog, whatever links or `..` their paths hold.
+    fn identity(&self) -> Mapping {
+        let mut args = self.config().args.clone();
+        let path = args.shift_remove("path").or(args.shift_remove("urlpath")).unwrap_or_default();
+        let real = path.as_str().and_then(|path| std::fs::canonicalize(path).ok());
+        args.insert("path".into(), real.map_or(path, |real| real.to_string_lossy().into()));
+        args
+    }
+}
+
+fn too_deep() -> Error {
+    Error::new(
+        ErrorKind::TooLarge,
+        format!("catalogs nest more than {MAX_DEPTH} deep; one probably includes itself"),
+    )
+}
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Catalog({}, {} entries)", self.0.place, self.entries().len())
+    }
+}

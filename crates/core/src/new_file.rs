@@ -1,0 +1,51 @@
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result};
+
+/// A file that appears whole or not at all. It is written under a temporary name beside its place,
+/// and removed unless it is committed.
+#[derive(Debug)]
+pub struct NewFile {
+    temporary: NamedTempFile,
+    path: PathBuf,
+    replaces: bool,
+}
+
+impl NewFile {
+    /// Starts a file. Through a link, the file that the link leads to is the one replaced.
+    pub fn create(path: &Path) -> Result<Self> {
+        let existing = fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return Err(Error::invalid_argument("it exists, and is not a file"));
+        }
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        fs::metadata(folder).map_err(|error| Error::from(error).at(folder.display()))?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".sourcebook-").suffix(".tmp").permissions(Permissions::from_mode(0o666));
+        let temporary = builder.tempfile_in(folder)?;
+        if let Some(existing) = &existing {
+            temporary.as_file().set_permissions(existing.permissions())?;
+        }
+        Ok(Self { temporary, path, replaces: existing.is_some() })
+    }
+
+    /// The file to write to.
+    pub fn file(&self) -> &File {
+        self.temporary.as_file()
+    }
+
+    /// Gives the file its name.
+    pub fn commit(self) -> Result<()> {
+        if self.replaces {
+            // Otherwise a power cut could leave neither the old content nor the new.
+            self.file().sync_data()?;
+        }
+        self.temporary.persist(&self.path).map_err(|failure| failure.error)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+import json
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+from . import _native, _registry
+from ._arguments import Path, file_name, to_json
+from ._catalog import Catalog, open_catalog
+from ._errors import WrongTypeError, printable
+from ._source import Source
+
+
+class CatalogBuilder:
+    """Builds a catalog, and saves it as YAML."""
+
+    def __init__(self, description: str = "", metadata: Mapping[str, Any] | None = None) -> None:
+        self._engine = _native.Builder()
+        self._engine.describe(str(description), to_json(dict(metadata or {})))
+
+    @classmethod
+    def from_folder(cls, folder: Path) -> Self:
+        """A catalog of the data in a folder, as `sourcebook init` finds it."""
+        builder = cls()
+        builder._engine = _native.Builder.from_folder(file_name(folder), _registry.BUILT_IN)
+        for reason in builder._engine.skipped():
+            warnings.warn(printable(f"left out: {reason}"), stacklevel=2)
+        return builder
+
+    def add_source(self, name: str, source: Source, description: str = "", metadata: Mapping[str, Any] | None = None) -> Self:
+        """Adds a source exactly as it is configured: no text in it is taken for a template."""
+        if not isinstance(source, Source):
+            raise WrongTypeError(f"expected a Source, not {type(source).__name__}")
+        config = json.loads(source._configured().config_json)
+        config["metadata"] |= metadata or {}
+        self._engine.add_source(str(name), to_json(config), str(description))
+        return self
+
+    def add_entry(self, name: str, driver: str, **keys: Any) -> Self:
+        """Adds an entry as a catalog writes it, with `args`, `parameters` and templates."""
+        self._engine.add_entry(str(name), to_json({"driver": driver, **keys}))
+        return self
+
+    def to_yaml(self) -> str:
+        """The catalog's text, with absolute paths."""
+        return self._engine.to_yaml()
+
+    def save(self, path: Path) -> Catalog:
+        """Writes the catalog and opens it. Paths within its folder start with `CATALOG_DIR`."""
+        self._engine.save(file_name(path))
+        return open_catalog(path)
