@@ -30,16 +30,21 @@ def print_header(title: str) -> None:
     print("|---|---|---|---|---|---|")
 
 
-def compare(name: str, peer_name: str, peer: Measure, ours: Measure, target: float | None) -> None:
+def compare(
+    name: str,
+    peer_name: str,
+    peer: Measure,
+    ours: Measure,
+    target: float | None,
+    rounds: int = ROUNDS,
+) -> None:
     """Prints one row. The two sides take turns, and the first turn only warms the caches."""
-    pairs = [(peer(), ours()) for _ in range(ROUNDS + 1)][1:]
+    pairs = [(peer(), ours()) for _ in range(rounds + 1)][1:]
     if any(theirs[1] != own[1] for theirs, own in pairs):
         raise SystemExit(f"{name}: the values differ from those of {peer_name}")
     ratios = sorted(theirs[0] / own[0] for theirs, own in pairs)
     peer_ms, our_ms = (1000 * statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
     ratio = f"**{statistics.median(ratios):.1f}x** ({ratios[0]:.1f} to {ratios[-1]:.1f})"
     goal = f"{target:g}x" if target else ""
-    print(
-        f"| {name} | {peer_name} | {peer_ms:.0f} ms | {our_ms:.0f} ms | {ratio} | {goal} |",
-        flush=True,
-    )
+    times = f"{peer_ms:.0f} ms | {our_ms:.{int(our_ms < 10)}f} ms"
+    print(f"| {name} | {peer_name} | {times} | {ratio} | {goal} |", flush=True)

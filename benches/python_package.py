@@ -16,6 +16,7 @@ from dask.delayed import delayed
 
 import sourcebook as sb
 from comparison import Measure, compare, print_header, timed
+from listing import write_catalog
 
 START_UP = """
 import sys, time
@@ -50,9 +51,7 @@ def start_up(package: str, catalog: Path, *, whole_process: bool) -> Measure:
 
 
 def measure_start_up(folder: Path) -> None:
-    catalog = folder / "catalog.yaml"
-    entry = "  e{0}:\n    driver: numpy\n    args: {{path: '{{{{ CATALOG_DIR }}}}/{0}.npy'}}\n"
-    catalog.write_text("sources:\n" + "".join(map(entry.format, range(10))))
+    catalog = write_catalog(folder, 10)
     for name, whole, target in [("", False, 3), (", with Python's own start", True, None)]:
         peer, ours = (start_up(p, catalog, whole_process=whole) for p in ("intake", "sourcebook"))
         compare(f"Import, and open a catalog of 10{name}", "Intake", peer, ours, target)

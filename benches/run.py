@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
+from listing import measure_listing
 from python_package import measure_python
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -127,13 +128,15 @@ def read(path: Path) -> Any:
 
 
 def main() -> None:
-    wanted = sys.argv[1:] or ["reads", "python", "exports"]
+    wanted = sys.argv[1:] or ["reads", "listing", "python", "exports"]
     programs = build()
     print(f"{os.cpu_count()} cores, {platform.machine()}, NumPy {np.__version__}")
     # Under target/, since the system's temporary folder may be memory.
     with tempfile.TemporaryDirectory(dir=Path(programs["sourcebook"]).parent) as name:
         if "reads" in wanted:
             measure_reads(programs["read"], write_cases(Path(name)))
+        if "listing" in wanted:
+            measure_listing(programs["sourcebook"], Path(name))
         if "python" in wanted:
             measure_python(Path(name))
         if "exports" in wanted:

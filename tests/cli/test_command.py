@@ -12,7 +12,17 @@ import pytest
 
 from support import BINARY, DEMO, ROOT, as_json, example, output, run, sparse_npy
 
-COMMANDS = ["list", "describe", "inspect", "head", "export", "init", "check", "drivers", "completions"]
+COMMANDS = [
+    "list",
+    "describe",
+    "inspect",
+    "head",
+    "export",
+    "init",
+    "check",
+    "drivers",
+    "completions",
+]
 
 
 def at_terminal(*args, until=None):

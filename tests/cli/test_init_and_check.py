@@ -61,7 +61,9 @@ def test_a_folder_is_a_catalog_and_init_prints_it(lab):
     assert sources["runs"]["args"] == {"path": f"{Path.cwd()}/lab/runs/*.npy", "combine": "concat"}
 
 
-@pytest.mark.parametrize("command", ["init lab --to lab/catalog.yaml", "init lab > lab/catalog.yaml"])
+@pytest.mark.parametrize(
+    "command", ["init lab --to lab/catalog.yaml", "init lab > lab/catalog.yaml"]
+)
 def test_a_catalog_saved_in_the_folder_moves_with_it(lab, command):
     subprocess.run(f"'{BINARY}' {command}", shell=True, check=True)
     Path("lab").rename("moved")
@@ -79,7 +81,13 @@ def test_init_says_what_it_leaves_out():
 PIECES = [*"a1 '\"\\#:*?[]{}%\n\r\t\x1b\x85é😀-&!,~", "{{", "}}", "{%", "{#", "no", "{x}"]
 
 
-@given(st.lists(st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join), min_size=3, max_size=3))
+@given(
+    st.lists(
+        st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join),
+        min_size=3,
+        max_size=3,
+    )
+)
 def test_the_output_of_init_opens_whatever_the_names_hold(names):
     shutil.rmtree("d", ignore_errors=True)
     folder = Path("d", names[0])
@@ -104,8 +112,13 @@ def faults(*args):
 
 def test_check_reports_all_faults_at_once(lab):
     output("init", "lab", "--to", "lab/inner.yaml")
-    sources = {name: {"driver": "yaml_file_cat", "args": {"path": f"lab/{name}.yaml"}} for name in ["inner", "gone"]}
-    Path("c.yaml").write_text(json.dumps({"sources": sources | {"other": {"driver": "zarr"}, "odd": 3}}))
+    sources = {
+        name: {"driver": "yaml_file_cat", "args": {"path": f"lab/{name}.yaml"}}
+        for name in ["inner", "gone"]
+    }
+    Path("c.yaml").write_text(
+        json.dumps({"sources": sources | {"other": {"driver": "zarr"}, "odd": 3}})
+    )
     Path("lab/scan-01.npy").write_bytes(b"")
     found = faults("c.yaml")
     assert list(found) == ["inner/scan", "gone", "other", "odd"]
@@ -119,8 +132,15 @@ def test_a_lock_file_says_exactly_what_has_drifted(lab):
     fails("check", "lab/c.yaml", "--locked", saying=["c.yaml.lock", "--lock"])
     assert faults("lab/c.yaml", "--lock") == {}
     text, archive = Path("lab/c.yaml.lock").read_text(), Path("lab/part0.npz").read_bytes()
-    pinned = {"path": "part0.npz", "size": len(archive), "sha256": hashlib.sha256(archive).hexdigest()}
-    assert json.loads(text)["version"] == 1 and json.loads(text)["entries"]["part_x"]["files"][0] == pinned
+    pinned = {
+        "path": "part0.npz",
+        "size": len(archive),
+        "sha256": hashlib.sha256(archive).hexdigest(),
+    }
+    assert (
+        json.loads(text)["version"] == 1
+        and json.loads(text)["entries"]["part_x"]["files"][0] == pinned
+    )
     shutil.copytree("lab", "copy", copy_function=shutil.copy)
     assert faults("copy/c.yaml", "--locked") == faults("copy/c.yaml", "--lock") == {}
     assert Path("copy/c.yaml.lock").read_text() == text
@@ -140,9 +160,15 @@ def test_a_lock_file_says_exactly_what_has_drifted(lab):
 
 
 def test_a_lock_file_of_version_1_keeps_working_and_a_later_one_is_refused():
-    Path("a.npy").write_bytes(b"\x93NUMPY\1\0\x38\0{'descr': '|u1', 'fortran_order': False, 'shape': (1,)}\n\7")
+    Path("a.npy").write_bytes(
+        b"\x93NUMPY\1\0\x38\0{'descr': '|u1', 'fortran_order': False, 'shape': (1,)}\n\7"
+    )
     Path("c.yaml").write_text("sources: {a: {driver: numpy, args: {path: a.npy}}}")
-    file = {"path": "a.npy", "size": 67, "sha256": hashlib.sha256(Path("a.npy").read_bytes()).hexdigest()}
+    file = {
+        "path": "a.npy",
+        "size": 67,
+        "sha256": hashlib.sha256(Path("a.npy").read_bytes()).hexdigest(),
+    }
     schema = {"container": "ndarray", "dtype": "uint8", "shape": [1]}
     entries = {"a": {"driver": "numpy", "schema": schema, "files": [file]}}
     Path("c.yaml.lock").write_text(json.dumps({"version": 1, "entries": entries}))

@@ -27,15 +27,19 @@ PARAMETERS = {
     "home": {"type": "str", "default": "env(DATA_ROOT)"},
 }
 TEMPLATES = [
-    "{{ n }} {{ x }} {{ flag }} {{ names }} {{ table }} {{ none }} {{ n / 2 }} {{ n % 4 }} {{ home }}",
+    "{{ n }} {{ x }} {{ flag }} {{ names }} {{ table }} {{ none }}",
+    "{{ n / 2 }} {{ n % 4 }} {{ home }}",
     "{{ '%02d' % n }} {{ '%s-%05.1f' % (s, x) }} {{ form % (n + 1) }} {{ '%d' % -n ~ '%' }}",
     '{{ "%02d"|format(n) }} {{ "{:03d}/{}".format(n, s) }} {{ "%(k)d" % table }}',
     "{{ s[0] }} {{ s[:4] }} {{ s[:-2] }} {{ s[::-1] }} {{ s[:3].upper() }} {{ s.lower() }}",
-    "{{ s.split('_')[1] }} {{ s.replace('_', '/') }} {{ (n|string).zfill(3) }} {{ '-'.join(names) }}",
+    "{{ s.split('_')[1] }} {{ s.replace('_', '/') }}",
+    "{{ (n|string).zfill(3) }} {{ '-'.join(names) }}",
     "{% with t = {'a': 'x', 'b': 'y'} -%}\n  {{ t[names[1]] }}\n{%- endwith %}\n",
-    "{{ d }} {{ moment }} {{ epoch }} {{ d.year }}/{{ '%02d' % d.month }} {{ d.dayofyear }} {{ d.date() }}",
-    "{{ d.strftime('%Y%m%d_%Hz %j %b %y %%f') }} {{ moment.strftime('%S.%f%z') }} {{ moment.isoformat() }}",
+    "{{ d }} {{ moment }} {{ epoch }} {{ d.year }}/{{ '%02d' % d.month }}",
+    "{{ d.dayofyear }} {{ d.date() }} {{ moment.isoformat() }}",
+    "{{ d.strftime('%Y%m%d_%Hz %j %b %y %%f') }} {{ moment.strftime('%S.%f%z') }}",
     "{{ env(DATA_ROOT) }} {{ env('DATA_ROOT') }} {{ env(UNSET, 'other') }} {{ env(UNSET, bare) }}",
+    "no template, but a last newline\n",
     "{{ CATALOG_DIR }}x {{ sibling }} {{ unknown|default('fallback') }} {year}",
 ]
 
@@ -48,7 +52,9 @@ def environment(monkeypatch):
 
 def write(name="c.yaml", shared=None, **sources):
     Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_text(yaml.safe_dump({"metadata": {"parameters": shared or {}}, "sources": sources}))
+    Path(name).write_text(
+        yaml.safe_dump({"metadata": {"parameters": shared or {}}, "sources": sources})
+    )
 
 
 def entry(path, parameters=None, driver="numpy", **args):
@@ -66,7 +72,9 @@ def rendered(name, catalog="c.yaml", **values):
 
 
 @pytest.mark.parametrize("template", TEMPLATES, ids=range(len(TEMPLATES)))
-@pytest.mark.parametrize("values", [{}, {"n": "0x10", "x": "1e-3", "d": "2021-12-31 23:00", "names": "['c', 'a']"}])
+@pytest.mark.parametrize(
+    "values", [{}, {"n": "0x10", "x": "1e-3", "d": "2021-12-31 23:00", "names": "['c', 'a']"}]
+)
 def test_templates_render_as_in_intake(template, values):
     write(x=entry(template, PARAMETERS, sibling="beside"))
     with warnings.catch_warnings(action="ignore"):
@@ -100,8 +108,13 @@ def test_dates_have_bounds():
 
 
 def test_shell_is_refused_and_nothing_is_imported():
-    sources = {"a": entry("{{ shell(touch) }}"), "b": entry("x", {"p": {"default": "shell(touch ran)"}})}
-    Path("c.yaml").write_text(yaml.safe_dump({"plugins": {"source": [{"module": "gone"}]}, "sources": sources}))
+    sources = {
+        "a": entry("{{ shell(touch) }}"),
+        "b": entry("x", {"p": {"default": "shell(touch ran)"}}),
+    }
+    Path("c.yaml").write_text(
+        yaml.safe_dump({"plugins": {"source": [{"module": "gone"}]}, "sources": sources})
+    )
     for name in sources:
         fails("describe", "c.yaml", name, saying="shell() is refused")
     assert run("list", "c.yaml").stderr == "" and not Path("ran").exists()
@@ -110,11 +123,14 @@ def test_shell_is_refused_and_nothing_is_imported():
 def test_the_precedence_of_parameters():
     own = {"a": {"type": "str", "default": "own"}}
     path = "{{ a }} {{ b }} {{ c }} {{ d }}"
-    inner = dict.fromkeys("abc", {"default": "inner"}) | {"unused": {"default": "env(UNSET)"}}
+    inner = {name: {"default": "inner"} for name in "abc"} | {"unused": {"default": "env(UNSET)"}}
     write("sub/v1.yaml", inner, x=entry(path, own))
     version = {"version": {"type": "int", "default": 1}}
     passed = {"d": {"type": "str", "default": "passed"}}
-    write(shared=dict.fromkeys("ab", {"default": "parent"}), sub=nested("sub/v{{ version }}.yaml", version, user_parameters=passed))
+    write(
+        shared={name: {"default": "parent"} for name in "ab"},
+        sub=nested("sub/v{{ version }}.yaml", version, user_parameters=passed),
+    )
     assert rendered("sub.x") == rendered("sub/x") == "own parent inner passed"
     assert rendered("sub.x", a=1, b=2, c=3, d=4, version=1) == "1 2 3 4"
     fails("describe", "c.yaml", "sub.x", "-p", "version=2", saying="v2.yaml: no such file")
@@ -122,12 +138,24 @@ def test_the_precedence_of_parameters():
 
 def test_a_nested_catalog_has_its_own_folder_and_is_loaded_on_first_use():
     write("sub/inner.yaml", x=entry("{{ CATALOG_DIR }}a.npy"))
-    write(sub=nested("{{ CATALOG_DIR }}/sub/inner.yaml"), gone=nested("gone.yaml"), loop=nested("sub/../c.yaml"))
-    assert rendered("sub.x") == rendered("loop.loop.sub.x").replace("sub/../", "") == f"{Path.cwd()}/sub/a.npy"
+    write(
+        sub=nested("{{ CATALOG_DIR }}/sub/inner.yaml"),
+        gone=nested("gone.yaml"),
+        loop=nested("sub/../c.yaml"),
+    )
+    assert (
+        rendered("sub.x")
+        == rendered("loop.loop.sub.x").replace("sub/../", "")
+        == f"{Path.cwd()}/sub/a.npy"
+    )
     assert len(as_json("list", "c.yaml")) == 3
     listed = run("list", "c.yaml", "--recursive", "--json")
     assert [it["name"] for it in json.loads(listed.stdout)] == ["gone", "loop", "sub", "sub/x"]
-    assert listed.returncode == 1 and "gone.yaml" in listed.stderr and "includes itself" in listed.stderr
+    assert (
+        listed.returncode == 1
+        and "gone.yaml" in listed.stderr
+        and "includes itself" in listed.stderr
+    )
 
 
 def test_globs_and_folders_of_catalogs():
@@ -138,7 +166,13 @@ def test_globs_and_folders_of_catalogs():
         assert [it["name"] for it in as_json("list", location)] == ["x", "y"]
         assert (rendered("x", location, n=2), rendered("y", location, n=2)) == ("2", "y")
     write(all=entry("cats", driver="yaml_files_cat", flatten=False))
-    assert [it["name"] for it in as_json("list", "c.yaml", "-r")] == ["all", "all/a", "all/a/x", "all/b", "all/b/y"]
+    assert [it["name"] for it in as_json("list", "c.yaml", "-r")] == [
+        "all",
+        "all/a",
+        "all/a/x",
+        "all/b",
+        "all/b/y",
+    ]
     write("cats/c.yaml", x=entry("again"))
     fails("list", "cats", saying=["'x' is in both", "a.yaml", "c.yaml"])
 
@@ -149,7 +183,11 @@ def test_aliases():
     write("other/o.yaml", far=entry("../{{ n }}.npy", {"n": {"type": "int"}}))
 
     def alias(target, parameters=None, **args):
-        return {"driver": "intake.source.derived.AliasSource", "parameters": parameters, "args": {"target": target, **args}}
+        return {
+            "driver": "intake.source.derived.AliasSource",
+            "parameters": parameters,
+            "args": {"target": target, **args},
+        }
 
     write(
         shared={"n": {"default": 0}},
@@ -161,7 +199,14 @@ def test_aliases():
         loop=alias("loop"),
         slip=alias("bsae"),
     )
-    for what, value in [("plain", 0), ("two", 2), ("chosen", 0), ("far", 1), ("plain -p n=1", 1), ("chosen -p pick=b", 2)]:
+    for what, value in [
+        ("plain", 0),
+        ("two", 2),
+        ("chosen", 0),
+        ("far", 1),
+        ("plain -p n=1", 1),
+        ("chosen -p pick=b", 2),
+    ]:
         assert as_json("head", "c.yaml", *what.split()) == [value]
     assert as_json("describe", "c.yaml", "plain")["args"] == {"target": "base"}
     fails("head", "c.yaml", "loop", saying="leads to itself")
@@ -170,16 +215,29 @@ def test_aliases():
 
 def test_driver_lists_mappings_and_class_paths():
     np.save("a.npy", [1, 2])
-    labelled = {"other": {"class": "zarr"}, "ours": {"class": "intake.source.npy:NPySource", "args": {"chunks": 1}}}
+    labelled = {
+        "other": {"class": "zarr"},
+        "ours": {"class": "intake.source.npy:NPySource", "args": {"chunks": 1}},
+    }
     write(
         listed=entry("a.npy", driver=["zarr", "intake.source.npy.NPySource"]),
         labelled=entry("a.npy", driver=labelled),
         off=entry("a.npy", driver=None),
     )
-    assert [(it["name"], it["driver"]) for it in as_json("list", "c.yaml")] == [("labelled", "zarr"), ("listed", "zarr")]
+    assert [(it["name"], it["driver"]) for it in as_json("list", "c.yaml")] == [
+        ("labelled", "zarr"),
+        ("listed", "zarr"),
+    ]
     assert as_json("head", "c.yaml", "listed") == [1, 2]
     assert as_json("inspect", "c.yaml", "labelled")["npartitions"] == 2
-    fails("head", "c.yaml", "labelled", "-p", "plugin=other", saying=["unknown driver 'zarr'", "numpy"])
+    fails(
+        "head",
+        "c.yaml",
+        "labelled",
+        "-p",
+        "plugin=other",
+        saying=["unknown driver 'zarr'", "numpy"],
+    )
 
 
 def test_version_2_as_intake_writes_it():
@@ -189,15 +247,21 @@ def test_version_2_as_intake_writes_it():
         file.create_array("/", "x", [3])
         file.create_array("/", "y", [4])
     catalog, readers = intake.entry.Catalog(), intake.readers
-    catalog["array"] = readers.NumpyReader(readers.datatypes.NumpyFile("{CATALOG_DIR}/a-{n}.npy"), metadata={"description": "One"})
+    catalog["array"] = readers.NumpyReader(
+        readers.datatypes.NumpyFile("{CATALOG_DIR}/a-{n}.npy"), metadata={"description": "One"}
+    )
     catalog["node"] = readers.datatypes.HDF5("{CATALOG_DIR}/a.h5", path="/y")
-    catalog["computed"] = catalog["array"].apply(len)
+    catalog["computed"] = readers.NumpyReader(readers.datatypes.NumpyFile("a-1.npy")).apply(len)
     catalog["zarr"] = readers.datatypes.Zarr("a.zarr")
     catalog.user_parameters["n"] = 1
+    catalog.aliases.update(array="array", computed="computed")
     catalog.to_yaml_file("c.yaml")
     listed = {it["name"]: it for it in as_json("list", "c.yaml")}
     assert sorted(listed) == sorted(intake.open_catalog("c.yaml"))
-    assert (listed["array"]["driver"], listed["array"]["description"]) == ("intake.readers.readers:NumpyReader", "One")
+    assert (listed["array"]["driver"], listed["array"]["description"]) == (
+        "intake.readers.readers:NumpyReader",
+        "One",
+    )
     for what, value in [("array", 1), ("array -p n=2", 2), ("node", 4)]:
         assert as_json("head", "c.yaml", *what.split()) == [value]
     fails("head", "c.yaml", "computed", saying="Pipeline")
@@ -218,5 +282,9 @@ def test_the_json_schema_knows_every_driver_and_argument():
     drivers = {driver["name"]: driver["arguments"] for driver in as_json("drivers")}
     assert sorted(offered) == sorted(drivers)
     for name in ["numpy", "hdf5", "tar_images"]:
-        (rule,) = [it for it in schema["$defs"]["entry"]["allOf"] if it["if"]["properties"]["driver"].get("const") == name]
+        (rule,) = [
+            it
+            for it in schema["$defs"]["entry"]["allOf"]
+            if it["if"]["properties"]["driver"].get("const") == name
+        ]
         assert sorted(rule["then"]["properties"]["args"]["properties"]) == sorted(drivers[name])

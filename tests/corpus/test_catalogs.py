@@ -12,7 +12,9 @@ from intake.catalog.utils import merge_pars
 
 from support import ROOT, as_json, fails, run
 
-NAMED_LACK = re.compile(r"variable \w+ is not set|unknown variable '|shell\(\) is refused|parameter '\w+': ")
+NAMED_LACK = re.compile(
+    r"variable \w+ is not set|unknown variable '|shell\(\) is refused|parameter '\w+': "
+)
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +27,9 @@ def recorded(path, *files):
 
 
 def test_entries_are_those_that_intake_lists(catalog_file):
-    as_it_is, with_merge_keys = recorded(catalog_file, "expected.json", "expected_with_merge_keys.json")
+    as_it_is, with_merge_keys = recorded(
+        catalog_file, "expected.json", "expected_with_merge_keys.json"
+    )
     expected = with_merge_keys or as_it_is
     if "DuplicateKeyError" in expected.get("error", ""):
         fails("list", catalog_file, saying="occurs twice")
@@ -56,7 +60,9 @@ def rendered_by_intake(path, name):
 
 
 def test_each_entry_renders_as_in_intake_or_names_what_it_lacks(catalog_file):
-    as_it_is, with_merge_keys = recorded(catalog_file, "expected.json", "expected_with_merge_keys.json")
+    as_it_is, with_merge_keys = recorded(
+        catalog_file, "expected.json", "expected_with_merge_keys.json"
+    )
     for name in (with_merge_keys or as_it_is).get("entries", []):
         described = run("describe", catalog_file, name, "--json")
         if described.returncode != 0:

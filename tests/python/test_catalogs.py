@@ -131,7 +131,9 @@ def test_both_ways_of_reaching_a_nested_entry_give_the_same_parameters():
         return {"parameters": {"bucket": {"default": default}}}
 
     entry = {"driver": "numpy", "args": {"path": "{{ bucket }}"}}
-    Path("inner.yaml").write_text(json.dumps({"metadata": shared("inner"), "sources": {"x": entry}}))
+    Path("inner.yaml").write_text(
+        json.dumps({"metadata": shared("inner"), "sources": {"x": entry}})
+    )
     sub = {"driver": "yaml_file_cat", "args": {"path": "inner.yaml"}}
     Path("c.yaml").write_text(json.dumps({"metadata": shared("outer"), "sources": {"sub": sub}}))
     catalog = sb.open_catalog("c.yaml")
@@ -140,8 +142,14 @@ def test_both_ways_of_reaching_a_nested_entry_give_the_same_parameters():
         return {source.describe()["args"]["path"] for source in sources}
 
     assert (catalog.name, catalog.walk()) == ("c", ["sub", "sub/x"])
-    assert paths(catalog.sub.x, catalog["sub.x"], pickle.loads(pickle.dumps(catalog.sub)).x) == {"outer"}
-    called = [catalog(bucket="mine").sub.x, catalog.sub(bucket="mine").x, catalog["sub.x"](bucket="mine")]
+    assert paths(catalog.sub.x, catalog["sub.x"], pickle.loads(pickle.dumps(catalog.sub)).x) == {
+        "outer"
+    }
+    called = [
+        catalog(bucket="mine").sub.x,
+        catalog.sub(bucket="mine").x,
+        catalog["sub.x"](bucket="mine"),
+    ]
     assert paths(*called, sb.open_catalog("c.yaml", bucket="mine")["sub.x"]) == {"mine"}
     with pytest.raises(ValueError, match="did you mean 'bucket'"):
         catalog(buckte="mine")
@@ -149,7 +157,9 @@ def test_both_ways_of_reaching_a_nested_entry_give_the_same_parameters():
 
 def test_a_catalog_can_be_denied_the_environment():
     write_catalog("inner.yaml", x={"driver": "numpy", "args": {"path": "{{ env(PATH) }}"}})
-    write_catalog("c.yaml", sub={"driver": "yaml_file_cat", "args": {"path": "inner.yaml", "getenv": True}})
+    write_catalog(
+        "c.yaml", sub={"driver": "yaml_file_cat", "args": {"path": "inner.yaml", "getenv": True}}
+    )
     assert sb.open_catalog("c.yaml").sub.x.describe()["args"]["path"] == os.environ["PATH"]
     with pytest.raises(ValueError, match="getenv"):
         sb.open_catalog("c.yaml", getenv=False).sub.x.describe()
@@ -159,16 +169,25 @@ def test_catalogs_are_built_saved_and_checked():
     Path("lab").mkdir()
     np.save("lab/{{ 1 }}.npy", [1, 2])
     np.save("lab/2020.npy", [3])
-    metadata = {"tiny": 1e-9, "huge": 1e21, "words": ["no", "010", "2020-01-02", "{{ x }}\n"], "none": None}
+    metadata = {
+        "tiny": 1e-9,
+        "huge": 1e21,
+        "words": ["no", "010", "2020-01-02", "{{ x }}\n", "line\n"],
+        "none": None,
+    }
     builder = sb.CatalogBuilder("The lab: data")
     builder.add_source("odd", sb.open("lab/{{ 1 }}.npy", chunks=1), "Two rows", metadata)
-    builder.add_entry("yearly", "numpy", args={"path": "{{ year }}.npy"}, parameters={"year": {"default": 2020}})
+    builder.add_entry(
+        "yearly", "numpy", args={"path": "{{ year }}.npy"}, parameters={"year": {"default": 2020}}
+    )
     with pytest.raises(ValueError, match="already has"):
         builder.add_entry("odd", "numpy")
     assert builder.save("lab/c.yaml").description == "The lab: data"
     catalog = sb.open_catalog(Path("lab").rename("moved") / "c.yaml")
     assert (catalog.odd.npartitions, catalog.odd.metadata, catalog.yearly[0]) == (2, metadata, 3)
-    assert catalog.check(lock=True) == [{"name": name, "ok": True, "error": None} for name in catalog]
+    assert catalog.check(lock=True) == [
+        {"name": name, "ok": True, "error": None} for name in catalog
+    ]
     np.save("moved/2020.npy", [4])
     assert [outcome["ok"] for outcome in catalog.check(locked=True)] == [True, False]
     assert sb.CatalogBuilder.from_folder("moved").to_yaml() == output("init", "moved")

@@ -169,13 +169,18 @@ impl CatalogBuilder {
 
 /// A template that renders as exactly this text.
 pub(crate) fn literal(text: &str) -> String {
-    if template::is_template(text) { escaped(text) } else { text.to_owned() }
+    if template::is_template(text) || text.ends_with('\n') {
+        escaped(text)
+    } else {
+        text.to_owned()
+    }
 }
 
 /// Text as it must stand within a template. Jinja drops a last newline, and rewrites the others.
 fn escaped(text: &str) -> String {
-    let text =
-        if template::is_template(text) { text.replace('{', "{{ '{' }}") } else { text.to_owned() };
+    // A lone brace would join the braces that stand for a newline.
+    let has_braces_to_hide = template::is_template(text) || text.contains(['\n', '\r']);
+    let text = if has_braces_to_hide { text.replace('{', "{{ '{' }}") } else { text.to_owned() };
     text.replace('\n', "{{ '\\n' }}").replace('\r', "{{ '\\r' }}")
 }
 

@@ -80,7 +80,7 @@ impl Document {
             }
             None if Version2::is_in(&top) => {
                 let catalog = Version2::new(top);
-                (catalog.entries(), catalog.parameters(), Body::Version2(catalog))
+                (catalog.listed().to_vec(), catalog.parameters(), Body::Version2(catalog))
             }
             None => {
                 let keys = Vec::from_iter(top.keys().take(8).map(String::as_str)).join(", ");
@@ -172,10 +172,12 @@ impl CatalogProvider for Document {
             Body::Version1(definitions) => {
                 entry::configure(&self.entries[index], &definitions[index], &self.scope, parameters)
             }
-            Body::Version2(catalog) => {
-                catalog.configure(&self.entries[index].name, &self.scope, parameters)
-            }
+            Body::Version2(catalog) => catalog.configure(index, &self.scope, parameters),
         }
+    }
+
+    fn unlisted(&self) -> &[Entry] {
+        if let Body::Version2(catalog) = &self.body { catalog.unlisted() } else { &[] }
     }
 
     fn name(&self) -> &str {

@@ -8,6 +8,8 @@ mod check;
 mod datetime;
 mod document;
 mod entry;
+#[cfg(test)]
+mod fuzz;
 mod infer;
 mod parameter;
 mod set;

@@ -21,7 +21,12 @@ const PLAIN_READERS: [&str; 11] = [
     "YAMLCatalogReader",
 ];
 
-pub(crate) struct Version2(Value);
+pub(crate) struct Version2 {
+    top: Value,
+    /// The aliases, and then the ids that no alias hides.
+    entries: Vec<Entry>,
+    aliases: usize,
+}
 
 fn class_of(path: &Value) -> &str {
     path.as_str().and_then(|path| path.rsplit([':', '.']).next()).unwrap_or_default()
@@ -56,6 +61,29 @@ fn definitions(owner: &Value) -> Mapping {
     owner["user_parameters"].as_object().into_iter().flatten().map(define).collect()
 }
 
+/// The reader and the data behind an alias or an id; null where there is none.
+fn parts<'a>(top: &'a Value, name: &str) -> (&'a Value, &'a Value) {
+    let id = top["aliases"].get(name).map_or_else(|| name.to_owned(), |id| entry::text(Some(id)));
+    let reader = &top["entries"][&id];
+    let references = [&reader["kwargs"]["data"], &reader["kwargs"]["args"][0]];
+    let referenced = references
+        .into_iter()
+        .find_map(|it| it.as_str()?.strip_prefix("{data(")?.strip_suffix(")}"));
+    (reader, &top["data"][if reader.is_null() { &id } else { referenced.unwrap_or_default() }])
+}
+
+fn summary(top: &Value, name: &str) -> Entry {
+    let (reader, data) = parts(top, name);
+    let target = if reader.is_null() { data } else { reader };
+    let mut entry = Entry::new(name, entry::text(target.get("reader").or(target.get("datatype"))));
+    entry.metadata = entry::section(target, "metadata").unwrap_or_default();
+    entry.description = entry::text(entry.metadata.get("description"));
+    entry.parameters =
+        definitions(target).iter().map(|(name, it)| parameter::declared(name, it)).collect();
+    entry.is_catalog = driver_for(data) == Some(FILE_NAMES[0]);
+    entry
+}
+
 impl Version2 {
     pub(crate) fn is_in(top: &Mapping) -> bool {
         let version = top.get("version").or_else(|| top.get("metadata")?.get("version"));
@@ -64,52 +92,33 @@ impl Version2 {
     }
 
     pub(crate) fn new(top: Mapping) -> Self {
-        Self(top.into())
+        let top = Value::from(top);
+        let keys =
+            |table| top.get(table).and_then(Value::as_object).into_iter().flat_map(Mapping::keys);
+        let ids = keys("entries").chain(keys("data")).filter(|id| top["aliases"].get(id).is_none());
+        let entries = keys("aliases").chain(ids).map(|name| summary(&top, name)).collect();
+        Self { aliases: keys("aliases").count(), entries, top }
     }
 
     pub(crate) fn parameters(&self) -> Mapping {
-        definitions(&self.0)
+        definitions(&self.top)
     }
 
-    pub(crate) fn entries(&self) -> Vec<Entry> {
-        let summary = |name: &String| {
-            let (reader, data) = self.parts(name);
-            let target = if reader.is_null() { data } else { reader };
-            let mut entry =
-                Entry::new(name, entry::text(target.get("reader").or(target.get("datatype"))));
-            entry.metadata = entry::section(target, "metadata").unwrap_or_default();
-            entry.description = entry::text(entry.metadata.get("description"));
-            entry.parameters = definitions(target)
-                .iter()
-                .map(|(name, it)| parameter::declared(name, it))
-                .collect();
-            entry.is_catalog = driver_for(data) == Some(FILE_NAMES[0]);
-            entry
-        };
-        self.0["aliases"].as_object().into_iter().flat_map(Mapping::keys).map(summary).collect()
+    pub(crate) fn listed(&self) -> &[Entry] {
+        &self.entries[..self.aliases]
     }
 
-    /// The reader and the data behind a name; null where there is none.
-    fn parts(&self, name: &str) -> (&Value, &Value) {
-        let id = entry::text(self.0["aliases"].get(name));
-        let reader = &self.0["entries"][&id];
-        let references = [&reader["kwargs"]["data"], &reader["kwargs"]["args"][0]];
-        let referenced = references
-            .into_iter()
-            .find_map(|it| it.as_str()?.strip_prefix("{data(")?.strip_suffix(")}"));
-        (
-            reader,
-            &self.0["data"][if reader.is_null() { &id } else { referenced.unwrap_or_default() }],
-        )
+    pub(crate) fn unlisted(&self) -> &[Entry] {
+        &self.entries[self.aliases..]
     }
 
     pub(crate) fn configure(
         &self,
-        name: &str,
+        index: usize,
         scope: &Scope,
         given: &Mapping,
     ) -> Result<SourceConfig> {
-        let (reader, data) = self.parts(name);
+        let (reader, data) = parts(&self.top, &self.entries[index].name);
         if reader.is_null() && data.is_null() {
             return Err(Error::invalid_data("its alias names nothing in `entries` or `data`"));
         }
@@ -135,10 +144,7 @@ impl Version2 {
             Some(driver) => (driver.to_owned(), arguments(driver, reader, data)?),
             None => {
                 let target = if reader.is_null() { data } else { reader };
-                (
-                    entry::text(target.get("reader").or(target.get("datatype"))),
-                    entry::section(target, "kwargs")?,
-                )
+                (self.entries[index].driver.clone(), entry::section(target, "kwargs")?)
             }
         };
         let mut config = scope.config(&driver, given);

@@ -73,6 +73,12 @@ impl Renderer {
     pub(crate) fn render(&mut self, value: &Value) -> Result<Value> {
         Ok(match value {
             Value::String(text) if is_template(text) => self.text(text)?.into(),
+            // Intake renders every text, and so drops the newline that ends a block scalar.
+            Value::String(text) => text
+                .strip_suffix('\n')
+                .filter(|rest| !rest.trim().is_empty())
+                .unwrap_or(text)
+                .into(),
             Value::Array(items) => {
                 items.iter().map(|item| self.render(item)).collect::<Result<_>>()?
             }

@@ -152,11 +152,6 @@ fn operand_end<'a>(
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use crate::template::Renderer;
-
     fn rewritten(source: &str) -> String {
         super::for_minijinja(source, |name| name == "form").text
     }
@@ -177,27 +172,6 @@ mod tests {
             "{% raw %}{{ 'a' % b }}{% endraw %}",
         ] {
             assert_eq!(rewritten(unchanged), unchanged);
-        }
-    }
-
-    const PIECES: [&str; 36] = [
-        "{{", "}}", "{%", "%}", "{#", "#}", "%", "'%02d'", "'%s'", "'", "\"", "\\", "(", ")", "[",
-        "]", "{", "}", ",", ".", "|", "*", "-", " ", "env", "n", "form", "é", "9", "raw", "endraw",
-        ":", "zfill", "format", "env(n", "'%d' %",
-    ];
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-        #[test]
-        fn no_template_panics_and_only_percent_and_env_are_touched(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..14)) {
-            for source in [pieces.concat(), format!("{{{{ {} }}}}", pieces.concat())] {
-                let mut renderer = Renderer::new(true);
-                renderer.set("n", &3.into());
-                renderer.set("form", &"%03d".into());
-                let _ = renderer.render(&source.as_str().into());
-                prop_assert!(source.contains('%') || source.contains("env") || rewritten(&source) == source);
-            }
         }
     }
 }

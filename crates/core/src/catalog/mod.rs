@@ -35,7 +35,8 @@ impl Catalog {
         config: SourceConfig,
         place: String,
     ) -> Self {
-        let names = provider.entries().iter().map(|entry| entry.name.clone());
+        let names =
+            provider.entries().iter().chain(provider.unlisted()).map(|entry| entry.name.clone());
         let positions = names.zip(0..).collect();
         Self(Arc::new(Inner { provider, positions, registry, config, place }))
     }
@@ -85,7 +86,7 @@ impl Catalog {
     /// The entry with this name.
     pub fn entry(&self, name: &str) -> Result<Entry> {
         let (catalog, index, _) = self.find(name, &Mapping::new())?;
-        Ok(catalog.entries()[index].clone())
+        Ok(catalog.entry_at(index).clone())
     }
 
     /// An entry's configuration, with its templates rendered and any alias followed. A value in
@@ -98,7 +99,7 @@ impl Catalog {
     /// An entry as `sourcebook describe --json` prints it.
     pub fn describe(&self, name: &str, parameters: &Mapping) -> Result<Value> {
         let (catalog, index, parameters) = self.find(name, parameters)?;
-        let (entry, config) = (&catalog.entries()[index], catalog.render(index, &parameters)?);
+        let (entry, config) = (catalog.entry_at(index), catalog.render(index, &parameters)?);
         let is_own =
             |shared: &&Parameter| entry.parameters.iter().any(|own| own.name == shared.name);
         let shared = catalog.parameters().iter().filter(|shared| !is_own(shared));
@@ -132,10 +133,15 @@ impl Catalog {
         self.0.registry.open_catalog(&self.configure(name, &Mapping::new())?)
     }
 
+    fn entry_at(&self, index: usize) -> &Entry {
+        let listed = self.entries();
+        listed.get(index).unwrap_or_else(|| &self.0.provider.unlisted()[index - listed.len()])
+    }
+
     fn render(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
-        let origin = format!("{}, entry '{}'", self.0.place, self.entries()[index].name);
+        let origin = format!("{}, entry '{}'", self.0.place, self.entry_at(index).name);
         let config = self.0.provider.configure(index, parameters).map_err(|e| e.at(&origin))?;
-        self.check_names(&self.entries()[index], parameters, &config).map_err(|e| e.at(&origin))?;
+        self.check_names(self.entry_at(index), parameters, &config).map_err(|e| e.at(&origin))?;
         Ok(SourceConfig { origin: Some(origin), ..config })
     }
 
@@ -184,7 +190,6 @@ impl Catalog {
         let declares =
             |all: &[Parameter], name: &str| all.iter().any(|parameter| parameter.name == name);
         for _ in 0..=MAX_DEPTH {
-            let entries = catalog.entries();
             let relative = rest.trim_start_matches('/');
             if let Some(&index) =
                 catalog.0.positions.get(rest).or(catalog.0.positions.get(relative))
@@ -192,7 +197,7 @@ impl Catalog {
                 let mut left = parameters.clone();
                 left.retain(|name, _| {
                     !taken.contains_key(name)
-                        || declares(&entries[index].parameters, name)
+                        || declares(&catalog.entry_at(index).parameters, name)
                         || declares(catalog.parameters(), name)
                 });
                 return Ok((catalog, index, left));
@@ -201,15 +206,16 @@ impl Catalog {
                 Some((*catalog.0.positions.get(&relative[..at])?, &relative[at + 1..]))
             });
             // The longest name wins, and a catalog wins over a source that may turn out to be one.
-            let Some((index, remainder)) =
-                below.min_by_key(|(index, rest)| (!entries[*index].is_catalog, rest.len()))
+            let Some((index, remainder)) = below
+                .min_by_key(|(index, rest)| (!catalog.entry_at(*index).is_catalog, rest.len()))
             else {
-                let names = entries.iter().map(|entry| &entry.name);
+                let names = catalog.entries().iter().map(|entry| &entry.name);
                 return Err(Error::unknown_name("entry", relative, names).at(&catalog.0.place));
             };
             let mut own = parameters.clone();
             own.retain(|name, _| {
-                declares(&entries[index].parameters, name) || declares(catalog.parameters(), name)
+                declares(&catalog.entry_at(index).parameters, name)
+                    || declares(catalog.parameters(), name)
             });
             (catalog, rest) =
                 (catalog.0.registry.open_catalog(&catalog.follow(index, &own)?)?, remainder);

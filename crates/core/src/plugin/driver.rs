@@ -69,6 +69,11 @@ pub trait CatalogProvider: Send + Sync {
     /// The entries, in their own order. Listing them opens no data.
     fn entries(&self) -> &[Entry];
 
+    /// Entries that are not listed, but open by name. Their positions follow those of the listed ones.
+    fn unlisted(&self) -> &[Entry] {
+        &[]
+    }
+
     /// The configuration of the entry at a position, with the caller's parameters applied.
     fn configure(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig>;
 

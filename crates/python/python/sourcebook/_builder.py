@@ -26,7 +26,13 @@ class CatalogBuilder:
             warnings.warn(printable(f"left out: {reason}"), stacklevel=2)
         return builder
 
-    def add_source(self, name: str, source: Source, description: str = "", metadata: Mapping[str, Any] | None = None) -> Self:
+    def add_source(
+        self,
+        name: str,
+        source: Source,
+        description: str = "",
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Self:
         """Adds a source exactly as it is configured: no text in it is taken for a template."""
         if not isinstance(source, Source):
             raise WrongTypeError(f"expected a Source, not {type(source).__name__}")

@@ -7,7 +7,14 @@ from typing import Any
 
 from . import _native, _registry
 from ._arguments import Path, to_json
-from ._errors import Error, InvalidArgumentError, UnknownAttributeError, UnknownNameError, WrongTypeError, printable
+from ._errors import (
+    Error,
+    InvalidArgumentError,
+    UnknownAttributeError,
+    UnknownNameError,
+    WrongTypeError,
+    printable,
+)
 from ._recipe import Entry
 from ._source import Source
 
@@ -21,7 +28,9 @@ class Catalog(Mapping[str, Any]):
     In a name, `.` or `/` descends.
     """
 
-    def __init__(self, native: _native.Catalog, names: list[str] | None = None, entry: Entry | None = None) -> None:
+    def __init__(
+        self, native: _native.Catalog, names: list[str] | None = None, entry: Entry | None = None
+    ) -> None:
         self._engine = native
         self._chosen = None if names is None else dict.fromkeys(names)
         """The names that a search found, or `None` for all entries."""
