@@ -3,7 +3,7 @@ use num_complex::{Complex32, Complex64};
 
 use crate::DType;
 
-/// A Rust type that an [`Array`](crate::Array) can be viewed as: `bool`, the integers, [`f16`],
+/// A Rust type that an [`Array`](crate::Array) can be viewed as: `bool`, the integers, [`f16`](struct@f16),
 /// `f32`, `f64`, [`Complex32`] and [`Complex64`].
 pub trait Element: sealed::Plain {
     /// The element type that this Rust type stands for.
