@@ -28,6 +28,7 @@ pub struct Partition {
 pub struct Partitioning {
     parts: Parts,
     chunk: usize,
+    by_file: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,17 +41,17 @@ enum Parts {
 impl Partitioning {
     /// Parts of these lengths, such as files, one after another on the first axis.
     pub fn parts(lengths: impl IntoIterator<Item = usize>) -> Self {
-        Self { parts: Parts::Joined(lengths.into_iter().collect()), chunk: usize::MAX }
+        Self::of(Parts::Joined(lengths.into_iter().collect()))
     }
 
     /// One part for each index of an array's first axis. Partitions do not carry that axis.
     pub fn stacked() -> Self {
-        Self { parts: Parts::Stacked, chunk: usize::MAX }
+        Self::of(Parts::Stacked)
     }
 
     /// This many partitions of a table, whose lengths only reading will tell.
     pub fn uncounted(partitions: usize) -> Self {
-        Self { parts: Parts::Uncounted(partitions), chunk: usize::MAX }
+        Self::of(Parts::Uncounted(partitions))
     }
 
     /// Cuts each part of known length into partitions of `rows` rows, the last one shorter.
@@ -59,8 +60,28 @@ impl Partitioning {
         Self { chunk: rows.max(1), ..self }
     }
 
+    /// Says how many consecutive partitions lie in each of the source's files, where a file is not
+    /// one part. See [`args_by_file`](crate::plugin::DataSource::args_by_file).
+    #[must_use]
+    pub fn by_file(self, partitions: impl IntoIterator<Item = usize>) -> Self {
+        Self { by_file: Some(partitions.into_iter().collect()), ..self }
+    }
+
+    fn of(parts: Parts) -> Self {
+        Self { parts, chunk: usize::MAX, by_file: None }
+    }
+
     /// Resolves the rule; `shape` is the array's, or `None` for a table.
-    pub(crate) fn resolve(self, shape: Option<&[usize]>) -> Result<Layout> {
+    pub(crate) fn resolve(mut self, shape: Option<&[usize]>) -> Result<Layout> {
+        let by_file = self.by_file.take();
+        let layout = self.resolve_parts(shape)?;
+        if by_file.as_ref().is_some_and(|counts| counts.iter().sum::<usize>() != layout.count) {
+            return Err(Error::internal("the driver's partitions do not fit its files"));
+        }
+        Ok(Layout { by_file, ..layout })
+    }
+
+    fn resolve_parts(self, shape: Option<&[usize]>) -> Result<Layout> {
         let mismatch = || Error::internal("the driver's partitions do not fit its schema");
         let too_many = || {
             let message = format!("more than {MAX_PARTITIONS} partitions; make `chunks` larger");
@@ -89,7 +110,7 @@ impl Partitioning {
         if !stacked && rows_on(0).is_some_and(|expected| expected != rows) {
             return Err(mismatch());
         }
-        Ok(Layout { starts, count, rows: Some(rows), chunk: self.chunk, stacked })
+        Ok(Layout { starts, count, rows: Some(rows), chunk: self.chunk, stacked, by_file: None })
     }
 }
 
@@ -102,6 +123,7 @@ pub(crate) struct Layout {
     pub(crate) rows: Option<usize>,
     chunk: usize,
     pub(crate) stacked: bool,
+    by_file: Option<Vec<usize>>,
 }
 
 impl Layout {
@@ -116,6 +138,9 @@ impl Layout {
     }
 
     pub(crate) fn partitions_per_part(&self) -> Vec<usize> {
+        if let Some(counts) = &self.by_file {
+            return counts.clone();
+        }
         let firsts = || self.starts.iter().map(|(first, _)| *first);
         firsts()
             .zip(firsts().skip(1).chain([self.count]))

@@ -29,6 +29,8 @@
 //! | `npy` | the `numpy` driver | yes |
 //! | `hdf5` | the `hdf5` driver | yes |
 //! | `tar` | the `tar_images` driver | yes |
+//! | `csv` | the `csv` driver | no |
+//! | `parquet` | the `parquet` driver | no |
 //! | `export` | the `export` module: `.npy`, Arrow, Parquet, CSV and JSON | no |
 //! | `tokio` | `Blocks::into_stream`, for async callers | no |
 //! | `full` | all of them | no |
@@ -47,6 +49,10 @@ pub mod drivers {
     pub use sourcebook_hdf5::Hdf5Driver;
     #[cfg(feature = "npy")]
     pub use sourcebook_npy::NumpyDriver;
+    #[cfg(feature = "csv")]
+    pub use sourcebook_tabular::CsvDriver;
+    #[cfg(feature = "parquet")]
+    pub use sourcebook_tabular::ParquetDriver;
     #[cfg(feature = "tar")]
     pub use sourcebook_tar::TarImagesDriver;
 }
@@ -57,6 +63,10 @@ pub fn registry() -> Registry {
     // First, and so the last to be asked: it takes any file that is opened as a catalog.
     #[cfg(feature = "catalog")]
     let registry = registry.with(drivers::YamlCatalogDriver::default());
+    #[cfg(feature = "csv")]
+    let registry = registry.with(drivers::CsvDriver::default());
+    #[cfg(feature = "parquet")]
+    let registry = registry.with(drivers::ParquetDriver::default());
     #[cfg(feature = "npy")]
     let registry = registry.with(drivers::NumpyDriver::default());
     #[cfg(feature = "hdf5")]

@@ -5,7 +5,7 @@ use serde_json::Value;
 use sourcebook_storage::{Location, Object, Storage};
 
 use super::{lenient, parallel};
-use crate::{Error, Mapping, Result, SourceConfig};
+use crate::{Error, ErrorKind, Result, SourceConfig};
 
 /// The arguments that every driver takes, and none has to declare.
 pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_options", "metadata"];
@@ -79,12 +79,7 @@ impl Args {
     /// left out. Templates and command lines give text, so text is read as the number, boolean or
     /// list that a field asks for.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        let is_own = |(name, value): &(&String, &Value)| {
-            !COMMON_ARGUMENTS.contains(&name.as_str()) && !value.is_null()
-        };
-        let own: Mapping =
-            self.config.args.iter().filter(is_own).map(|(k, v)| (k.clone(), v.clone())).collect();
-        lenient::arguments(own, &COMMON_ARGUMENTS[..3])
+        lenient::parse_arguments(self.config.args.clone())
     }
 
     /// Whether the location is a glob or a list, even one of a single file.
@@ -119,6 +114,38 @@ impl Args {
         parallel::map(self.locations()?, |location| {
             inspect(self.storage.open(location)?).map_err(|error| error.at(location))
         })
+    }
+
+    /// Lets a driver expand a syntax of its own, such as `{field}`. Call it before anything that
+    /// looks at the locations.
+    ///
+    /// If the path is one text that names nothing as it is written, `expand` gets its absolute form.
+    /// It answers with the files, which become the [`locations`](Self::locations), and with whatever
+    /// else it has learnt; or with `None` if the path does not use its syntax.
+    pub fn expand_with<T>(
+        &self,
+        expand: impl Fn(&Location) -> Result<Option<(Vec<Location>, T)>>,
+    ) -> Result<Option<T>> {
+        let Some(text) = self.path()?.as_str() else { return Ok(None) };
+        let mut pattern = self.anchor(text)?;
+        if self.exists(&pattern) {
+            return Ok(None);
+        }
+        let mut expanded = expand(&pattern);
+        if expanded.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            let here = Location::parse(text)?.absolute()?;
+            if let found @ Ok(_) = expand(&here) {
+                (pattern, expanded) = (here, found);
+            }
+        }
+        let Some((locations, learnt)) = expanded? else { return Ok(None) };
+        if locations.is_empty() {
+            return Err(Error::new(ErrorKind::NotFound, "no file matches this pattern").at(pattern));
+        }
+        self.found
+            .set(Found { patterns: vec![pattern], locations, is_collection: true })
+            .map_err(|_| Error::internal("the path was expanded twice"))?;
+        Ok(Some(learnt))
     }
 
     fn found(&self) -> Result<&Found> {
@@ -168,10 +195,15 @@ impl Args {
         let here = given.absolute()?;
         let Some(base) = &self.config.base else { return Ok(here) };
         let beside = given.relative_to(&Location::parse(base)?).absolute()?;
-        let exists = |pattern| {
-            matches!(self.storage.kind(pattern), Ok(Some(_))) || self.storage.glob(pattern).is_ok()
-        };
-        Ok(if beside != here && !exists(&beside) && exists(&here) { here } else { beside })
+        Ok(if beside != here && !self.exists(&beside) && self.exists(&here) {
+            here
+        } else {
+            beside
+        })
+    }
+
+    fn exists(&self, pattern: &Location) -> bool {
+        matches!(self.storage.kind(pattern), Ok(Some(_))) || self.storage.glob(pattern).is_ok()
     }
 }
 

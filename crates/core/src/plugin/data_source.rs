@@ -49,6 +49,13 @@ pub trait DataSource: Send + Sync {
         Table::new(all.project(columns)?.into(), batches)
     }
 
+    /// Cuts a partition of unknown length into pieces that give the columns at these positions, in
+    /// this order. The reader then stops as soon as it has its rows, decodes on all cores, and streams
+    /// in bounded memory. With `None`, it takes the partition whole.
+    fn scan_partition(&self, _index: usize, _columns: &[usize]) -> Result<Option<Scan>> {
+        Ok(None)
+    }
+
     /// Where to end a piece of work that starts at position `start` and should give about `bytes`
     /// of data. Answer with a place where the file is cheap to cut, such as a chunk's border. The
     /// answer may lie past the end.
@@ -76,9 +83,10 @@ pub trait DataSource: Send + Sync {
         Vec::new()
     }
 
-    /// If each of [`files`](Self::files) is one part of the partitioning, and gives the same
-    /// partitions when it is opened alone: the arguments to add for each. A worker then opens only the
-    /// file that it reads. Arguments whose names start with `_` are not shown to users.
+    /// If each of [`files`](Self::files) is one part of the partitioning, or is counted in
+    /// [`Partitioning::by_file`](super::Partitioning::by_file), and gives the same partitions when it
+    /// is opened alone: the arguments to add for each. A worker then opens only the file that it reads.
+    /// Arguments whose names start with `_` are not shown to users.
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
         None
     }
@@ -87,6 +95,13 @@ pub trait DataSource: Send + Sync {
     /// reads in progress end, so most plugins need nothing here.
     fn close(&self) {}
 }
+
+/// The pieces of a partition, in order. One thread at a time advances it, so it should do only what
+/// must be sequential, such as finding where the next piece ends.
+pub type Scan = Box<dyn Iterator<Item = Result<Piece>> + Send + Sync>;
+
+/// The work of decoding a few MiB of rows, which any thread may do.
+pub type Piece = Box<dyn FnOnce() -> Result<Table> + Send>;
 
 /// Random access to the rows of a table of labelled samples.
 pub trait Samples: Send + Sync {

@@ -5,11 +5,19 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeser
 use serde::forward_to_deserialize_any;
 use serde_json::{Error as JsonError, Value};
 
+use super::COMMON_ARGUMENTS;
 use crate::{Error, Mapping, Result};
 
 /// Reads a struct from `values`. `common` are names that are valid too, for suggestions.
-pub(super) fn arguments<T: DeserializeOwned>(values: Mapping, common: &[&str]) -> Result<T> {
+fn arguments<T: DeserializeOwned>(values: Mapping, common: &[&str]) -> Result<T> {
     T::deserialize(Arguments { values, common }).map_err(Error::invalid_argument)
+}
+
+/// Reads a struct from a mapping as [`Args::parse`](super::Args::parse) does, for a driver that
+/// gathers its arguments from more than one place.
+pub fn parse_arguments<T: DeserializeOwned>(mut values: Mapping) -> Result<T> {
+    values.retain(|name, value| !COMMON_ARGUMENTS.contains(&name.as_str()) && !value.is_null());
+    arguments(values, &COMMON_ARGUMENTS[..3])
 }
 
 /// The field names of a struct that derives `Deserialize`, but for those that start with `_`.

@@ -6,6 +6,7 @@ mod selection;
 #[cfg(feature = "tokio")]
 mod stream;
 mod table;
+mod uncounted;
 
 use std::ops::Range;
 

@@ -2,9 +2,10 @@ use std::ops::Range;
 
 use arrow_schema::SchemaRef;
 
+use super::uncounted::Uncounted;
 use super::{Block, PIECE_BYTES, WINDOW_BYTES, pieces};
 use crate::data::memory;
-use crate::plugin::{DataSource, Partitioning, checked_partition, parallel};
+use crate::plugin::{DataSource, Partitioning, parallel};
 use crate::{Error, Result, Schema, Selection, Table};
 
 #[derive(Debug)]
@@ -14,7 +15,7 @@ pub(crate) struct TablePlan {
     /// The rows still to read: of the whole, or from the start of `uncounted` on.
     rows: Range<usize>,
     /// The partitions still to read, if only reading them tells where their rows lie.
-    uncounted: Option<Range<usize>>,
+    uncounted: Option<Uncounted>,
     streamed: usize,
 }
 
@@ -29,7 +30,7 @@ impl TablePlan {
         };
         let partitions =
             selection.partition.map_or(0..schema.num_partitions(), |index| index..index + 1);
-        let uncounted = span.is_none().then_some(partitions);
+        let uncounted = span.is_none().then(|| Uncounted::new(partitions));
         let span = span.unwrap_or(0..usize::MAX);
         let rows = selection.rows_within(span.len());
         let rows = span.start + rows.start..span.start + rows.end;
@@ -49,6 +50,9 @@ impl TablePlan {
         if self.uncounted.is_none() {
             memory::require(plugin.estimate_bytes(self.rows.clone(), &self.columns))?;
             tables = self.read_rows(plugin, self.rows.clone())?;
+        }
+        if let Some(uncounted) = self.uncounted.take_if(|_| self.rows == (0..usize::MAX)) {
+            tables = uncounted.read_all(plugin, &self.columns)?;
         }
         while let Some(more) = self.next_uncounted(plugin)? {
             tables.extend(more);
@@ -90,16 +94,23 @@ impl TablePlan {
         })
     }
 
-    /// Reads one more partition for each thread, and keeps the selected rows.
+    /// Reads one more piece for each thread, and keeps the selected rows.
     fn next_uncounted(&mut self, plugin: &dyn DataSource) -> Result<Option<Vec<Table>>> {
-        let partitions = self.uncounted.as_mut().filter(|left| left.start < left.end);
-        let Some(partitions) = partitions.filter(|_| !self.rows.is_empty()) else {
+        let Some(uncounted) = self.uncounted.as_mut().filter(|_| !self.rows.is_empty()) else {
             return Ok(None);
         };
-        let next = partitions.take(parallel::threads());
-        let mut kept = Vec::new();
-        for table in parallel::map(next, |index| checked_partition(plugin, index)?.into_table())? {
-            kept.push(table.select(self.rows.clone(), &self.columns)?);
+        let results = uncounted.read_next(plugin, &self.columns, parallel::threads())?;
+        if results.is_empty() {
+            return Ok(None);
+        }
+        let (mut kept, all) = (Vec::new(), Vec::from_iter(0..self.columns.len()));
+        for result in results {
+            // A fault past the selected rows must not depend on the number of threads.
+            if self.rows.is_empty() {
+                break;
+            }
+            let table = result?;
+            kept.push(table.select(self.rows.clone(), &all)?);
             let after = |row: usize| row.saturating_sub(table.num_rows());
             self.rows = after(self.rows.start)..after(self.rows.end);
         }

@@ -1,0 +1,129 @@
+//! The columns that `parse_dates` names.
+
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
+use serde::{Deserialize, Serialize};
+use sourcebook_core::{Error, Result};
+
+use crate::strftime::parse_time;
+
+/// How all the times in a column are written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct DateStyle {
+    order: Order,
+    pub(super) has_offset: bool,
+    pub(super) has_nanoseconds: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Order {
+    YearFirst,
+    DayFirst,
+    MonthFirst,
+    Format(String),
+}
+
+impl DateStyle {
+    /// The one style that reads the most of these values, from the first on. If that is not all of
+    /// them, reading reports the line of the next.
+    pub(super) fn infer(
+        values: &[&str],
+        format: Option<&str>,
+        dayfirst: Option<bool>,
+    ) -> Result<Self> {
+        let orders = match (format, dayfirst) {
+            (Some("ISO8601"), _) => vec![Order::YearFirst],
+            (Some(format), _) => vec![Order::Format(format.to_owned())],
+            (_, Some(true)) => vec![Order::DayFirst, Order::YearFirst],
+            (_, Some(false)) => vec![Order::MonthFirst, Order::YearFirst],
+            (_, None) => vec![Order::DayFirst, Order::MonthFirst, Order::YearFirst],
+        };
+        let read = |order: Order| {
+            let times: Vec<_> = values.iter().map_while(|value| order.parse(value)).collect();
+            (order, times)
+        };
+        let mut readings: Vec<_> = orders.into_iter().map(read).collect();
+        readings.sort_by_key(|(_, times)| times.len());
+        if let [.., (_, one), (_, other)] = &readings[..]
+            && let Some(example) = values.first()
+            && !one.is_empty()
+            && one.len() == other.len()
+        {
+            return Err(Error::invalid_data(format!(
+                "in dates such as '{example}' the day or the month may come first; \
+                 set `dayfirst` to true or false, or give `date_format`"
+            )));
+        }
+        let (order, times) = readings.pop().unwrap_or((Order::YearFirst, Vec::new()));
+        Ok(Self {
+            order,
+            has_offset: times.first().is_some_and(|(_, has_offset)| *has_offset),
+            has_nanoseconds: times.iter().any(|(time, _)| time.nanosecond() % 1000 != 0),
+        })
+    }
+
+    /// The micro- or nanoseconds since 1970, if the text is in this style and they hold it exactly.
+    pub(super) fn parse(&self, text: &str) -> Option<i64> {
+        let (time, _) = self.order.parse(text).filter(|(_, offset)| *offset == self.has_offset)?;
+        if self.has_nanoseconds {
+            return time.and_utc().timestamp_nanos_opt();
+        }
+        (time.nanosecond() % 1000 == 0).then(|| time.and_utc().timestamp_micros())
+    }
+}
+
+impl Order {
+    /// The time, in UTC if it has an offset, and whether it has.
+    fn parse(&self, text: &str) -> Option<(NaiveDateTime, bool)> {
+        let text = text.trim_ascii();
+        if let Self::Format(format) = self {
+            return parse_time(text, format);
+        }
+        let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, "0:00"));
+        let mut parts = date.splitn(3, ['-', '/', '.']);
+        let (year, month, day) = match (self, parts.next()?, parts.next(), parts.next()) {
+            (Self::YearFirst, all, None, _) if all.len() == 8 => {
+                (all.get(..4)?, all.get(4..6)?, all.get(6..)?)
+            }
+            // `2020.5` is a number.
+            (Self::YearFirst, _, Some(_), None) if date.contains('.') => return None,
+            (Self::YearFirst, year, month, day) => (year, month.unwrap_or("1"), day.unwrap_or("1")),
+            (Self::DayFirst, day, Some(month), Some(year))
+            | (Self::MonthFirst, month, Some(day), Some(year)) => (year, month, day),
+            _ => return None,
+        };
+        let year = digits(year).filter(|_| year.len() == 4)?;
+        let date = NaiveDate::from_ymd_opt(year as i32, digits(month)?, digits(day)?)?;
+        let (clock, rest) =
+            clock.split_at(clock.find(['Z', '+', '-', ' ', 'U']).unwrap_or(clock.len()));
+        let time = parse_clock(clock)?;
+        let (time, offset) = match rest.trim_ascii_start() {
+            "" => (time, None),
+            "Z" | "UTC" => (time, Some(0)),
+            half @ ("AM" | "PM") if (1..=12).contains(&time.hour()) => {
+                (time.with_hour(time.hour() % 12 + if half == "PM" { 12 } else { 0 })?, None)
+            }
+            offset => (time, Some(offset_minutes(offset)?)),
+        };
+        let shift = TimeDelta::minutes(offset.unwrap_or(0));
+        Some((date.and_time(time).checked_sub_signed(shift)?, offset.is_some()))
+    }
+}
+
+fn digits(text: &str) -> Option<u32> {
+    text.parse().ok().filter(|_| !text.starts_with('+'))
+}
+
+fn parse_clock(text: &str) -> Option<NaiveTime> {
+    let (hour, rest) = text.split_once(':')?;
+    let (minute, rest) = rest.split_once(':').unwrap_or((rest, "0"));
+    let (second, fraction) = rest.split_once('.').unwrap_or((rest, "0"));
+    let nanosecond = digits(fraction)? * 10u32.pow(9u32.checked_sub(fraction.len() as u32)?);
+    NaiveTime::from_hms_nano_opt(digits(hour)?, digits(minute)?, digits(second)?, nanosecond)
+}
+
+fn offset_minutes(text: &str) -> Option<i64> {
+    let (hours, minutes) = text.strip_prefix(['+', '-'])?.split_at_checked(2)?;
+    let minutes = if minutes.is_empty() { 0 } else { digits(minutes.trim_start_matches(':'))? };
+    let hours = digits(hours).filter(|hours| *hours < 24 && minutes < 60)?;
+    Some(i64::from(hours * 60 + minutes) * if text.starts_with('-') { -1 } else { 1 })
+}

@@ -1,0 +1,49 @@
+//! The `csv` driver: delimited text, with the options and the values of `pandas.read_csv`.
+
+mod chunks;
+mod column;
+mod dates;
+mod detect;
+mod dialect;
+mod discover;
+mod head;
+mod input;
+mod options;
+mod rows;
+mod source;
+mod values;
+
+use sourcebook_core::Result;
+use sourcebook_core::plugin::{Args, DataSource, Driver, Probe};
+
+/// The `csv` driver. It takes the usual options of `pandas.read_csv`, directly or under `csv_kwargs`.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct CsvDriver;
+
+impl Driver for CsvDriver {
+    fn name(&self) -> &str {
+        "csv"
+    }
+
+    fn description(&self) -> &str {
+        "Tables of delimited text"
+    }
+
+    fn aliases(&self) -> &[&str] {
+        &["intake.source.csv.CSVSource"]
+    }
+
+    fn arguments(&self) -> Option<Vec<&str>> {
+        Some(options::names())
+    }
+
+    fn recognizes(&self, probe: &Probe<'_>) -> bool {
+        let is_file = probe.start.is_some() && !probe.as_catalog;
+        is_file && matches!(input::inner_extension(probe.location).as_str(), "csv" | "tsv")
+    }
+
+    fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
+        Ok(Box::new(source::CsvSource::open(args)?))
+    }
+}

@@ -1,0 +1,247 @@
+//! The driver's arguments, under pandas' and Dask's names.
+
+use std::num::NonZeroU64;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sourcebook_core::plugin::{Args, field_names, parse_arguments};
+use sourcebook_core::{Error, Mapping, Result};
+
+use crate::path::Switch;
+
+const DEFAULT_BLOCK_BYTES: u64 = 64_000_000;
+
+/// These change how pandas or Dask work, but no value.
+const HARMLESS: [&str; 10] = [
+    "cache_dates",
+    "dtype_backend",
+    "engine",
+    "float_precision",
+    "infer_datetime_format",
+    "low_memory",
+    "memory_map",
+    "sample",
+    "sample_rows",
+    "verbose",
+];
+
+/// These would change the result, unless they are null or have the value beside them, as JSON.
+const UNSUPPORTED: [(&str, &str); 15] = [
+    ("chunksize", "null"),
+    ("converters", "null"),
+    ("date_parser", "null"),
+    ("dialect", "null"),
+    ("doublequote", "true"),
+    ("encoding_errors", r#""strict""#),
+    ("error_bad_lines", "true"),
+    ("false_values", "null"),
+    ("index_col", "false"),
+    ("iterator", "false"),
+    ("keep_date_col", "false"),
+    ("lineterminator", r#""\n""#),
+    ("nrows", "null"),
+    ("on_bad_lines", r#""error""#),
+    ("true_values", "null"),
+];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Options {
+    pub(super) sep: Option<String>,
+    pub(super) delimiter: Option<String>,
+    pub(super) delim_whitespace: bool,
+    pub(super) quotechar: Option<String>,
+    pub(super) quoting: u8,
+    pub(super) escapechar: Option<String>,
+    pub(super) comment: Option<String>,
+    pub(super) skipinitialspace: bool,
+    pub(super) header: Header,
+    pub(super) names: Option<Vec<String>>,
+    pub(super) skiprows: Option<SkipRows>,
+    pub(super) skipfooter: usize,
+    pub(super) skip_blank_lines: Option<bool>,
+    pub(super) keep_empty_rows: bool,
+    pub(super) usecols: Option<Vec<Value>>,
+    pub(super) dtype: Option<Value>,
+    pub(super) assume_missing: bool,
+    pub(super) parse_dates: Option<Vec<Value>>,
+    pub(super) date_format: Option<Value>,
+    pub(super) dayfirst: Option<bool>,
+    pub(super) na_values: Option<Value>,
+    pub(super) keep_default_na: Option<bool>,
+    pub(super) na_filter: Option<bool>,
+    pub(super) decimal: Option<String>,
+    pub(super) thousands: Option<String>,
+    pub(super) encoding: Option<String>,
+    pub(super) compression: Option<String>,
+    pub(super) blocksize: BlockSize,
+    pub(super) path_as_pattern: Option<Switch>,
+    pub(super) include_path_column: Option<Switch>,
+    /// What the whole source discovered, for a worker that opens one of its files.
+    #[serde(rename = "_discovered")]
+    pub(super) discovered: Option<Value>,
+}
+
+/// Every argument that the driver knows of, even if only to refuse it.
+pub(super) fn names() -> Vec<&'static str> {
+    let others = HARMLESS.into_iter().chain(UNSUPPORTED.map(|(name, _)| name));
+    field_names::<Options>().into_iter().chain(["csv_kwargs"]).chain(others).collect()
+}
+
+impl Options {
+    pub(super) fn parse(args: &Args) -> Result<Self> {
+        let mut given = args.config().args.clone();
+        // A caller's own argument arrives at the top, and so the top wins.
+        match given.shift_remove("csv_kwargs").map(parse_json) {
+            None | Some(Value::Null) => {}
+            Some(Value::Object(nested)) => given = nested.into_iter().chain(given).collect(),
+            Some(_) => return Err(Error::invalid_argument("'csv_kwargs' must be a mapping")),
+        }
+        given.retain(|name, _| !HARMLESS.contains(&name.as_str()));
+        refuse_unsupported(&mut given)?;
+        for (name, value) in &mut given {
+            match name.as_str() {
+                // For these two, null is not the default.
+                "header" | "blocksize" if is_none(value) => *value = json!("none"),
+                "dtype" | "na_values" | "date_format" => *value = parse_json(value.take()),
+                // In pandas, `true` is about the index alone.
+                "parse_dates"
+                    if matches!(Switch::try_from(value.clone()), Ok(Switch::On | Switch::Off)) =>
+                {
+                    *value = Value::Null;
+                }
+                _ => {}
+            }
+            // YAML reads Python's `None` as text.
+            if value == "None" && name != "na_values" {
+                *value = Value::Null;
+            }
+        }
+        parse_arguments(given)
+    }
+
+    pub(super) fn keeps_blank_lines(&self) -> bool {
+        self.skip_blank_lines == Some(false)
+    }
+}
+
+fn refuse_unsupported(given: &mut Mapping) -> Result<()> {
+    for (name, default) in UNSUPPORTED {
+        let Some(value) = given.shift_remove(name) else { continue };
+        let is_default = value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(default))
+            || default.parse::<Value>().is_ok_and(|default| default == value);
+        if !is_default && !is_none(&value) {
+            return Err(Error::unsupported(format!(
+                "the option `{name}: {value}` is not supported, and ignoring it would change the result"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn is_none(value: &Value) -> bool {
+    value.is_null() || matches!(value.as_str(), Some("None" | "none" | "null"))
+}
+
+/// A command line gives a list or a mapping as text.
+fn parse_json(value: Value) -> Value {
+    let text = value.as_str().filter(|text| text.starts_with(['[', '{']));
+    text.and_then(|text| text.parse().ok()).unwrap_or(value)
+}
+
+pub(super) fn whole_number(value: &Value) -> Option<usize> {
+    value.as_u64().map_or_else(|| value.as_str()?.trim().parse().ok(), |n| n.try_into().ok())
+}
+
+/// The one character of an option such as `comment`.
+pub(super) fn ascii_character(name: &str, text: Option<&str>) -> Result<Option<u8>> {
+    match text.map(str::as_bytes) {
+        None => Ok(None),
+        Some(&[byte]) if byte != b'\n' && byte != b'\r' => Ok(Some(byte)),
+        Some(_) => Err(Error::invalid_argument(format!("'{name}' must be one ASCII character"))),
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) enum Header {
+    #[default]
+    Infer,
+    Absent,
+    Row(usize),
+}
+
+impl TryFrom<Value> for Header {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match &value {
+            Value::String(text) if text == "infer" => Ok(Self::Infer),
+            Value::Array(rows) if rows.len() == 1 => rows[0].clone().try_into(),
+            _ if is_none(&value) => Ok(Self::Absent),
+            _ => whole_number(&value)
+                .map(Self::Row)
+                .ok_or_else(|| format!("expected one row's number or null, not {value}")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) enum SkipRows {
+    First(usize),
+    /// In ascending order.
+    Listed(Vec<usize>),
+}
+
+impl TryFrom<Value> for SkipRows {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let rows = match parse_json(value) {
+            Value::Array(rows) => {
+                rows.iter().map(whole_number).collect::<Option<Vec<_>>>().map(|mut rows| {
+                    rows.sort_unstable();
+                    Self::Listed(rows)
+                })
+            }
+            count => whole_number(&count).map(Self::First),
+        };
+        rows.ok_or("expected a number of rows, or a list of rows' numbers")
+    }
+}
+
+/// The bytes in a partition; `None` for a whole file.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct BlockSize(pub(super) Option<NonZeroU64>);
+
+impl Default for BlockSize {
+    fn default() -> Self {
+        Self(NonZeroU64::new(DEFAULT_BLOCK_BYTES))
+    }
+}
+
+impl TryFrom<Value> for BlockSize {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+        let number = text.trim_end_matches(char::is_alphabetic);
+        let unit: u64 = match &text[number.len()..] {
+            "none" | "false" => return Ok(Self(None)),
+            "default" => return Ok(Self::default()),
+            "" | "b" => 1,
+            "k" | "kb" => 1_000,
+            "m" | "mb" => 1_000_000,
+            "g" | "gb" => 1_000_000_000,
+            "kib" => 1 << 10,
+            "mib" => 1 << 20,
+            "gib" => 1 << 30,
+            _ => 0,
+        };
+        let bytes = number.trim().parse::<f64>().map_or(0, |count| (count * unit as f64) as u64);
+        let size = NonZeroU64::new(bytes).map(|bytes| Self(Some(bytes)));
+        size.ok_or_else(|| format!("expected a size such as 1000000 or 64MB, or null, not {value}"))
+    }
+}

@@ -1,0 +1,256 @@
+//! The files as partitions, and each partition as pieces that any thread can parse.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_schema::{Field, SchemaRef};
+use serde_json::json;
+use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::{Args, DataSource, Partitioning, Piece, Scan};
+use sourcebook_core::{Data, Error, ErrorKind, Mapping, Result, Schema, Table};
+
+use super::chunks::{Chunk, Chunks};
+use super::column::Column;
+use super::dialect::Dialect;
+use super::discover::{Discovered, locate};
+use super::head::Head;
+use super::input::Input;
+use super::options::{Options, ascii_character};
+use super::rows::Rows;
+use super::values::{Missing, Numbers};
+use crate::path::{PathColumn, PathValue, Switch, append_fields, pattern_columns};
+
+const MAX_PARTITIONS: u64 = 10_000_000;
+
+pub(super) struct CsvSource {
+    schema: Schema,
+    discovered: Discovered,
+    /// Each file's first partition.
+    firsts: Vec<usize>,
+    shared: Arc<Shared>,
+}
+
+/// What pieces hold on to.
+struct Shared {
+    options: Options,
+    dialect: Dialect,
+    files: Vec<File>,
+    /// Those in the files; the path's follow them in `fields`.
+    columns: Vec<Column>,
+    fields: SchemaRef,
+}
+
+pub(super) struct File {
+    pub(super) object: Object,
+    pub(super) input: Input,
+    path_columns: Vec<PathColumn>,
+    layout: OnceLock<Layout>,
+    /// Where each block after the first starts, as far as any read has needed to know.
+    borders: Mutex<Vec<u64>>,
+}
+
+struct Layout {
+    head: Head,
+    /// Of each of the source's columns, in this file's rows.
+    positions: Vec<usize>,
+}
+
+impl CsvSource {
+    pub(super) fn open(args: &Args) -> Result<Self> {
+        let mut options = Options::parse(args)?;
+        let (discovered, files) = match options.discovered.take() {
+            Some(given) => {
+                let (discovered, path_columns) =
+                    serde_json::from_value(given).map_err(Error::invalid_argument)?;
+                args.location()?;
+                (discovered, open_files(args, &options, vec![path_columns])?)
+            }
+            None => {
+                let files = open_files(args, &options, path_columns(args, &options)?)?;
+                (Discovered::from_files(&files, &options)?, files)
+            }
+        };
+        let thousands = ascii_character("thousands", options.thousands.as_deref())?;
+        let columns = discovered.columns.iter().map(|(name, position, of_type)| Column {
+            name: name.clone(),
+            of_type: of_type.clone(),
+            missing: Missing::of_column(name, *position, &options),
+            numbers: Numbers { decimal: discovered.decimal, thousands },
+        });
+        let columns: Vec<_> = columns.collect();
+        let field =
+            |column: &Column| Field::new(&column.name, column.of_type.data_type(), true).into();
+        let mut fields = columns.iter().map(field).collect();
+        append_fields(&mut fields, &files[0].path_columns)?;
+        let fields = Arc::new(arrow_schema::Schema::new(fields));
+
+        let (mut firsts, mut count) = (Vec::new(), 0);
+        for file in &files {
+            firsts.push(count as usize);
+            count += file.blocks(&options);
+            if count > MAX_PARTITIONS {
+                let cause =
+                    format!("more than {MAX_PARTITIONS} partitions; make `blocksize` larger");
+                return Err(Error::new(ErrorKind::TooLarge, cause));
+            }
+        }
+        let blocks = files.iter().map(|file| file.blocks(&options) as usize);
+        let partitioning = Partitioning::uncounted(count as usize).by_file(blocks);
+        let schema =
+            Schema::table(fields.clone(), partitioning)?.with_metadata(metadata(&discovered));
+        let dialect = Dialect::new(&discovered.separator, &options)?;
+        let shared = Arc::new(Shared { options, dialect, files, columns, fields });
+        Ok(Self { schema, discovered, firsts, shared })
+    }
+
+    fn scan(&self, index: usize, columns: &[usize]) -> Result<Scan> {
+        let number = self.firsts.partition_point(|first| *first <= index) - 1;
+        let (shared, columns) = (self.shared.clone(), Arc::<[usize]>::from(columns));
+        let file = &shared.files[number];
+        let chunks = shared.chunks(file, index - self.firsts[number]);
+        Ok(Box::new(chunks.map_err(|error| error.at(&file.object))?.map(move |chunk| {
+            let (shared, columns) = (shared.clone(), columns.clone());
+            let piece: Piece = Box::new(move || {
+                let file = &shared.files[number];
+                let table = chunk.and_then(|chunk| shared.parse(file, &chunk, &columns));
+                table.map_err(|error| error.at(&file.object))
+            });
+            Ok(piece)
+        })))
+    }
+}
+
+/// What was detected and is not the usual.
+fn metadata(discovered: &Discovered) -> Mapping {
+    let entries = [
+        (discovered.separator != ",").then(|| ("sep", json!(discovered.separator))),
+        (discovered.decimal != b'.').then(|| ("decimal", json!(char::from(discovered.decimal)))),
+        (!discovered.title.is_empty()).then(|| ("title", json!(discovered.title.join("\n")))),
+    ];
+    entries.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+fn path_columns(args: &Args, options: &Options) -> Result<Vec<Vec<PathColumn>>> {
+    let mut by_file = pattern_columns(args, options.path_as_pattern.as_ref())?;
+    let name = match &options.include_path_column {
+        None | Some(Switch::Off) => return Ok(by_file),
+        Some(Switch::On) => "path",
+        Some(Switch::Text(name)) => name,
+    };
+    for (columns, location) in by_file.iter_mut().zip(args.locations()?) {
+        let value = PathValue::Text(Some(location.to_string()));
+        columns.push(PathColumn { name: name.to_owned(), value });
+    }
+    Ok(by_file)
+}
+
+fn open_files(args: &Args, options: &Options, columns: Vec<Vec<PathColumn>>) -> Result<Vec<File>> {
+    let open = |object: Object| Ok((Input::open(object.clone(), args.storage(), options)?, object));
+    let file = |((input, object), path_columns)| File {
+        object,
+        input,
+        path_columns,
+        layout: OnceLock::new(),
+        borders: Mutex::default(),
+    };
+    Ok(args.open_each(open)?.into_iter().zip(columns).map(file).collect())
+}
+
+impl File {
+    fn blocks(&self, options: &Options) -> u64 {
+        match (self.input.plain_size(), options.blocksize.0, options.skipfooter) {
+            (Some(size), Some(block), 0) => size.div_ceil(block.get()).max(1),
+            _ => 1,
+        }
+    }
+}
+
+impl Shared {
+    fn layout<'a>(&self, file: &'a File) -> Result<&'a Layout> {
+        if let Some(layout) = file.layout.get() {
+            return Ok(layout);
+        }
+        let head = Head::read(&file.input, &self.dialect, &self.options)?;
+        let names = self.columns.iter().map(|column| column.name.as_str());
+        let positions = locate(names, &head, &self.options)?;
+        Ok(file.layout.get_or_init(|| Layout { head, positions }))
+    }
+
+    fn chunks(&self, file: &File, block: usize) -> Result<Chunks> {
+        let range = self.border(file, block)?..self.border(file, block + 1)?;
+        Ok(Chunks::new(&file.input, &self.dialect, range)?.without_footer(self.options.skipfooter))
+    }
+
+    /// Where a block starts: with the row that its first byte lies in. Only the text before it can
+    /// tell whether a line ends a row or lies within quotes.
+    fn border(&self, file: &File, block: usize) -> Result<u64> {
+        let data_start = self.layout(file)?.head.data_start;
+        let size = match self.options.blocksize.0 {
+            _ if block == 0 => return Ok(data_start),
+            Some(size) if (block as u64) < file.blocks(&self.options) => size.get(),
+            _ => return Ok(u64::MAX),
+        };
+        let mut borders = file.borders.lock().unwrap_or_else(PoisonError::into_inner);
+        while borders.len() < block {
+            let start = borders.last().copied().unwrap_or(data_start);
+            let end = size * (borders.len() as u64 + 1);
+            borders.push(self.end_of_rows(file, start..end)?);
+        }
+        Ok(borders[block - 1])
+    }
+
+    fn end_of_rows(&self, file: &File, range: Range<u64>) -> Result<u64> {
+        let chunks = Chunks::new(&file.input, &self.dialect, range)?;
+        let last = chunks.last().transpose()?.unwrap_or_default();
+        Ok(last.offset + self.dialect.whole_records(&last.bytes) as u64)
+    }
+
+    fn parse(&self, file: &File, chunk: &Chunk, wanted: &[usize]) -> Result<Table> {
+        let Layout { head, positions } = self.layout(file)?;
+        let rows = Rows::split(chunk, &file.input, &self.dialect, &self.options, head.names.len())?;
+        let array = |&index: &usize| match self.columns.get(index) {
+            Some(column) => column.build(rows.column(positions[index])).map_err(|misfit| {
+                let offset = rows.offset_of(misfit.row, positions[index]);
+                file.input.at_line(offset, column.explain(&misfit))
+            }),
+            None => Ok(file.path_columns[index - self.columns.len()].repeat(rows.len())),
+        };
+        let arrays = wanted.iter().map(array).collect::<Result<_>>()?;
+        let count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        Ok(RecordBatch::try_new_with_options(self.fields.project(wanted)?.into(), arrays, &count)?
+            .into())
+    }
+}
+
+impl DataSource for CsvSource {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn read_partition(&self, index: usize) -> Result<Data> {
+        let (fields, mut batches) = (&self.shared.fields, Vec::new());
+        for piece in self.scan(index, &Vec::from_iter(0..fields.fields().len()))? {
+            batches.extend(piece?()?.into_batches());
+        }
+        Ok(Table::new(fields.clone(), batches)?.into())
+    }
+
+    fn scan_partition(&self, index: usize, columns: &[usize]) -> Result<Option<Scan>> {
+        self.scan(index, columns).map(Some)
+    }
+
+    fn files(&self) -> Vec<Object> {
+        self.shared.files.iter().map(|file| file.object.clone()).collect()
+    }
+
+    fn args_by_file(&self) -> Option<Vec<Mapping>> {
+        let args = |file: &File| {
+            Mapping::from_iter([(
+                "_discovered".into(),
+                json!([self.discovered, file.path_columns]),
+            )])
+        };
+        Some(self.shared.files.iter().map(args).collect())
+    }
+}

@@ -1,0 +1,147 @@
+//! How one field's text is read as a number, a boolean or a missing value.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use super::options::Options;
+
+/// Up to here a 64-bit float holds every integer.
+const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+
+/// The texts that mean a missing value in one column.
+#[derive(Debug, Default)]
+pub(super) struct Missing {
+    has_defaults: bool,
+    texts: HashSet<String>,
+    /// As in pandas, `-99.90` also stands for `-99.9` among numbers.
+    numbers: Vec<f64>,
+}
+
+impl Missing {
+    pub(super) fn of_column(name: &str, position: usize, options: &Options) -> Self {
+        if options.na_filter == Some(false) {
+            return Self::default();
+        }
+        let given = match &options.na_values {
+            Some(Value::Object(by_column)) => {
+                by_column.get(name).or_else(|| by_column.get(&position.to_string()))
+            }
+            all => all.as_ref(),
+        };
+        let given =
+            given.map(|one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
+        let mut missing =
+            Self { has_defaults: options.keep_default_na != Some(false), ..Self::default() };
+        for value in given.unwrap_or_default() {
+            let text = match value {
+                Value::String(text) => text.clone(),
+                Value::Bool(true) => "True".into(),
+                Value::Bool(false) => "False".into(),
+                other => other.to_string(),
+            };
+            if let Ok(number) = text.parse::<f64>() {
+                missing.numbers.push(number);
+                if number.fract() == 0.0 && number.abs() < EXACT_INTEGERS {
+                    missing.texts.extend([format!("{number:.0}"), format!("{number:.1}")]);
+                }
+            }
+            missing.texts.insert(text);
+        }
+        // A larger one stands for several integers, and is matched by its text.
+        missing
+            .numbers
+            .retain(|number| number.abs() < EXACT_INTEGERS || number.abs() > u64::MAX as f64);
+        missing
+    }
+
+    #[inline]
+    pub(super) fn has_text(&self, text: &str) -> bool {
+        #[rustfmt::skip]
+        let is_default = matches!(
+            text,
+            "" | "#N/A" | "#N/A N/A" | "#NA" | "-1.#IND" | "-1.#QNAN" | "-NaN" | "-nan" | "1.#IND"
+                | "1.#QNAN" | "<NA>" | "N/A" | "NA" | "NULL" | "NaN" | "None" | "n/a" | "nan" | "null"
+        );
+        (is_default && self.has_defaults) || (!self.texts.is_empty() && self.texts.contains(text))
+    }
+
+    #[inline]
+    pub(super) fn has_number(&self, text: &str, numbers: Numbers) -> bool {
+        !self.numbers.is_empty() && numbers.float(text).is_some_and(|n| self.numbers.contains(&n))
+    }
+}
+
+/// How numbers are written.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Numbers {
+    pub(super) decimal: u8,
+    pub(super) thousands: Option<u8>,
+}
+
+impl Numbers {
+    /// The text as Rust would write the number.
+    #[inline]
+    fn plain(self, text: &str) -> Option<Cow<'_, str>> {
+        let text = text.trim_ascii();
+        if self.decimal == b'.' && self.thousands.is_none() {
+            return Some(text.into());
+        }
+        let (mut plain, mut is_fraction) = (String::with_capacity(text.len()), false);
+        for byte in text.bytes() {
+            match byte {
+                _ if byte == self.decimal => {
+                    is_fraction = true;
+                    plain.push('.');
+                }
+                _ if Some(byte) == self.thousands => {
+                    (!is_fraction && plain.ends_with(|c: char| c.is_ascii_digit())).then_some(())?;
+                }
+                b'.' => return None,
+                _ => plain.push(byte.into()),
+            }
+        }
+        Some(plain.into())
+    }
+
+    #[inline]
+    pub(super) fn integer<T: FromStr>(self, text: &str) -> Option<T> {
+        self.plain(text)?.parse().ok()
+    }
+
+    /// An integer, even if it is written as `3.0`.
+    #[inline]
+    pub(super) fn whole<T: FromStr>(self, text: &str) -> Option<T> {
+        let plain = self.plain(text)?;
+        plain.parse().ok().or_else(|| plain.trim_end_matches('0').strip_suffix('.')?.parse().ok())
+    }
+
+    /// The nearest float, unless the number is beyond the type's range.
+    #[inline]
+    pub(super) fn float(self, text: &str) -> Option<f64> {
+        let number: f64 = self.plain(text)?.parse().ok()?;
+        let is_spelt = || number.is_infinite() && !text.contains(|c: char| c.is_ascii_digit());
+        (number.is_finite() || is_spelt()).then_some(number)
+    }
+
+    /// A float, unless the text is an integer that it would round, such as a long identifier.
+    #[inline]
+    pub(super) fn unrounded_float(self, text: &str) -> Option<f64> {
+        let number = self.float(text)?;
+        if number.abs() < EXACT_INTEGERS {
+            return Some(number);
+        }
+        let plain = self.plain(text)?;
+        let digits = plain.trim_start_matches(['-', '+', '0']);
+        let is_integer = digits.bytes().all(|byte| byte.is_ascii_digit());
+        (!is_integer || format!("{:.0}", number.abs()) == digits).then_some(number)
+    }
+}
+
+pub(super) fn boolean(text: &str) -> Option<bool> {
+    [("true", true), ("false", false)]
+        .into_iter()
+        .find_map(|(word, value)| text.eq_ignore_ascii_case(word).then_some(value))
+}

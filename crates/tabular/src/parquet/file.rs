@@ -1,0 +1,136 @@
+//! One Parquet file, read through a storage object.
+
+use std::io::{BufReader, Seek, SeekFrom};
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use arrow_array::ArrayRef;
+use arrow_schema::Fields;
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+use sourcebook_core::plugin::storage::{self, Object, ObjectReader};
+use sourcebook_core::{Error, Result};
+
+/// Enough for most pages' headers; the pages themselves are read directly.
+const PAGE_HEADER_BYTES: usize = 512;
+
+pub(super) struct File {
+    pub(super) object: Object,
+    metadata: ArrowReaderMetadata,
+}
+
+impl File {
+    pub(super) fn open(object: Object) -> Result<Self> {
+        let reader = Reader(object.clone());
+        let metadata = guarded(|| Ok(ArrowReaderMetadata::load(&reader, Default::default())))?;
+        let metadata =
+            metadata.map_err(|error| convert(error).at("not a readable Parquet file"))?;
+        let groups = metadata.metadata().row_groups();
+        let is_sound = |group: &RowGroupMetaData| {
+            // A column holds at least one value, if only a null, for every row.
+            group.num_rows() >= 0
+                && group.columns().iter().all(|column| {
+                    let start =
+                        column.dictionary_page_offset().unwrap_or(column.data_page_offset());
+                    start >= 0
+                        && column.compressed_size() >= 0
+                        && column.num_values() >= group.num_rows()
+                })
+        };
+        if !groups.iter().all(is_sound) {
+            return Err(Error::invalid_data(
+                "the footer is damaged: a row group's sizes are impossible",
+            ));
+        }
+        Ok(Self { object, metadata })
+    }
+
+    pub(super) fn fields(&self) -> &Fields {
+        self.metadata.schema().fields()
+    }
+
+    /// The rows in each row group.
+    pub(super) fn group_rows(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.metadata.metadata().row_groups().iter().map(|group| group.num_rows() as usize)
+    }
+
+    /// The bytes of a row group before compression.
+    pub(super) fn group_bytes(&self, group: usize) -> usize {
+        self.metadata.metadata().row_group(group).total_byte_size().max(0) as usize
+    }
+
+    /// Some rows of one column in a row group, in arrays of `batch_rows` rows, the last one shorter.
+    pub(super) fn read_column(
+        &self,
+        group: usize,
+        column: usize,
+        rows: Range<usize>,
+        batch_rows: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let arrays: Vec<ArrayRef> = guarded(|| {
+            let (reader, metadata) = (Reader(self.object.clone()), self.metadata.clone());
+            let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(reader, metadata)
+                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
+                .with_row_groups(vec![group])
+                .with_batch_size(batch_rows);
+            if rows.len() as i64 != self.metadata.metadata().row_group(group).num_rows() {
+                builder = builder.with_offset(rows.start).with_limit(rows.len());
+            }
+            builder.build().map_err(convert)?.map(|batch| Ok(batch?.column(0).clone())).collect()
+        })
+        // The reader turns a storage error into text, so the file is asked again for its kind.
+        .map_err(|error| self.object.read_range(0..1).err().map_or(error, Error::from))?;
+        let expected =
+            rows.clone().step_by(batch_rows).map(|start| batch_rows.min(rows.end - start));
+        if !arrays.iter().map(|array| array.len()).eq(expected) {
+            return Err(Error::invalid_data(
+                "the column does not have the rows that the footer says",
+            ));
+        }
+        Ok(arrays)
+    }
+}
+
+/// The `parquet` crate panics on some damaged files.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::invalid_data("the file is damaged")))
+}
+
+fn convert(error: ParquetError) -> Error {
+    match error {
+        ParquetError::External(cause) => match cause.downcast::<storage::Error>() {
+            Ok(cause) => (*cause).into(),
+            Err(cause) => Error::invalid_data(cause),
+        },
+        ParquetError::NYI(cause) => Error::unsupported(cause),
+        other => Error::invalid_data(other),
+    }
+}
+
+struct Reader(Object);
+
+impl Length for Reader {
+    fn len(&self) -> u64 {
+        self.0.size()
+    }
+}
+
+impl ChunkReader for Reader {
+    type T = BufReader<ObjectReader>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        let mut reader = self.0.reader();
+        reader.seek(SeekFrom::Start(start))?;
+        Ok(BufReader::with_capacity(PAGE_HEADER_BYTES, reader))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        let bytes = self.0.read_range(start..start.saturating_add(length as u64));
+        bytes.map(Bytes::from).map_err(|error| ParquetError::External(error.into()))
+    }
+}

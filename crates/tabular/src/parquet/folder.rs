@@ -1,0 +1,112 @@
+//! The files of a data set, and the columns that Hive's `key=value` folders give them.
+
+use percent_encoding::percent_decode_str;
+use sourcebook_core::plugin::Args;
+use sourcebook_core::plugin::storage::{Kind, Location, Storage};
+use sourcebook_core::{Error, Result};
+
+use crate::path::{PathColumn, PathValue};
+
+const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// A file, the `{field}`s in its path, and its folders' keys.
+pub(super) struct Member {
+    pub(super) location: Location,
+    pub(super) fields: Vec<PathColumn>,
+    pub(super) keys: Vec<PathColumn>,
+}
+
+pub(super) fn is_named_parquet(location: &Location) -> bool {
+    ["parquet", "parq", "pq"].iter().any(|extension| location.has_extension(extension))
+}
+
+/// Whether a folder holds Parquet files and no other data, directly or in Hive's folders.
+pub(super) fn is_data_set(storage: &Storage, folder: &Location) -> bool {
+    let holds_parquet = |pattern| {
+        let mut files = storage.glob(&folder.join(pattern)).unwrap_or_default();
+        files.retain(|file| !file.name().starts_with('_'));
+        !files.is_empty() && files.iter().all(is_named_parquet)
+    };
+    is_named_parquet(folder) || holds_parquet("*") || holds_parquet("*=*/**")
+}
+
+/// The files that the path names, given the fields of each of its locations.
+pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<Member>> {
+    let mut members = Vec::new();
+    for (location, fields) in args.locations()?.iter().zip(fields) {
+        let (files, root) = match args.storage().kind(location)? {
+            Some(Kind::Folder) => (files_below(args.storage(), location)?, location.to_string()),
+            _ if args.is_collection()?
+                && location.name().starts_with('_')
+                && !is_named_parquet(location) =>
+            {
+                continue;
+            }
+            _ if args.is_collection()? => (vec![location.clone()], String::new()),
+            _ => (vec![location.clone()], location.to_string()),
+        };
+        // The folders of a list are told apart by their own keys too.
+        let root = if args.is_collection()? { "" } else { &root };
+        for location in files {
+            let keys = keys_in(below(&location.to_string(), root)).map_err(|e| e.at(&location))?;
+            members.push(Member { location, fields: fields.clone(), keys });
+        }
+    }
+    let Some(first) = members.first() else {
+        return Err(Error::invalid_data("there is no Parquet file").at(&args.locations()?[0]));
+    };
+    let names =
+        |member: &Member| member.keys.iter().map(|key| key.name.clone()).collect::<Vec<_>>();
+    if let Some(other) = members.iter().find(|member| names(member) != names(first)) {
+        let (own, expected) = (names(other).join(", "), names(first).join(", "));
+        let cause =
+            format!("its folders give the columns [{own}], but the first file's [{expected}]");
+        return Err(Error::invalid_data(cause).at(&other.location));
+    }
+    for key in 0..first.keys.len() {
+        let integers: Option<Vec<_>> =
+            members.iter().map(|m| as_integer(&m.keys[key].value)).collect();
+        for (member, integer) in members.iter_mut().zip(integers.unwrap_or_default()) {
+            member.keys[key].value = integer;
+        }
+    }
+    Ok(members)
+}
+
+fn below<'a>(path: &'a str, root: &str) -> &'a str {
+    path.strip_prefix(root).unwrap_or(path)
+}
+
+/// Names that start with `_` are for bookkeeping, such as `_SUCCESS` and `_temporary/`.
+fn files_below(storage: &Storage, folder: &Location) -> Result<Vec<Location>> {
+    if storage.kind(&folder.join("_delta_log"))?.is_some() {
+        let cause = "a Delta Lake table is not supported, since its files may hold deleted rows";
+        return Err(Error::unsupported(cause).at(folder));
+    }
+    let (mut files, root) = (storage.glob(&folder.join("**"))?, folder.to_string());
+    let is_hidden = |name: &str| name.starts_with('_') && !name.contains('=');
+    files.retain(|file| !below(&file.to_string(), &root).split('/').any(is_hidden));
+    Ok(files)
+}
+
+fn keys_in(path: &str) -> Result<Vec<PathColumn>> {
+    let decode = |text| match percent_decode_str(text).decode_utf8() {
+        Ok(decoded) => Ok(decoded.into_owned()),
+        Err(_) => Err(Error::invalid_data(format!("'{text}' in a folder's name is not UTF-8"))),
+    };
+    let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
+    let key = |(name, text)| {
+        let value = PathValue::Text((text != HIVE_NULL).then(|| decode(text)).transpose()?);
+        Ok(PathColumn { name: decode(name)?, value })
+    };
+    folders
+        .filter_map(|folder| folder.split_once('='))
+        .filter(|(name, _)| !name.is_empty())
+        .map(key)
+        .collect()
+}
+
+fn as_integer(value: &PathValue) -> Option<PathValue> {
+    let PathValue::Text(text) = value else { return None };
+    text.as_deref().map(str::parse).transpose().ok().map(PathValue::Integer)
+}

@@ -1,0 +1,45 @@
+//! The `parquet` driver: files, globs and folders of Parquet, in partitions of one row group.
+
+mod file;
+mod folder;
+mod source;
+
+use sourcebook_core::Result;
+use sourcebook_core::plugin::{Args, DataSource, Driver, Probe, field_names};
+
+/// The `parquet` driver. Its arguments are `columns`, `split_row_groups` and `path_as_pattern`.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct ParquetDriver;
+
+impl Driver for ParquetDriver {
+    fn name(&self) -> &str {
+        "parquet"
+    }
+
+    fn description(&self) -> &str {
+        "Parquet files, and folders of them"
+    }
+
+    fn aliases(&self) -> &[&str] {
+        &["intake_parquet.source.ParquetSource", "intake_parquet.ParquetSource"]
+    }
+
+    fn arguments(&self) -> Option<Vec<&str>> {
+        Some([&field_names::<source::Options>()[..], &source::HARMLESS].concat())
+    }
+
+    fn recognizes(&self, probe: &Probe<'_>) -> bool {
+        !probe.as_catalog
+            && match probe.start {
+                Some(start) => {
+                    start.starts_with(b"PAR1") || folder::is_named_parquet(probe.location)
+                }
+                None => folder::is_data_set(probe.storage, probe.location),
+            }
+    }
+
+    fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
+        Ok(Box::new(source::ParquetSource::open(args)?))
+    }
+}

@@ -1,0 +1,333 @@
+//! Several files as one table.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow_schema::{FieldRef, SchemaRef};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::{
+    Args, DataSource, Partitioning, column_positions, parallel, parse_arguments,
+    read_partition_by_range,
+};
+use sourcebook_core::{Data, Error, Mapping, Result, Schema, Table};
+
+use super::file::File;
+use super::folder::{self, Member};
+use crate::path::{PathColumn, Switch, append_fields, pattern_columns};
+
+/// A row group is cut only past this size, since each piece decodes its dictionaries again.
+const MAX_PIECE_BYTES: usize = 64 << 20;
+const MAX_BATCH_ROWS: usize = 1 << 17;
+/// Fewer values than this are not worth a thread.
+const PARALLEL_VALUES: usize = 1 << 16;
+
+/// These change how pandas or Dask work, but no value.
+pub(super) const HARMLESS: [&str; 9] = [
+    "aggregate_files",
+    "blocksize",
+    "calculate_divisions",
+    "categories",
+    "dtype_backend",
+    "engine",
+    "gather_statistics",
+    "ignore_metadata_file",
+    "use_threads",
+];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Options {
+    columns: Option<Vec<String>>,
+    split_row_groups: Option<Switch>,
+    path_as_pattern: Option<Switch>,
+    index: Option<Value>,
+    filters: Option<Value>,
+    /// What the path gives the one file that a worker opens.
+    #[serde(rename = "_path_columns")]
+    path_columns: Option<Value>,
+}
+
+impl Options {
+    fn parse(args: &Args) -> Result<Self> {
+        let mut given = args.config().args.clone();
+        given.retain(|name, _| !HARMLESS.contains(&name.as_str()));
+        let options: Self = parse_arguments(given)?;
+        let index = options.index.as_ref();
+        let index =
+            index.filter(|index| !matches!(Switch::try_from((*index).clone()), Ok(Switch::Off)));
+        for (name, value) in [("index", index), ("filters", options.filters.as_ref())] {
+            if let Some(value) = value.filter(|value| **value != json!([])) {
+                return Err(Error::unsupported(format!(
+                    "the option `{name}: {value}` is not supported, and ignoring it would change the result"
+                )));
+            }
+        }
+        Ok(options)
+    }
+}
+
+pub(super) struct ParquetSource {
+    schema: Schema,
+    fields: SchemaRef,
+    parts: Vec<Part>,
+    /// The row groups of all files, but for empty ones.
+    groups: Vec<Group>,
+}
+
+struct Part {
+    file: File,
+    path_columns: Vec<PathColumn>,
+    /// For each of the source's columns.
+    origins: Vec<Origin>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Stored(usize),
+    Path(usize),
+    /// The writer saw only nulls, and so gave the column no type.
+    Nulls,
+}
+
+struct Group {
+    part: usize,
+    index: usize,
+    rows: Range<usize>,
+    bytes: usize,
+}
+
+impl Group {
+    /// How many of its rows hold about this many bytes.
+    fn rows_in(&self, bytes: usize) -> usize {
+        (bytes / self.bytes.div_ceil(self.rows.len()).max(1)).max(1)
+    }
+}
+
+impl ParquetSource {
+    pub(super) fn open(args: &Args) -> Result<Self> {
+        let options = Options::parse(args)?;
+        let members = match options.path_columns {
+            Some(given) => {
+                let fields = serde_json::from_value(given).map_err(Error::invalid_argument)?;
+                vec![Member { location: args.location()?.clone(), fields, keys: Vec::new() }]
+            }
+            None => {
+                folder::members(args, pattern_columns(args, options.path_as_pattern.as_ref())?)?
+            }
+        };
+        let mut parts = parallel::map(members, |member| {
+            let file = File::open(args.storage().open(&member.location)?);
+            Ok(Part::new(file.map_err(|error| error.at(&member.location))?, member))
+        })?;
+        let fields = unify(&mut parts, options.columns.as_deref())?;
+
+        let by_group = !matches!(options.split_row_groups, Some(Switch::Off));
+        let (mut groups, mut lengths, mut end) = (Vec::new(), Vec::<Vec<usize>>::new(), 0usize);
+        for (part, Part { file, .. }) in parts.iter().enumerate() {
+            let first = end;
+            for (index, count) in file.group_rows().enumerate().filter(|(_, count)| *count > 0) {
+                let too_many = || Error::invalid_data("there are too many rows").at(&file.object);
+                let rows = end..end.checked_add(count).ok_or_else(too_many)?;
+                end = rows.end;
+                // Values may take far more room in memory than in their encodings.
+                let decoded = count.saturating_mul(fields.fields().len() * size_of::<u64>());
+                groups.push(Group {
+                    part,
+                    index,
+                    rows,
+                    bytes: file.group_bytes(index).max(decoded),
+                });
+            }
+            let is_split = by_group && file.group_rows().len() > 0;
+            lengths.push(if is_split { file.group_rows().collect() } else { vec![end - first] });
+        }
+        let partitioning =
+            Partitioning::parts(lengths.concat()).by_file(lengths.iter().map(Vec::len));
+        Ok(Self { schema: Schema::table(fields.clone(), partitioning)?, fields, parts, groups })
+    }
+
+    /// The row groups from the one that holds a row on.
+    fn groups_from(&self, row: usize) -> &[Group] {
+        &self.groups[self.groups.partition_point(|group| group.rows.end <= row)..]
+    }
+
+    /// Reads rows that are counted from the group's start, with each column on a thread.
+    fn read_group(
+        &self,
+        group: &Group,
+        rows: Range<usize>,
+        columns: &[usize],
+    ) -> Result<Vec<RecordBatch>> {
+        let part = &self.parts[group.part];
+        let batch_rows = group.rows_in(MAX_PIECE_BYTES).min(MAX_BATCH_ROWS).min(rows.len());
+        let lengths =
+            || rows.clone().step_by(batch_rows).map(|start| batch_rows.min(rows.end - start));
+        let read = |&column: &usize| -> Result<Vec<ArrayRef>> {
+            let field = self.fields.field(column);
+            match part.origins[column] {
+                Origin::Stored(at) => {
+                    let arrays = part.file.read_column(group.index, at, rows.clone(), batch_rows);
+                    arrays.map_err(|error| {
+                        error.at(format!("{}, column '{}'", part.file.object, field.name()))
+                    })
+                }
+                Origin::Path(at) => {
+                    Ok(lengths().map(|len| part.path_columns[at].repeat(len)).collect())
+                }
+                Origin::Nulls => {
+                    Ok(lengths().map(|len| new_null_array(field.data_type(), len)).collect())
+                }
+            }
+        };
+        let arrays = if rows.len().saturating_mul(columns.len()) < PARALLEL_VALUES {
+            columns.iter().map(read).collect::<Result<_>>()?
+        } else {
+            parallel::map(columns, read)?
+        };
+        let fields = Arc::new(self.fields.project(columns)?);
+        let batch = |(index, len)| {
+            let columns = arrays
+                .iter()
+                .map(|column: &Vec<ArrayRef>| ArrayRef::clone(&column[index]))
+                .collect();
+            let count = RecordBatchOptions::new().with_row_count(Some(len));
+            Ok(RecordBatch::try_new_with_options(fields.clone(), columns, &count)?)
+        };
+        lengths().enumerate().map(batch).collect()
+    }
+}
+
+impl Part {
+    fn new(file: File, member: Member) -> Self {
+        // Some writers store a folder's key in the file too, where it has its true type.
+        let is_new = |key: &PathColumn| {
+            file.fields().find(&key.name).is_none()
+                && member.fields.iter().all(|f| f.name != key.name)
+        };
+        let keys: Vec<_> = member.keys.into_iter().filter(is_new).collect();
+        Self { file, path_columns: [member.fields, keys].concat(), origins: Vec::new() }
+    }
+
+    fn fields(&self) -> Result<Vec<FieldRef>> {
+        let mut fields = self.file.fields().to_vec();
+        append_fields(&mut fields, &self.path_columns)?;
+        Ok(fields)
+    }
+
+    /// Finds the source's columns in this file, and gives a type to those that have none yet.
+    fn adopt(&mut self, columns: &mut [FieldRef], are_all: bool) -> Result<()> {
+        let differs = |cause: String| {
+            Err(Error::invalid_data(format!(
+                "{cause}; pick the columns that all files share with `columns`"
+            )))
+        };
+        let (own, stored) = (self.fields()?, self.file.fields().len());
+        let mut unused: HashMap<_, _> = own.iter().map(|field| field.name()).zip(0..).collect();
+        if unused.len() < own.len() {
+            return Err(Error::unsupported("two columns have the same name"));
+        }
+        for column in columns {
+            let Some(at): Option<usize> = unused.remove(column.name()) else {
+                return differs(format!("it lacks the first file's column '{}'", column.name()));
+            };
+            let (found, expected) = (own[at].data_type(), column.data_type());
+            if expected.is_null() {
+                *column = own[at].as_ref().clone().with_nullable(true).into();
+            } else if found != expected && !found.is_null() {
+                let name = column.name();
+                return differs(format!(
+                    "its column '{name}' is {found}, but {expected} in an earlier file"
+                ));
+            }
+            self.origins.push(match at.checked_sub(stored) {
+                Some(at) => Origin::Path(at),
+                None if found.is_null() => Origin::Nulls,
+                None => Origin::Stored(at),
+            });
+        }
+        match unused.into_values().min().filter(|_| are_all) {
+            Some(at) => differs(format!(
+                "it has the column '{}', which the first file lacks",
+                own[at].name()
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The source's columns, which are the first file's or the selected ones of them.
+fn unify(parts: &mut [Part], selected: Option<&[String]>) -> Result<SchemaRef> {
+    let at_first = |error: Error| error.at(&parts[0].file.object);
+    let mut fields = parts[0].fields().map_err(at_first)?;
+    if let Some(selected) = selected {
+        let names: Vec<_> = fields.iter().map(|field| field.name().as_str()).collect();
+        let positions = column_positions(selected, &names).map_err(at_first)?;
+        fields = positions.into_iter().map(|at| fields[at].clone()).collect();
+    }
+    // Another file may have nulls where the first may not.
+    for field in &mut fields {
+        Arc::make_mut(field).set_nullable(true);
+    }
+    for part in parts {
+        part.adopt(&mut fields, selected.is_none()).map_err(|error| error.at(&part.file.object))?;
+    }
+    Ok(Arc::new(arrow_schema::Schema::new(fields)))
+}
+
+impl DataSource for ParquetSource {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn read_partition(&self, index: usize) -> Result<Data> {
+        read_partition_by_range(self, index)
+    }
+
+    fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
+        let mut batches = Vec::new();
+        for group in self.groups_from(rows.start) {
+            let (start, end) = (rows.start.max(group.rows.start), rows.end.min(group.rows.end));
+            if start >= end {
+                break;
+            }
+            batches.extend(self.read_group(
+                group,
+                start - group.rows.start..end - group.rows.start,
+                columns,
+            )?);
+        }
+        Table::new(self.fields.project(columns)?.into(), batches)
+    }
+
+    fn piece_end(&self, start: usize, bytes: usize) -> usize {
+        let (mut end, mut taken) = (start, 0usize);
+        for group in self.groups_from(start) {
+            end = group.rows.end.min(end.saturating_add(group.rows_in(MAX_PIECE_BYTES)));
+            taken = taken.saturating_add(group.bytes);
+            if taken >= bytes || end < group.rows.end {
+                break;
+            }
+        }
+        end
+    }
+
+    fn files(&self) -> Vec<Object> {
+        self.parts.iter().map(|part| part.file.object.clone()).collect()
+    }
+
+    fn args_by_file(&self) -> Option<Vec<Mapping>> {
+        // Alone, such a file would give the column no type, or another place.
+        let is_like_whole = |part: &Part| {
+            part.origins == self.parts[0].origins && !part.origins.contains(&Origin::Nulls)
+        };
+        let args = |part: &Part| {
+            is_like_whole(part)
+                .then(|| Mapping::from_iter([("_path_columns".into(), json!(part.path_columns))]))
+        };
+        self.parts.iter().map(args).collect()
+    }
+}

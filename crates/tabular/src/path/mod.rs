@@ -1,0 +1,131 @@
+//! Columns whose values come from a file's path.
+
+mod pattern;
+
+use std::iter::repeat_n;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray, TimestampMicrosecondArray};
+use arrow_schema::{Field, FieldRef};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sourcebook_core::plugin::Args;
+use sourcebook_core::plugin::storage::Location;
+use sourcebook_core::{Error, Result};
+
+use self::pattern::Pattern;
+
+/// A column that has one value in all the rows of a file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PathColumn {
+    pub(crate) name: String,
+    pub(crate) value: PathValue,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum PathValue {
+    Text(Option<String>),
+    Integer(Option<i64>),
+    Float(f64),
+    Microseconds(i64),
+}
+
+impl PathColumn {
+    pub(crate) fn repeat(&self, rows: usize) -> ArrayRef {
+        match &self.value {
+            PathValue::Text(text) => {
+                Arc::new(StringArray::from_iter(repeat_n(text.as_ref(), rows)))
+            }
+            PathValue::Integer(number) => Arc::new(Int64Array::from_iter(repeat_n(*number, rows))),
+            PathValue::Float(number) => Arc::new(Float64Array::from_value(*number, rows)),
+            PathValue::Microseconds(count) => {
+                Arc::new(TimestampMicrosecondArray::from_value(*count, rows))
+            }
+        }
+    }
+}
+
+/// Adds the path's columns after those that the file holds.
+pub(crate) fn append_fields(fields: &mut Vec<FieldRef>, columns: &[PathColumn]) -> Result<()> {
+    for column in columns {
+        if fields.iter().any(|field| *field.name() == column.name) {
+            return Err(Error::invalid_argument(format!(
+                "the column '{}' comes from the path, but the file has one too; rename the path's",
+                column.name
+            )));
+        }
+        fields.push(Field::new(&column.name, column.repeat(0).data_type().clone(), true).into());
+    }
+    Ok(())
+}
+
+/// A boolean or a name, as in `path_as_pattern`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub(crate) enum Switch {
+    Off,
+    On,
+    Text(String),
+}
+
+impl TryFrom<Value> for Switch {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Bool(on) => Ok(if on { Self::On } else { Self::Off }),
+            Value::String(text) if text.eq_ignore_ascii_case("true") => Ok(Self::On),
+            Value::String(text) if text.eq_ignore_ascii_case("false") => Ok(Self::Off),
+            Value::String(text) => Ok(Self::Text(text)),
+            other => Err(format!("expected true, false or text, not {other}")),
+        }
+    }
+}
+
+/// Finds the files, and gives the `{field}` values of each of [`Args::locations`].
+pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<Vec<PathColumn>>> {
+    match mode {
+        Some(Switch::Off) => {}
+        Some(Switch::Text(text)) => {
+            let pattern = Pattern::of_ending(text)?;
+            let columns = |location: &Location| {
+                let cause = || Error::invalid_argument(format!("the path does not match '{text}'"));
+                let found = pattern.columns(&location.to_string());
+                found.and_then(|found| found.ok_or_else(cause)).map_err(|error| error.at(location))
+            };
+            return args.locations()?.iter().map(columns).collect();
+        }
+        None | Some(Switch::On) => {
+            if let Some(columns) = args.expand_with(|path| expand(args, path))? {
+                return Ok(columns);
+            }
+        }
+    }
+    Ok(vec![Vec::new(); args.locations()?.len()])
+}
+
+type Expanded = (Vec<Location>, Vec<Vec<PathColumn>>);
+
+fn expand(args: &Args, path: &Location) -> Result<Option<Expanded>> {
+    // Folders that exist are taken as written, whatever braces their names hold.
+    let mut folders = std::iter::successors(path.parent(), Location::parent);
+    let Some(root) = folders.find(|folder| matches!(args.storage().kind(folder), Ok(Some(_))))
+    else {
+        return Ok(None);
+    };
+    let below_root = |location: &Location| {
+        let text = location.to_string();
+        text.strip_prefix(&root.to_string()).unwrap_or(&text).trim_start_matches('/').to_owned()
+    };
+    if !below_root(path).contains('{') {
+        return Ok(None);
+    }
+    let pattern = Pattern::of_whole(&below_root(path)).map_err(|error| error.at(path))?;
+    let mut expanded = Expanded::default();
+    let candidates = args.storage().glob(&root.join(pattern.glob()));
+    for location in candidates.map_err(|error| Error::from(error).at(path))? {
+        let found = pattern.columns(&below_root(&location)).map_err(|error| error.at(&location))?;
+        expanded.extend(found.map(|columns| (location, columns)));
+    }
+    Ok(Some(expanded))
+}
