@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from support import as_json, conforms, fails, flags, read_table, survives_damage
 
 PLAIN = "id,name,level,ok\n1,Zoë,0.5,true\n2,b,1.25,False\n3,,,TRUE\n"
@@ -29,9 +30,7 @@ def entry(urlpath, driver="csv", **args):
 
 
 def assert_like_pandas(found, text, **options):
-    frame = pd.read_csv(
-        io.StringIO(text), dtype_backend="numpy_nullable", **options
-    )
+    frame = pd.read_csv(io.StringIO(text), dtype_backend="numpy_nullable", **options)
     expected = pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
     assert found.column_names == expected.column_names
     assert found.to_pydict() == expected.to_pydict()
@@ -65,8 +64,19 @@ def assert_like_pandas(found, text, **options):
         ("zip,n\n01234,1\n", {"dtype": "string"}),
         ("a,b\n-99.9,-\n1.5,x\n", {"na_values": ["-99.90", "-"]}),
         ("a,b\n1,1\n2,2\n", {"na_values": {"b": [1]}}),
+        ("1,0\n5,5\n6,6\n", {"na_values": {"1": [5]}}),
+        (
+            "x\n1  -0.5  -99.90\n2   0.5   1.25\n",
+            {
+                "sep": "  ",
+                "names": ["y", "a", "b"],
+                "skiprows": 1,
+                "na_values": ["-99.90"],
+                "engine": "python",
+            },
+        ),
         ("a,b\nNA,1\nx,2\n", {"keep_default_na": False}),
-        ('# "note\na,b\n1,"#x"# more\n#\n2,y\n', {"comment": "#"}),
+        ('# "note\na,b\n1,"#x"\n3,z# more\n#\n2,y\n', {"comment": "#"}),
         ("a,b\n'x,y', z\\,w\n", {"quotechar": "'", "escapechar": "\\", "skipinitialspace": True}),
         ('a,b\n"x,1\n', {"quoting": 3}),
         ("a\n1\n\n2\n", {"skip_blank_lines": False}),
@@ -216,7 +226,7 @@ def test_fields_in_the_path_become_columns():
     assert read_table(*entry("{old}/" + pattern)).to_pydict() == expected
     separate = entry("{old}/??_0*.csv", path_as_pattern=pattern)
     assert read_table(*separate).to_pydict() == expected
-    conforms("{old}/" + pattern)
+    conforms("{old}/??_0*.csv", path_as_pattern=pattern)
     fails("head", *entry("{old}/*.csv", path_as_pattern=pattern), saying="does not match")
     fails("head", *entry("{old}/{site:9}.csv"), saying="no file matches")
     fails("head", *entry("{old}/{v}.csv"), saying="'v' comes from the path")

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support import as_json, conforms, fails, flags, read_table, survives_damage
 
 VARIED = pa.table(
@@ -84,6 +85,20 @@ def test_files_match_columns_by_name():
     write("d/4.parquet", {"a": [2.5], "b": ["y"]})
     fails("head", "d", saying=["4.parquet", "column 'a' is Float64, but Int64"])
     assert read_table("d", *flags(columns="b"))["b"].to_pylist() == [None, "x", "y"]
+
+
+def test_text_of_either_width_joins():
+    write("d/1.parquet", {"a": ["x"]}), write("d/2.parquet", {"a": pa.array(["y"], "large_string")})
+    assert read_table("d").to_pydict() == {"a": ["x", "y"]}
+
+
+def test_sparks_times_never_wrap_around():
+    times = [datetime(1700, 1, 2, 3, 4, 5, 6), None, datetime(9999, 12, 31)]
+    write("t.parquet", {"t": times}, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read_table("t.parquet", "--rows", ":2").equals(pq.read_table("t.parquet")[:2])
+    fails("head", "t.parquet", saying=["column 't'", "coerce_int96_timestamp_unit"])
+    found = read_table("t.parquet", *flags(coerce_int96_timestamp_unit="us"))
+    assert found["t"].to_pylist() == times
 
 
 def test_refusals():

@@ -15,7 +15,7 @@ use super::detect;
 use super::dialect::{Dialect, given_separator};
 use super::head::Head;
 use super::input::inner_extension;
-use super::options::{Options, ascii_character, whole_number};
+use super::options::{Options, ascii_character, for_column, whole_number};
 use super::rows::Rows;
 use super::source::File;
 use super::values::{Missing, Numbers};
@@ -31,8 +31,8 @@ pub(super) struct Discovered {
     pub(super) separator: String,
     pub(super) decimal: u8,
     pub(super) title: Vec<String>,
-    /// Each column's name, its position in the first file, and its type.
-    pub(super) columns: Vec<(String, usize, Type)>,
+    /// Each column's name, the number that an option's key may call it by, and its type.
+    pub(super) columns: Vec<(String, Option<usize>, Type)>,
 }
 
 /// The first fields of each column in one file.
@@ -78,18 +78,23 @@ impl Discovered {
         let dates = options.parse_dates.as_deref().unwrap_or_default();
         let dates = positions_of("parse_dates", dates, &names).map_err(at_first)?;
 
+        let all_names: HashSet<_> = head.names.iter().collect();
         let column = |(column, (name, position)): (usize, (&String, usize))| {
+            // A key that is some column's name is not a position.
+            let position = Some(position).filter(|at| !all_names.contains(&at.to_string()));
             let missing = Missing::of_column(name, position, options);
             let values: Vec<_> = values_of(column).filter(|text| !missing.has_text(text)).collect();
             let numbers = Numbers { decimal, thousands };
             let found = if dates.contains(&column) {
-                for_column("date_format", &options.date_format, name, position)
+                text_for_column("date_format", &options.date_format, name, position)
                     .and_then(|format| DateStyle::infer(&values, format, options.dayfirst))
                     .map(Type::Time)
             } else {
-                for_column("dtype", &options.dtype, name, position).and_then(|given| match given {
-                    Some(given) => Type::named(given),
-                    None => Ok(infer(&values, numbers, options, is_everything)),
+                text_for_column("dtype", &options.dtype, name, position).and_then(|given| {
+                    match given {
+                        Some(given) => Type::named(given),
+                        None => Ok(infer(&values, numbers, options, is_everything)),
+                    }
                 })
             };
             Ok((name.clone(), position, found.map_err(|e| e.at(format!("column '{name}'")))?))
@@ -151,16 +156,13 @@ fn positions_of(option: &str, wanted: &[Value], names: &[String]) -> Result<Vec<
 }
 
 /// The text that an option gives for all columns, or in a mapping for this one.
-fn for_column<'a>(
+fn text_for_column<'a>(
     option: &str,
     given: &'a Option<Value>,
     name: &str,
-    position: usize,
+    position: Option<usize>,
 ) -> Result<Option<&'a str>> {
-    let own = match given {
-        Some(Value::Object(all)) => all.get(name).or_else(|| all.get(&position.to_string())),
-        all => all.as_ref(),
-    };
+    let own = for_column(given, name, position);
     let invalid = |own| Error::invalid_argument(format!("`{option}` must be text, not {own}"));
     own.map(|own| own.as_str().ok_or_else(|| invalid(own))).transpose()
 }

@@ -1,6 +1,6 @@
 //! The top of a file: skipped rows, a title, the header, and where the data starts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use sourcebook_core::{Error, ErrorKind, Result};
 
@@ -8,7 +8,7 @@ use super::chunks::{Chunk, Chunks, MAX_RECORD_BYTES};
 use super::detect::title_rows;
 use super::dialect::{Dialect, Ending};
 use super::input::Input;
-use super::options::{Header, Options, SkipRows};
+use super::options::{Header, Options, SkipRows, whole_number};
 
 const FIRST_READ_BYTES: usize = 64 << 10;
 /// How many rows after the header tell what the table looks like.
@@ -168,7 +168,7 @@ fn given_names(names: &[String], width: usize, options: &Options) -> Result<Vec<
     if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
         return Err(Error::invalid_argument(format!("`names` has '{name}' twice")));
     }
-    let picked = options.usecols.iter().flatten().filter_map(super::options::whole_number);
+    let picked = options.usecols.iter().flatten().filter_map(whole_number);
     let mut picked: Vec<_> = picked.filter(|position| *position < width).collect();
     if names.len() >= width || picked.len() != names.len() {
         return Ok(names.to_vec());
@@ -184,7 +184,7 @@ fn given_names(names: &[String], width: usize, options: &Options) -> Result<Vec<
 /// pandas' names for a header's empty and repeated fields.
 fn unique_names(fields: &[String]) -> Vec<String> {
     let mut taken: HashSet<String> = fields.iter().cloned().collect();
-    let mut repeats = std::collections::HashMap::new();
+    let mut repeats = HashMap::new();
     let name = |(index, field): (usize, &String)| {
         let base = if field.is_empty() { format!("Unnamed: {index}") } else { field.clone() };
         let count = repeats.entry(base.clone()).or_insert(0usize);

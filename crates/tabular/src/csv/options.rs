@@ -153,6 +153,18 @@ pub(super) fn whole_number(value: &Value) -> Option<usize> {
     value.as_u64().map_or_else(|| value.as_str()?.trim().parse().ok(), |n| n.try_into().ok())
 }
 
+/// What an option gives for all columns, or in a mapping for this one.
+pub(super) fn for_column<'a>(
+    given: &'a Option<Value>,
+    name: &str,
+    position: Option<usize>,
+) -> Option<&'a Value> {
+    match given {
+        Some(Value::Object(all)) => all.get(name).or_else(|| all.get(&position?.to_string())),
+        all => all.as_ref(),
+    }
+}
+
 /// The one character of an option such as `comment`.
 pub(super) fn ascii_character(name: &str, text: Option<&str>) -> Result<Option<u8>> {
     match text.map(str::as_bytes) {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::options::Options;
+use super::options::{Options, for_column};
 
 /// Up to here a 64-bit float holds every integer.
 const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
@@ -21,16 +21,11 @@ pub(super) struct Missing {
 }
 
 impl Missing {
-    pub(super) fn of_column(name: &str, position: usize, options: &Options) -> Self {
+    pub(super) fn of_column(name: &str, position: Option<usize>, options: &Options) -> Self {
         if options.na_filter == Some(false) {
             return Self::default();
         }
-        let given = match &options.na_values {
-            Some(Value::Object(by_column)) => {
-                by_column.get(name).or_else(|| by_column.get(&position.to_string()))
-            }
-            all => all.as_ref(),
-        };
+        let given = for_column(&options.na_values, name, position);
         let given =
             given.map(|one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
         let mut missing =

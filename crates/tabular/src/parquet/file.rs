@@ -5,26 +5,33 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::ArrayRef;
-use arrow_schema::Fields;
+use arrow_schema::{DataType, FieldRef, Fields, Schema, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use sourcebook_core::plugin::storage::{self, Object, ObjectReader};
 use sourcebook_core::{Error, Result};
 
+use super::types::{has_wrapped, with_type, without_dictionaries};
+
 /// Enough for most pages' headers; the pages themselves are read directly.
 const PAGE_HEADER_BYTES: usize = 512;
 
 pub(super) struct File {
     pub(super) object: Object,
+    /// Whether it would give other types if it were opened alone.
+    pub(super) is_retyped: bool,
     metadata: ArrowReaderMetadata,
 }
 
 impl File {
-    pub(super) fn open(object: Object) -> Result<Self> {
+    pub(super) fn open(object: Object, int96_unit: Option<TimeUnit>) -> Result<Self> {
         let reader = Reader(object.clone());
         let metadata = guarded(|| Ok(ArrowReaderMetadata::load(&reader, Default::default())))?;
         let metadata =
@@ -46,7 +53,11 @@ impl File {
                 "the footer is damaged: a row group's sizes are impossible",
             ));
         }
-        Ok(Self { object, metadata })
+        let mut metadata = retyped(&metadata, |_, field| without_dictionaries(field))?;
+        if let Some(unit) = int96_unit {
+            metadata = with_int96_unit(&metadata, unit)?;
+        }
+        Ok(Self { object, is_retyped: false, metadata })
     }
 
     pub(super) fn fields(&self) -> &Fields {
@@ -63,6 +74,15 @@ impl File {
         self.metadata.metadata().row_group(group).total_byte_size().max(0) as usize
     }
 
+    /// Reads a column as another type from now on.
+    pub(super) fn retype(&mut self, column: usize, data_type: DataType) -> Result<()> {
+        self.metadata = retyped(&self.metadata, |at, field| {
+            if at == column { with_type(field, data_type.clone()) } else { field.clone() }
+        })?;
+        self.is_retyped = true;
+        Ok(())
+    }
+
     /// Some rows of one column in a row group, in arrays of `batch_rows` rows, the last one shorter.
     pub(super) fn read_column(
         &self,
@@ -71,8 +91,32 @@ impl File {
         rows: Range<usize>,
         batch_rows: usize,
     ) -> Result<Vec<ArrayRef>> {
+        let arrays = self.decode(&self.metadata, group, column, rows.clone(), batch_rows)?;
+        // Spark's times may lie beyond the range of nanoseconds, where the decoder wraps around.
+        if let DataType::Timestamp(TimeUnit::Nanosecond, _) = self.fields()[column].data_type()
+            && is_int96(&self.metadata, column)
+        {
+            let coarse = with_int96_unit(&self.metadata, TimeUnit::Millisecond)?;
+            let coarse = self.decode(&coarse, group, column, rows, batch_rows)?;
+            if arrays.iter().zip(&coarse).any(|(fine, coarse)| has_wrapped(fine, coarse)) {
+                return Err(Error::invalid_data(
+                    "a time lies outside the years 1677 to 2262; set `coerce_int96_timestamp_unit: us`",
+                ));
+            }
+        }
+        Ok(arrays)
+    }
+
+    fn decode(
+        &self,
+        metadata: &ArrowReaderMetadata,
+        group: usize,
+        column: usize,
+        rows: Range<usize>,
+        batch_rows: usize,
+    ) -> Result<Vec<ArrayRef>> {
         let arrays: Vec<ArrayRef> = guarded(|| {
-            let (reader, metadata) = (Reader(self.object.clone()), self.metadata.clone());
+            let (reader, metadata) = (Reader(self.object.clone()), metadata.clone());
             let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(reader, metadata)
                 .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
                 .with_row_groups(vec![group])
@@ -93,6 +137,38 @@ impl File {
         }
         Ok(arrays)
     }
+}
+
+fn retyped(
+    metadata: &ArrowReaderMetadata,
+    change: impl Fn(usize, &FieldRef) -> FieldRef,
+) -> Result<ArrowReaderMetadata> {
+    let fields: Fields = metadata
+        .schema()
+        .fields()
+        .iter()
+        .enumerate()
+        .map(|(at, field)| change(at, field))
+        .collect();
+    if fields == *metadata.schema().fields() {
+        return Ok(metadata.clone());
+    }
+    let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
+    guarded(|| ArrowReaderMetadata::try_new(metadata.metadata().clone(), options).map_err(convert))
+}
+
+fn is_int96(metadata: &ArrowReaderMetadata, column: usize) -> bool {
+    let stored = metadata.parquet_schema().root_schema().get_fields().get(column);
+    stored.is_some_and(|stored| stored.is_primitive() && stored.get_physical_type() == Type::INT96)
+}
+
+fn with_int96_unit(metadata: &ArrowReaderMetadata, unit: TimeUnit) -> Result<ArrowReaderMetadata> {
+    retyped(metadata, |at, field| match field.data_type() {
+        DataType::Timestamp(_, zone) if is_int96(metadata, at) => {
+            with_type(field, DataType::Timestamp(unit, zone.clone()))
+        }
+        _ => field.clone(),
+    })
 }
 
 /// The `parquet` crate panics on some damaged files.

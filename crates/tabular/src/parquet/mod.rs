@@ -3,11 +3,12 @@
 mod file;
 mod folder;
 mod source;
+mod types;
 
 use sourcebook_core::Result;
 use sourcebook_core::plugin::{Args, DataSource, Driver, Probe, field_names};
 
-/// The `parquet` driver. Its arguments are `columns`, `split_row_groups` and `path_as_pattern`.
+/// The `parquet` driver. It takes a file, a folder, a glob or a list, and optionally `columns`.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ParquetDriver;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
-use arrow_schema::{FieldRef, SchemaRef};
+use arrow_schema::{FieldRef, SchemaRef, TimeUnit};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sourcebook_core::plugin::storage::Object;
@@ -17,6 +17,7 @@ use sourcebook_core::{Data, Error, Mapping, Result, Schema, Table};
 
 use super::file::File;
 use super::folder::{self, Member};
+use super::types::are_stored_alike;
 use crate::path::{PathColumn, Switch, append_fields, pattern_columns};
 
 /// A row group is cut only past this size, since each piece decodes its dictionaries again.
@@ -44,11 +45,30 @@ pub(super) struct Options {
     columns: Option<Vec<String>>,
     split_row_groups: Option<Switch>,
     path_as_pattern: Option<Switch>,
+    coerce_int96_timestamp_unit: Option<Int96Unit>,
     index: Option<Value>,
     filters: Option<Value>,
     /// What the path gives the one file that a worker opens.
     #[serde(rename = "_path_columns")]
     path_columns: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Int96Unit {
+    Ms,
+    Us,
+    Ns,
+}
+
+impl From<Int96Unit> for TimeUnit {
+    fn from(unit: Int96Unit) -> Self {
+        match unit {
+            Int96Unit::Ms => Self::Millisecond,
+            Int96Unit::Us => Self::Microsecond,
+            Int96Unit::Ns => Self::Nanosecond,
+        }
+    }
 }
 
 impl Options {
@@ -120,7 +140,8 @@ impl ParquetSource {
             }
         };
         let mut parts = parallel::map(members, |member| {
-            let file = File::open(args.storage().open(&member.location)?);
+            let int96_unit = options.coerce_int96_timestamp_unit.map(TimeUnit::from);
+            let file = File::open(args.storage().open(&member.location)?, int96_unit);
             Ok(Part::new(file.map_err(|error| error.at(&member.location))?, member))
         })?;
         let fields = unify(&mut parts, options.columns.as_deref())?;
@@ -237,6 +258,8 @@ impl Part {
             let (found, expected) = (own[at].data_type(), column.data_type());
             if expected.is_null() {
                 *column = own[at].as_ref().clone().with_nullable(true).into();
+            } else if found != expected && at < stored && are_stored_alike(found, expected) {
+                self.file.retype(at, expected.clone())?;
             } else if found != expected && !found.is_null() {
                 let name = column.name();
                 return differs(format!(
@@ -320,9 +343,11 @@ impl DataSource for ParquetSource {
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
-        // Alone, such a file would give the column no type, or another place.
+        // Alone, such a file would give a column another type or place.
         let is_like_whole = |part: &Part| {
-            part.origins == self.parts[0].origins && !part.origins.contains(&Origin::Nulls)
+            part.origins == self.parts[0].origins
+                && !part.origins.contains(&Origin::Nulls)
+                && !part.file.is_retyped
         };
         let args = |part: &Part| {
             is_like_whole(part)

@@ -107,7 +107,7 @@ impl Pattern {
         }
         for (name, format) in &fields {
             let kind = std::mem::discriminant;
-            if fields.iter().any(|(other, as_)| other == name && kind(as_) != kind(format)) {
+            if fields.iter().any(|other| other.0 == *name && kind(&other.1) != kind(format)) {
                 return Err(invalid(&format!("gives the field '{name}' two types")));
             }
         }
