@@ -126,7 +126,16 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(name, content):
     conforms(name)
 
 
-@pytest.mark.parametrize("text", [",0\nx,1\ny,2\n", "a,\n1,2\n3,4\n", "tags\na;b\nc;d\ne;f\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",0\nx,1\ny,2\n",
+        "a,\n1,2\n3,4\n",
+        "a,\nx,y\nx,z\n",
+        "a,,\nx,y,x\nu,v,w\n",
+        "tags\na;b\nc;d\ne;f\n",
+    ],
+)
 def test_a_header_is_not_taken_for_a_title(text):
     assert_like_pandas(read_table(write("t.csv", text)), text)
 

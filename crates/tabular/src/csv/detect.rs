@@ -1,11 +1,14 @@
 //! What the options leave unsaid: the separator, a title above the header, a decimal comma.
 
+use std::collections::HashSet;
+
 use sourcebook_core::{Error, Result};
 
 use super::dialect::Dialect;
 use super::head::{Row, Top};
 use super::input::Input;
 use super::options::Options;
+use super::values::boolean;
 
 const MAX_TITLE_ROWS: usize = 20;
 
@@ -44,32 +47,39 @@ pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Resul
 /// How many rows lie above the header. Without good evidence the answer is none, and a table that is
 /// wider than its first row then gets a message.
 pub(super) fn title_rows(rows: &[Row]) -> usize {
-    let filled = |row: &Row| row.fields.iter().filter(|field| !field.trim().is_empty()).count();
-    let is_number = |field: &String| field.trim().replace(',', ".").parse::<f64>().is_ok();
-    let candidates = rows.iter().enumerate().take(MAX_TITLE_ROWS + 1).skip(1);
-    for (index, header) in candidates {
-        let (width, above, below) = (header.fields.len(), &rows[..index], &rows[index + 1..]);
-        let is_title = |row: &Row| {
-            let is_lone_cell = filled(row) == 1 && !row.fields[0].trim().is_empty();
-            is_lone_cell
-                || (header.follows_gap && filled(row) < width && row.fields.len() < width)
-                || 2 * row.fields.len() <= width
-                || (row.fields.len() < width && row.fields[0].starts_with('#'))
-        };
-        let fits = below.iter().filter(|row| row.fields.len() == width).count();
-        // An index column has no name.
-        let is_named =
-            width > 1 && filled(header) + usize::from(header.fields[0].is_empty()) == width;
-        if !is_named || below.is_empty() || 2 * fits <= below.len() || !above.iter().all(is_title) {
-            continue;
-        }
-        let has_numbers = |row: &Row| row.fields.iter().any(is_number);
-        let looks_like_names = !has_numbers(header) && (width > 2 || below.iter().any(has_numbers));
-        if looks_like_names || (header.follows_gap && !is_number(&header.fields[0])) {
-            return index;
-        }
+    let starts_table = |&index: &usize| {
+        let (above, header, below) = (&rows[..index], &rows[index], &rows[index + 1..]);
+        above.iter().all(|row| may_be_title(row, header)) && is_header(header, below)
+    };
+    (1..rows.len().min(MAX_TITLE_ROWS + 1)).find(starts_table).unwrap_or(0)
+}
+
+fn may_be_title(row: &Row, header: &Row) -> bool {
+    let (width, first) = (header.fields.len(), row.fields[0].trim());
+    let is_lone_cell = !first.is_empty() && row.fields[1..].iter().all(|f| f.trim().is_empty());
+    let is_set_apart =
+        header.follows_gap || first.starts_with('#') || 2 * row.fields.len() <= width;
+    is_lone_cell || (row.fields.len() < width && is_set_apart)
+}
+
+fn is_header(row: &Row, below: &[Row]) -> bool {
+    let (names, mut seen) = (&row.fields, HashSet::new());
+    let fitting: Vec<_> = below.iter().filter(|row| row.fields.len() == names.len()).collect();
+    // Only an index, which comes first, has no name.
+    let are_names = names[1..].iter().all(|name| !name.trim().is_empty())
+        && names.iter().all(|name| seen.insert(name) && boolean(name).is_none());
+    if names.len() < 2 || !are_names || 2 * fitting.len() <= below.len() {
+        return false;
     }
-    0
+    let is_number = |field: &String| field.trim().replace(',', ".").parse::<f64>().is_ok();
+    let holds_numbers = |column: usize| {
+        2 * fitting.iter().filter(|row| is_number(&row.fields[column])).count() > fitting.len()
+    };
+    match names.iter().position(is_number) {
+        None => row.follows_gap || names.len() > 2 || (0..names.len()).any(holds_numbers),
+        // Columns may be named after years.
+        Some(first_number) => row.follows_gap && first_number > 0,
+    }
 }
 
 /// Whether the numbers among these values surely have a decimal comma: `1,234` alone may be a thousand.

@@ -2,7 +2,6 @@
 
 use std::io::{BufReader, Seek, SeekFrom};
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, FieldRef, Fields, Schema, TimeUnit};
@@ -18,6 +17,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use sourcebook_core::plugin::storage::{self, Object, ObjectReader};
 use sourcebook_core::{Error, Result};
 
+use super::guard::guarded;
 use super::types::{has_wrapped, with_type, without_dictionaries};
 
 /// Enough for most pages' headers; the pages themselves are read directly.
@@ -169,12 +169,6 @@ fn with_int96_unit(metadata: &ArrowReaderMetadata, unit: TimeUnit) -> Result<Arr
         }
         _ => field.clone(),
     })
-}
-
-/// The `parquet` crate panics on some damaged files.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::invalid_data("the file is damaged")))
 }
 
 fn convert(error: ParquetError) -> Error {

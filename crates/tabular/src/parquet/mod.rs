@@ -2,6 +2,7 @@
 
 mod file;
 mod folder;
+mod guard;
 mod source;
 mod types;
 
