@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr2, memrchr2};
+use memchr::{memchr_iter, memchr2, memrchr2};
 use sourcebook_core::{Error, Result};
 
 use super::options::{Options, ascii_character};
@@ -10,6 +10,7 @@ use super::options::{Options, ascii_character};
 /// Python's `csv.QUOTE_NONNUMERIC` and `csv.QUOTE_NONE`.
 const QUOTE_NONNUMERIC: u8 = 2;
 const QUOTE_NONE: u8 = 3;
+const SHORT_FIELD_BYTES: usize = 16;
 const ANY_WHITESPACE: &str = r"\s+";
 
 #[derive(Clone, Debug)]
@@ -169,7 +170,7 @@ impl Dialect {
     }
 
     /// The field at `start` and the place of what ends it, or `None` if a quote stays open.
-    #[inline]
+    #[inline(always)]
     fn field(&self, text: &[u8], start: usize) -> Option<(Span, usize)> {
         let (mut at, mut form) = (start, Form::Plain);
         if let Some(quote) = self.quote.filter(|quote| text.get(start) == Some(quote)) {
@@ -200,10 +201,14 @@ impl Dialect {
     }
 
     /// The place after the quote that closes the one at `opening`.
+    #[inline]
     fn after_quotes(&self, text: &[u8], opening: usize, quote: u8) -> Option<(usize, Form)> {
         let (mut at, mut form) = (opening + 1, Form::Quoted);
         loop {
-            at += memchr2(quote, self.escape.unwrap_or(quote), text.get(at..)?)?;
+            let (rest, escape) = (text.get(at..)?, self.escape.unwrap_or(quote));
+            // Most fields end before a vectorised search would pay.
+            let near = rest.iter().take(SHORT_FIELD_BYTES).position(|&b| b == quote || b == escape);
+            at += near.or_else(|| memchr2(quote, escape, rest))?;
             if text[at] == quote && text.get(at + 1) != Some(&quote) {
                 return Some((at + 1, form));
             }
@@ -211,12 +216,13 @@ impl Dialect {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value<'a>(&self, text: &'a str, span: Span) -> Cow<'a, str> {
         let raw = &text[span.start()..span.end as usize];
         if span.form == Form::Raw { self.unescape(raw).into() } else { raw.into() }
     }
 
+    #[cold]
     fn unescape(&self, raw: &str) -> String {
         let (quote, escape) = (self.quote.map(char::from), self.escape.map(char::from));
         let (mut value, mut chars) = (String::with_capacity(raw.len()), raw.chars().peekable());
@@ -239,7 +245,7 @@ impl Dialect {
         let text = text.strip_suffix(b"\r").unwrap_or(text);
         match (&self.separator, self.quote, self.escape, self.comment, self.skips_initial_space) {
             (Separator::Byte(separator), Some(quote), None, None, false) => {
-                self.whole_records_by_quotes(text, *separator, quote)
+                whole_records_by_quotes(text, *separator, quote)
             }
             _ => self.whole_records_by_fields(text),
         }
@@ -253,24 +259,23 @@ impl Dialect {
         }
         end
     }
+}
 
-    /// Jumps from quote to quote, since this part of a read is sequential.
-    fn whole_records_by_quotes(&self, text: &[u8], separator: u8, quote: u8) -> usize {
-        let (mut end, mut at) = (0, 0);
-        loop {
-            let next = memchr(quote, &text[at..]).map_or(text.len(), |found| at + found);
-            end = memrchr2(b'\n', b'\r', &text[at..next]).map_or(end, |found| at + found + 1);
-            if next == text.len() {
-                return end;
-            }
-            let opens_field = next == 0 || [separator, b'\n', b'\r'].contains(&text[next - 1]);
-            at = match opens_field.then(|| self.after_quotes(text, next, quote)) {
-                None => next + 1,
-                Some(Some((after, _))) => after,
-                Some(None) => return end,
-            };
+/// Looks only at the quotes, since this part of a read is sequential.
+fn whole_records_by_quotes(text: &[u8], separator: u8, quote: u8) -> usize {
+    // Where each quoted stretch starts and ends. A doubled quote ends one and starts the next.
+    let mut borders = vec![0];
+    for at in memchr_iter(quote, text) {
+        if borders.len() % 2 == 0 {
+            borders.push(at + 1);
+        } else if borders.last() == Some(&at) || [separator, b'\n', b'\r'].contains(&text[at - 1]) {
+            borders.push(at);
         }
     }
+    borders.push(text.len());
+    let last_line_end =
+        |gap: &[usize]| Some(gap[0] + memrchr2(b'\n', b'\r', &text[gap[0]..gap[1]])? + 1);
+    borders.chunks_exact(2).rev().find_map(last_line_end).unwrap_or(0)
 }
 
 /// Where the line that holds `at` ends.
@@ -295,7 +300,7 @@ mod tests {
         #[test]
         fn both_ways_find_the_same_end_of_records(text in "[a,\"\r\n]{0,24}") {
             let (dialect, text) = (Dialect::new(",", &Options::default()).unwrap(), text.as_bytes());
-            let by_quotes = dialect.whole_records_by_quotes(text, b',', b'"');
+            let by_quotes = whole_records_by_quotes(text, b',', b'"');
             prop_assert_eq!(by_quotes, dialect.whole_records_by_fields(text));
         }
 

@@ -73,6 +73,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The field at one position in every row; `None` where a row is too short.
+    #[inline]
     pub(super) fn column(
         &self,
         position: usize,

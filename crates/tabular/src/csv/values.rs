@@ -52,7 +52,7 @@ impl Missing {
         missing
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_text(&self, text: &str) -> bool {
         #[rustfmt::skip]
         let is_default = matches!(
@@ -78,12 +78,16 @@ pub(super) struct Numbers {
 
 impl Numbers {
     /// The text as Rust would write the number.
-    #[inline]
+    #[inline(always)]
     fn plain(self, text: &str) -> Option<Cow<'_, str>> {
         let text = text.trim_ascii();
         if self.decimal == b'.' && self.thousands.is_none() {
             return Some(text.into());
         }
+        self.respell(text).map(Cow::from)
+    }
+
+    fn respell(self, text: &str) -> Option<String> {
         let (mut plain, mut is_fraction) = (String::with_capacity(text.len()), false);
         for byte in text.bytes() {
             match byte {
@@ -98,7 +102,7 @@ impl Numbers {
                 _ => plain.push(byte.into()),
             }
         }
-        Some(plain.into())
+        Some(plain)
     }
 
     #[inline]
