@@ -1,0 +1,95 @@
+//! What the options leave unsaid: the separator, a title above the header, a decimal comma.
+
+use std::collections::HashSet;
+
+use sourcebook_core::{Error, Result};
+
+use super::dialect::Dialect;
+use super::head::{Row, Top};
+use super::input::Input;
+use super::options::Options;
+use super::values::boolean;
+
+const MAX_TITLE_ROWS: usize = 20;
+
+/// The separator that gives the most rows as many fields as the header has.
+pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Result<&'static str> {
+    let usual = if is_tsv { "\t" } else { "," };
+    // The rows that fit, whether all do, and the separator.
+    let mut scores = Vec::new();
+    for candidate in [",", ";", "\t", "|"] {
+        // What fails with one separator either is not it, or fails again when it is read.
+        let top = Dialect::new(candidate, options).and_then(|d| Top::read(input, &d, options));
+        let Ok(top) = top else { continue };
+        let table = top.rows.get(top.table_start(options)..).unwrap_or_default();
+        let Some(width) = table.first().map(|row| row.fields.len()).filter(|width| *width > 1)
+        else {
+            continue;
+        };
+        let fitting = table.iter().filter(|row| row.fields.len() == width).count();
+        if candidate == usual || 2 * fitting > table.len() {
+            scores.push((fitting, fitting == table.len(), candidate));
+        }
+    }
+    scores.sort_by_key(|&(fitting, all, candidate)| {
+        std::cmp::Reverse((fitting, all, candidate == usual))
+    });
+    match scores[..] {
+        [(rows @ 2.., true, one), (as_many, true, other), ..] if rows == as_many && one != "\t" => {
+            let cause = format!("the separator could be {one:?} or {other:?}; give `sep`");
+            Err(Error::invalid_data(cause))
+        }
+        [(.., best), ..] => Ok(best),
+        [] => Ok(usual),
+    }
+}
+
+/// How many rows lie above the header. Without good evidence the answer is none, and a table that is
+/// wider than its first row then gets a message.
+pub(super) fn title_rows(rows: &[Row]) -> usize {
+    let starts_table = |&index: &usize| {
+        let (above, header, below) = (&rows[..index], &rows[index], &rows[index + 1..]);
+        above.iter().all(|row| may_be_title(row, header)) && is_header(header, below)
+    };
+    (1..rows.len().min(MAX_TITLE_ROWS + 1)).find(starts_table).unwrap_or(0)
+}
+
+fn may_be_title(row: &Row, header: &Row) -> bool {
+    let (width, first) = (header.fields.len(), row.fields[0].trim());
+    let is_lone_cell = !first.is_empty() && row.fields[1..].iter().all(|f| f.trim().is_empty());
+    let is_set_apart =
+        header.follows_gap || first.starts_with('#') || 2 * row.fields.len() <= width;
+    is_lone_cell || (row.fields.len() < width && is_set_apart)
+}
+
+fn is_header(row: &Row, below: &[Row]) -> bool {
+    let (names, mut seen) = (&row.fields, HashSet::new());
+    let fitting: Vec<_> = below.iter().filter(|row| row.fields.len() == names.len()).collect();
+    // Only an index, which comes first, has no name.
+    let are_names = names[1..].iter().all(|name| !name.trim().is_empty())
+        && names.iter().all(|name| seen.insert(name) && boolean(name).is_none());
+    if names.len() < 2 || !are_names || 2 * fitting.len() <= below.len() {
+        return false;
+    }
+    let is_number = |field: &String| field.trim().replace(',', ".").parse::<f64>().is_ok();
+    let holds_numbers = |column: usize| {
+        2 * fitting.iter().filter(|row| is_number(&row.fields[column])).count() > fitting.len()
+    };
+    match names.iter().position(is_number) {
+        None => row.follows_gap || names.len() > 2 || (0..names.len()).any(holds_numbers),
+        // Columns may be named after years.
+        Some(first_number) => row.follows_gap && first_number > 0,
+    }
+}
+
+/// Whether the numbers among these values surely have a decimal comma: `1,234` alone may be a thousand.
+pub(super) fn has_decimal_comma<'a>(values: impl Iterator<Item = &'a str> + Clone) -> bool {
+    let fraction = |value: &str, mark: char| {
+        let (whole, fraction) = value.trim().trim_start_matches('-').split_once(mark)?;
+        let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
+        let may_be_thousands = fraction.len() == 3 && whole.len() <= 3 && whole != "0";
+        (is_digits(whole) && is_digits(fraction)).then_some(may_be_thousands)
+    };
+    values.clone().any(|value| fraction(value, ',') == Some(false))
+        && !values.into_iter().any(|value| fraction(value, '.') == Some(false))
+}
