@@ -140,6 +140,12 @@ def test_a_header_is_not_taken_for_a_title(text):
     assert_like_pandas(read_table(write("t.csv", text)), text)
 
 
+def test_a_row_that_may_be_a_title_or_the_header_gets_a_message():
+    write("t.csv", "a,,\nx,y,z\nu,v,w\n")
+    fails("head", "t.csv", saying="may be a title or the header")
+    assert [read_table("t.csv", *flags(header=row)).num_rows for row in (0, 1)] == [2, 1]
+
+
 def test_rows_of_separators_are_kept_on_request():
     text = "a,b\n1,2\n,\n3,4\n"
     assert read_table(write("t.csv", text)).num_rows == 2

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import tables
 import yaml
@@ -175,3 +176,17 @@ def test_a_lock_file_of_version_1_keeps_working_and_a_later_one_is_refused():
     assert faults("c.yaml", "--locked") == {}
     Path("c.yaml.lock").write_text(json.dumps({"version": 2}))
     fails("check", "c.yaml", "--locked", saying="version 2")
+
+
+def test_init_finds_csv_and_parquet_tables():
+    Path("d").mkdir()
+    for number in (1, 2):
+        Path(f"d/{{x}}_{number}.csv").write_text(f"n\n{number}\n")
+        Path(f"d/other{number}.csv").write_text(f"column_{number}\n{number}\n")
+    pd.DataFrame({"n": [3, 4], "year": [2020, 2021]}).to_parquet("d/hive", partition_cols=["year"])
+    assert contents("d") == {
+        "other1": [{"column_1": 1}],
+        "other2": [{"column_2": 2}],
+        "x": [{"n": 1}, {"n": 2}],
+        "hive": [{"n": 3, "year": 2020}, {"n": 4, "year": 2021}],
+    }

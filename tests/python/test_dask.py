@@ -157,3 +157,17 @@ def test_workers_need_not_register_a_python_driver(client):
     array = sb.open(driver="squares").to_dask()
     sb.unregister_driver("squares")
     assert array.compute().tolist() == [0, 1, 4]
+
+
+def test_csv_and_parquet_workers_agree_with_the_whole_source():
+    Path("north_1.csv").write_text("n,x\n" + "1,2\n" * 3000)
+    Path("south_2.csv").write_text("x,n\n2.5,3\n")
+    frame = pd.DataFrame({"n": range(9), "year": [2020, 2021, 2022] * 3})
+    frame.to_parquet("hive", partition_cols=["year"], row_group_size=2)
+    patterned = sb.open("{site}_{day:d}.csv", driver="csv", blocksize=4096)
+    assert patterned.read().iloc[-1].tolist() == [3, 2.5, "south", 2]
+    for source in [patterned, sb.open("hive")]:
+        assert source.npartitions > 3
+        assert_frame_equal(source.to_dask().compute().reset_index(drop=True), source.read())
+        assert_frame_equal(pickle.loads(pickle.dumps(source)).read(), source.read())
+        assert source.to_dask()["n"].sum().compute() == source["n"].sum()

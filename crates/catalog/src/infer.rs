@@ -194,10 +194,16 @@ impl Survey<'_> {
     }
 
     fn open(&self, driver: &str, path: &[String], args: &Mapping) -> Result<Source> {
+        let has_braces = path.iter().any(|path| path.contains('{'));
         let path = if let [only] = path { Value::from(only.as_str()) } else { Value::from(path) };
-        // Intake's tabular drivers know only this name.
-        let key = if matches!(driver, "csv" | "parquet") { "urlpath" } else { "path" };
-        self.registry.open(&SourceConfig::default().driver(driver).arg(key, path).with_args(args))
+        let config = SourceConfig::default().driver(driver);
+        // Intake's tabular drivers know only `urlpath`, and take braces in it for a pattern.
+        let config = match (driver, has_braces) {
+            ("csv" | "parquet", true) => config.arg("urlpath", path).arg("path_as_pattern", false),
+            ("csv" | "parquet", false) => config.arg("urlpath", path),
+            _ => config.arg("path", path),
+        };
+        self.registry.open(&config.with_args(args))
     }
 
     fn relative(&self, folder: &Location) -> String {

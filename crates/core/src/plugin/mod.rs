@@ -6,6 +6,7 @@
 mod args;
 mod data_source;
 mod driver;
+mod guard;
 mod lenient;
 pub mod parallel;
 mod region;
@@ -18,6 +19,7 @@ pub(crate) use self::args::COMMON_ARGUMENTS;
 pub(crate) use self::data_source::checked_partition;
 pub use self::data_source::{DataSource, Piece, Samples, Scan, read_partition_by_range};
 pub use self::driver::{CatalogProvider, Driver, Probe};
+pub use self::guard::guarded;
 pub use self::lenient::{field_names, parse_arguments};
 pub use self::region::{Region, c_strides, copy_strided};
 pub use self::stored::StoredType;

@@ -3,7 +3,6 @@
 mod attributes;
 mod node;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use hdf5_reader::error::Error as H5Error;
@@ -83,8 +82,7 @@ pub(crate) fn checksum_matches(chunk: &[u8]) -> bool {
 
 /// Runs the parser, and turns its errors and any panic on a damaged file into ours.
 fn guarded<T>(parse: impl FnOnce() -> Result<T, H5Error>) -> Result<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(parse));
-    outcome.map_err(|_| Error::invalid_data("the HDF5 metadata is damaged"))?.map_err(convert)
+    sourcebook_core::plugin::guarded(|| parse().map_err(convert))
 }
 
 fn convert(error: H5Error) -> Error {

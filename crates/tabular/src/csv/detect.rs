@@ -54,6 +54,20 @@ pub(super) fn title_rows(rows: &[Row]) -> usize {
     (1..rows.len().min(MAX_TITLE_ROWS + 1)).find(starts_table).unwrap_or(0)
 }
 
+/// Whether the first row could as well be a header that names only its first column: it is as wide as
+/// the table, and neither a gap nor a column of numbers sets the supposed header apart.
+pub(super) fn is_title_in_doubt(rows: &[Row], title_rows: usize) -> bool {
+    let [title, header, data @ ..] = rows else { return false };
+    title_rows == 1
+        && title.fields.len() == header.fields.len()
+        && !header.follows_gap
+        && !data.iter().any(|row| row.fields.iter().any(is_number))
+}
+
+fn is_number(field: impl AsRef<str>) -> bool {
+    field.as_ref().trim().replace(',', ".").parse::<f64>().is_ok()
+}
+
 fn may_be_title(row: &Row, header: &Row) -> bool {
     let (width, first) = (header.fields.len(), row.fields[0].trim());
     let is_lone_cell = !first.is_empty() && row.fields[1..].iter().all(|f| f.trim().is_empty());
@@ -71,7 +85,6 @@ fn is_header(row: &Row, below: &[Row]) -> bool {
     if names.len() < 2 || !are_names || 2 * fitting.len() <= below.len() {
         return false;
     }
-    let is_number = |field: &String| field.trim().replace(',', ".").parse::<f64>().is_ok();
     let holds_numbers = |column: usize| {
         2 * fitting.iter().filter(|row| is_number(&row.fields[column])).count() > fitting.len()
     };

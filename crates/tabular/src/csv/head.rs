@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::chunks::{Chunk, Chunks, MAX_RECORD_BYTES};
-use super::detect::title_rows;
+use super::detect::{is_title_in_doubt, title_rows};
 use super::dialect::{Dialect, Ending};
 use super::input::Input;
 use super::options::{Header, Options, SkipRows, whole_number};
@@ -138,6 +138,13 @@ impl Head {
             let names = options.names.clone().unwrap_or_default();
             return Ok(Self { names, title: Vec::new(), data_start: u64::MAX });
         };
+        if options.header == Header::Infer && is_title_in_doubt(&top.rows, start) {
+            return Err(Error::invalid_data(format!(
+                "the first row, '{}', may be a title or the header; set `header: 1` for a title, \
+                 or `header: 0`",
+                top.rows[0].fields[0]
+            )));
+        }
         let has_header = match options.header {
             Header::Infer => options.names.is_none(),
             other => other != Header::Absent,

@@ -14,10 +14,10 @@ use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
+use sourcebook_core::plugin::guarded;
 use sourcebook_core::plugin::storage::{self, Object, ObjectReader};
 use sourcebook_core::{Error, Result};
 
-use super::guard::guarded;
 use super::types::{has_wrapped, with_type, without_dictionaries};
 
 /// Enough for most pages' headers; the pages themselves are read directly.

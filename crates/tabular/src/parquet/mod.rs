@@ -2,7 +2,6 @@
 
 mod file;
 mod folder;
-mod guard;
 mod source;
 mod types;
 

@@ -1,16 +1,17 @@
-//! Turns the `parquet` crate's panics, which some damaged files cause, into errors.
-
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
 use std::sync::Once;
 
-use sourcebook_core::{Error, Result};
+use crate::{Error, Result};
 
 thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs another crate's parser, and turns the panic that a damaged file may cause in it into an error.
+///
+/// The first call wraps the process's panic hook, so that it keeps quiet about these panics alone.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     // The hook would print a backtrace. Every other panic still reaches the program's own.
     static QUIETEN: Once = Once::new();
     QUIETEN.call_once(|| {
