@@ -1,4 +1,5 @@
 //! The library as a program uses it. One binary, so that it links once.
 
 mod built_in;
+mod images;
 mod outside_plugins;

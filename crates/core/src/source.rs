@@ -127,10 +127,7 @@ impl Source {
 
     /// Reads the sample in one row of an image archive.
     pub fn sample(&self, index: usize) -> Result<Sample> {
-        self.with_samples(|samples| match self.schema().num_rows() {
-            Some(count) if index >= count => Err(Error::out_of_range("sample", index, count)),
-            _ => samples.sample(index),
-        })
+        self.with_samples(|samples| self.require_sample(index).and_then(|()| samples.sample(index)))
     }
 
     /// An image archive's class names, in the order of their labels.
@@ -164,7 +161,10 @@ impl Source {
             .map_err(|error| error.at(self.config().place_or_path()))
     }
 
-    fn with_samples<T>(&self, work: impl FnOnce(&dyn Samples) -> Result<T>) -> Result<T> {
+    pub(crate) fn with_samples<T>(
+        &self,
+        work: impl FnOnce(&dyn Samples) -> Result<T>,
+    ) -> Result<T> {
         let none = || Error::unsupported("this source has no labelled samples");
         self.with_plugin(|plugin| work(plugin.samples().ok_or_else(none)?))
     }

@@ -32,6 +32,7 @@
 //! | `csv` | the `csv` driver | no |
 //! | `parquet` | the `parquet` driver | no |
 //! | `export` | the `export` module: `.npy`, Arrow, Parquet, CSV and JSON | no |
+//! | `vision` | the `vision` module: decoded images, and batches of them | no |
 //! | `tokio` | `Blocks::into_stream`, for async callers | no |
 //! | `full` | all of them | no |
 
@@ -40,6 +41,8 @@ use std::path::Path;
 pub use sourcebook_core::*;
 #[cfg(feature = "export")]
 pub use sourcebook_export as export;
+#[cfg(feature = "vision")]
+pub use sourcebook_vision as vision;
 
 /// Writing catalogs, and checking them against their data.
 #[cfg(feature = "catalog")]

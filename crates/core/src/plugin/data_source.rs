@@ -2,9 +2,10 @@ use std::ops::Range;
 
 use sourcebook_storage::Object;
 
+use super::Samples;
 use crate::dtype::Shape;
 use crate::schema::Form;
-use crate::{Array, Data, Error, Mapping, Result, Sample, Schema, Table};
+use crate::{Array, Data, Error, Mapping, Result, Schema, Table};
 
 /// An opened data set.
 ///
@@ -102,18 +103,6 @@ pub type Scan = Box<dyn Iterator<Item = Result<Piece>> + Send + Sync>;
 
 /// The work of decoding a few MiB of rows, which any thread may do.
 pub type Piece = Box<dyn FnOnce() -> Result<Table> + Send>;
-
-/// Random access to the rows of a table of labelled samples.
-pub trait Samples: Send + Sync {
-    /// The class names. A label is a position in this list.
-    fn classes(&self) -> &[String];
-
-    /// Every sample's label, found without reading any sample.
-    fn labels(&self) -> Vec<i64>;
-
-    /// Reads the sample in one row.
-    fn sample(&self, index: usize) -> Result<Sample>;
-}
 
 /// Reads a partition through the source's own `read_elements` or `read_rows`, which must be overridden.
 pub fn read_partition_by_range(source: &dyn DataSource, index: usize) -> Result<Data> {

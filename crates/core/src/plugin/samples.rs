@@ -1,0 +1,70 @@
+//! Rows that are labelled samples: what a plugin provides, and what a [`Source`] makes of it.
+
+use std::path::Path;
+
+use crate::{Error, Result, Sample, Source};
+
+/// Random access to the rows of a table of labelled samples. Rows have been checked against the schema.
+pub trait Samples: Send + Sync {
+    /// The class names. A label is a position in this list.
+    fn classes(&self) -> &[String];
+
+    /// Every sample's label, found without reading any sample.
+    fn labels(&self) -> Vec<i64>;
+
+    /// Reads the sample in one row.
+    fn sample(&self, index: usize) -> Result<Sample>;
+
+    /// Reads the samples in these rows, in this order. Override it where requests can run together.
+    fn read_samples(&self, indices: &[usize]) -> Result<Vec<Sample>> {
+        indices.iter().map(|&index| self.sample(index)).collect()
+    }
+
+    /// Where a sample lies, for an error about its content.
+    fn place(&self, index: usize) -> String {
+        format!("sample {index}")
+    }
+
+    /// Whether the user asked for samples that cannot be decoded to be left out.
+    fn skips_broken(&self) -> bool {
+        false
+    }
+
+    /// Writes a file that spares other machines the search for the samples.
+    fn write_index(&self, _to: &Path) -> Result<()> {
+        Err(Error::unsupported("this source has no index"))
+    }
+}
+
+impl Source {
+    /// Reads the samples in some rows of an image archive, in the order given. On an object store,
+    /// their requests run together.
+    pub fn samples(&self, indices: &[usize]) -> Result<Vec<Sample>> {
+        self.with_samples(|samples| {
+            indices.iter().try_for_each(|&index| self.require_sample(index))?;
+            samples.read_samples(indices)
+        })
+    }
+
+    /// Where a sample lies, such as its tar and member.
+    pub fn sample_place(&self, index: usize) -> Result<String> {
+        self.with_samples(|samples| self.require_sample(index).map(|()| samples.place(index)))
+    }
+
+    /// Whether an image archive was opened with `on_error: skip`.
+    pub fn skips_broken_samples(&self) -> Result<bool> {
+        self.with_samples(|samples| Ok(samples.skips_broken()))
+    }
+
+    /// Writes an image archive's portable index, which its `index` argument loads.
+    pub fn write_index(&self, to: impl AsRef<Path>) -> Result<()> {
+        self.with_samples(|samples| samples.write_index(to.as_ref()))
+    }
+
+    pub(crate) fn require_sample(&self, index: usize) -> Result<()> {
+        match self.schema().num_rows() {
+            Some(count) if index >= count => Err(Error::out_of_range("sample", index, count)),
+            _ => Ok(()),
+        }
+    }
+}

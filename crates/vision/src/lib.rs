@@ -1,0 +1,34 @@
+//! Decodes JPEG, PNG and WebP images, and makes batches of them from any source of samples.
+//!
+//! A [`Transform`] turns one encoded image into pixels, and a [`Loader`] a whole source into batches.
+//!
+//! ```no_run
+//! use sourcebook_vision::{Loader, Transform};
+//!
+//! # fn train(images: &sourcebook_core::Source) -> sourcebook_core::Result<()> {
+//! let thumbnail = Transform::new().resize(96).crop(96).apply(&images.sample(0)?.bytes)?;
+//! assert_eq!(thumbnail.shape(), [96, 96, 3]);
+//!
+//! let loader = Loader::new(64).transform(Transform::new().crop(224).train(true)).shuffle(true);
+//! for batch in loader.epoch(3).batches(images)? {
+//!     let batch = batch?;
+//!     let (pixels, labels) = (batch.pixels.view::<u8>()?, batch.labels.as_slice::<i64>()?);
+//!     assert_eq!(pixels.shape(), [labels.len(), 224, 224, 3]);
+//! }
+//! # Ok(()) }
+//! ```
+
+mod batch;
+mod batches;
+mod decode;
+mod geometry;
+mod loader;
+mod order;
+mod random;
+mod render;
+mod transform;
+
+pub use crate::batch::Batch;
+pub use crate::batches::Batches;
+pub use crate::loader::Loader;
+pub use crate::transform::{Interpolation, Transform};

@@ -1,0 +1,148 @@
+//! From a decoded image to its place in the result: crop, resize, flip and normalise.
+
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
+use sourcebook_core::{Error, ErrorKind, Result};
+
+use crate::decode::{at_least, decode};
+use crate::geometry::{Size, Window};
+use crate::{Interpolation, Transform};
+
+/// A larger buffer served a rare image, and is not worth keeping.
+const KEPT_BYTES: usize = 64 << 20;
+
+/// The `part` of an `image` is `resized`, and of that the `crop` is the result.
+pub(crate) struct Framing {
+    pub(crate) image: Size,
+    pub(crate) part: Window,
+    pub(crate) resized: Size,
+    pub(crate) crop: Window,
+    pub(crate) flipped: bool,
+}
+
+/// One thread's working memory, which serves image after image.
+#[derive(Default)]
+pub(crate) struct Renderer {
+    decoded: Vec<u8>,
+    unnormalized: Vec<u8>,
+    resampler: Resampler,
+}
+
+impl Renderer {
+    pub(crate) fn decode(&mut self, encoded: &[u8], transform: &Transform) -> Result<Size> {
+        decode(encoded, transform.max_pixels, &mut self.decoded)
+    }
+
+    /// Writes the image that was just decoded into `out`, which has the size and type of one result.
+    pub(crate) fn render(
+        &mut self,
+        framing: &Framing,
+        transform: &Transform,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let size = framing.crop.size;
+        let rgb = match transform.normalize {
+            Some(_) => at_least(&mut self.unnormalized, size.area() * 3),
+            None => &mut *out,
+        };
+        let part = cut_out(&mut self.decoded, framing.image, framing.part);
+        self.resampler.resample(part, framing, transform.interpolation, rgb)?;
+        if framing.flipped {
+            let rows = rgb.as_chunks_mut::<3>().0.chunks_exact_mut(size.width as usize);
+            rows.for_each(<[_]>::reverse);
+        }
+        if let Some((mean, std)) = transform.normalize {
+            let planes = bytemuck::try_cast_slice_mut(out).map_err(internal)?;
+            normalize(&self.unnormalized[..size.area() * 3], mean, std, planes);
+        }
+        if self.decoded.len() > KEPT_BYTES {
+            *self = Self::default();
+        }
+        Ok(())
+    }
+}
+
+/// Moves a window to the start, so that the filter takes in nothing from beyond its edges.
+fn cut_out(pixels: &mut [u8], image: Size, part: Window) -> &[u8] {
+    if part.size != image {
+        let len = part.size.width as usize * 3;
+        for row in 0..part.size.height as usize {
+            let start = ((part.top as usize + row) * image.width as usize + part.left as usize) * 3;
+            pixels.copy_within(start..start + len, row * len);
+        }
+    }
+    &pixels[..part.size.area() * 3]
+}
+
+#[derive(Default)]
+struct Resampler {
+    resizer: Resizer,
+    narrowed: Vec<u8>,
+}
+
+/// A start and a length on one axis, in pixels of the source.
+type Span = (f64, f64);
+
+impl Resampler {
+    /// Computes only the pixels that the crop keeps.
+    fn resample(
+        &mut self,
+        pixels: &[u8],
+        Framing { part, resized, crop, .. }: &Framing,
+        interpolation: Interpolation,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let span = |start: u32, len: u32, source: u32, resized: u32| {
+            let place = |at: u32| f64::from(at) * f64::from(source) / f64::from(resized);
+            (place(start), place(len).min(f64::from(source) - place(start)))
+        };
+        let across = span(crop.left, crop.size.width, part.size.width, resized.width);
+        let down = span(crop.top, crop.size.height, part.size.height, resized.height);
+        let (from, to) = ((pixels, part.size), (out, crop.size));
+        if interpolation == Interpolation::Bilinear {
+            return resize(&mut self.resizer, FilterType::Bilinear, from, [across, down], to);
+        }
+        // This filter overshoots, and each pass clips. To give Pillow's values at sharp edges, the
+        // passes must run in its order, which is not the resizer's own.
+        let filter = FilterType::CatmullRom;
+        let reach = 2.0 * (down.1 / f64::from(crop.size.height)).max(1.0) + 1.0;
+        let first = (down.0 - reach).max(0.0).floor();
+        let end = (down.0 + down.1 + reach).ceil().min(part.size.height.into());
+        let size = Size { height: (end - first) as u32, width: crop.size.width };
+        let narrowed = at_least(&mut self.narrowed, size.area() * 3);
+        resize(&mut self.resizer, filter, from, [across, (first, end - first)], (narrowed, size))?;
+        let spans = [(0.0, size.width.into()), (down.0 - first, down.1.min(end - down.0))];
+        resize(&mut self.resizer, filter, (narrowed, size), spans, to)
+    }
+}
+
+fn resize(
+    resizer: &mut Resizer,
+    filter: FilterType,
+    (pixels, from): (&[u8], Size),
+    [across, down]: [Span; 2],
+    (out, to): (&mut [u8], Size),
+) -> Result<()> {
+    let source = TypedImageRef::<U8x3>::from_buffer(from.width, from.height, pixels);
+    let mut target = TypedImage::<U8x3>::from_buffer(to.width, to.height, out).map_err(internal)?;
+    let options = ResizeOptions::new()
+        .resize_alg(ResizeAlg::Convolution(filter))
+        .crop(across.0, down.0, across.1, down.1);
+    resizer.resize_typed(&source.map_err(internal)?, &mut target, &options).map_err(internal)
+}
+
+fn normalize(rgb: &[u8], mean: [f32; 3], std: [f32; 3], out: &mut [f32]) {
+    let pixels = rgb.as_chunks::<3>().0;
+    for (channel, plane) in out.chunks_exact_mut(pixels.len()).enumerate() {
+        let table: [f32; 256] =
+            std::array::from_fn(|value| (value as f32 / 255.0 - mean[channel]) / std[channel]);
+        for (value, pixel) in plane.iter_mut().zip(pixels) {
+            *value = table[usize::from(pixel[channel])];
+        }
+    }
+}
+
+fn internal(cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Internal, format!("the image could not be resized: {cause}"))
+}
