@@ -193,7 +193,8 @@ impl From<storage::Error> for Error {
         use storage::Error as E;
         let kind = match &error {
             E::NotFound { .. } | E::NoMatch { .. } => ErrorKind::NotFound,
-            E::InvalidLocation { .. } => ErrorKind::InvalidArgument,
+            E::Denied { .. } => ErrorKind::PermissionDenied,
+            E::InvalidLocation { .. } | E::InvalidOption { .. } => ErrorKind::InvalidArgument,
             E::Unsupported { .. } => ErrorKind::Unsupported,
             E::Truncated { .. } | E::Damaged { .. } => ErrorKind::InvalidData,
             E::Changed { .. } => ErrorKind::Changed,

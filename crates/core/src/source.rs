@@ -4,7 +4,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use serde_json::Value;
 use sourcebook_storage::Object;
 
-use crate::plugin::{DataSource, Samples};
+use crate::plugin::{DataSource, Samples, parallel};
 use crate::read::Plan;
 use crate::{Blocks, Data, Error, ErrorKind, Result, Schema, Selection, Snapshot, SourceConfig};
 
@@ -19,6 +19,7 @@ struct Inner {
     /// The path with its globs expanded, if the driver looked at it.
     expanded_path: Option<Value>,
     has_samples: bool,
+    is_remote: bool,
 }
 
 /// One labelled sample, such as an encoded image.
@@ -53,8 +54,9 @@ impl Source {
         let schema = plugin.schema().clone().with_metadata(config.metadata.clone());
         let schema = schema.with_metadata(from_args.unwrap_or_default());
         let has_samples = plugin.samples().is_some();
+        let is_remote = plugin.files().iter().any(Object::is_remote);
         let plugin = RwLock::new(Some(plugin.into()));
-        Self(Arc::new(Inner { plugin, schema, config, expanded_path, has_samples }))
+        Self(Arc::new(Inner { plugin, schema, config, expanded_path, has_samples, is_remote }))
     }
 
     /// The container, types, shape, partitions and metadata.
@@ -157,7 +159,7 @@ impl Source {
         let plugin = self.0.plugin.read().unwrap_or_else(PoisonError::into_inner).clone();
         let plugin = plugin.ok_or_else(|| Error::new(ErrorKind::Closed, "the source is closed"));
         plugin
-            .and_then(|plugin| work(&*plugin))
+            .and_then(|plugin| parallel::waiting_if(self.0.is_remote, || work(&*plugin)))
             .map_err(|error| error.at(self.config().place_or_path()))
     }
 

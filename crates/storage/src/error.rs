@@ -36,6 +36,18 @@ pub enum Error {
     #[error("{location}: the file has changed since it was opened; open the source again")]
     #[non_exhaustive]
     Changed { location: String },
+    /// The server, or a lack of trust, forbids the read.
+    #[error("{location}: {reason}")]
+    #[non_exhaustive]
+    Denied { location: String, reason: String },
+    /// The server gave no answer, or none that can be used, however often it was asked.
+    #[error("{location}: {reason}")]
+    #[non_exhaustive]
+    Network { location: String, reason: String },
+    /// A storage option, or a setting in the environment, is wrong.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    InvalidOption { reason: String },
     /// The caller asked for the work to stop; see [`Interrupt`](crate::Interrupt).
     #[error("interrupted")]
     Interrupted,
@@ -62,6 +74,10 @@ impl Error {
 
     pub(crate) fn unsupported(location: impl ToString, reason: impl ToString) -> Self {
         Self::Unsupported { location: location.to_string(), reason: reason.to_string() }
+    }
+
+    pub(crate) fn option(reason: impl ToString) -> Self {
+        Self::InvalidOption { reason: reason.to_string() }
     }
 
     pub(crate) fn damaged(location: impl ToString, reason: impl ToString) -> Self {

@@ -1,43 +1,43 @@
 //! Expands patterns one path component at a time, listing only the folders that a wildcard needs.
 
-use std::path::PathBuf;
-
 use glob::{MatchOptions, Pattern};
 
 use crate::store::{Child, Kind, Store};
 use crate::{Error, Location, Result};
 
-const MATCHING: MatchOptions = MatchOptions {
+pub(crate) const MATCHING: MatchOptions = MatchOptions {
     case_sensitive: true,
     require_literal_separator: true,
     // Keeps out editors' backups and the `._name` files that macOS leaves on foreign disks.
     require_literal_leading_dot: true,
 };
 
-fn has_wildcard(text: &str) -> bool {
+pub(crate) fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?']) || text.split_once('[').is_some_and(|(_, rest)| rest.contains(']'))
 }
 
-pub(crate) fn is_glob(store: &dyn Store, location: &Location) -> Result<bool> {
-    // The deepest wildcard decides: folders above it, such as `runs [old]`, exist if it does.
+/// The part of a location that decides whether it is a glob: the folders above the deepest wildcard,
+/// such as `runs [old]`, exist if that does.
+pub(crate) fn deepest_wildcard(location: &Location) -> Option<Location> {
     let is_wild = |path: &&std::path::Path| {
         path.file_name().is_some_and(|name| has_wildcard(&name.to_string_lossy()))
     };
-    match location.path().ancestors().find(is_wild) {
-        Some(path) => Ok(store.kind(&path.into())?.is_none()),
-        None => Ok(false),
-    }
+    location.path().ancestors().find(is_wild).map(|path| location.with_path(path))
 }
 
-pub(crate) fn expand(store: &dyn Store, pattern: &Location) -> Result<Vec<Location>> {
-    let mut found = vec![Location::from(PathBuf::new())];
+pub(crate) fn is_glob(store: &(impl Store + ?Sized), location: &Location) -> Result<bool> {
+    deepest_wildcard(location).map_or(Ok(false), |wild| Ok(store.kind(&wild)?.is_none()))
+}
+
+pub(crate) fn expand(store: &(impl Store + ?Sized), pattern: &Location) -> Result<Vec<Location>> {
+    let mut found = vec![pattern.with_path("")];
     let mut parts = pattern.path().components().peekable();
     while let Some(part) = parts.next() {
         let wanted = if parts.peek().is_some() { Kind::Folder } else { Kind::File };
         let text = part.as_os_str().to_string_lossy();
         let mut next = Vec::new();
         for folder in found {
-            let literal = Location::from(folder.path().join(part));
+            let literal = folder.with_path(folder.path().join(part));
             if text == "**" {
                 descend(store, folder, wanted, &mut next)?;
             } else if store.kind(&literal)? == Some(wanted) {
@@ -55,15 +55,17 @@ pub(crate) fn expand(store: &dyn Store, pattern: &Location) -> Result<Vec<Locati
         next.dedup();
         found = next;
     }
-    if found.is_empty() {
-        return Err(Error::NoMatch { pattern: pattern.to_string() });
-    }
     Ok(found)
 }
 
 /// Collects everything of one kind at or below `top`. Linked folders are matched but not entered,
 /// so that a cycle ends.
-fn descend(store: &dyn Store, top: Location, wanted: Kind, out: &mut Vec<Location>) -> Result<()> {
+fn descend(
+    store: &(impl Store + ?Sized),
+    top: Location,
+    wanted: Kind,
+    out: &mut Vec<Location>,
+) -> Result<()> {
     if wanted == Kind::Folder {
         out.push(top.clone());
     }

@@ -69,7 +69,7 @@ impl Store for LocalStore {
         let is_absolute = location.path().is_absolute();
         let absolute = if is_absolute { location.clone() } else { location.absolute()? };
         let file = LocalFile { location: absolute, stamp, start, kept: OnceLock::new() };
-        Ok(Object::new(location.clone(), None, metadata.len(), version, file))
+        Ok(Object::new(location.clone(), metadata.len(), version, file))
     }
 }
 

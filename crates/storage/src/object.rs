@@ -1,9 +1,9 @@
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use crate::store::Bytes;
-use crate::{Error, Interrupt, Location, Result};
+use crate::{Error, Interrupt, Location, ObjectReader, Result};
 
 /// One version of a file, or of a member of an archive. Clones are cheap, and any number of threads
 /// may read at once. It displays as its location.
@@ -12,7 +12,8 @@ pub struct Object(Arc<Inner<dyn Bytes>>);
 
 struct Inner<B: ?Sized> {
     location: Location,
-    member: Option<String>,
+    /// For a member of an `.npz` or the like: its name, and the archive.
+    member: Option<(String, Object)>,
     size: u64,
     version: String,
     bytes: B,
@@ -21,12 +22,32 @@ struct Inner<B: ?Sized> {
 impl Object {
     pub(crate) fn new(
         location: Location,
-        member: Option<String>,
         size: u64,
         version: String,
         bytes: impl Bytes + 'static,
     ) -> Self {
+        Self(Arc::new(Inner { location, member: None, size, version, bytes }))
+    }
+
+    /// A member of this archive that has no location of its own.
+    pub(crate) fn member(&self, name: &str, size: u64, bytes: impl Bytes + 'static) -> Self {
+        let (location, version) = (self.location().clone(), self.version().to_owned());
+        let member = Some((name.to_owned(), self.clone()));
         Self(Arc::new(Inner { location, member, size, version, bytes }))
+    }
+
+    /// The whole file at [`location`](Self::location), of which this may be a member.
+    pub fn whole_file(&self) -> &Self {
+        self.0.member.as_ref().map_or(self, |(_, archive)| archive.whole_file())
+    }
+
+    /// Whether a read waits for the network, so that few large calls are better than many small ones.
+    pub fn is_remote(&self) -> bool {
+        self.0.bytes.is_remote()
+    }
+
+    pub(crate) fn known_start(&self) -> &[u8] {
+        self.0.bytes.start()
     }
 
     /// Where the file lies; for a member, where its archive does.
@@ -44,8 +65,8 @@ impl Object {
         &self.0.version
     }
 
-    /// Fills each buffer with the bytes from its offset on. Ask for many ranges in one call: a store
-    /// can then share the cost of reaching the file.
+    /// Fills each buffer with the bytes from its offset on. Ask for many ranges in one call: on a remote
+    /// file, neighbours then share a request, and all requests run together.
     pub fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         Interrupt::check()?;
         for (offset, buffer) in ranges.iter() {
@@ -85,16 +106,16 @@ impl Object {
         Err(Error::Truncated { location: self.to_string(), expected: size, size: self.size() })
     }
 
-    /// An unbuffered cursor, for parsers that want [`io::Read`] and [`io::Seek`].
+    /// A cursor, for parsers that want `Read` and `Seek`. On a local file it has no buffer.
     pub fn reader(&self) -> ObjectReader {
-        ObjectReader { object: self.clone(), position: 0 }
+        ObjectReader::new(self.clone(), false)
     }
 }
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0.member {
-            Some(member) => write!(f, "{}, member '{member}'", self.0.location),
+            Some((member, _)) => write!(f, "{}, member '{member}'", self.0.location),
             None => self.0.location.fmt(f),
         }
     }
@@ -106,33 +127,20 @@ impl fmt::Debug for Object {
     }
 }
 
-/// A cursor over an [`Object`]. [`Error::from_io`] recovers the errors that it raises.
-#[derive(Clone, Debug)]
-pub struct ObjectReader {
-    object: Object,
-    position: u64,
+/// The bytes of an object from one offset on.
+pub(crate) struct Window {
+    pub(crate) whole: Object,
+    pub(crate) start: u64,
 }
 
-impl io::Read for ObjectReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.object.size().saturating_sub(self.position);
-        let len = left.min(buffer.len() as u64) as usize;
-        if len > 0 {
-            self.object.read_at(self.position, &mut buffer[..len]).map_err(io::Error::other)?;
-            self.position += len as u64;
-        }
-        Ok(len)
+impl Bytes for Window {
+    fn is_remote(&self) -> bool {
+        self.whole.is_remote()
     }
-}
 
-impl io::Seek for ObjectReader {
-    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            io::SeekFrom::Start(position) => Some(position),
-            io::SeekFrom::End(step) => self.object.size().checked_add_signed(step),
-            io::SeekFrom::Current(step) => self.position.checked_add_signed(step),
-        };
-        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.position)
+    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
+        let mut moved: Vec<_> =
+            ranges.iter_mut().map(|(at, buffer)| (self.start + *at, &mut **buffer)).collect();
+        self.whole.read_ranges(&mut moved)
     }
 }

@@ -1,8 +1,6 @@
 //! What a back end provides. Globs, archives and plugins are written against these two traits alone.
 
-use std::fmt::Debug;
-
-use crate::{Location, Object, Result};
+use crate::{Location, Object, Result, glob};
 
 /// What lies at a location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,19 +18,37 @@ pub(crate) struct Child {
     pub(crate) is_link: bool,
 }
 
-pub(crate) trait Store: Debug + Send + Sync {
+pub(crate) trait Store: Send + Sync {
     fn kind(&self, location: &Location) -> Result<Option<Kind>>;
 
     /// The direct children of a folder, in no promised order.
     fn list(&self, folder: &Location) -> Result<Vec<Child>>;
 
     fn open(&self, location: &Location) -> Result<Object>;
+
+    fn is_glob(&self, location: &Location) -> Result<bool> {
+        glob::is_glob(self, location)
+    }
+
+    /// The matches in text order, which may be none.
+    fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
+        glob::expand(self, pattern)
+    }
+
+    /// The version that opening the file would give.
+    fn version(&self, location: &Location) -> Result<String> {
+        Ok(self.open(location)?.version().to_owned())
+    }
 }
 
 /// One version of one file.
 pub(crate) trait Bytes: Send + Sync {
     /// Fills each buffer from its offset. The ranges are known to lie within the file.
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()>;
+
+    fn is_remote(&self) -> bool {
+        false
+    }
 
     /// Whatever first bytes came along when the file was opened.
     fn start(&self) -> &[u8] {

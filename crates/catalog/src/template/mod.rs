@@ -17,6 +17,8 @@ use crate::datetime::DateTime;
 /// The work that one entry's templates may do: a unit is one instruction, or about 64 bytes of data.
 const FUEL: u64 = 200_000;
 const MAX_TEMPLATE_BYTES: usize = 32 << 10;
+/// Compiling a chain of operators takes quadratic time, which fuel does not count.
+const MAX_TOKENS: usize = 2000;
 /// The engine recurses once for each link of a chain such as `1+1+…`, with no limit of its own.
 const STACK_PER_BYTE: usize = 8 << 10;
 /// A template this short fits any thread's stack.
@@ -103,6 +105,9 @@ impl Renderer {
                 "a template may take {MAX_TEMPLATE_BYTES} bytes, and this takes {}",
                 source.len()
             );
+            return Err(Error::new(ErrorKind::TooLarge, cause));
+        } else if rewrite::count_tokens(source) > MAX_TOKENS {
+            let cause = format!("a template's expressions may have {MAX_TOKENS} words and signs");
             return Err(Error::new(ErrorKind::TooLarge, cause));
         }
         std::thread::scope(|scope| {

@@ -47,6 +47,10 @@ pub(super) fn for_minijinja(source: &str, is_text: impl Fn(&str) -> bool) -> Rew
     Rewritten { text: text + &source[copied..], bare_words }
 }
 
+pub(super) fn count_tokens(source: &str) -> usize {
+    expressions(source).iter().map(Vec::len).sum()
+}
+
 fn is_quoted(token: &str) -> bool {
     token.starts_with(['\'', '"'])
 }

@@ -111,8 +111,10 @@ impl Args {
         &self,
         inspect: impl Fn(Object) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        parallel::map(self.locations()?, |location| {
-            inspect(self.storage.open(location)?).map_err(|error| error.at(location))
+        let locations = self.locations()?;
+        let open = |location| inspect(self.storage.open(location)?).map_err(|e| e.at(location));
+        parallel::waiting_if(locations.iter().any(Location::is_remote), || {
+            parallel::map(locations, open)
         })
     }
 

@@ -16,10 +16,14 @@ static THREADS: AtomicUsize = AtomicUsize::new(0);
 /// The process id in the high half, and its running helpers in the low half. A forked child sees
 /// another id there, and counts from zero.
 static HELPERS: AtomicU64 = AtomicU64::new(0);
+/// The same for helpers that mostly wait for the network.
+static WAITING_HELPERS: AtomicU64 = AtomicU64::new(0);
+const MAX_WAITING_THREADS: usize = 64;
 
 thread_local! {
     /// What [`with_threads`] said, or 0.
     static OWN_THREADS: Cell<usize> = const { Cell::new(0) };
+    static IS_WAITING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// How many threads a read uses, its caller's included: what [`set_threads`] said, or else
@@ -57,6 +61,26 @@ pub fn with_threads<T>(count: usize, work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Runs `work`. If `is_remote`, each [`map`] within it has dozens of threads, whatever the number of
+/// cores, since they mostly wait for the network.
+pub fn waiting_if<T>(is_remote: bool, work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_WAITING.set(self.0);
+        }
+    }
+
+    let _restore = Restore(IS_WAITING.replace(is_remote));
+    work()
+}
+
+/// Whether this thread runs within [`waiting_if`] on remote data.
+pub(crate) fn is_waiting() -> bool {
+    IS_WAITING.get()
+}
+
 /// Applies `work` to every item, and gives the results in order. After a failure no new item is
 /// started, and the error of the earliest item is returned.
 pub fn map<T: Send, R: Send>(
@@ -82,11 +106,12 @@ pub fn map<T: Send, R: Send>(
             {
                 let (held, interrupt, count) =
                     ((permit, running.clone()), Interrupt::current(), threads());
+                let is_waiting = is_waiting();
                 let help = move || {
                     let _held = held;
-                    interrupt.run(|| {
-                        with_threads(count, || Vec::from_iter(std::iter::from_fn(take).map(run)))
-                    })
+                    OWN_THREADS.set(count);
+                    IS_WAITING.set(is_waiting);
+                    interrupt.run(|| Vec::from_iter(std::iter::from_fn(take).map(run)))
                 };
                 // If the system has no thread to spare, the caller does the work.
                 let Ok(helper) =
@@ -111,22 +136,26 @@ pub fn map<T: Send, R: Send>(
 }
 
 /// The right to run one helper thread.
-struct Permit;
+struct Permit(&'static AtomicU64);
 
 impl Permit {
     fn acquire() -> Option<Self> {
-        let (process, limit) = (u64::from(std::process::id()) << 32, threads() as u64 - 1);
+        let (helpers, threads) = match is_waiting() {
+            true => (&WAITING_HELPERS, threads().max(MAX_WAITING_THREADS)),
+            false => (&HELPERS, threads()),
+        };
+        let (process, limit) = (u64::from(std::process::id()) << 32, threads as u64 - 1);
         let one_more = |state: u64| {
             let running = if state >> 32 == process >> 32 { state - process } else { 0 };
             (running < limit).then_some(process + running + 1)
         };
-        HELPERS.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Self)
+        helpers.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Self(helpers))
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        HELPERS.fetch_sub(1, Relaxed);
+        self.0.fetch_sub(1, Relaxed);
     }
 }
 

@@ -66,6 +66,10 @@ impl Checked {
 }
 
 impl Bytes for Checked {
+    fn is_remote(&self) -> bool {
+        self.content.is_remote()
+    }
+
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         if self.size <= VERIFY_AT_ONCE && self.seen.lock().checksum_of_whole(self.size).is_none() {
             self.read_and_check(&mut [(0, &mut vec![0; self.size as usize])])?;

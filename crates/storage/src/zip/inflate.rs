@@ -106,6 +106,10 @@ impl Spool {
 }
 
 impl Bytes for Deflated {
+    fn is_remote(&self) -> bool {
+        self.packed.is_remote()
+    }
+
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         let end = ranges.iter().map(|(at, buffer)| at + buffer.len() as u64).max().unwrap_or(0);
         let shared = self.spool();

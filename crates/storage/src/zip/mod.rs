@@ -3,7 +3,6 @@
 mod checksum;
 mod inflate;
 
-use std::io::BufReader;
 use std::sync::Arc;
 
 use zip::CompressionMethod;
@@ -12,6 +11,7 @@ use zip::result::ZipError;
 use self::checksum::Checked;
 use self::inflate::Deflated;
 pub(crate) use self::inflate::Spools;
+use crate::object::Window;
 use crate::store::Bytes;
 use crate::{Error, Object, ObjectReader, Result};
 
@@ -19,16 +19,16 @@ use crate::{Error, Object, ObjectReader, Result};
 const MAX_DEFLATE_RATIO: u64 = 1032;
 
 /// A zip archive's table of contents.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ZipArchive {
     object: Object,
-    directory: zip::ZipArchive<BufReader<ObjectReader>>,
+    directory: zip::ZipArchive<ObjectReader>,
     spools: Arc<Spools>,
 }
 
 impl ZipArchive {
     pub(crate) fn new(object: Object, spools: Arc<Spools>) -> Result<Self> {
-        let directory = zip::ZipArchive::new(BufReader::new(object.reader()));
+        let directory = zip::ZipArchive::new(ObjectReader::new(object.clone(), true));
         Ok(Self { directory: directory.map_err(|e| zip_error(&object, e))?, object, spools })
     }
 
@@ -55,18 +55,12 @@ impl ZipArchive {
         let start = member.data_start().ok_or_else(|| Error::damaged(&place, "no data offset"))?;
         archive.require(start.saturating_add(stored_size))?;
 
-        let object = |name, size, bytes| {
-            Object::new(archive.location().clone(), name, size, archive.version().into(), bytes)
-        };
-        let stored = Window { archive: archive.clone(), start };
+        let stored = Window { whole: archive.clone(), start };
         let method = member.compression();
         let content: Box<dyn Bytes> = if method == CompressionMethod::STORE && size == stored_size {
             Box::new(stored)
         } else if method == CompressionMethod::DEFLATE && size / MAX_DEFLATE_RATIO <= stored_size {
-            let version = archive.version().into();
-            let name = Some(name.to_owned());
-            let packed =
-                Object::new(archive.location().clone(), name, stored_size, version, stored);
+            let packed = archive.member(name, stored_size, stored);
             Box::new(Deflated::new(packed, size, self.spools.clone()))
         } else if method == CompressionMethod::STORE || method == CompressionMethod::DEFLATE {
             let reason = format!("{stored_size} stored bytes cannot hold the {size} it declares");
@@ -75,21 +69,7 @@ impl ZipArchive {
             let reason = "the member is neither stored nor deflated";
             return Err(Error::unsupported(place, reason));
         };
-        Ok(object(Some(name.to_owned()), size, Checked::new(content, size, member.crc32(), place)))
-    }
-}
-
-/// The bytes of an archive from one offset on.
-struct Window {
-    archive: Object,
-    start: u64,
-}
-
-impl Bytes for Window {
-    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
-        let mut moved: Vec<_> =
-            ranges.iter_mut().map(|(at, buffer)| (self.start + *at, &mut **buffer)).collect();
-        self.archive.read_ranges(&mut moved)
+        Ok(archive.member(name, size, Checked::new(content, size, member.crc32(), place)))
     }
 }
 

@@ -1,0 +1,71 @@
+//! An entry as an object, which outlives the entry's eviction.
+
+use std::fs::File;
+
+use super::trim::InUse;
+use super::{Cache, CacheKey};
+use crate::local::LocalStore;
+use crate::store::{Bytes, Store};
+use crate::{Error, Location, Object, PerProcess, Result};
+
+/// How often a read makes its entry again, if other processes keep evicting it.
+const MAX_REMAKES: usize = 3;
+
+struct Copy {
+    cache: Cache,
+    key: CacheKey,
+    make: Box<dyn Fn(&File) -> Result<()> + Send + Sync>,
+    first: Object,
+    later: PerProcess<Option<Object>>,
+    _in_use: InUse,
+}
+
+impl Cache {
+    /// An entry's bytes under the name of `location`. `make` runs whenever the entry is missing.
+    pub(crate) fn open(
+        &self,
+        key: CacheKey,
+        location: &Location,
+        make: impl Fn(&File) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<Object> {
+        let in_use = InUse::new(&key.id);
+        let first = self.open_file(&key, &make)?;
+        let (size, version) = (first.size(), key.version.clone());
+        let (cache, make, later) = (self.clone(), Box::new(make), PerProcess::default());
+        let copy = Copy { cache, key, make, first, later, _in_use: in_use };
+        Ok(Object::new(location.clone(), size, version, copy))
+    }
+
+    fn open_file(&self, key: &CacheKey, make: &dyn Fn(&File) -> Result<()>) -> Result<Object> {
+        match self.find(key).map(|path| LocalStore.open(&path.into())) {
+            Some(Ok(file)) => Ok(file),
+            _ => {
+                let lock = self.lock(key)?;
+                let path = self.find(key).map_or_else(|| self.make(key, &lock, make), Ok)?;
+                LocalStore.open(&path.into())
+            }
+        }
+    }
+}
+
+impl Bytes for Copy {
+    fn start(&self) -> &[u8] {
+        self.first.known_start()
+    }
+
+    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
+        let changed = || Error::Changed { location: self.key.location.clone() };
+        let mut file = self.later.lock().clone().unwrap_or_else(|| self.first.clone());
+        for _ in 0..MAX_REMAKES {
+            match file.read_ranges(ranges) {
+                Err(Error::Changed { .. }) => file = self.cache.open_file(&self.key, &self.make)?,
+                done => return done,
+            }
+            if file.size() != self.first.size() {
+                return Err(changed());
+            }
+            *self.later.lock() = Some(file.clone());
+        }
+        Err(changed())
+    }
+}

@@ -1,0 +1,239 @@
+//! Files that can be made again: downloads, unpacked archives and indexes.
+//!
+//! An entry is `ID.json`, which describes it and whose time is that of its last use, and
+//! `ID.VERSION.data`. Both are hashes, so no name from outside decides where a file is written.
+//! Whoever holds `ID.lock` may change an entry. It writes `ID.part` and renames it, so a reader needs
+//! no lock, and a killed writer leaves nothing that passes for whole.
+
+mod copy;
+mod lock;
+mod trim;
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use self::lock::Lock;
+use crate::{ByteSize, Error, Location, Result};
+
+/// The layout's version is in the folder's name, so that releases can share a cache.
+const ENTRIES: &str = "entries-v1";
+const DEFAULT_LIMIT: u64 = 50 << 30;
+/// Bookkeeping, which is counted and cleared but not listed.
+pub(crate) const HIDDEN_KIND: &str = "listing";
+
+/// A folder of files that Sourcebook keeps for later. Any number of processes may share one.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    folder: PathBuf,
+    limit: u64,
+}
+
+/// Names an entry of the [`Cache`], and the version of it that is wanted.
+#[derive(Clone, Debug)]
+pub struct CacheKey {
+    kind: &'static str,
+    location: String,
+    id: String,
+    version: String,
+}
+
+/// What the [`Cache`] holds for one key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CacheEntry {
+    /// What it is, such as `download`.
+    pub kind: String,
+    /// What it was made from, without secrets.
+    pub location: String,
+    /// The bytes that it takes.
+    pub size: u64,
+    /// The seconds from 1970 to its last use.
+    pub last_used: u64,
+    /// The file that holds it.
+    pub path: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    kind: String,
+    location: String,
+    version: String,
+    size: u64,
+}
+
+fn hash(parts: &[&str]) -> String {
+    let add = |hasher: Sha256, part: &&str| {
+        hasher.chain_update((part.len() as u64).to_le_bytes()).chain_update(part)
+    };
+    let digest = parts.iter().fold(Sha256::new(), add).finalize();
+    digest[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl CacheKey {
+    /// The entry of one kind, such as `index`, that is made from a location.
+    pub fn new(kind: &'static str, location: &Location) -> Self {
+        let location = location.uncached();
+        let id = hash(&[kind, &location.to_full_text()]);
+        Self { kind, location: location.to_string(), id, version: String::new() }
+    }
+
+    /// Another entry for the same location, told apart by `text`.
+    #[must_use]
+    pub fn and(self, text: &str) -> Self {
+        Self { id: hash(&[&self.id, text]), ..self }
+    }
+
+    /// Asks for one version of the entry. Making it replaces any other.
+    #[must_use]
+    pub fn version(self, version: impl Into<String>) -> Self {
+        Self { version: version.into(), ..self }
+    }
+}
+
+impl Cache {
+    /// The cache in `SOURCEBOOK_CACHE_DIR` or else in the platform's folder for caches.
+    pub fn from_env() -> Result<Self> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let platform = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+        let shared = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+        let shared = shared.or_else(|| Some(std::env::home_dir()?.join(platform)));
+        let folder = variable("SOURCEBOOK_CACHE_DIR").map(PathBuf::from);
+        Self::at(folder.or(shared.map(|shared| shared.join("sourcebook"))).ok_or_else(|| {
+            Error::option("there is no home folder for the cache; set SOURCEBOOK_CACHE_DIR")
+        })?)
+    }
+
+    /// The cache in a folder, limited to `SOURCEBOOK_CACHE_LIMIT` or else to 50 GiB.
+    pub fn at(folder: impl AsRef<Path>) -> Result<Self> {
+        let folder = folder.as_ref();
+        let limit = match std::env::var("SOURCEBOOK_CACHE_LIMIT").ok().filter(|it| !it.is_empty()) {
+            Some(text) => ByteSize::parse(&text).ok_or_else(|| {
+                Error::option(format!("SOURCEBOOK_CACHE_LIMIT is '{text}', not a size like 20GiB"))
+            })?,
+            None => ByteSize(DEFAULT_LIMIT),
+        };
+        let folder =
+            std::path::absolute(folder).map_err(|e| Error::from_io(folder.display(), e))?;
+        Ok(Self { folder, limit: limit.0 })
+    }
+
+    /// The folder, which need not exist yet.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The bytes above which the entries used longest ago are removed.
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    /// The file of an entry, if it is there in the key's version. It counts as a use.
+    ///
+    /// Another process may remove the file at any time; one that is open stays readable.
+    pub fn find(&self, key: &CacheKey) -> Option<PathBuf> {
+        let record = self.record(&key.id).filter(|record| record.version == key.version)?;
+        // A cache that cannot be written to still serves.
+        let _ = File::open(self.file(&key.id, "json")).map(|it| it.set_modified(SystemTime::now()));
+        Some(self.data_file(&key.id, &record.version))
+    }
+
+    /// The file of an entry. If there is none that `is_valid` accepts, one caller fills a new file
+    /// with `make`, while all others, in any process, wait for it.
+    pub fn get_or_make<E: From<Error>>(
+        &self,
+        key: &CacheKey,
+        mut is_valid: impl FnMut(&Path) -> bool,
+        make: impl FnOnce(&File) -> std::result::Result<(), E>,
+    ) -> std::result::Result<PathBuf, E> {
+        if let Some(path) = self.find(key).filter(|path| is_valid(path)) {
+            return Ok(path);
+        }
+        let lock = self.lock(key)?;
+        match self.find(key).filter(|path| is_valid(path)) {
+            Some(path) => Ok(path),
+            None => self.make(key, &lock, make),
+        }
+    }
+
+    /// Fails unless the cache's disk has room for `bytes` more.
+    pub fn require_room(&self, bytes: u64) -> Result<()> {
+        let disk = self.folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
+        match disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize)) {
+            Some(free) if free < bytes => Err(self.failed(io::Error::new(
+                io::ErrorKind::StorageFull,
+                format!("{} are needed, and {} are free", ByteSize(bytes), ByteSize(free)),
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The version in which an entry is there, whichever the key asks for.
+    #[cfg(feature = "remote")]
+    pub(crate) fn version_held(&self, key: &CacheKey) -> Option<String> {
+        self.record(&key.id).map(|record| record.version)
+    }
+
+    pub(crate) fn lock(&self, key: &CacheKey) -> Result<Lock> {
+        // The data may be private, as its source was.
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(self.folder.join(ENTRIES));
+        let lock = made.and_then(|()| Lock::wait(self.file(&key.id, "lock")));
+        lock.map_err(|error| self.failed(error))
+    }
+
+    pub(crate) fn make<E: From<Error>>(
+        &self,
+        key: &CacheKey,
+        _held: &Lock,
+        make: impl FnOnce(&File) -> std::result::Result<(), E>,
+    ) -> std::result::Result<PathBuf, E> {
+        let part = tempfile::TempPath::try_from_path(self.file(&key.id, "part"));
+        let part = part.map_err(|error| self.failed(error))?;
+        let file = File::options().read(true).write(true).create(true).truncate(true).open(&part);
+        let file = file.map_err(|error| self.failed(error))?;
+        make(&file)?;
+        let data = self.data_file(&key.id, &key.version);
+        let commit = || -> io::Result<u64> {
+            file.sync_data()?;
+            let (kind, location) = (key.kind.into(), key.location.clone());
+            let size = file.metadata()?.len();
+            let record = Record { kind, location, version: key.version.clone(), size };
+            let old = self.record(&key.id).filter(|old| old.version != key.version);
+            fs::rename(&part, &data)?;
+            fs::write(&part, serde_json::to_vec(&record)?)?;
+            fs::rename(&part, self.file(&key.id, "json"))?;
+            let _ = old.map(|old| fs::remove_file(self.data_file(&key.id, &old.version)));
+            Ok(size)
+        };
+        self.trim(commit().map_err(|error| self.failed(error))?);
+        Ok(data)
+    }
+
+    /// An entry's description, if its data is there and whole.
+    fn record(&self, id: &str) -> Option<Record> {
+        let record: Record = serde_json::from_slice(&fs::read(self.file(id, "json")).ok()?).ok()?;
+        (self.data_file(id, &record.version).metadata().ok()?.len() == record.size)
+            .then_some(record)
+    }
+
+    fn file(&self, id: &str, extension: &str) -> PathBuf {
+        self.folder.join(ENTRIES).join(format!("{id}.{extension}"))
+    }
+
+    fn data_file(&self, id: &str, version: &str) -> PathBuf {
+        self.file(id, &format!("{}.data", hash(&[version])))
+    }
+
+    pub(crate) fn failed(&self, error: io::Error) -> Error {
+        error.downcast::<Error>().unwrap_or_else(|error| {
+            let location =
+                format!("the cache in {} (SOURCEBOOK_CACHE_DIR moves it)", self.folder.display());
+            Error::Io { location, error }
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! Listing the cache, and removing what is past its limit.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::lock::Lock;
+use super::{Cache, CacheEntry, ENTRIES, HIDDEN_KIND};
+use crate::error::is_absent;
+use crate::{PerProcess, Result};
+
+/// Counting a full cache for each of many small files would take quadratic time, so after a count
+/// that took `t`, the next waits for this many times `t`.
+const PAUSE_FACTOR: u32 = 10;
+/// A count that is this quick needs no pause.
+const QUICK_COUNT: Duration = Duration::from_millis(5);
+
+static STATE: LazyLock<PerProcess<State>> = LazyLock::new(PerProcess::default);
+
+#[derive(Default)]
+struct State {
+    in_use: Vec<Weak<str>>,
+    /// For each folder: the bytes added since it was counted, and when to count it again.
+    uncounted: HashMap<PathBuf, (u64, Instant)>,
+}
+
+/// While it lives, this process does not evict the entry.
+pub(super) struct InUse(#[allow(dead_code, reason = "it is only held")] Arc<str>);
+
+impl InUse {
+    pub(super) fn new(id: &str) -> Self {
+        let (id, in_use) = (Arc::from(id), &mut STATE.lock().in_use);
+        if in_use.len() == in_use.capacity() {
+            in_use.retain(|id| id.strong_count() > 0);
+            in_use.reserve(in_use.len());
+        }
+        in_use.push(Arc::downgrade(&id));
+        Self(id)
+    }
+}
+
+/// All the files of one entry, whole or not.
+struct Stored {
+    id: String,
+    files: Vec<PathBuf>,
+    size: u64,
+    /// `None` for what a killed writer left.
+    used: Option<SystemTime>,
+}
+
+impl Cache {
+    /// The entries, the most recently used first.
+    pub fn list(&self) -> Result<Vec<CacheEntry>> {
+        let describe = |stored: Stored| {
+            let record = self.record(&stored.id).filter(|record| record.kind != HIDDEN_KIND)?;
+            Some(CacheEntry {
+                path: self.data_file(&stored.id, &record.version),
+                last_used: stored.used?.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs(),
+                kind: record.kind,
+                location: record.location,
+                size: record.size,
+            })
+        };
+        Ok(self.stored()?.into_iter().rev().filter_map(describe).collect())
+    }
+
+    /// Removes every entry but those being made right now, and gives the bytes freed. Nothing else
+    /// in the folder is touched.
+    pub fn clear(&self) -> Result<u64> {
+        let freed = self.stored()?.iter().map(|stored| self.remove(stored)).sum::<io::Result<_>>();
+        freed.map_err(|error| self.failed(error))
+    }
+
+    /// Evicts after `added` bytes came. The new entry stays, since its lock is held.
+    pub(super) fn trim(&self, added: u64) {
+        let started = Instant::now();
+        let spared: HashSet<Arc<str>> = {
+            let mut state = STATE.lock();
+            let (bytes, due) = state.uncounted.entry(self.folder.clone()).or_insert((0, started));
+            *bytes += added;
+            if started < *due && *bytes < self.limit / 100 {
+                return;
+            }
+            *bytes = 0;
+            state.in_use.iter().filter_map(Weak::upgrade).collect()
+        };
+        // Failing to evict costs only room.
+        let all = self.stored().unwrap_or_default();
+        let mut total: u64 = all.iter().map(|stored| stored.size).sum();
+        for stored in all.iter().filter(|stored| !spared.contains(stored.id.as_str())) {
+            if total > self.limit || stored.used.is_none() {
+                total -= self.remove(stored).unwrap_or(0);
+            }
+        }
+        if started.elapsed() > QUICK_COUNT {
+            let due = Instant::now() + started.elapsed() * PAUSE_FACTOR;
+            STATE.lock().uncounted.entry(self.folder.clone()).and_modify(|it| it.1 = due);
+        }
+    }
+
+    fn remove(&self, stored: &Stored) -> io::Result<u64> {
+        let Some(_lock) = Lock::try_take(self.file(&stored.id, "lock"))? else { return Ok(0) };
+        // It was still being made when the folder was read.
+        if stored.used.is_none() && self.record(&stored.id).is_some() {
+            return Ok(0);
+        }
+        for file in &stored.files {
+            fs::remove_file(file).or_else(|e| if is_absent(&e) { Ok(()) } else { Err(e) })?;
+        }
+        Ok(stored.size)
+    }
+
+    /// The least recently used first.
+    fn stored(&self) -> Result<Vec<Stored>> {
+        let files = match fs::read_dir(self.folder.join(ENTRIES)) {
+            Err(error) if is_absent(&error) => return Ok(Vec::new()),
+            other => other.map_err(|error| self.failed(error))?,
+        };
+        let mut entries = HashMap::new();
+        for file in files.flatten() {
+            let name = file.file_name().to_string_lossy().into_owned();
+            let (Some((id, extension)), Ok(metadata)) = (name.split_once('.'), file.metadata())
+            else {
+                continue;
+            };
+            if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+                continue;
+            }
+            let new = || Stored { id: id.to_owned(), files: Vec::new(), size: 0, used: None };
+            let stored = entries.entry(id.to_owned()).or_insert_with(new);
+            match extension {
+                "lock" => continue,
+                "json" => stored.used = metadata.modified().ok(),
+                _ => stored.size += metadata.len(),
+            }
+            stored.files.push(file.path());
+        }
+        let mut entries = Vec::from_iter(entries.into_values());
+        entries.sort_unstable_by_key(|stored| stored.used);
+        Ok(entries)
+    }
+}

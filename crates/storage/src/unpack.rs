@@ -1,0 +1,86 @@
+//! Compressed files, unpacked once into the cache so that they can be read anywhere.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+
+use crate::{Cache, CacheKey, Error, Object, Progress, Result};
+
+const STEP: u64 = 1 << 20;
+/// The unpacked size is unknown, so the disk is asked for this much room again and again.
+const ROOM_STEP: u64 = 64 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Compression {
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+}
+
+impl Compression {
+    pub(crate) fn of(object: &Object) -> Result<Option<Self>> {
+        Ok(match object.read_start(10)?.as_slice() {
+            [0x1F, 0x8B, 8, ..] => Some(Self::Gzip),
+            [b'B', b'Z', b'h', _, block @ ..] if block == b"1AY&SY" => Some(Self::Bzip2),
+            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            [0x28, 0xB5, 0x2F, 0xFD, ..] => Some(Self::Zstd),
+            _ => None,
+        })
+    }
+
+    fn decoder<'a>(self, packed: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+        let packed = BufReader::with_capacity(STEP as usize, packed);
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            #[cfg(feature = "codecs")]
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
+            #[cfg(feature = "codecs")]
+            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(packed, true, 1 << 20)),
+            #[cfg(feature = "codecs")]
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
+            #[cfg(not(feature = "codecs"))]
+            _ => return Err(io::Error::other(format!("{self:?} needs the `codecs` feature"))),
+        })
+    }
+}
+
+pub(crate) fn unpacked(cache: impl FnOnce() -> Result<Cache>, packed: &Object) -> Result<Object> {
+    let Some(compression) = Compression::of(packed)? else { return Ok(packed.clone()) };
+    let key = CacheKey::new("unpacked", packed.location()).and(&packed.to_string());
+    let (cache, source) = (cache()?, packed.clone());
+    cache.clone().open(key.version(packed.version()), packed.location(), move |file| {
+        unpack(compression, &source, file, &cache)
+    })
+}
+
+fn unpack(compression: Compression, packed: &Object, mut file: &File, cache: &Cache) -> Result<()> {
+    cache.require_room(packed.size())?;
+    let damaged = |error: io::Error| {
+        error.downcast::<Error>().unwrap_or_else(|error| {
+            Error::damaged(packed, format!("the compressed data is damaged or cut short: {error}"))
+        })
+    };
+    let counted = Counted(packed.reader(), Progress::start("Unpacking", packed.size()));
+    let mut decoder = compression.decoder(counted).map_err(damaged)?;
+    let mut step = Vec::new();
+    for done in (0..).step_by(STEP as usize) {
+        step.clear();
+        if decoder.by_ref().take(STEP).read_to_end(&mut step).map_err(damaged)? == 0 {
+            break;
+        }
+        crate::Interrupt::check()?;
+        if done > 0 && done % ROOM_STEP == 0 {
+            cache.require_room(ROOM_STEP)?;
+        }
+        file.write_all(&step).map_err(|error| cache.failed(error))?;
+    }
+    Ok(())
+}
+
+struct Counted<R>(R, Progress);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|len| self.1.advance(*len as u64))
+    }
+}
