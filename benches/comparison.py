@@ -37,6 +37,7 @@ def compare(
     ours: Measure,
     target: float | None,
     rounds: int = ROUNDS,
+    digits: int = 1,
 ) -> None:
     """Prints one row. The two sides take turns, and the first turn only warms the caches."""
     pairs = [(peer(), ours()) for _ in range(rounds + 1)][1:]
@@ -44,7 +45,10 @@ def compare(
         raise SystemExit(f"{name}: the values differ from those of {peer_name}")
     ratios = sorted(theirs[0] / own[0] for theirs, own in pairs)
     peer_ms, our_ms = (1000 * statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
-    ratio = f"**{statistics.median(ratios):.1f}x** ({ratios[0]:.1f} to {ratios[-1]:.1f})"
+    middle, least, most = (
+        f"{r:.{digits}f}" for r in (statistics.median(ratios), ratios[0], ratios[-1])
+    )
+    ratio = f"**{middle}x** ({least} to {most})"
     goal = f"{target:g}x" if target else ""
     times = f"{peer_ms:.0f} ms | {our_ms:.{int(our_ms < 10)}f} ms"
     print(f"| {name} | {peer_name} | {times} | {ratio} | {goal} |", flush=True)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
+from device import measure_device
 from listing import measure_listing
 from python_package import measure_python
 
@@ -128,7 +129,7 @@ def read(path: Path) -> Any:
 
 
 def main() -> None:
-    wanted = sys.argv[1:] or ["reads", "listing", "python", "exports"]
+    wanted = sys.argv[1:] or ["reads", "listing", "python", "exports", "device"]
     programs = build()
     print(f"{os.cpu_count()} cores, {platform.machine()}, NumPy {np.__version__}")
     # Under target/, since the system's temporary folder may be memory.
@@ -141,6 +142,8 @@ def main() -> None:
             measure_python(Path(name))
         if "exports" in wanted:
             measure_exports(programs["sourcebook"], Path(name))
+        if "device" in wanted:
+            measure_device(Path(name))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,19 @@ fn demo() -> Catalog {
 }
 
 #[test]
+fn elements_are_read_into_the_callers_memory() -> sourcebook::Result<()> {
+    let scans =
+        sourcebook::open(concat!(env!("CARGO_MANIFEST_DIR"), "/catalogs/data/scans/*.npy"))?;
+    let (whole, mut out) = (scans.read()?.into_array()?, [0xA5; 800]);
+    scans.read_elements(100, &mut out)?;
+    assert_eq!(out, whole.as_bytes()[400..1200]);
+    assert_eq!(scans.window_end(100, usize::MAX)?, 800);
+    assert!(scans.read_elements(601, &mut out).is_err());
+    assert!(scans.read_elements(0, &mut out[..3]).is_err());
+    Ok(())
+}
+
+#[test]
 fn every_driver_conforms() {
     for entry in demo().entries() {
         conformance::check(&demo().open(&entry.name).unwrap()).unwrap();

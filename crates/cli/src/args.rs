@@ -117,6 +117,10 @@ pub(crate) enum Command {
     #[command(after_help = "Example:
   sourcebook drivers --json")]
     Drivers,
+    /// List the OpenCL devices
+    #[command(after_help = "Example:
+  sourcebook devices --json")]
+    Devices,
     /// Print a shell's completion script
     #[command(after_help = "Example:
   sourcebook completions bash > ~/.local/share/bash-completion/completions/sourcebook")]

@@ -6,6 +6,7 @@ mod builder;
 mod call;
 mod catalog;
 mod data;
+mod device;
 mod driver;
 mod registry;
 mod source;
@@ -23,6 +24,7 @@ mod _native {
         builder::Builder,
         catalog::Catalog,
         data::{Array, Table},
+        device::{Buffer, Device, DeviceParts, Uploader},
         registry::Registry,
         source::{Blocks, Source},
     };

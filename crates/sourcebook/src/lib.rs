@@ -33,12 +33,15 @@
 //! | `parquet` | the `parquet` driver | no |
 //! | `export` | the `export` module: `.npy`, Arrow, Parquet, CSV and JSON | no |
 //! | `vision` | the `vision` module: decoded images, and batches of them | no |
+//! | `device` | the `device` module: OpenCL buffers | no |
 //! | `tokio` | `Blocks::into_stream`, for async callers | no |
 //! | `full` | all of them | no |
 
 use std::path::Path;
 
 pub use sourcebook_core::*;
+#[cfg(feature = "device")]
+pub use sourcebook_device as device;
 #[cfg(feature = "export")]
 pub use sourcebook_export as export;
 #[cfg(feature = "vision")]

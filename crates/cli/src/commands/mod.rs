@@ -1,5 +1,6 @@
 mod catalog;
 mod check;
+mod devices;
 mod export;
 mod head;
 mod inspect;
@@ -42,6 +43,7 @@ pub(crate) fn run(command: Command, registry: &Registry, output: &mut Output) ->
             check::check(&open_catalog(&catalog)?, lock, output)
         }
         Command::Drivers => drivers(registry, output),
+        Command::Devices => devices::run(output),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "sourcebook", &mut script);

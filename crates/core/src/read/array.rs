@@ -114,11 +114,20 @@ impl ArrayPlan {
         elements: Range<usize>,
     ) -> Result<Array> {
         let mut array = Array::zeros(self.dtype(), shape)?;
-        let size = array.dtype().size();
-        let mut rest = array.as_bytes_mut();
+        self.read_into(plugin, elements, array.as_bytes_mut())?;
+        Ok(array)
+    }
+
+    pub(super) fn read_into(
+        &self,
+        plugin: &dyn DataSource,
+        elements: Range<usize>,
+        mut rest: &mut [u8],
+    ) -> Result<()> {
         if rest.is_empty() {
-            return Ok(array);
+            return Ok(());
         }
+        let size = rest.len() / elements.len();
         let share = rest.len() / parallel::threads() / PIECES_PER_THREAD;
         let bytes = share.max(1).next_multiple_of(PIECE_BYTES).min(MAX_PIECE_BYTES);
         let jobs = pieces(plugin, elements, bytes).map(|piece| {
@@ -127,7 +136,7 @@ impl ArrayPlan {
             (piece, out)
         });
         parallel::map(jobs, |(piece, out)| self.fill(plugin, piece, out))?;
-        Ok(array)
+        Ok(())
     }
 
     fn fill(&self, plugin: &dyn DataSource, elements: Range<usize>, out: &mut [u8]) -> Result<()> {

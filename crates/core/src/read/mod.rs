@@ -2,6 +2,7 @@
 
 mod array;
 mod blocks;
+mod flat;
 mod selection;
 #[cfg(feature = "tokio")]
 mod stream;

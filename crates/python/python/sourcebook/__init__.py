@@ -8,6 +8,9 @@
 NumPy, pandas, pyarrow and Dask are imported when they are first needed.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from . import _native
 from ._builder import CatalogBuilder
 from ._catalog import Catalog, open_catalog
@@ -30,6 +33,11 @@ from ._errors import (
 from ._registry import drivers, register_driver, unregister_driver
 from ._source import Source, check_conformance, open
 from ._threads import set_threads, threads
+
+if TYPE_CHECKING:
+    from . import device as device
+
+_SUBMODULES = ("device",)
 
 __version__ = _native.VERSION
 
@@ -62,3 +70,9 @@ __all__ = [
     "threads",
     "unregister_driver",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
 
+    from .device import Device
+
 
 class Source:
     """A data set, from a catalog or from `open`: an array, or a table.
@@ -141,6 +143,15 @@ class Source:
         return to_dask(
             *self._opened(), 0 if threads is None else whole_number(threads, "threads", 1)
         )
+
+    def to_device(self, device: Device | None = None, *, columns: Columns = None) -> Iterator[Any]:
+        """Streams the partitions into OpenCL memory, reading one while the last is sent.
+
+        An array gives `DeviceArray`s. A table gives `DeviceTable`s of its numeric columns.
+        """
+        from .device import to_device
+
+        return to_device(self, device, columns=columns)
 
     def export(
         self,

@@ -1,0 +1,157 @@
+//! Streams of arrays into device buffers. They need no thread: the driver sends one part while the
+//! caller's thread reads the next.
+
+mod array;
+mod column;
+mod table;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::iter::FusedIterator;
+
+use sourcebook_core::{Array, Error, ErrorKind, Result, Source};
+
+use crate::{Device, DeviceArray, Uploader, driver};
+
+/// One step of a stream: an array's partition, the columns of a table's, or the arrays of a batch.
+#[derive(Debug)]
+pub struct Part {
+    arrays: Vec<DeviceArray>,
+    names: Vec<String>,
+}
+
+impl Part {
+    /// The arrays, in order.
+    pub fn arrays(&self) -> &[DeviceArray] {
+        &self.arrays
+    }
+
+    /// The arrays, in order.
+    pub fn into_arrays(self) -> Vec<DeviceArray> {
+        self.arrays
+    }
+
+    /// The only array, or an error if there are more.
+    pub fn into_array(self) -> Result<DeviceArray> {
+        let count = self.arrays.len();
+        let several = |_| Error::invalid_argument(format!("the part has {count} arrays, not one"));
+        <[_; 1]>::try_from(self.arrays).map(|[array]| array).map_err(several)
+    }
+
+    /// The arrays' names if they are columns, or else nothing.
+    pub fn column_names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The column of this name.
+    pub fn column(&self, name: &str) -> Result<&DeviceArray> {
+        let position = self.names.iter().position(|own| own == name);
+        let unknown = || Error::unknown_name("column", name, &self.names);
+        position.map(|position| &self.arrays[position]).ok_or_else(unknown)
+    }
+}
+
+/// Reads a little more and starts sending it, and gives the parts that this completes. `None` is the end.
+type Feed<'a> = Box<dyn FnMut(&mut Uploader) -> Result<Option<Vec<Part>>> + Send + 'a>;
+
+/// A stream of [`Part`]s. It reads ahead while a part is being sent, and ends after its first error.
+#[must_use = "a stream reads nothing until it is iterated"]
+pub struct Parts<'a> {
+    running: Option<(Feed<'a>, Uploader)>,
+    ready: VecDeque<Result<Part>>,
+}
+
+/// Streams each partition of an array, or the numeric columns of each partition of a table.
+pub fn to_device(source: &Source, device: &Device) -> Result<Parts<'static>> {
+    match source.schema().dtype() {
+        Some(dtype) => Parts::new(array::feed(source, dtype), device),
+        None => columns_to_device(source, table::numeric_columns(source)?, device),
+    }
+}
+
+/// Streams these columns of each partition of a table or of a record array, each into its own buffer.
+///
+/// They must be numbers, booleans or fixed-size lists of those. A missing float becomes NaN, and any
+/// other missing value is an error.
+pub fn columns_to_device<S: Into<String>>(
+    source: &Source,
+    columns: impl IntoIterator<Item = S>,
+    device: &Device,
+) -> Result<Parts<'static>> {
+    Parts::new(table::feed(source, columns.into_iter().map(Into::into).collect())?, device)
+}
+
+/// Streams any groups of arrays, such as the pixels and labels of image batches.
+pub fn arrays_to_device<'a, G: IntoIterator<Item = Array>>(
+    groups: impl IntoIterator<Item = Result<G>, IntoIter: Send + 'a>,
+    device: &Device,
+) -> Result<Parts<'a>> {
+    let mut groups = groups.into_iter();
+    let feed = move |uploader: &mut Uploader| {
+        let Some(group) = groups.next().transpose()? else { return Ok(None) };
+        let send = |array: Array| {
+            let (dtype, shape) = (array.dtype().clone(), array.shape().to_vec());
+            Ok(DeviceArray { buffer: uploader.send(array.as_bytes())?, dtype, shape })
+        };
+        let arrays = group.into_iter().map(send).collect::<Result<_>>()?;
+        Ok(Some(vec![Part { arrays, names: Vec::new() }]))
+    };
+    Parts::new(Box::new(feed), device)
+}
+
+impl<'a> Parts<'a> {
+    fn new(feed: Feed<'a>, device: &Device) -> Result<Self> {
+        driver::require_own_process()?;
+        Ok(Self { running: Some((feed, Uploader::new(device))), ready: VecDeque::new() })
+    }
+
+    fn advance(&mut self) {
+        let Some((feed, uploader)) = &mut self.running else { return };
+        match driver::require_own_process().and_then(|()| feed(uploader)) {
+            Ok(Some(parts)) => self.ready.extend(parts.into_iter().map(Ok)),
+            Ok(None) => self.running = None,
+            Err(error) => {
+                self.running = None;
+                // Other errors wait their turn, behind the parts that were read whole.
+                if error.kind() == ErrorKind::Interrupted {
+                    self.ready.clear();
+                }
+                self.ready.push_back(Err(error));
+            }
+        }
+    }
+}
+
+impl Iterator for Parts<'_> {
+    type Item = Result<Part>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.ready.is_empty() && self.running.is_some() {
+            self.advance();
+        }
+        if self.ready.len() == 1 {
+            self.advance();
+        }
+        self.ready.pop_front()
+    }
+}
+
+impl FusedIterator for Parts<'_> {}
+
+impl fmt::Debug for Parts<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Parts").field("ready", &self.ready).finish_non_exhaustive()
+    }
+}
+
+/// Names the partition in an error of making its buffer.
+fn in_partition(index: usize, error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::TooLarge => {
+            let cause =
+                format!("partition {index}: {error}; set `chunks` to make partitions smaller");
+            Error::new(ErrorKind::TooLarge, cause)
+        }
+        _ => error.at(format!("partition {index}")),
+    }
+}

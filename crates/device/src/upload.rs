@@ -1,0 +1,137 @@
+use std::collections::VecDeque;
+use std::fmt;
+
+use sourcebook_core::{Array, DType, Interrupt, Result};
+
+use crate::driver::{self, Pinned};
+use crate::pool::Lease;
+use crate::{Buffer, Device};
+
+const SLOT_BYTES: usize = 16 << 20;
+/// One is filled while the other is sent.
+const SLOTS: usize = 2;
+/// Long copies go in steps, so that sending starts early.
+const STEP_BYTES: usize = 4 << 20;
+
+/// Sends bytes to a device through pinned staging memory, without waiting for them to arrive.
+///
+/// The first use of each buffer waits for its bytes, and dropping the uploader waits for all.
+pub struct Uploader {
+    device: Device,
+    /// The last is being filled.
+    slots: VecDeque<Pinned>,
+}
+
+/// Where a run of staged bytes goes.
+pub(crate) struct Target<'a> {
+    pub(crate) lease: &'a Lease,
+    pub(crate) offset: usize,
+    pub(crate) len: usize,
+}
+
+impl Uploader {
+    /// An uploader, which takes its 32 MiB of staging memory as it needs them.
+    pub fn new(device: &Device) -> Self {
+        Self { device: device.clone(), slots: VecDeque::new() }
+    }
+
+    /// A buffer from the pool with these bytes. They have been copied when this returns.
+    pub fn send(&mut self, bytes: &[u8]) -> Result<Buffer> {
+        let (buffer, lease) = Buffer::for_upload(&self.device, bytes.len())?;
+        lease.map_or(Ok(()), |lease| self.write(&lease, 0, bytes))?;
+        Ok(buffer)
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn write(&mut self, lease: &Lease, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.write_with(lease, offset, bytes.len(), |at, out| {
+            Interrupt::check()?;
+            out.copy_from_slice(&bytes[at..][..out.len()]);
+            Ok(())
+        })
+    }
+
+    /// Sends `len` bytes in steps. `fill` is told how far into them each step lies.
+    pub(crate) fn write_with(
+        &mut self,
+        lease: &Lease,
+        offset: usize,
+        len: usize,
+        mut fill: impl FnMut(usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        (0..len).step_by(STEP_BYTES).try_for_each(|at| {
+            let target = Target { lease, offset: offset + at, len: STEP_BYTES.min(len - at) };
+            self.stage(&[target], |out| fill(at, out))
+        })
+    }
+
+    /// Sends what one call of `fill` gives to the targets, one after another.
+    pub(crate) fn scatter(
+        &mut self,
+        targets: &[Target<'_>],
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let len = targets.iter().map(|target| target.len).sum();
+        if len <= SLOT_BYTES {
+            return self.stage(targets, fill);
+        }
+        let mut whole = Array::zeros(DType::UInt8, &[len])?;
+        fill(whole.as_bytes_mut())?;
+        let mut rest = whole.as_bytes();
+        targets.iter().try_for_each(|target| {
+            let own;
+            (own, rest) = rest.split_at(target.len);
+            self.write(target.lease, target.offset, own)
+        })
+    }
+
+    fn stage(
+        &mut self,
+        targets: &[Target<'_>],
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let len = targets.iter().map(|target| target.len).sum();
+        let queue = self.device.transfer_queue()?.clone();
+        let slot = self.slot_with_room(len)?;
+        fill(&mut slot.unused()[..len])?;
+        for Target { lease, offset, len } in targets {
+            lease.set_upload(slot.send(*len, lease.memory(), *offset)?);
+        }
+        slot.align();
+        queue.flush()
+    }
+
+    fn slot_with_room(&mut self, len: usize) -> Result<&mut Pinned> {
+        if self.slots.back().is_none_or(|slot| slot.room() < len) {
+            let (device, pool) = (&self.device, self.device.pool());
+            let new =
+                || Pinned::new(device.context()?, device.transfer_queue()?.clone(), SLOT_BYTES);
+            let oldest = (self.slots.len() == SLOTS).then(|| self.slots.pop_front()).flatten();
+            let slot = oldest.or_else(|| pool.take_staging());
+            let mut slot = slot.map_or_else(|| pool.retrying(new), Ok).map_err(|e| e.at(device))?;
+            slot.reclaim().map_err(|error| error.at(device))?;
+            self.slots.push_back(slot);
+        }
+        Ok(self.slots.back_mut().expect("one was just added"))
+    }
+}
+
+impl Drop for Uploader {
+    fn drop(&mut self) {
+        // A write that failed is reported by its buffer.
+        for mut slot in self.slots.drain(..).filter(|_| !driver::is_inherited()) {
+            if slot.reclaim().is_ok() {
+                self.device.pool().keep_staging(slot, SLOTS);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Uploader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Uploader").field("device", &self.device).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,30 @@
+import os
+
+import pytest
+
+import sourcebook as sb
+
+# PoCL then offers two devices. It reads this when it is first asked for them.
+os.environ.setdefault("POCL_DEVICES", "pthread pthread")
+
+
+@pytest.fixture(scope="session")
+def pocl():
+    found = [d for d in sb.device.devices() if d.platform == "Portable Computing Language"]
+    if not found:
+        refuse = pytest.fail if os.environ.get("SOURCEBOOK_REQUIRE_OPENCL") else pytest.skip
+        refuse("PoCL is missing; scripts/test installs it")
+    return found
+
+
+@pytest.fixture
+def cl(pocl):
+    import pyopencl
+
+    return pyopencl
+
+
+@pytest.fixture
+def device(pocl, cl):
+    """A device in a context of its own, so that its pool starts empty."""
+    return sb.device.Device.from_queue(cl.CommandQueue(cl.Context([pocl[0].queue.device])))
