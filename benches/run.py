@@ -19,6 +19,7 @@ import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
 from device import measure_device
 from listing import measure_listing
+from plots import measure_plots
 from python_package import measure_python
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -129,7 +130,7 @@ def read(path: Path) -> Any:
 
 
 def main() -> None:
-    wanted = sys.argv[1:] or ["reads", "listing", "python", "exports", "device"]
+    wanted = sys.argv[1:] or ["reads", "listing", "python", "exports", "device", "plots"]
     programs = build()
     print(f"{os.cpu_count()} cores, {platform.machine()}, NumPy {np.__version__}")
     # Under target/, since the system's temporary folder may be memory.
@@ -144,6 +145,8 @@ def main() -> None:
             measure_exports(programs["sourcebook"], Path(name))
         if "device" in wanted:
             measure_device(Path(name))
+        if "plots" in wanted:
+            measure_plots(programs["sourcebook"], Path(name), peak_resident_mib)
 
 
 if __name__ == "__main__":

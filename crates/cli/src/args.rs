@@ -87,6 +87,19 @@ pub(crate) enum Command {
         #[command(flatten)]
         part: Part,
     },
+    /// Draw a table's curves, or a contact sheet of images
+    #[command(after_help = "Examples:
+  sourcebook plot run.h5 train
+  sourcebook plot run.h5 train --columns loss,val_loss --overlay --log --to loss.png
+  sourcebook plot catalog.yaml shapes -n 48 --to shapes.svg")]
+    Plot {
+        #[command(flatten)]
+        what: What,
+        #[command(flatten)]
+        options: crate::commands::plot::Options,
+        #[command(flatten)]
+        part: Part,
+    },
     /// Print a catalog for the data in a folder
     #[command(after_help = "Example:
   sourcebook init data --to data/catalog.yaml")]

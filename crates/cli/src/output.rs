@@ -4,6 +4,8 @@ use std::fmt::Write as _;
 use std::io::{self, BufWriter, Stdout, Write};
 
 use serde_json::Value;
+pub(crate) use sourcebook::plugin::escape_controls as escape;
+use sourcebook::plugin::replace_controls;
 
 pub(crate) enum Failure {
     /// The reader has gone, as `head` does when it has enough.
@@ -63,24 +65,4 @@ impl Output {
 /// Prints a line to stderr.
 pub(crate) fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", escape(text));
-}
-
-/// Text that a terminal shows, on one line, and does not obey.
-pub(crate) fn escape(text: &str) -> String {
-    replace_controls(text, |c, out| match c {
-        '\n' | '\r' | '\t' => write!(out, "{}", c.escape_default()),
-        ..='\x7F' => write!(out, "\\x{:02x}", u32::from(c)),
-        _ => write!(out, "\\u{:04x}", u32::from(c)),
-    })
-}
-
-fn replace_controls(text: &str, replace: impl Fn(char, &mut String) -> std::fmt::Result) -> String {
-    let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
-        // Line separators and the marks that reverse the direction of text count too.
-        let is_control =
-            c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-        let _ = if is_control { replace(c, &mut out) } else { out.write_char(c) };
-    }
-    out
 }

@@ -81,7 +81,7 @@ impl SourceConfig {
     }
 
     /// What a read's errors name: the catalog and entry, or else the path.
-    pub(crate) fn place_or_path(&self) -> &str {
+    pub fn place_or_path(&self) -> &str {
         let path = self.args.get("path").or(self.args.get("urlpath")).and_then(Value::as_str);
         self.origin.as_deref().or(path).unwrap_or_default()
     }

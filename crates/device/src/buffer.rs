@@ -156,10 +156,10 @@ impl Buffer {
     }
 
     /// Reads the content into an array of yours, in logical order, whatever its strides.
-    pub fn read_into<T: Element, D: Dimension>(&self, out: &mut ArrayRef<T, D>) -> Result<()>
-    where
-        T: bytemuck::Pod,
-    {
+    pub fn read_into<T: Element + bytemuck::Pod, D: Dimension>(
+        &self,
+        out: &mut ArrayRef<T, D>,
+    ) -> Result<()> {
         if let Some(packed) = out.as_slice_mut() {
             return self.read_bytes(bytemuck::cast_slice_mut(packed));
         }

@@ -149,12 +149,12 @@ fn using<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> Py
 fn borrow(bytes: &PyBuffer<u8>) -> Result<&[u8]> {
     match bytes.len_bytes() {
         0 => Ok(&[]),
+        _ if !bytes.is_c_contiguous() => {
+            Err(Error::invalid_argument("the bytes must be contiguous"))
+        }
         // SAFETY: the exporter keeps these `len` bytes in place until the view is released. As with
         // NumPy's own functions, the caller must not change them from another thread meanwhile.
-        len if bytes.is_c_contiguous() => {
-            Ok(unsafe { std::slice::from_raw_parts(bytes.buf_ptr().cast(), len) })
-        }
-        _ => Err(Error::invalid_argument("the bytes must be contiguous")),
+        len => Ok(unsafe { std::slice::from_raw_parts(bytes.buf_ptr().cast(), len) }),
     }
 }
 

@@ -8,6 +8,7 @@ mod catalog;
 mod data;
 mod device;
 mod driver;
+mod plot;
 mod registry;
 mod source;
 
@@ -25,6 +26,7 @@ mod _native {
         catalog::Catalog,
         data::{Array, Table},
         device::{Buffer, Device, DeviceParts, Uploader},
+        plot::Figure,
         registry::Registry,
         source::{Blocks, Source},
     };

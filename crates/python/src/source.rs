@@ -12,7 +12,7 @@ use crate::data::Values;
 
 /// A partition, a range of rows, and columns.
 #[derive(FromPyObject)]
-struct Part(Option<usize>, Option<(usize, usize)>, Option<Vec<String>>);
+pub(crate) struct Part(Option<usize>, Option<(usize, usize)>, Option<Vec<String>>);
 
 impl From<Part> for Selection {
     fn from(Part(partition, rows, columns): Part) -> Self {

@@ -34,6 +34,7 @@
 //! | `export` | the `export` module: `.npy`, Arrow, Parquet, CSV and JSON | no |
 //! | `vision` | the `vision` module: decoded images, and batches of them | no |
 //! | `device` | the `device` module: OpenCL buffers | no |
+//! | `plot` | the `plot` module: curves and contact sheets | no |
 //! | `tokio` | `Blocks::into_stream`, for async callers | no |
 //! | `full` | all of them | no |
 
@@ -44,6 +45,8 @@ pub use sourcebook_core::*;
 pub use sourcebook_device as device;
 #[cfg(feature = "export")]
 pub use sourcebook_export as export;
+#[cfg(feature = "plot")]
+pub use sourcebook_plot as plot;
 #[cfg(feature = "vision")]
 pub use sourcebook_vision as vision;
 

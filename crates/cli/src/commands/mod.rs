@@ -4,6 +4,7 @@ mod devices;
 mod export;
 mod head;
 mod inspect;
+pub(crate) mod plot;
 
 use clap::CommandFactory;
 use serde_json::{Value, json};
@@ -30,6 +31,9 @@ pub(crate) fn run(command: Command, registry: &Registry, output: &mut Output) ->
         }
         Command::Export { what, to, raw_text, part } => {
             export::run(&what.open(registry)?, &part, &to, raw_text, output)
+        }
+        Command::Plot { what, options, part } => {
+            plot::run(&what.open(registry)?, &part, options, output)
         }
         Command::Init { folder, to } => check::init(&folder, to, registry, output),
         Command::Check { catalog, lock, locked } => {

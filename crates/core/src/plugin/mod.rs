@@ -4,6 +4,7 @@
 //! [`Registry`](crate::Registry), and test it with [`conformance::check`](crate::conformance::check).
 
 mod args;
+mod controls;
 mod data_source;
 mod driver;
 mod guard;
@@ -17,6 +18,7 @@ pub use sourcebook_storage as storage;
 
 pub use self::args::Args;
 pub(crate) use self::args::COMMON_ARGUMENTS;
+pub use self::controls::{escape_controls, replace_controls};
 pub(crate) use self::data_source::checked_partition;
 pub use self::data_source::{DataSource, Piece, Scan, read_partition_by_range};
 pub use self::driver::{CatalogProvider, Driver, Probe};

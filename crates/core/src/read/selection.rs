@@ -62,6 +62,30 @@ impl Selection {
     }
 }
 
+/// For code that builds one selection from another.
+impl Selection {
+    /// The chosen partition, if there is one.
+    pub fn partition_index(&self) -> Option<usize> {
+        self.partition
+    }
+
+    /// The chosen rows, which may reach past the end.
+    pub fn row_range(&self) -> Range<usize> {
+        self.rows_within(usize::MAX)
+    }
+
+    /// The chosen columns, if any were named.
+    pub fn column_names(&self) -> Option<&[String]> {
+        self.columns.as_deref()
+    }
+
+    /// The same rows, with every column.
+    #[must_use]
+    pub fn all_columns(self) -> Self {
+        Self { columns: None, ..self }
+    }
+}
+
 /// The position of each name among `all`. An unknown or repeated name is an error.
 pub fn column_positions(names: &[String], all: &[&str]) -> Result<Vec<usize>> {
     let positions: HashMap<&str, usize> = all.iter().copied().zip(0..all.len()).rev().collect();

@@ -30,6 +30,7 @@ from ._errors import (
     UnknownNameError,
     UnsupportedError,
 )
+from ._plot import Figure
 from ._registry import drivers, register_driver, unregister_driver
 from ._source import Source, check_conformance, open
 from ._threads import set_threads, threads
@@ -48,6 +49,7 @@ __all__ = [
     "ChangedError",
     "Driver",
     "Error",
+    "Figure",
     "InternalError",
     "InvalidArgumentError",
     "InvalidDataError",

@@ -21,6 +21,7 @@ from ._arguments import (
 )
 from ._errors import Error, InvalidArgumentError, UnknownAttributeError, WrongTypeError, printable
 from ._extras import require
+from ._plot import Figure, draw
 from ._recipe import Configured, Entry
 
 if TYPE_CHECKING:
@@ -143,6 +144,29 @@ class Source:
         return to_dask(
             *self._opened(), 0 if threads is None else whole_number(threads, "threads", 1)
         )
+
+    def plot(
+        self,
+        path: Path | None = None,
+        rows: slice | None = None,
+        columns: Columns = None,
+        *,
+        partition: SupportsIndex | None = None,
+        x: str | None = None,
+        log: bool = False,
+        overlay: bool = False,
+        images: SupportsIndex | None = None,
+        title: str | None = None,
+        size: tuple[int, int] | None = None,
+    ) -> Figure:
+        """Draws a table's curves or a contact sheet, and saves it if there is a `path`.
+
+        `x` is a column or `"row"`; by default it is the table's index. `size` is in pixels, and
+        `images` is how many a contact sheet shows.
+        """
+        options = {"x": x, "images": images, "title": title, "size": size}
+        flags = {"log": bool(log), "overlay": bool(overlay)}
+        return draw(self._engine, self._part(partition, rows, columns), path, options | flags)
 
     def to_device(self, device: Device | None = None, *, columns: Columns = None) -> Iterator[Any]:
         """Streams the partitions into OpenCL memory, reading one while the last is sent.

@@ -1,0 +1,152 @@
+//! Which columns to read, as far as the schema can tell. Only the values tell whether an index is in order.
+
+use arrow_schema::{Fields, SchemaRef};
+use sourcebook_core::plugin::{Shape, column_positions};
+use sourcebook_core::{Error, Result, Selection};
+
+use super::column::{Column, Kind};
+use crate::Plot;
+
+pub(super) const DEFAULT_CURVES: usize = 8;
+const MAX_CURVES: usize = 32;
+const MAX_INDEX_COLUMNS: usize = 4;
+/// A first column of floats is an index only by such a name, and one of integers is then never a curve.
+const INDEX_NAMES: [&str; 9] =
+    ["epoch", "minibatch", "batch", "step", "iteration", "index", "time", "t", "x"];
+
+pub(super) struct Choice {
+    pub(super) selection: Selection,
+    pub(super) x: X,
+    /// Those that may be drawn. Unless they were named, index columns and some spare ones are among them.
+    pub(super) curves: Vec<Column>,
+    pub(super) were_named: bool,
+}
+
+pub(super) enum X {
+    Row,
+    Named(Column),
+    /// The columns of the index, the outermost first.
+    Index(Vec<Column>),
+}
+
+impl Choice {
+    pub(super) fn new(plot: &Plot) -> Result<Self> {
+        let all = columns_of(plot)?;
+        let x = match plot.x.as_deref() {
+            None => X::Index(index_of(all.fields())),
+            Some("row") if all.fields().find("row").is_none() => X::Row,
+            Some(name) => match <[_; 1]>::try_from(named(plot, all.fields(), &[name.into()])?) {
+                Ok([column]) => X::Named(column),
+                Err(_) => {
+                    return Err(plot.refuse(format!("column '{name}' has several numbers a row")));
+                }
+            },
+        };
+        let curves = match plot.selection.column_names() {
+            Some(names) => named(plot, all.fields(), names)?,
+            None => default_curves(all.fields(), &x),
+        };
+        if curves.is_empty() {
+            return Err(plot.refuse("there is no column of numbers to draw"));
+        }
+        let mut choice = Self {
+            selection: plot.selection.clone(),
+            were_named: plot.selection.column_names().is_some(),
+            x,
+            curves,
+        };
+        if plot.source.schema().dtype().is_none_or(|dtype| dtype.as_record().is_some()) {
+            let used = || choice.x_columns().iter().chain(&choice.curves);
+            let names = all.fields().iter().map(|field| field.name());
+            let roots = Vec::from_iter(names.filter(|name| used().any(|it| it.root == **name)));
+            choice.selection = choice.selection.columns(roots);
+        } else {
+            choice.selection = choice.selection.all_columns();
+        }
+        Ok(choice)
+    }
+
+    pub(super) fn x_columns(&self) -> &[Column] {
+        match &self.x {
+            X::Row => &[],
+            X::Named(column) => std::slice::from_ref(column),
+            X::Index(columns) => columns,
+        }
+    }
+}
+
+pub(super) fn has_index_name(column: &Column) -> bool {
+    INDEX_NAMES.contains(&column.name.to_lowercase().as_str())
+}
+
+/// All columns of a table, or of an array taken as one.
+fn columns_of(plot: &Plot) -> Result<SchemaRef> {
+    let schema = plot.source.schema_of(&plot.selection.clone().all_columns())?;
+    if let Some(shape) = schema.shape().filter(|shape| shape.len() > 2) {
+        let shape = Shape(shape);
+        return Err(plot.refuse(format!(
+            "an array of shape {shape} has too many axes for curves; in a stack of files, choose a partition"
+        )));
+    }
+    Ok(schema.empty_data()?.into_table()?.schema().clone())
+}
+
+/// A name is a column's, or that of a part of one, such as `position[2]` or `wind.speed`.
+fn named(plot: &Plot, all: &Fields, names: &[String]) -> Result<Vec<Column>> {
+    let mut found = Vec::new();
+    for name in names {
+        let room = MAX_CURVES + 1 - found.len();
+        let parts = match all.find(name) {
+            Some((_, field)) => Vec::from_iter(Column::within(field).take(room)),
+            None => Vec::from_iter(all.iter().find_map(|field| Column::part_of(field, name))),
+        };
+        if parts.is_empty() {
+            let valid = Vec::from_iter(all.iter().map(|field| field.name().as_str()));
+            let at_source = |error: Error| error.at(plot.source.config().place_or_path());
+            let at = column_positions(std::slice::from_ref(name), &valid).map_err(at_source)?;
+            let held = all[at[0]].data_type();
+            return Err(plot.refuse(format!("column '{name}' holds {held}, which cannot be drawn")));
+        }
+        found.extend(parts);
+        if found.len() > MAX_CURVES {
+            return Err(
+                plot.refuse(format!("a plot has at most {MAX_CURVES} curves; '{name}' makes more"))
+            );
+        }
+    }
+    Ok(found)
+}
+
+/// The integers that lead a table of integers and then floats, as a series is. In any other table, a
+/// first column that looks like an index, or else the first of times.
+fn index_of(all: &Fields) -> Vec<Column> {
+    let whole = |field| Column::within(field).next().filter(Column::is_whole_column);
+    let columns = Vec::from_iter(all.iter().map(|field| whole(field)));
+    let is =
+        |kind| move |column: &&Option<Column>| column.as_ref().is_some_and(|it| it.kind == kind);
+    let leading = columns.iter().take_while(is(Kind::Integer)).count();
+    let floats = columns[leading..].iter().take_while(is(Kind::Float)).count();
+    if (1..=MAX_INDEX_COLUMNS).contains(&leading) && floats > 0 && leading + floats == columns.len()
+    {
+        return columns.into_iter().take(leading).flatten().collect();
+    }
+    let first = columns.first().and_then(Option::as_ref).filter(|first| {
+        matches!(first.kind, Kind::Integer | Kind::Duration) || has_index_name(first)
+    });
+    let time = columns.iter().find(is(Kind::Time)).and_then(Option::as_ref);
+    Vec::from_iter(first.or(time).cloned())
+}
+
+fn default_curves(all: &Fields, x: &X) -> Vec<Column> {
+    let of_kinds = |kinds: &[Kind]| {
+        let columns = all.iter().flat_map(|field| {
+            Column::within(field).take(DEFAULT_CURVES + 1).filter(|it| kinds.contains(&it.kind))
+        });
+        let others = columns.filter(|column| !matches!(x, X::Named(x) if x == column));
+        let spare = if let X::Index(index) = x { index.len() } else { 0 };
+        // One more than is drawn tells that some are left out.
+        Vec::from_iter(others.take(DEFAULT_CURVES + spare + 1))
+    };
+    let numbers = of_kinds(&[Kind::Integer, Kind::Float, Kind::Duration]);
+    if numbers.is_empty() { of_kinds(&[Kind::Flag]) } else { numbers }
+}

@@ -1,0 +1,206 @@
+//! From values to places along an axis, and the ticks to label it with.
+
+use super::time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unit {
+    Number,
+    Integer,
+    Log,
+    /// Seconds since 1970.
+    Time,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Scale {
+    pub(super) least: f64,
+    pub(super) most: f64,
+    unit: Unit,
+}
+
+pub(super) type Tick = (f64, String);
+
+pub(super) fn bounds(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+    let widen = |(least, most): (f64, f64), value: f64| {
+        (if value < least { value } else { least }, if value > most { value } else { most })
+    };
+    Some(values.fold((f64::INFINITY, f64::NEG_INFINITY), widen))
+        .filter(|(least, most)| least <= most)
+}
+
+impl Scale {
+    pub(super) fn new((least, most): (f64, f64), unit: Unit) -> Self {
+        Self { least, most, unit }
+    }
+
+    /// From 0 at the least to 1 at the most. If those are equal, the middle.
+    pub(super) fn place(&self, value: f64) -> f32 {
+        // Halves keep a difference from overflowing.
+        let straight =
+            |value: f64| if self.unit == Unit::Log { value.log10() } else { value / 2.0 };
+        let (start, end) = (straight(self.least), straight(self.most));
+        if start < end {
+            ((straight(value) - start) / (end - start)).clamp(0.0, 1.0) as f32
+        } else {
+            0.5
+        }
+    }
+
+    /// Round values within the bounds: about `count` of them or fewer, and two if they differ.
+    pub(super) fn ticks(&self, count: usize) -> Vec<Tick> {
+        let Self { least, most, unit } = *self;
+        let found = (count.max(2)..count.max(2) + 4).map(|count| match unit {
+            Unit::Log if most / least >= 10.0 => powers(least, most, count),
+            Unit::Time => time::ticks(least, most, count),
+            Unit::Integer => multiples(least, most, count, 1.0),
+            _ => multiples(least, most, count, 0.0),
+        });
+        found.into_iter().find(|ticks| ticks.len() >= 2).unwrap_or_else(|| {
+            let mut ends = vec![least, most];
+            ends.dedup();
+            let labels = |label: &dyn Fn(f64) -> String| {
+                Vec::from_iter(ends.iter().map(|end| (*end, label(*end))))
+            };
+            match unit {
+                Unit::Time => labels(&time::exact),
+                _ if ends.len() == 1 || brief(least) != brief(most) => labels(&brief),
+                _ => labels(&exact),
+            }
+        })
+    }
+
+    /// The most ticks whose labels stay `gap` apart on an axis of this length.
+    pub(super) fn ticks_fitting(
+        &self,
+        length: f32,
+        gap: f32,
+        width_of: impl Fn(&str) -> f32,
+    ) -> Vec<Tick> {
+        let fit = |ticks: &Vec<Tick>| {
+            ticks.windows(2).all(|pair| {
+                let room = (self.place(pair[1].0) - self.place(pair[0].0)) * length;
+                room >= gap + (width_of(&pair[0].1) + width_of(&pair[1].1)) / 2.0
+            })
+        };
+        let roomy = (2..=12).rev().map(|count| self.ticks(count)).find(fit);
+        roomy.unwrap_or_else(|| self.ticks(2).into_iter().take(1).collect())
+    }
+}
+
+/// The least of 1, 2 or 5 times a power of ten that is at least `rough`.
+pub(super) fn round_step(rough: f64) -> f64 {
+    let power = 10f64.powf(rough.log10().floor());
+    [1.0, 2.0, 5.0]
+        .map(|digit| digit * power)
+        .into_iter()
+        .find(|step| *step >= rough)
+        .unwrap_or(10.0 * power)
+}
+
+/// The multiples of `step` within the bounds, unless floats cannot tell them apart.
+pub(super) fn steps(least: f64, most: f64, step: f64) -> impl Iterator<Item = f64> {
+    let (first, last) = ((least / step - 1e-9).ceil(), (most / step + 1e-9).floor());
+    let is_sound = step.is_normal() && first.abs().max(last.abs()) < 1e14 && last - first < 100.0;
+    (first as i64..=last as i64).take_while(move |_| is_sound).map(move |index| index as f64 * step)
+}
+
+fn multiples(least: f64, most: f64, count: usize, least_step: f64) -> Vec<Tick> {
+    let step = round_step(most / count as f64 - least / count as f64).max(least_step);
+    let (decade, largest) =
+        (|value: f64| (value.log10() + 1e-12).floor(), least.abs().max(most.abs()));
+    let label = |value: f64| match value {
+        0.0 => "0".to_owned(),
+        _ if (1e-4..1e9).contains(&largest) => {
+            format!("{value:.*}", (-decade(step)).max(0.0) as usize)
+        }
+        _ => scientific(value, (decade(value.abs()) - decade(step)).max(0.0) as usize),
+    };
+    steps(least, most, step).map(|value| (value, label(value))).collect()
+}
+
+fn powers(least: f64, most: f64, count: usize) -> Vec<Tick> {
+    let (low, high) = (least.log10(), most.log10());
+    let digits: &[f64] = if (high - low) * 3.0 <= count as f64 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+    let step = round_step((high - low) / count as f64).max(1.0);
+    let values = steps(low.floor(), high, step)
+        .flat_map(|power| digits.iter().map(move |d| d * 10f64.powf(power)));
+    let within =
+        values.filter(|value| (least * (1.0 - 1e-7)..=most * (1.0 + 1e-7)).contains(value));
+    within.map(|value| (value, brief(value))).collect()
+}
+
+fn scientific(value: f64, decimals: usize) -> String {
+    let text = format!("{value:.decimals$e}");
+    let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+    format!("{}e{exponent}", trimmed(digits))
+}
+
+fn trimmed(digits: &str) -> &str {
+    if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }
+}
+
+/// Four significant digits, or all before the point.
+pub(super) fn brief(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        size @ 1e-4..1e9 => {
+            trimmed(&format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize))
+                .to_owned()
+        }
+        _ => scientific(value, 3),
+    }
+}
+
+/// All digits, for values that are too close for fewer.
+pub(super) fn exact(value: f64) -> String {
+    format!("{value:?}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(bounds: (f64, f64), unit: Unit, count: usize) -> String {
+        Vec::from_iter(Scale::new(bounds, unit).ticks(count).into_iter().map(|tick| tick.1))
+            .join("|")
+    }
+
+    #[test]
+    fn ticks_are_round_and_say_their_own_value() {
+        assert_eq!(labels((-0.13, 0.3), Unit::Number, 5), "-0.1|0|0.1|0.2|0.3");
+        assert_eq!(labels((0.0, 2.9), Unit::Integer, 10), "0|1|2");
+        assert_eq!(labels((1e-7, 4e-7), Unit::Number, 3), "1e-7|2e-7|3e-7|4e-7");
+        assert_eq!(
+            labels((1.7e9, 1.7e9 + 20.0), Unit::Number, 2),
+            "1.7e9|1.70000001e9|1.70000002e9"
+        );
+        assert_eq!(labels((0.03, 2.0), Unit::Log, 6), "0.05|0.1|0.2|0.5|1|2");
+        assert_eq!(labels((3e-7, 20.0), Unit::Log, 4), "1e-6|0.0001|0.01|1");
+        assert_eq!(labels((7.0, 7.0), Unit::Number, 4), "7");
+        assert_eq!(labels((0.0, 86_400.0 * 70.0), Unit::Time, 4), "1970-01|1970-02|1970-03");
+        assert_eq!(
+            labels((-1.0, 7200.0), Unit::Time, 3),
+            "1970-01-01 00:00|1970-01-01 01:00|1970-01-01 02:00"
+        );
+    }
+
+    #[test]
+    fn any_bounds_give_a_few_ticks_in_order() {
+        let ends =
+            [f64::MIN, -1e18, -1.0, 0.0, 5e-324, 1e-300, 1.0, 1.0 + f64::EPSILON, 8e12, f64::MAX];
+        for (least, most) in ends.iter().flat_map(|a| ends.map(|b| (*a, b))).filter(|(a, b)| a <= b)
+        {
+            for unit in [Unit::Number, Unit::Integer, Unit::Time, Unit::Log] {
+                if unit != Unit::Log || least > 0.0 {
+                    let scale = Scale::new((least, most), unit);
+                    let places =
+                        Vec::from_iter(scale.ticks(6).iter().map(|tick| scale.place(tick.0)));
+                    assert!(
+                        (1..=12).contains(&places.len()) && places.is_sorted(),
+                        "{least} {most} {unit:?}"
+                    );
+                }
+            }
+        }
+    }
+}

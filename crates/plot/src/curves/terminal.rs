@@ -1,0 +1,149 @@
+//! Curves as Braille characters, each of which has two by four dots.
+
+use std::ops::Range;
+
+use sourcebook_core::plugin::escape_controls;
+use unicode_width::UnicodeWidthStr;
+
+use super::scale::{Scale, brief, exact};
+use super::{Chart, FAULT, colour_of};
+use crate::text::{painted, shorten};
+
+/// The bit of each dot, by its column and row.
+const DOTS: [[u8; 4]; 2] = [[0x01, 0x02, 0x04, 0x40], [0x08, 0x10, 0x20, 0x80]];
+/// The title, the ticks' labels, the caption and the next prompt.
+const OTHER_LINES: usize = 4;
+
+struct Canvas {
+    width: usize,
+    /// Each cell's dots, and the last curve to touch it.
+    cells: Vec<(u8, usize)>,
+}
+
+impl Canvas {
+    fn line(&mut self, from: (f32, f32), to: (f32, f32), curve: usize) {
+        let steps = (to.0 - from.0).abs().max((to.1 - from.1).abs()).ceil().max(1.0);
+        for step in 0..=steps as usize {
+            let between = |a: f32, b: f32| (a + (b - a) * step as f32 / steps).round() as usize;
+            let (x, y) = (between(from.0, to.0), between(from.1, to.1));
+            let cell = &mut self.cells[y / 4 * self.width + x / 2];
+            *cell = (cell.0 | DOTS[x % 2][y % 4], curve);
+        }
+    }
+
+    fn rows(&self, colour: bool) -> impl Iterator<Item = String> {
+        let glyph = |(dots, _): &(u8, usize)| match dots {
+            0 => ' ',
+            _ => char::from_u32(0x2800 + u32::from(*dots)).unwrap_or(' '),
+        };
+        self.cells.chunks(self.width).map(move |row| {
+            let runs = row.chunk_by(|a, b| (a.0 == 0, a.1) == (b.0 == 0, b.1));
+            String::from_iter(runs.map(|run| {
+                let ink = (colour && run[0].0 != 0).then(|| colour_of(run[0].1));
+                painted(String::from_iter(run.iter().map(glyph)), ink)
+            }))
+        })
+    }
+}
+
+/// The labels of a panel's top and bottom rows, which are its extremes.
+fn ends(scale: Option<Scale>) -> [String; 2] {
+    let Some(Scale { least, most, .. }) = scale else { return Default::default() };
+    [most, least].map(if least == most || brief(least) != brief(most) { brief } else { exact })
+}
+
+/// The cell in which a value of x lies.
+fn cell_of(scale: &Scale, x: f64, cells: usize) -> usize {
+    (scale.place(x) * (2 * cells - 1) as f32).round() as usize / 2
+}
+
+impl Chart {
+    pub(crate) fn to_lines(&self, width: usize, height: usize, colour: bool) -> Vec<String> {
+        let panels = self.panels();
+        let rows = height.saturating_sub(OTHER_LINES + self.curves.len()) / panels.len();
+        let rows = rows.saturating_sub(1).clamp(4, 40);
+        let labels = Vec::from_iter(panels.iter().map(|panel| ends(self.y_scale(panel.clone()))));
+        let gutter = labels.iter().flatten().map(String::len).max().unwrap_or(0) + 1;
+        let cells = width - gutter - 1;
+        let (ticks, tick_labels) = self.x_ticks(cells, gutter + 1);
+
+        let mut lines = Vec::new();
+        for (panel, [top, bottom]) in panels.into_iter().zip(labels) {
+            lines.extend(panel.clone().flat_map(|at| self.heading(at, width, colour)));
+            let is_flat = top == bottom;
+            for (row, drawn) in self.canvas(panel.clone(), cells, rows).rows(colour).enumerate() {
+                let label = match row {
+                    _ if is_flat => (row == rows / 2 && !top.is_empty()).then_some(&top),
+                    0 => Some(&top),
+                    _ => (row + 1 == rows).then_some(&bottom),
+                };
+                let edge = label.map_or("│".to_owned(), |label| format!("{label} ┤"));
+                lines.push(format!("{edge:>0$}{drawn}", gutter + 1));
+            }
+            lines.push(format!("{:gutter$}└{}", "", self.baseline(panel, cells, &ticks, colour)));
+        }
+        let caption = shorten(&escape_controls(&self.caption()), cells);
+        let indent = gutter + 1 + cells.saturating_sub(caption.width()) / 2;
+        lines.extend([tick_labels, format!("{:indent$}{caption}", "")]);
+        lines
+    }
+
+    /// A curve's name and summary, and its faults on a second line if they do not fit beside those.
+    fn heading(&self, at: usize, width: usize, colour: bool) -> Vec<String> {
+        let curve = &self.curves[at];
+        let name = shorten(&escape_controls(&curve.name), width / 2);
+        let summary = shorten(&curve.summary(), width - name.width() - 2);
+        let used = name.width() + 2 + summary.width();
+        let heading = format!("{}  {summary}", painted(name, colour.then(|| colour_of(at))));
+        let Some(faults) = self.faults(curve) else { return vec![heading] };
+        let fits = used + 2 + faults.width() <= width;
+        let faults = painted(shorten(&faults, width), colour.then_some(FAULT));
+        if fits { vec![format!("{heading}  {faults}")] } else { vec![heading, faults] }
+    }
+
+    fn canvas(&self, panel: Range<usize>, width: usize, height: usize) -> Canvas {
+        let mut canvas = Canvas { width, cells: vec![(0, 0); width * height] };
+        let (Some(x_scale), Some(y_scale)) = (self.x_scale(), self.y_scale(panel.clone())) else {
+            return canvas;
+        };
+        let (right, bottom) = ((2 * width - 1) as f32, (4 * height - 1) as f32);
+        let place =
+            |(x, y): (f64, f64)| (x_scale.place(x) * right, (1.0 - y_scale.place(y)) * bottom);
+        for at in panel {
+            for run in self.curves[at].runs() {
+                for (from, to) in run[..1].iter().chain(run).zip(run) {
+                    canvas.line(place(*from), place(*to), at);
+                }
+            }
+        }
+        canvas
+    }
+
+    /// The line under a panel, with the ticks and the marks of values that cannot be drawn.
+    fn baseline(&self, panel: Range<usize>, cells: usize, ticks: &[usize], colour: bool) -> String {
+        let mut line = vec!["─".to_owned(); cells];
+        ticks.iter().for_each(|cell| line[*cell] = "┬".into());
+        if let Some(scale) = self.x_scale() {
+            for x in self.curves[panel].iter().flat_map(|curve| &curve.marks) {
+                line[cell_of(&scale, *x, cells)] = painted('×', colour.then_some(FAULT));
+            }
+        }
+        line.concat()
+    }
+
+    /// The cells that have ticks, and the line of their labels. The first cell lies at `indent`.
+    fn x_ticks(&self, cells: usize, indent: usize) -> (Vec<usize>, String) {
+        let (mut ticks, mut line) = (Vec::new(), String::new());
+        let Some(scale) = self.x_scale() else { return (ticks, line) };
+        for (value, label) in scale.ticks_fitting(cells as f32, 4.0, |label| label.len() as f32) {
+            let cell = cell_of(&scale, value, cells);
+            let start = (indent + cell).saturating_sub(label.len() / 2);
+            let start = start.min((indent + cells).saturating_sub(label.len()));
+            if line.is_empty() || start > line.len() {
+                line = format!("{line:start$}{label}");
+                ticks.push(cell);
+            }
+        }
+        (ticks, line)
+    }
+}

@@ -1,0 +1,118 @@
+//! A picture as a list of shapes, so that one layout serves SVG and PNG.
+
+mod font;
+mod png;
+mod svg;
+
+use sourcebook_core::Array;
+use sourcebook_core::plugin::escape_controls;
+
+pub(crate) use self::font::text_width;
+use crate::text::shorten_by;
+
+pub(crate) type Rgb = [u8; 3];
+/// Pixels from the left and from the top.
+pub(crate) type Position = (f32, f32);
+
+pub(crate) const INK: Rgb = [0x22, 0x22, 0x22];
+pub(crate) const MUTED: Rgb = [0x66, 0x66, 0x66];
+pub(crate) const FONT_SIZE: f32 = 13.0;
+pub(crate) const MARGIN: f32 = 16.0;
+/// The room above all else, for the title.
+pub(crate) const HEADER: f32 = 40.0;
+const TITLE_SIZE: f32 = 17.0;
+
+pub(crate) struct Scene<'a> {
+    width: u32,
+    height: u32,
+    shapes: Vec<Shape<'a>>,
+}
+
+/// Which part of a text lies at its position.
+#[derive(Clone, Copy)]
+pub(crate) enum Anchor {
+    Start,
+    Middle,
+    End,
+}
+
+enum Shape<'a> {
+    /// Runs of joined points.
+    Lines {
+        runs: Vec<Vec<Position>>,
+        colour: Rgb,
+        width: f32,
+    },
+    Dots {
+        centres: Vec<Position>,
+        colour: Rgb,
+        radius: f32,
+    },
+    /// It stands on its position.
+    Text {
+        text: String,
+        at: Position,
+        anchor: Anchor,
+        size: f32,
+        colour: Rgb,
+    },
+    /// `u8` of shape `(H, W, 3)`, at its own size.
+    Picture {
+        pixels: &'a Array,
+        corner: (u32, u32),
+    },
+}
+
+impl<'a> Scene<'a> {
+    pub(crate) fn new(width: u32, height: u32) -> Self {
+        Self { width, height, shapes: Vec::new() }
+    }
+
+    pub(crate) fn lines(&mut self, runs: Vec<Vec<Position>>, colour: Rgb, width: f32) {
+        self.shapes.extend((!runs.is_empty()).then_some(Shape::Lines { runs, colour, width }));
+    }
+
+    pub(crate) fn dots(&mut self, centres: Vec<Position>, colour: Rgb, radius: f32) {
+        self.shapes.extend((!centres.is_empty()).then_some(Shape::Dots {
+            centres,
+            colour,
+            radius,
+        }));
+    }
+
+    pub(crate) fn picture(&mut self, pixels: &'a Array, corner: (u32, u32)) {
+        self.shapes.push(Shape::Picture { pixels, corner });
+    }
+
+    /// Adds text, cut to `room`, and gives its width.
+    pub(crate) fn text(
+        &mut self,
+        text: &str,
+        at: Position,
+        anchor: Anchor,
+        room: f32,
+        colour: Rgb,
+    ) -> f32 {
+        let text = fit(text, room, FONT_SIZE);
+        let width = text_width(&text, FONT_SIZE);
+        if width <= room {
+            self.shapes.push(Shape::Text { text, at, anchor, size: FONT_SIZE, colour });
+        }
+        width
+    }
+
+    pub(crate) fn set_title(&mut self, title: &str) {
+        let text = fit(title, self.width as f32 - 2.0 * MARGIN, TITLE_SIZE);
+        let (at, anchor) = ((MARGIN, HEADER - 12.0), Anchor::Start);
+        self.shapes.push(Shape::Text { text, at, anchor, size: TITLE_SIZE, colour: INK });
+    }
+}
+
+fn fit(text: &str, room: f32, size: f32) -> String {
+    shorten_by(&escape_controls(text), room, |c| text_width(c.encode_utf8(&mut [0; 4]), size))
+}
+
+/// The width and height of a picture.
+pub(crate) fn size_of(pixels: &Array) -> (u32, u32) {
+    (pixels.shape()[1] as u32, pixels.shape()[0] as u32)
+}

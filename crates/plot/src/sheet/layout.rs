@@ -1,0 +1,137 @@
+//! A contact sheet as a picture, and for a terminal.
+
+use sourcebook_core::plugin::escape_controls;
+use sourcebook_core::{Array, Error, Result};
+use unicode_width::UnicodeWidthStr;
+
+use super::{Sheet, Tile, fitted};
+use crate::DEFAULT_WIDTH;
+use crate::scene::{Anchor, HEADER, INK, MARGIN, MUTED, Rgb, Scene, size_of};
+use crate::text::{ansi_256, shorten};
+
+const GAP: u32 = 12;
+/// Under each image, for its class and its row.
+const LABELS: u32 = 36;
+const FOOTER: u32 = 24;
+const LEAST_SIDE: u32 = 16;
+const FRAME: Rgb = [0xDD, 0xDD, 0xDD];
+/// A tile's width in a terminal's cells. Each cell is two pixels high.
+const CELLS: usize = 18;
+const SHADES: [char; 5] = [' ', '░', '▒', '▓', '█'];
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Grid {
+    columns: u32,
+    /// The side of each square.
+    pub(super) side: u32,
+}
+
+impl Grid {
+    pub(super) fn new(count: usize, size: Option<(u32, u32)>) -> Result<Self> {
+        let (count, width) = (count.max(1) as u32, size.map_or(DEFAULT_WIDTH, |size| size.0));
+        let with = |columns: u32| {
+            let across = ((width + GAP - 2 * MARGIN as u32) / columns).saturating_sub(GAP);
+            let each_row =
+                |(_, height)| (height - HEADER as u32 - FOOTER) / count.div_ceil(columns);
+            let down = size.map_or(across, |size| each_row(size).saturating_sub(LABELS + GAP));
+            Self { columns, side: across.min(down) }
+        };
+        let grid = match size {
+            None => with((count * 3 / 2).isqrt().clamp(6, 16)),
+            Some(_) => (1..=count).map(with).max_by_key(|grid| grid.side).unwrap_or(with(1)),
+        };
+        if grid.side < LEAST_SIDE {
+            return Err(Error::invalid_argument(format!("{count} images need a larger size")));
+        }
+        Ok(grid)
+    }
+}
+
+impl Sheet {
+    pub(crate) fn to_scene(&self, size: Option<(u32, u32)>) -> Scene<'_> {
+        let Grid { columns, side } = self.grid;
+        let bottom =
+            HEADER as u32 + (self.tiles.len() as u32).div_ceil(columns) * (side + LABELS + GAP);
+        let (width, height) = size.unwrap_or((DEFAULT_WIDTH, bottom + FOOTER));
+        let mut scene = Scene::new(width, height);
+        for (at, tile) in (0..).zip(&self.tiles) {
+            let left = MARGIN as u32 + at % columns * (side + GAP);
+            let top = HEADER as u32 + at / columns * (side + LABELS + GAP);
+            let (own_width, own_height) = size_of(&tile.pixels);
+            let corner = (left + (side - own_width) / 2, top + (side - own_height) / 2);
+            scene.picture(&tile.pixels, corner);
+            // The frame shows where a white image ends.
+            let (x, y) = (corner.0 as f32 - 0.5, corner.1 as f32 - 0.5);
+            let (right, lower) = (x + own_width as f32 + 1.0, y + own_height as f32 + 1.0);
+            scene.lines(
+                vec![vec![(x, y), (right, y), (right, lower), (x, lower), (x, y)]],
+                FRAME,
+                1.0,
+            );
+
+            let (middle, under) = (left as f32 + side as f32 / 2.0, (top + side) as f32);
+            let room = (side + GAP - 2) as f32;
+            scene.text(&tile.class, (middle, under + 17.0), Anchor::Middle, room, INK);
+            scene.text(
+                &format!("#{}", tile.row),
+                (middle, under + 33.0),
+                Anchor::Middle,
+                room,
+                MUTED,
+            );
+        }
+        let room = width as f32 - 2.0 * MARGIN;
+        scene.text(&self.caption(), (MARGIN, bottom as f32 + 10.0), Anchor::Start, room, MUTED);
+        scene
+    }
+
+    pub(crate) fn to_lines(&self, width: usize, colour: bool) -> Vec<String> {
+        let mut lines = Vec::new();
+        for row in self.tiles.chunks((width + 2) / (CELLS + 2)) {
+            let tiles = Vec::from_iter(row.iter().map(|tile| tile.to_lines(colour)));
+            let line = |at: usize| Vec::from_iter(tiles.iter().map(|tile| &*tile[at])).join("  ");
+            lines.extend((0..tiles[0].len()).map(line));
+        }
+        lines.push(shorten(&self.caption(), width));
+        lines
+    }
+}
+
+impl Tile {
+    /// Lines that are all [`CELLS`] wide.
+    fn to_lines(&self, colour: bool) -> Vec<String> {
+        let cell = |x, y| match ([y, y + 1].map(|y| shrunk_pixel(&self.pixels, x, y)), colour) {
+            ([None, None], _) => " ".to_owned(),
+            ([Some(upper), Some(lower)], true) => {
+                format!("\x1b[38;5;{};48;5;{}m▀\x1b[0m", ansi_256(upper), ansi_256(lower))
+            }
+            ([Some(upper), None], true) => format!("\x1b[38;5;{}m▀\x1b[0m", ansi_256(upper)),
+            ([None, Some(lower)], true) => format!("\x1b[38;5;{}m▄\x1b[0m", ansi_256(lower)),
+            (halves, false) => {
+                let values = || halves.iter().flatten().flatten().map(|value| usize::from(*value));
+                SHADES[values().sum::<usize>() / values().count() * SHADES.len() / 256].to_string()
+            }
+        };
+        let line = |y| String::from_iter((0..CELLS as u32).map(|x| cell(x, y)));
+        let number = format!(" #{}", self.row);
+        let class = shorten(&escape_controls(&self.class), CELLS.saturating_sub(number.len()));
+        let padding = CELLS.saturating_sub(class.width() + number.len());
+        let label = format!("{class}{number}{:padding$}", "");
+        (0..CELLS as u32).step_by(2).map(line).chain([label]).collect()
+    }
+}
+
+/// A pixel of the image when it is shrunk and centred in a square of [`CELLS`], if it covers that place.
+fn shrunk_pixel(pixels: &Array, x: u32, y: u32) -> Option<Rgb> {
+    let (width, height) = size_of(pixels);
+    let small = fitted((width, height), CELLS as u32);
+    let span = |at: u32, small: u32, len: u32| {
+        let at = at.checked_sub((CELLS as u32 - small) / 2).filter(|at| *at < small)?;
+        Some(at * len / small..((at + 1) * len).div_ceil(small))
+    };
+    let (xs, ys) = (span(x, small.0, width)?, span(y, small.1, height)?);
+    let places = || ys.clone().flat_map(|y| xs.clone().map(move |x| 3 * (y * width + x) as usize));
+    let sum =
+        |channel| places().map(|at| usize::from(pixels.as_bytes()[at + channel])).sum::<usize>();
+    Some([0, 1, 2].map(|channel| (sum(channel) / (xs.len() * ys.len())) as u8))
+}

@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+from . import _native
+from ._arguments import Path, file_name, whole_number
+from ._errors import WrongTypeError, printable
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_MAX_SIDE = 2**32 - 1
+
+
+class Figure:
+    """What `Source.plot` drew. A notebook shows it as a picture, and a terminal as text."""
+
+    def __init__(self, native: _native.Figure) -> None:
+        self._native = native
+
+    @property
+    def x(self) -> str | None:
+        """The name of the x axis, unless this is a contact sheet."""
+        return self._native.x_name()
+
+    @property
+    def curves(self) -> dict[str, NDArray[np.float64]]:
+        """Each curve's points after thinning, as rows of x and y. A y of NaN is a gap."""
+        import numpy as np
+
+        return {name: np.array(points).reshape(-1, 2) for name, points in self._native.curves()}
+
+    @property
+    def images(self) -> list[tuple[int, str]]:
+        """The row and class of each image on a contact sheet."""
+        return self._native.images()
+
+    def save(self, path: Path) -> None:
+        """Writes an `.svg` or a `.png` file."""
+        self._native.save(file_name(path))
+
+    def to_svg(self) -> str:
+        return self._native.svg()
+
+    def to_png(self) -> bytes:
+        return self._native.png()
+
+    def to_text(
+        self, width: SupportsIndex = 80, height: SupportsIndex = 24, *, color: bool = False
+    ) -> str:
+        """Lines for a terminal of this size, with ANSI colours if `color` is set."""
+        size = whole_number(width, "width"), whole_number(height, "height")
+        return self._native.text(*size, bool(color))
+
+    def __repr__(self) -> str:
+        from shutil import get_terminal_size
+
+        return self.to_text(*get_terminal_size())
+
+    def _repr_png_(self) -> bytes:
+        return self.to_png()
+
+
+def draw(
+    source: _native.Source, part: _native.Part, path: Path | None, options: dict[str, Any]
+) -> Figure:
+    for name in ("x", "title"):
+        if not isinstance(options[name], str | None):
+            raise WrongTypeError(f"{name} must be text, not {type(options[name]).__name__}")
+    if (images := options["images"]) is not None:
+        options["images"] = whole_number(images, "images")
+    if (size := options["size"]) is not None:
+        if not isinstance(size, tuple | list) or len(size) != 2:
+            raise WrongTypeError("size must be a width and a height")
+        options["size"] = tuple(min(whole_number(side, "size"), _MAX_SIDE) for side in size)
+    native = _native.Figure(source, part, None if path is None else file_name(path), options)
+    for note in native.notes():
+        warnings.warn(printable(note), stacklevel=3)
+    return Figure(native)
