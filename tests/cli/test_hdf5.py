@@ -4,7 +4,6 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-import pandas as pd
 import pytest
 import tables
 from hypothesis import given
@@ -162,7 +161,12 @@ def test_a_file_is_a_catalog_without_its_hidden_nodes():
     listed = [(entry["name"], entry["description"]) for entry in as_json("list", "a.h5", "-r")]
     assert listed == [("run", ""), ("run/loss", "Loss")]
     for what in [["a.h5"], ["a.h5", "run.loss"], ["a.h5", "/run/loss"]]:
-        assert as_json("inspect", *what)["metadata"] == {"title": "Loss", "unit": "m", "rate": 0.5}
+        assert as_json("inspect", *what)["metadata"] == {
+            "title": "Loss",
+            "unit": "m",
+            "rate": 0.5,
+            "pickled": [1, 2],
+        }
 
 
 def test_wrong_keys():
@@ -176,17 +180,26 @@ def test_wrong_keys():
 
 def test_what_cannot_be_read_is_named_and_spoils_nothing_else():
     with h5py.File("a.h5", "w") as file:
-        file["mixed"] = np.array([(1, "x")], [("n", "i4"), ("s", h5py.string_dtype())])
+        file["mixed"] = np.array([(1, 2)], [("n", "i4"), ("x", np.longdouble)])
+        file["pointers"] = np.array([file.ref], h5py.ref_dtype)
+        file.create_dataset("packed", data=np.arange(64), compression="szip")
         narrow = h5py.h5t.STD_I16LE.copy()
         narrow.set_precision(12)
         h5py.h5d.create(file.id, b"narrow", narrow, h5py.h5s.create_simple((2,)))
-    fails("head", "a.h5", "mixed", saying=["node /mixed", "column 's'", "variable length"])
+        layout = h5py.VirtualLayout((64,), "i8")
+        layout[:] = h5py.VirtualSource(file["packed"])
+        file.create_virtual_dataset("virtual", layout)
+    causes = {
+        "mixed": "column 'x': long double",
+        "narrow": "integers of an unusual width",
+        "packed": "szip (filter 4)",
+        "pointers": "references",
+        "virtual": "virtual datasets",
+    }
+    assert [entry["name"] for entry in as_json("list", "a.h5")] == list(causes)
+    for name, cause in causes.items():
+        fails("inspect", "a.h5", name, saying=[f"a.h5, node /{name}", cause])
     assert as_json("head", "a.h5", "mixed", *flags(columns="n")) == [{"n": 1}]
-    fails("head", "a.h5", "narrow", saying="integers of an unusual width")
-    write_table(values("i4, f4", 5), filters=tables.Filters(5, "blosc"))
-    fails("inspect", "a.h5", saying=["a.h5, node /t", "Blosc (filter 32001)"])
-    pd.DataFrame({"a": [1]}).to_hdf("p.h5", key="frame", format="table")
-    fails("head", "p.h5", saying="/frame is a pandas store")
 
 
 def test_a_cut_file_gives_both_sizes():

@@ -1,18 +1,17 @@
-"""Every node in PyTables' own test files gives h5py's values, or says what it needs."""
+"""Every node in PyTables' own test files gives the values of PyTables or h5py, or says what it needs."""
 
+import json
 import re
+import warnings
 
 import h5py
 import numpy as np
 import tables
 
-from support import as_json, assert_same, conforms, flags, read_array, run
+import sourcebook as sb
+from support import as_json, assert_same, run
 
-KNOWN_LIMITS = re.compile(
-    r"it is stored with (Blosc2?|LZO|szip) |values of variable length|floats other than IEEE"
-    r"|(times|enumerations) outside a table|references cannot|integers of an unusual width"
-    r"|of HDF5 1\.4"
-)
+KNOWN_LIMITS = re.compile(r"it is stored with szip |long double|references cannot")
 
 
 def datasets(path):
@@ -32,6 +31,8 @@ def assert_equal_values(found, expected):
     elif found.dtype.kind == "M":
         seconds = (found - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         np.testing.assert_allclose(seconds, expected, rtol=0, atol=1e-6)
+    elif labels := h5py.check_enum_dtype(expected.dtype):
+        assert [labels[label] for label in found.flat] == list(expected.flat)
     else:
         # h5py shows PyTables' booleans as bytes.
         assert_same(found, expected.astype("?") if found.dtype.kind == "b" else expected)
@@ -40,20 +41,50 @@ def assert_equal_values(found, expected):
 def peer_values(path, name):
     try:
         with h5py.File(path) as file:
-            return np.asarray(file[name][...])
-    except TypeError:
-        # h5py has no type for PyTables' times.
-        with tables.open_file(path) as file:
-            return file.get_node("/" + name).read()
+            if file[name].attrs.get("CLASS") != b"VLARRAY":
+                return np.asarray(file[name][...])
+    except (TypeError, OSError):
+        # h5py has no type for PyTables' times, and no Blosc.
+        pass
+    with warnings.catch_warnings(action="ignore"), tables.open_file(path) as file:
+        return file.get_node("/" + name).read()
+
+
+def plain(value):
+    """Values of variable length as lists, text and seconds."""
+    if isinstance(value, dict):
+        return plain(list(value.values()))
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "timestamp"):
+        return round((np.datetime64(value) - np.datetime64(0, "s")) / np.timedelta64(1, "s"), 5)
+    if isinstance(value, float):
+        return round(value, 5)
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def test_nodes(hdf5_file):
     listed = [entry["name"] for entry in as_json("list", hdf5_file, "--recursive")]
+    lzo = json.loads((hdf5_file.parent / "expected-lzo.json").read_text()).get(hdf5_file.name, {})
     for name in datasets(hdf5_file):
         assert name in listed
         opened = run("inspect", hdf5_file, name)
         if opened.returncode != 0:
             assert KNOWN_LIMITS.search(opened.stderr), opened.stderr
             continue
-        assert_equal_values(read_array(hdf5_file, *flags(key=name)), peer_values(hdf5_file, name))
-        conforms(str(hdf5_file), key=name, chunks=50)
+        source = sb.open(hdf5_file, key=name, chunks=50)
+        if "/" + name in lzo:
+            assert as_json("head", hdf5_file, name, "--rows", ":") == [
+                dict(zip(lzo["/" + name], row, strict=True))
+                for row in zip(*lzo["/" + name].values(), strict=True)
+            ]
+        elif isinstance(expected := peer_values(hdf5_file, name), list) or expected.dtype.hasobject:
+            table = source.to_arrow()
+            found = table["value"] if table.column_names == ["value"] else table
+            rows = expected if isinstance(expected, list) else np.atleast_1d(expected)
+            assert plain(found.to_pylist()) == plain(rows)
+        else:
+            assert_equal_values(np.asarray(source), np.asarray(expected))
+        sb.check_conformance(source)

@@ -4,11 +4,14 @@
 use sourcebook_core::plugin::StoredType;
 use sourcebook_core::{DType, Error, Field, Result};
 
-use crate::meaning::Meaning;
+use crate::encoding::Encoding;
+use crate::format::{File, name_of};
+use crate::meaning::{Labels, Meaning};
 
 const MAX_DEPTH: usize = 32;
 
 /// A datatype: how its bytes are stored, and what they stand for.
+#[derive(Clone)]
 pub(crate) struct Type {
     pub(crate) stored: StoredType,
     /// The axes of an array type.
@@ -16,9 +19,17 @@ pub(crate) struct Type {
     pub(crate) meaning: Meaning,
 }
 
-/// `class` is what PyTables calls the node, if PyTables wrote it.
-pub(crate) fn parse(message: &[u8], class: Option<&str>) -> Result<Type> {
-    Parser { rest: message, class }
+/// What besides the message decides how a type is read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Dialect<'a> {
+    /// What PyTables calls the node, if PyTables wrote it.
+    pub(crate) class: Option<&'a str>,
+    /// What the user asked for.
+    pub(crate) encoding: Option<Encoding>,
+}
+
+pub(crate) fn parse(file: &File, message: &[u8], dialect: Dialect<'_>) -> Result<Type> {
+    Parser { rest: message, dialect, pointer_bytes: file.pointer_bytes() }
         .datatype(0)
         .ok_or_else(|| Error::invalid_data("its datatype is damaged"))
 }
@@ -33,6 +44,28 @@ impl Type {
         Self::new(DType::Void(size), false, Meaning::Unsupported(what))
     }
 
+    /// The type of each field of a record, and where it lies.
+    pub(crate) fn fields(&self) -> Vec<(&Field, Self)> {
+        let (Some(record), Meaning::Fields(meanings)) =
+            (self.stored.dtype().as_record(), &self.meaning)
+        else {
+            return Vec::new();
+        };
+        let types = record.fields().iter().zip(self.stored.fields()).zip(meanings);
+        types
+            .map(|((field, stored), meaning)| {
+                (field, Self { stored, shape: field.shape.clone(), meaning: meaning.clone() })
+            })
+            .collect()
+    }
+
+    /// The values as a field of this name, for the conversion into columns.
+    pub(crate) fn as_field(&self, name: &str) -> Field {
+        let mut field = Field::new(name, self.stored.dtype().clone(), 0);
+        field.shape.clone_from(&self.shape);
+        field
+    }
+
     pub(crate) fn size(&self) -> Option<usize> {
         self.shape.iter().try_fold(self.stored.dtype().size(), |size, len| size.checked_mul(*len))
     }
@@ -40,7 +73,8 @@ impl Type {
 
 struct Parser<'a> {
     rest: &'a [u8],
-    class: Option<&'a str>,
+    dialect: Dialect<'a>,
+    pointer_bytes: usize,
 }
 
 impl Parser<'_> {
@@ -60,7 +94,7 @@ impl Parser<'_> {
     fn name(&mut self, version: usize) -> Option<String> {
         let len = self.rest.iter().position(|byte| *byte == 0)?;
         let name = &self.bytes((len + 1).next_multiple_of(if version < 3 { 8 } else { 1 }))?[..len];
-        Some(String::from_utf8_lossy(name).into_owned())
+        Some(name_of(name))
     }
 
     fn datatype(&mut self, depth: usize) -> Option<Type> {
@@ -84,38 +118,51 @@ impl Parser<'_> {
             }
             1 => plain(
                 ieee_float(size, flags, self.numbers([2, 2, 1, 1, 1, 1, 4])?),
-                "floats other than IEEE 16, 32 or 64 bits",
+                "long double and other floats than IEEE 16, 32 or 64 bits",
             ),
             2 => match (self.number(2)?, size) {
                 (_, 4) => Type::new(DType::Int32, big_endian, Meaning::Time32),
                 (_, 8) => Type::new(DType::Int64, big_endian, Meaning::Time64),
                 _ => Type::unsupported(size, "times of an unusual width"),
             },
-            3 if flags & 15 == 2 => Type::unsupported(size, "strings padded with spaces"),
-            3 => {
-                let meaning = if flags >> 4 & 15 == 1 { Meaning::Utf8 } else { Meaning::Plain };
-                let text = Type::new(DType::Bytes(size), false, meaning);
-                // PyTables marks its strings as ending at a zero, but keeps the zeros within them.
-                let is_terminated = flags & 15 == 0 && self.class.is_none();
-                if is_terminated {
-                    Type { stored: StoredType::c_string(size), ..text }
-                } else {
-                    text
-                }
-            }
+            3 => self.string(size, flags),
             5 => self
                 .bytes(flags & 255)
                 .map(|_| Type::new(DType::Void(size), false, Meaning::Plain))?,
             6 => self.compound(version, flags & 0xFFFF, size, depth)?,
             7 => Type::unsupported(size, "references"),
             8 => self.enumeration(version, flags & 0xFFFF, depth)?,
-            9 => self
-                .datatype(depth + 1)
-                .map(|_| Type::unsupported(size, "values of variable length"))?,
+            9 => {
+                let item = self.datatype(depth + 1).filter(|_| size == self.pointer_bytes)?;
+                let meaning = match flags & 15 {
+                    0 => Meaning::Sequence(Box::new(item)),
+                    _ => Meaning::HeapText(self.dialect.encoding.unwrap_or(Encoding::Utf8)),
+                };
+                Type::new(DType::Void(size), false, meaning)
+            }
             10 => self.array(version, depth)?,
+            11 => {
+                let part = self.datatype(depth + 1)?;
+                complex_of(&part.stored)
+                    .unwrap_or(Type::unsupported(size, "complex numbers of an unusual type"))
+            }
             _ => return None,
         };
         (size > 0 && parsed.size() == Some(size)).then_some(parsed)
+    }
+
+    fn string(&self, size: usize, flags: usize) -> Type {
+        let stored = match flags & 15 {
+            // PyTables marks its strings as ending at a zero, but keeps the zeros within them.
+            0 if self.dialect.class.is_none() => StoredType::c_string(size),
+            2 => StoredType::fortran_string(size),
+            _ => StoredType::new(DType::Bytes(size), false),
+        };
+        let marked = (flags >> 4 & 15 == 1).then_some(Encoding::Utf8);
+        let encoding = marked
+            .or(self.dialect.encoding)
+            .filter(|_| self.dialect.encoding != Some(Encoding::Bytes));
+        Type { stored, shape: Vec::new(), meaning: encoding.map_or(Meaning::Plain, Meaning::Text) }
     }
 
     fn array(&mut self, version: usize, depth: usize) -> Option<Type> {
@@ -149,7 +196,7 @@ impl Parser<'_> {
             fields.push((field, member.stored));
             meanings.push(member.meaning);
         }
-        let is_row = depth == 0 && self.class == Some("TABLE");
+        let is_row = depth == 0 && self.dialect.class == Some("TABLE");
         if let Some(complex) = complex(&fields, size).filter(|_| !is_row) {
             return Some(complex);
         }
@@ -172,7 +219,10 @@ impl Parser<'_> {
             return Some(Type::new(DType::Bool, false, Meaning::Plain));
         }
         base.stored.make_native(&mut values);
-        Some(Type { meaning: Meaning::labels(names, &values, base.stored.dtype().size()), ..base })
+        Some(Type {
+            meaning: Meaning::Labels(Labels::new(names, &values, base.stored.dtype())?.into()),
+            ..base
+        })
     }
 }
 
@@ -195,15 +245,18 @@ fn ieee_float(size: usize, flags: usize, layout: [usize; 7]) -> Option<DType> {
 /// PyTables and h5py write a complex number as a compound of `r` and `i`.
 fn complex(fields: &[(Field, StoredType)], size: usize) -> Option<Type> {
     let [(real, stored), (imaginary, other)] = fields else { return None };
-    let dtype = match (&real.dtype, size) {
-        (DType::Float32, 8) => DType::Complex64,
-        (DType::Float64, 16) => DType::Complex128,
-        _ => return None,
-    };
     let is_pair = *real == Field::new("r", real.dtype.clone(), 0)
         && *imaginary == Field::new("i", real.dtype.clone(), size / 2)
+        && size == 2 * real.size()
         && stored == other;
-    is_pair.then(|| {
-        Type::new(dtype, *stored == StoredType::new(real.dtype.clone(), true), Meaning::Plain)
-    })
+    complex_of(stored).filter(|_| is_pair)
+}
+
+fn complex_of(part: &StoredType) -> Option<Type> {
+    let dtype = match part.dtype() {
+        DType::Float32 => DType::Complex64,
+        DType::Float64 => DType::Complex128,
+        _ => return None,
+    };
+    Some(Type::new(dtype, *part == StoredType::new(part.dtype().clone(), true), Meaning::Plain))
 }

@@ -1,41 +1,41 @@
-//! The `hdf5` driver: tables and arrays in HDF5 files, as PyTables and h5py write them.
+//! The `hdf5` driver: tables and arrays in HDF5 files, as PyTables, h5py, pandas and netCDF write them.
 //!
 //! No libhdf5 is involved. The `format` module finds a node's chunks, and the reader's threads fetch
 //! and decode them.
 
 mod array;
+mod attributes;
+mod catalog;
 mod codec;
 mod dataset;
 mod datatype;
+mod encoding;
 mod format;
-mod group;
+mod frame;
+mod key;
 mod meaning;
+mod open;
+mod pandas;
+mod parts;
+mod pickle;
+mod plain;
+mod rows;
 mod table;
+mod tree;
 
-use std::num::NonZeroUsize;
+use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::{
+    Args, CatalogProvider, DataSource, Driver, Probe, field_names, parallel,
+};
+use sourcebook_core::{Registry, Result};
 
-use serde::Deserialize;
-use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};
-use sourcebook_core::{Error, Registry, Result};
+use crate::catalog::Group;
+use crate::open::Options;
 
-use crate::array::ArraySource;
-use crate::dataset::Dataset;
-use crate::format::File;
-use crate::table::TableSource;
-
-const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
-
-/// The `hdf5` driver. Its arguments are `key`, `chunks` and `columns`.
+/// The `hdf5` driver. Its arguments are `key`, `chunks`, `columns`, `where`, `encoding` and `use_index`.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Hdf5Driver;
-
-#[derive(Deserialize)]
-struct Options {
-    key: Option<String>,
-    chunks: Option<NonZeroUsize>,
-    columns: Option<Vec<String>>,
-}
 
 impl Driver for Hdf5Driver {
     fn name(&self) -> &str {
@@ -43,7 +43,7 @@ impl Driver for Hdf5Driver {
     }
 
     fn description(&self) -> &str {
-        "Tables and arrays in HDF5 and PyTables files"
+        "Tables and arrays in HDF5 files: PyTables, h5py, pandas and netCDF-4"
     }
 
     fn arguments(&self) -> Option<Vec<&str>> {
@@ -53,34 +53,33 @@ impl Driver for Hdf5Driver {
     fn recognizes(&self, probe: &Probe<'_>) -> bool {
         let is_named =
             ["h5", "hdf5", "hdf"].iter().any(|extension| probe.location.has_extension(extension));
-        probe.start.is_some_and(|start| is_named || start.starts_with(SIGNATURE))
+        // MATLAB's files are HDF5 after a user block.
+        let signatures = [format::SIGNATURE, b"MATLAB 7.3 MAT-file"];
+        probe
+            .start
+            .is_some_and(|start| is_named || signatures.iter().any(|own| start.starts_with(own)))
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
-        let options: Options = args.parse()?;
-        let file = File::open(args.storage().open(args.location()?)?)?;
-        let path =
-            group::find_dataset(&file, options.key.as_deref()).map_err(|e| e.at(file.object()))?;
-        let place = format!("{}, node {path}", file.object());
-        let open = || -> Result<Box<dyn DataSource>> {
-            let dataset = Dataset::open(file, &path, place.clone())?;
-            let rows =
-                options.chunks.map_or_else(|| dataset.default_partition_rows(), NonZeroUsize::get);
-            match (dataset.is_table(), options.columns) {
-                (true, columns) => Ok(Box::new(TableSource::new(dataset, rows, columns)?)),
-                (false, None) => Ok(Box::new(ArraySource::new(dataset, rows)?)),
-                (false, Some(_)) => {
-                    Err(Error::invalid_argument("`columns` is set, but the node is not a table"))
-                }
-            }
-        };
-        open().map_err(|error| error.at(&place))
+        open::source(args)
     }
 
     fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
-        let options: Options = args.parse()?;
-        let file = File::open(args.storage().open(args.location()?)?)?;
-        let group = group::Group::list(&file, options.key.as_deref(), args.absolute_config());
-        Ok(Box::new(group.map_err(|error| error.at(file.object()))?))
+        let (options, storage): (Options, _) = (args.parse()?, args.storage());
+        let object = storage.open(args.location()?)?;
+        Ok(Box::new(Group::open(object, storage, options.key.as_deref(), args.absolute_config())?))
+    }
+}
+
+/// Does small pieces of work that may each read metadata: side by side if that means waiting.
+fn each<T: Send, R: Send>(
+    object: &Object,
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if object.is_remote() {
+        parallel::waiting_if(true, || parallel::map(items, work))
+    } else {
+        items.into_iter().map(work).collect()
     }
 }

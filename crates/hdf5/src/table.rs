@@ -1,58 +1,128 @@
+//! Frames as one table.
+
 use std::ops::Range;
 use std::sync::Arc;
 
-use sourcebook_core::arrow_array::{RecordBatch, RecordBatchOptions};
+use sourcebook_core::arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use sourcebook_core::arrow_schema::{self, FieldRef, SchemaRef};
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{
-    DataSource, Partitioning, column_positions, read_partition_by_range,
+    DataSource, NUMPY_TYPE_KEY, column_positions, read_partition_by_range,
 };
-use sourcebook_core::{Array, Data, Record, Result, Schema, Table, arrow_schema};
+use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 
-use crate::dataset::Dataset;
-use crate::meaning::Meaning;
+use crate::frame::Frame;
+use crate::pandas::{HINTS_KEY, Hints};
+use crate::parts::{Files, Parts, default_partition_rows};
 
-/// A one-dimensional dataset of records.
 pub(crate) struct TableSource {
     schema: Schema,
-    dataset: Dataset,
-    /// The field behind each column.
-    fields: Vec<usize>,
+    columns: SchemaRef,
+    parts: Parts<Part>,
+}
+
+struct Part {
+    frame: Frame,
+    /// The frame's column behind each of the table's.
+    columns: Vec<usize>,
+}
+
+impl Part {
+    fn own(&self, columns: &[usize]) -> Vec<usize> {
+        columns.iter().map(|&at| self.columns[at]).collect()
+    }
+}
+
+impl Frame {
+    /// The names of the columns that were asked for, after those of pandas' index.
+    pub(crate) fn chosen(&mut self, wanted: Option<&[String]>) -> Result<Vec<String>> {
+        let is_wanted = |(name, _): &(String, _)| wanted.is_none_or(|wanted| wanted.contains(name));
+        if let Some(at) = self.refused.iter().position(is_wanted) {
+            let error = self.refused.swap_remove(at).1;
+            let hint = if self.columns.is_empty() { "" } else { "; `columns` can leave it out" };
+            return Err(Error::new(error.kind(), format!("{error}{hint}")));
+        }
+        let fields = || self.columns.iter().map(|column| &column.field);
+        let Some(wanted) = wanted else { return Ok(self.names()) };
+        column_positions(wanted, &Vec::from_iter(fields().map(|field| field.name().as_str())))?;
+        let index =
+            fields().filter(|field| Hints::is_index(field) && !wanted.contains(field.name()));
+        Ok(index.map(|field| field.name()).chain(wanted).cloned().collect())
+    }
+
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.field.name().clone()).collect()
+    }
 }
 
 impl TableSource {
+    /// Each frame comes with its place, for errors, and has a column of each name.
     pub(crate) fn new(
-        dataset: Dataset,
-        partition_rows: usize,
-        columns: Option<Vec<String>>,
+        frames: Vec<(String, Frame)>,
+        names: &[String],
+        files: Files,
     ) -> Result<Self> {
-        let all = dataset.stored.dtype().as_record().map(Record::fields).unwrap_or_default();
-        let names = Vec::from_iter(all.iter().map(|field| field.name.as_str()));
-        let fields = columns
-            .map_or_else(|| Ok((0..all.len()).collect()), |c| column_positions(&c, &names))?;
-        let columns = read(&dataset, 0..0, &fields)?.schema();
-        let partitioning = Partitioning::parts([dataset.rows()]).chunked(partition_rows);
-        let schema = Schema::table(columns, partitioning)?.with_metadata(dataset.metadata.clone());
-        Ok(Self { schema, dataset, fields })
+        let (first_place, first) = (frames[0].0.clone(), &frames[0].1);
+        let rows = files
+            .partition_rows
+            .unwrap_or(default_partition_rows(first.row_weight(), first.chunk_rows()));
+        let hints = first.hints.clone().map(|hints| (HINTS_KEY.to_owned(), hints));
+        let (mut fields, mut parts) = (Vec::<FieldRef>::new(), Vec::new());
+        for (place, frame) in frames {
+            let own =
+                Vec::from_iter(frame.columns.iter().map(|column| column.field.name().as_str()));
+            let columns = column_positions(names, &own).map_err(|error| error.at(&place))?;
+            for (at, field) in columns.iter().map(|at| &frame.columns[*at].field).enumerate() {
+                match fields.get_mut(at) {
+                    None => fields.push(field.clone()),
+                    Some(known) => {
+                        join(known, field, &first_place).map_err(|error| error.at(&place))?
+                    }
+                }
+            }
+            parts.push(Part { frame, columns });
+        }
+        let columns = Arc::new(
+            arrow_schema::Schema::new(fields)
+                .with_metadata(std::collections::HashMap::from_iter(hints)),
+        );
+        let parts = Parts::new(parts, |part| part.frame.rows, files.objects, rows);
+        let schema = Schema::table(columns.clone(), parts.partitioning(|part| part.frame.rows))?;
+        Ok(Self { schema: schema.with_metadata(files.metadata), columns, parts })
+    }
+
+    /// A table of what `read` makes of each part: a number of rows, and the columns.
+    fn collect(
+        &self,
+        rows: Range<usize>,
+        columns: &[usize],
+        read: impl Fn(&Part, Range<usize>) -> Result<(usize, Vec<ArrayRef>)>,
+    ) -> Result<Table> {
+        let schema = Arc::new(self.columns.project(columns)?);
+        let batch = |(part, _, rows)| {
+            let (count, arrays) = read(part, rows)?;
+            let options = RecordBatchOptions::new().with_row_count(Some(count));
+            Ok(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?)
+        };
+        Table::new(schema.clone(), self.parts.within(rows).map(batch).collect::<Result<_>>()?)
     }
 }
 
-fn read(dataset: &Dataset, rows: Range<usize>, fields: &[usize]) -> Result<RecordBatch> {
-    let mut records = Array::zeros(dataset.stored.dtype().clone(), &[rows.len()])?;
-    if !rows.is_empty() {
-        dataset.read(rows, records.as_bytes_mut())?;
+/// Columns join if their types are the same. Of two widths of string, the larger holds.
+fn join(known: &mut FieldRef, other: &FieldRef, first_place: &str) -> Result<()> {
+    if known.data_type() != other.data_type() || !Hints::agree(known, other) {
+        let (name, found, expected) = (other.name(), other.data_type(), known.data_type());
+        return Err(Error::invalid_data(format!(
+            "its column '{name}' of {found} does not join that of {expected} in {first_place}"
+        )));
     }
-    let stored = records.to_batch_of(fields)?;
-    let Meaning::Fields(meanings) = &dataset.meaning else { return Ok(stored) };
-    let columns = fields.iter().zip(stored.schema_ref().fields().iter().zip(stored.columns()));
-    let columns = columns.map(|(&at, (field, column))| meanings[at].apply(field, column));
-    let (fields, columns): (Vec<_>, Vec<_>) =
-        columns.collect::<Result<_>>().map_err(|e| e.at(&dataset.place))?;
-    let options = RecordBatchOptions::new().with_row_count(Some(stored.num_rows()));
-    Ok(RecordBatch::try_new_with_options(
-        Arc::new(arrow_schema::Schema::new(fields)),
-        columns,
-        &options,
-    )?)
+    let width = |field: &FieldRef| {
+        Some(field.metadata().get(NUMPY_TYPE_KEY)?.parse::<DType>().ok()?.size())
+    };
+    if width(other) > width(known) {
+        known.clone_from(other);
+    }
+    Ok(())
 }
 
 impl DataSource for TableSource {
@@ -65,15 +135,35 @@ impl DataSource for TableSource {
     }
 
     fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
-        let fields = Vec::from_iter(columns.iter().map(|&column| self.fields[column]));
-        read(&self.dataset, rows, &fields).map(Table::from)
+        self.collect(rows, columns, |part, rows| {
+            Ok((rows.len(), part.frame.read(rows, &part.own(columns))?))
+        })
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
-        self.dataset.piece_end(start, bytes)
+        self.parts.piece_end(start, |part, start| part.frame.piece_end(start, bytes))
+    }
+
+    fn estimate_bytes(&self, rows: Range<usize>, columns: &[usize]) -> u64 {
+        let bytes = |(part, _, rows): (&Part, _, Range<usize>)| {
+            let row: usize =
+                part.frame.cells(&part.own(columns)).map(|cell| cell.span().len()).sum();
+            (rows.len() as u64).saturating_mul(row as u64)
+        };
+        self.parts.within(rows).map(bytes).fold(0, u64::saturating_add)
     }
 
     fn files(&self) -> Vec<Object> {
-        vec![self.dataset.object().clone()]
+        self.parts.objects()
+    }
+
+    fn args_by_file(&self) -> Option<Vec<Mapping>> {
+        let mut all = self.parts.args_by_file();
+        // A file may hold the columns in another order than the first one does.
+        let names = Vec::from_iter(self.columns.fields().iter().map(|field| field.name().as_str()));
+        all.iter_mut()
+            .skip(1)
+            .for_each(|args| drop(args.insert("columns".to_owned(), names.clone().into())));
+        Some(all)
     }
 }

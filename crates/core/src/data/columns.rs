@@ -8,7 +8,7 @@ use arrow_array::{
     ArrayRef, BooleanArray, FixedSizeBinaryArray, FixedSizeListArray, PrimitiveArray, RecordBatch,
     RecordBatchOptions, StructArray,
 };
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow_schema::{Field as Column, Schema};
 use bytemuck::{Pod, pod_read_unaligned};
 
@@ -19,6 +19,10 @@ use crate::{Array, DType, Error, ErrorKind, Field, Record, Result, TimeBase, Tim
 /// Arrow type alone does not say it: text and bytes (their width), complex numbers and times.
 pub const NUMPY_TYPE_KEY: &str = "sourcebook.dtype";
 
+/// The key in the metadata of a dictionary column that was an enumeration: the number of each label,
+/// as a JSON list. A condition may then compare the column with those numbers too.
+pub const ENUM_VALUES_KEY: &str = "sourcebook.enum_values";
+
 /// `count` values in `bytes`: the first at `offset`, and each `stride` after the last.
 #[derive(Clone, Copy)]
 struct Strided<'a> {
@@ -26,11 +30,13 @@ struct Strided<'a> {
     offset: usize,
     stride: usize,
     count: usize,
+    /// The same bytes, if the column may keep them and the values are packed and aligned.
+    shared: Option<&'a Buffer>,
 }
 
 impl<'a> Strided<'a> {
     fn shifted(self, by: usize) -> Self {
-        Self { offset: self.offset + by, ..self }
+        Self { offset: self.offset + by, shared: self.shared.filter(|_| by == 0), ..self }
     }
 
     fn cells(self, size: usize) -> impl ExactSizeIterator<Item = &'a [u8]> {
@@ -54,8 +60,13 @@ pub(super) fn batch(array: &Array, wanted: Option<&[usize]>) -> Result<RecordBat
     let wanted = wanted.map_or_else(|| (0..fields.len()).collect(), <[usize]>::to_vec);
     let (rows, inner) = (array.num_rows(), array.shape().get(1..).unwrap_or_default());
     let count = array.shape().iter().product();
-    let values =
-        Strided { bytes: array.as_bytes(), offset: 0, stride: array.dtype().size(), count };
+    let values = Strided {
+        bytes: array.as_bytes(),
+        offset: 0,
+        stride: array.dtype().size(),
+        count,
+        shared: None,
+    };
 
     let columns = wanted.into_iter().map(|index| {
         let field =
@@ -71,19 +82,39 @@ fn field_column(field: &Field, records: Strided<'_>) -> Result<(Column, ArrayRef
     let mut values = records.shifted(field.offset);
     let packed;
     if !field.shape.is_empty() {
-        packed = values.packed(field.size());
         let count = fit(values.count.saturating_mul(field.count()))? as usize;
-        values = Strided { bytes: &packed, offset: 0, stride: field.dtype.size(), count };
+        if values.offset != 0 || values.stride != field.size() {
+            packed = values.packed(field.size());
+            values = Strided { bytes: &packed, offset: 0, shared: None, ..values };
+        }
+        values = Strided { stride: field.dtype.size(), count, ..values };
     }
     let place = || format!("column '{}'", field.name);
     let array = column(&field.dtype, values).map_err(|error| error.at(place()))?;
+    described(field, array, records.count)
+}
+
+/// The column of a field whose values lie one after another, without a copy where Arrow allows.
+pub(super) fn packed_column(
+    field: &Field,
+    values: &Buffer,
+    count: usize,
+) -> Result<(Column, ArrayRef)> {
+    field_column(
+        field,
+        Strided { bytes: values, offset: 0, stride: field.size(), count, shared: Some(values) },
+    )
+}
+
+/// Names a field's values, and gives them their shape.
+pub(super) fn described(field: &Field, array: ArrayRef, rows: usize) -> Result<(Column, ArrayRef)> {
     let mut column = Column::new(&field.name, array.data_type().clone(), true);
     use DType::*;
     if let Bytes(_) | Unicode(_) | Complex64 | Complex128 | DateTime(_) | TimeDelta(_) = field.dtype
     {
         column = column.with_metadata([(NUMPY_TYPE_KEY.to_owned(), field.dtype.to_string())]);
     }
-    nest((column, array), &field.shape, records.count)
+    nest((column, array), &field.shape, rows)
 }
 
 /// Wraps `rows * shape.product()` values in one fixed-size list for each axis of `shape`.
@@ -102,7 +133,8 @@ fn nest(inner: (Column, ArrayRef), shape: &[usize], rows: usize) -> Result<(Colu
 fn column(dtype: &DType, values: Strided<'_>) -> Result<ArrayRef> {
     Ok(match dtype {
         DType::Bool => {
-            let bits: BooleanBuffer = values.cells(1).map(|cell| cell[0] != 0).collect();
+            let is_set = |index| values.bytes[values.offset + index * values.stride] != 0;
+            let bits = BooleanBuffer::collect_bool(values.count, is_set);
             Arc::new(BooleanArray::new(bits, None))
         }
         DType::Int8 => primitive::<Int8Type>(values),
@@ -139,7 +171,11 @@ fn column(dtype: &DType, values: Strided<'_>) -> Result<ArrayRef> {
 }
 
 fn primitive<T: ArrowPrimitiveType<Native: Pod>>(values: Strided<'_>) -> ArrayRef {
-    Arc::new(PrimitiveArray::<T>::new(values.values::<T::Native>().into(), None))
+    let values = match values.shared.filter(|_| values.stride == size_of::<T::Native>()) {
+        Some(shared) => ScalarBuffer::new(shared.clone(), 0, values.count),
+        None => values.values::<T::Native>().into(),
+    };
+    Arc::new(PrimitiveArray::<T>::new(values, None))
 }
 
 fn structs(fields: &[Field], values: Strided<'_>) -> Result<ArrayRef> {
@@ -245,7 +281,7 @@ fn first_day(months: i64) -> Option<i32> {
     i32::try_from(year * 365 + leap_days + (153 * month + 2) / 5 - 719_468).ok()
 }
 
-fn fit(len: usize) -> Result<i32> {
+pub(super) fn fit(len: usize) -> Result<i32> {
     i32::try_from(len).map_err(|_| {
         let message =
             format!("{len} values or bytes are too many for one Arrow column; take fewer rows");

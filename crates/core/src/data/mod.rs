@@ -1,6 +1,7 @@
 //! The two kinds of data: n-dimensional arrays, and tables of Arrow batches.
 
 mod array;
+mod column_buffers;
 mod columns;
 mod element;
 pub(crate) mod memory;
@@ -9,7 +10,8 @@ mod table;
 
 pub use self::array::Array;
 pub(crate) use self::array::byte_len;
-pub use self::columns::NUMPY_TYPE_KEY;
+pub use self::column_buffers::ColumnBuffers;
+pub use self::columns::{ENUM_VALUES_KEY, NUMPY_TYPE_KEY};
 pub use self::element::Element;
 pub use self::strings::{decode_utf32, unpadded};
 pub use self::table::Table;

@@ -16,6 +16,8 @@ enum Fix {
     Bool,
     /// Each string of this many bytes ends at its first zero, whatever follows.
     Terminated(usize),
+    /// Each string of this many bytes is padded with spaces.
+    Spaced(usize),
     /// In each record of `size` bytes, fix the given offsets and lengths.
     Fields {
         size: usize,
@@ -50,6 +52,11 @@ impl StoredType {
         }
     }
 
+    /// [`DType::Bytes`] as Fortran leaves them, padded with spaces.
+    pub fn fortran_string(len: usize) -> Self {
+        Self { dtype: DType::Bytes(len), fix: if len > 0 { Fix::Spaced(len) } else { Fix::None } }
+    }
+
     /// A record of `size` bytes whose fields are each stored in their own way.
     pub fn record(fields: Vec<(Field, Self)>, size: usize) -> Result<Self> {
         let typed =
@@ -62,6 +69,21 @@ impl StoredType {
     /// The type that the elements have in memory.
     pub fn dtype(&self) -> &DType {
         &self.dtype
+    }
+
+    /// How each field of a record is stored. Any other type has none.
+    pub fn fields(&self) -> Vec<Self> {
+        let mut fixes = match &self.fix {
+            Fix::Fields { fields, .. } => &fields[..],
+            _ => &[],
+        }
+        .iter()
+        .peekable();
+        let stored = |field: &Field| {
+            let fix = fixes.next_if(|(at, len, _)| (*at, *len) == (field.offset, field.size()));
+            Self { dtype: field.dtype.clone(), fix: fix.map_or(Fix::None, |(.., fix)| fix.clone()) }
+        };
+        self.dtype.as_record().map(Record::fields).unwrap_or_default().iter().map(stored).collect()
     }
 
     /// Converts whole stored elements in place.
@@ -96,6 +118,14 @@ impl Fix {
             Self::Terminated(len) => {
                 for text in bytes.chunks_exact_mut(*len) {
                     text.iter_mut().skip_while(|byte| **byte != 0).for_each(|byte| *byte = 0);
+                }
+            }
+            Self::Spaced(len) => {
+                for text in bytes.chunks_exact_mut(*len) {
+                    text.iter_mut()
+                        .rev()
+                        .take_while(|byte| **byte == b' ')
+                        .for_each(|byte| *byte = 0);
                 }
             }
             Self::Fields { size, fields } => {

@@ -1,85 +1,59 @@
-//! Attributes that are text or numbers, as metadata.
+//! A node's attributes, as they are stored.
 
-use hdf5_reader::messages::datatype::{StringEncoding, StringSize};
-use hdf5_reader::{Attribute, ByteOrder, Datatype};
-use serde_json::Value;
-use sourcebook_core::Mapping;
+use sourcebook_core::Result;
 
-/// PyTables' own bookkeeping, besides the `FIELD_n_*` attributes of tables.
-const SYSTEM: [&str; 7] =
-    ["CLASS", "VERSION", "NROWS", "EXTDIM", "FLAVOR", "FILTERS", "PYTABLES_FORMAT_VERSION"];
+use super::header::{ATTRIBUTE, ATTRIBUTE_INFO, DATASPACE, DATATYPE};
+use super::{File, Header, name_of};
 
-pub(super) fn metadata(attributes: &[Attribute]) -> Mapping {
-    let is_pytables = attributes.iter().any(|attribute| attribute.name == "CLASS");
-    let entry = |attribute: &Attribute| {
-        let name = attribute.name.as_str();
-        if is_pytables && (SYSTEM.contains(&name) || name.starts_with("FIELD_")) {
-            return None;
-        }
-        let values = values(attribute)?;
-        let value = match attribute.shape.len() {
-            0 => values.into_iter().next()?,
-            1 => values.into(),
-            _ => return None,
-        };
-        match name {
-            "TITLE" => {
-                value.as_str().filter(|title| !title.is_empty()).map(|t| ("title".into(), t.into()))
+const WHAT: &str = "attribute";
+
+pub(crate) struct Attribute {
+    pub(crate) name: String,
+    /// The datatype message, unparsed.
+    pub(crate) datatype: Vec<u8>,
+    /// `None` for an attribute that has no value.
+    pub(crate) shape: Option<Vec<usize>>,
+    /// The elements, and any padding after them.
+    pub(crate) data: Vec<u8>,
+}
+
+impl File {
+    /// A damaged attribute is an error, since what a node means may hang on it.
+    pub(crate) fn attributes(&self, header: &Header) -> Result<Vec<Attribute>> {
+        let own = header.all(ATTRIBUTE).map(|message| self.attribute(&message.data));
+        let mut found = own.collect::<Result<Vec<_>>>()?;
+        if let Some(info) = header.find(ATTRIBUTE_INFO) {
+            let mut cursor = self.cursor(&info.data, WHAT);
+            cursor.expect(&[0])?;
+            let has_order = cursor.byte()? & 1 != 0;
+            cursor.skip(2 * usize::from(has_order))?;
+            if let Some(heap) = cursor.optional_address()? {
+                for message in self.heap_messages(heap, cursor.address()?, 0..8)? {
+                    found.push(self.attribute(&message)?);
+                }
+                found.sort_by(|a, b| a.name.cmp(&b.name));
             }
-            _ => (!is_pickle(attribute, &value)).then(|| (name.to_owned(), value)),
         }
-    };
-    attributes.iter().filter_map(entry).collect()
-}
-
-/// PyTables stores lists, dicts and `None` as protocol-0 pickles in ASCII strings.
-fn is_pickle(attribute: &Attribute, value: &Value) -> bool {
-    matches!(attribute.datatype, Datatype::String { encoding: StringEncoding::Ascii, .. })
-        && value
-            .as_str()
-            .is_some_and(|text| text == "N." || (text.ends_with('.') && text.contains('\n')))
-}
-
-fn values(attribute: &Attribute) -> Option<Vec<Value>> {
-    if let Some(texts) = &attribute.decoded_strings {
-        return Some(texts.iter().map(|text| text.as_str().into()).collect());
+        Ok(found)
     }
-    let count = usize::try_from(attribute.num_elements().ok()?).ok()?;
-    let cells = |size: usize| {
-        Some(attribute.raw_data.get(..count.checked_mul(size)?)?.chunks_exact(size.max(1)))
-    };
-    let bits = |cell: &[u8], order: ByteOrder| {
-        let push = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
-        if order == ByteOrder::BigEndian {
-            cell.iter().fold(0, push)
-        } else {
-            cell.iter().rfold(0, push)
-        }
-    };
-    let float = |x: f64| if x.is_finite() { Value::from(x) } else { x.to_string().into() };
-    match attribute.datatype {
-        Datatype::String { size: StringSize::Fixed(size), .. } => {
-            let text = |cell| Some(std::str::from_utf8(cell).ok()?.trim_end_matches('\0').into());
-            cells(size as usize)?.map(text).collect()
-        }
-        Datatype::FixedPoint { size: size @ 1..=8, signed, byte_order } => {
-            let unused = 64 - 8 * u32::from(size);
-            let number = |bits: u64| {
-                if signed { ((bits << unused) as i64 >> unused).into() } else { Value::from(bits) }
-            };
-            Some(cells(size.into())?.map(|cell| number(bits(cell, byte_order))).collect())
-        }
-        Datatype::FloatingPoint { size: 4, byte_order } => Some(
-            cells(4)?
-                .map(|cell| float(f32::from_bits(bits(cell, byte_order) as u32).into()))
-                .collect(),
-        ),
-        Datatype::FloatingPoint { size: 8, byte_order } => {
-            Some(cells(8)?.map(|cell| float(f64::from_bits(bits(cell, byte_order)))).collect())
-        }
-        Datatype::Bitfield { size: 1, .. } => {
-            Some(cells(1)?.map(|cell| (cell[0] != 0).into()).collect())
-        }
-        _ => None,
+
+    fn attribute(&self, message: &[u8]) -> Result<Attribute> {
+        let mut cursor = self.cursor(message, WHAT);
+        let (version, flags) = (cursor.byte()?, cursor.byte()?);
+        cursor.ensure((1..=3).contains(&version))?;
+        let lens = [cursor.size(2)?, cursor.size(2)?, cursor.size(2)?];
+        cursor.skip(usize::from(version == 3))?;
+        let (alignment, flags) = if version == 1 { (8, 0) } else { (1, flags) };
+        let mut part =
+            |len: usize| cursor.bytes(len.next_multiple_of(alignment)).map(|bytes| &bytes[..len]);
+        let (name, datatype, dataspace) = (part(lens[0])?, part(lens[1])?, part(lens[2])?);
+        Ok(Attribute {
+            name: name_of(self.cursor(name, WHAT).terminated()?),
+            datatype: self.resolve(datatype, flags & 1 != 0, DATATYPE)?.into_owned(),
+            shape: self
+                .dataspace(&self.resolve(dataspace, flags & 2 != 0, DATASPACE)?)?
+                .map(|space| space.shape),
+            data: cursor.rest().to_vec(),
+        })
     }
 }

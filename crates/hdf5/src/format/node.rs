@@ -1,18 +1,19 @@
 //! What a dataset's header says: its shape, its type, and where its bytes lie.
 
-use hdf5_reader::btree_v1::{BTreeV1Key, collect_btree_v1_leaves_storage};
-use hdf5_reader::io::Cursor;
-use hdf5_reader::messages::HdfMessage;
-use hdf5_reader::messages::dataspace::DataspaceType;
-use hdf5_reader::messages::layout::DataLayout;
+use hdf5_reader::messages::dataspace::{self, DataspaceType};
+use hdf5_reader::messages::{fill_value, filter_pipeline};
 use sourcebook_core::{Error, Result};
 
-use super::{Bytes, File, guarded};
+use super::cursor::{Cursor, damaged};
+use super::header::{
+    DATASPACE, DATATYPE, EXTERNAL_FILES, FILL_VALUE, FILTERS, LAYOUT, OLD_FILL_VALUE,
+};
+use super::{File, Header, parsed};
 
-pub(crate) struct Node {
+const MAX_RANK: usize = 32;
+
+pub(crate) struct Description {
     pub(crate) shape: Vec<usize>,
-    /// What PyTables calls the node, if PyTables wrote it.
-    pub(crate) class: Option<String>,
     /// The datatype message, unparsed.
     pub(crate) datatype: Vec<u8>,
     pub(crate) layout: Layout,
@@ -21,25 +22,46 @@ pub(crate) struct Node {
     pub(crate) fill: Option<Vec<u8>>,
 }
 
+#[derive(Default)]
+pub(super) struct Dataspace {
+    pub(super) shape: Vec<usize>,
+    /// How far each axis may grow; `None` is without end.
+    limits: Vec<Option<usize>>,
+}
+
 pub(crate) enum Layout {
     Unwritten,
     Compact(Vec<u8>),
-    Contiguous { offset: u64, size: u64 },
-    Chunked { shape: Vec<usize>, element_size: usize, index: ChunkIndex },
+    /// The oldest files do not give the size.
+    Contiguous {
+        offset: u64,
+        size: Option<usize>,
+    },
+    Chunked(Chunking),
 }
 
-/// The root of a version 1 B-tree of chunks, once a chunk has been written.
-pub(crate) struct ChunkIndex {
-    root: Option<u64>,
-    dims: Vec<u32>,
+pub(crate) struct Chunking {
+    /// A chunk's shape.
+    pub(crate) shape: Vec<usize>,
+    pub(crate) element_size: usize,
+    /// The dataset's shape.
+    pub(super) whole: Vec<usize>,
+    pub(super) limits: Vec<Option<usize>>,
+    pub(super) index: Index,
+    /// Where the index lies, once a chunk has been written.
+    pub(super) address: Option<u64>,
+    /// Whether chunks that reach past the dataset's edge skip the filters.
+    pub(super) has_raw_edges: bool,
 }
 
-pub(crate) struct Chunk {
-    pub(crate) origin: Vec<u64>,
-    pub(crate) offset: u64,
-    pub(crate) size: usize,
-    /// A set bit means that the filter at that position was not applied.
-    pub(crate) skipped_filters: u32,
+pub(super) enum Index {
+    BTree1,
+    /// The only chunk, with its size and skipped filters if it has filters.
+    Single(Option<(usize, u32)>),
+    Implicit,
+    FixedArray,
+    ExtensibleArray,
+    BTree2,
 }
 
 pub(crate) struct Filter {
@@ -49,115 +71,130 @@ pub(crate) struct Filter {
 }
 
 impl File {
-    pub(crate) fn node(&self, path: &str) -> Result<Node> {
-        let dataset = guarded(|| self.parsed.dataset(path))?;
-        let header = guarded(|| self.parsed.get_or_parse_header(dataset.address()))?;
-        let mut shape: Vec<usize> = dataset.shape().iter().map(|len| *len as usize).collect();
-        let (mut layout, mut filters) = (None, Vec::new());
-        for message in &header.messages {
-            match message {
-                HdfMessage::Dataspace(space) if space.dataspace_type == DataspaceType::Null => {
-                    shape = vec![0]
-                }
-                HdfMessage::Dataspace(space) => {
-                    let limits = space.max_dims.iter().flatten();
-                    if space.dims.iter().zip(limits).any(|(len, limit)| len > limit) {
-                        return Err(Error::invalid_data("its shape exceeds its own maximum"));
-                    }
-                }
-                HdfMessage::DataLayout(message) => layout = Some(self.layout(&message.layout)?),
-                HdfMessage::FilterPipeline(pipeline) => {
-                    filters.extend(pipeline.filters.iter().map(|filter| Filter {
-                        id: filter.id,
-                        name: filter.name.clone(),
-                        values: filter.client_data.clone(),
-                    }))
-                }
-                HdfMessage::ExternalFiles(_) => {
-                    return Err(Error::unsupported("its data lies in external files"));
-                }
-                _ => {}
-            }
+    pub(crate) fn describe(&self, header: &Header) -> Result<Description> {
+        if header.find(EXTERNAL_FILES).is_some() {
+            return Err(Error::unsupported(
+                "its data lies in external files, which cannot be read",
+            ));
         }
-        let class = guarded(|| dataset.attribute("CLASS")?.read_string()).ok();
-        Ok(Node {
-            shape,
-            class: class.filter(|class| class == "TABLE" || class.ends_with("ARRAY")),
-            datatype: guarded(|| dataset.raw_datatype())?,
-            layout: layout.ok_or_else(|| Error::invalid_data("it has no data layout"))?,
-            filters,
-            fill: dataset
-                .fill_value()
-                .and_then(|fill| fill.value.clone())
-                .filter(|value| !value.is_empty()),
-        })
+        let required = |kind| self.message(header, kind)?.ok_or_else(|| damaged("object header"));
+        let (shape, layout) = match self.dataspace(&required(DATASPACE)?)? {
+            Some(space) => (space.shape.clone(), self.layout(&required(LAYOUT)?, space)?),
+            None => (vec![0], Layout::Unwritten),
+        };
+        let mut filters = Vec::new();
+        if let Some(data) = self.message(header, FILTERS)? {
+            let pipeline =
+                parsed("filter pipeline", &data, |c| filter_pipeline::parse(c, 8, 8, data.len()))?;
+            let all = pipeline.filters.into_iter();
+            filters.extend(all.map(|own| Filter {
+                id: own.id,
+                name: own.name,
+                values: own.client_data,
+            }));
+        }
+        let fill = match (self.message(header, FILL_VALUE)?, self.message(header, OLD_FILL_VALUE)?)
+        {
+            (Some(data), _) => {
+                parsed("fill value", &data, |c| fill_value::parse_new(c, 8, 8, 0))?.value
+            }
+            (_, Some(data)) => {
+                parsed("fill value", &data, |c| fill_value::parse_old(c, 8, 8, data.len()))?.value
+            }
+            _ => None,
+        };
+        Ok(Description { shape, datatype: required(DATATYPE)?.into_owned(), layout, filters, fill })
     }
 
-    /// The chunks that have been written, in the index's order.
-    pub(crate) fn chunks(&self, index: &ChunkIndex) -> Result<Vec<Chunk>> {
-        let Some(root) = index.root else { return Ok(Vec::new()) };
-        let (sizes, rank) = (self.parsed.superblock(), index.dims.len());
-        // Not through the parser's cache, whose lock a forked child could find held.
-        let storage = &Bytes { object: self.object.clone(), base: sizes.base_address };
-        let leaves = guarded(|| {
-            let (offsets, lengths) = (sizes.offset_size, sizes.length_size);
-            collect_btree_v1_leaves_storage(
-                storage,
-                root,
-                offsets,
-                lengths,
-                Some(rank as u32),
-                &index.dims,
-                None,
-            )
-        })?;
-        let chunk = |(key, address)| match key {
-            BTreeV1Key::RawData { chunk_size, filter_mask, offsets: mut origin } => {
-                origin.truncate(rank);
-                let offset = self.offset(address);
-                Ok(Chunk {
-                    origin,
-                    offset,
-                    size: chunk_size as usize,
-                    skipped_filters: filter_mask,
-                })
-            }
-            BTreeV1Key::Group { .. } => Err(Error::invalid_data("its chunk index is damaged")),
-        };
-        leaves.into_iter().map(chunk).collect()
+    /// `None` is the dataspace of no elements at all.
+    pub(super) fn dataspace(&self, message: &[u8]) -> Result<Option<Dataspace>> {
+        let width = self.widths().length;
+        let space = parsed("dataspace", message, |c| dataspace::parse(c, 8, width as u8, 0))?;
+        let limits = space.max_dims.as_ref().unwrap_or(&space.dims);
+        if space.dims.len() > MAX_RANK
+            || space.dims.iter().zip(limits).any(|(len, limit)| len > limit)
+        {
+            return Err(Error::invalid_data("its shape exceeds its own maximum"));
+        }
+        let size = |len: &u64| usize::try_from(*len).unwrap_or(usize::MAX);
+        let endless = u64::MAX >> (64 - 8 * width);
+        Ok((space.dataspace_type != DataspaceType::Null).then(|| Dataspace {
+            shape: space.dims.iter().map(size).collect(),
+            limits: limits.iter().map(|limit| (*limit < endless).then(|| size(limit))).collect(),
+        }))
     }
 
-    fn layout(&self, layout: &DataLayout) -> Result<Layout> {
-        let is_defined = |address: &u64| {
-            !Cursor::is_undefined_offset(*address, self.parsed.superblock().offset_size)
+    fn layout(&self, message: &[u8], space: Dataspace) -> Result<Layout> {
+        let mut cursor = self.cursor(message, "layout");
+        let contiguous = |address: Option<u64>, size| match address {
+            Some(address) => Layout::Contiguous { offset: self.offset(address), size },
+            None => Layout::Unwritten,
         };
-        Ok(match layout {
-            DataLayout::Compact { data } => Layout::Compact(data.clone()),
-            DataLayout::Contiguous { address, size } if is_defined(address) => {
-                Layout::Contiguous { offset: self.offset(*address), size: *size }
-            }
-            DataLayout::Contiguous { .. } => Layout::Unwritten,
-            DataLayout::Chunked { address, dims, element_size, chunk_indexing: None } => {
-                Layout::Chunked {
-                    shape: dims.iter().map(|len| *len as usize).collect(),
-                    element_size: *element_size as usize,
-                    index: ChunkIndex {
-                        root: Some(*address).filter(is_defined),
-                        dims: dims.clone(),
-                    },
+        let compact = |cursor: &mut Cursor<'_>, width| {
+            let len = cursor.size(width)?;
+            Ok(Layout::Compact(cursor.bytes(len)?.to_vec()))
+        };
+        let sizes = |cursor: &mut Cursor<'_>, count, width| {
+            (0..count).map(|_| cursor.size(width)).collect::<Result<Vec<_>>>()
+        };
+        let (mut index, mut flags) = (Index::BTree1, 0);
+        let (address, mut shape) = match (cursor.byte()?, cursor.byte()?) {
+            (1 | 2, rank) => {
+                let class = cursor.byte()?;
+                cursor.skip(5)?;
+                let address = if class == 0 { None } else { cursor.optional_address()? };
+                let shape = sizes(&mut cursor, rank, 4)?;
+                match class {
+                    0 => return compact(&mut cursor, 4),
+                    1 => return Ok(contiguous(address, None)),
+                    2 => (address, shape),
+                    _ => return Err(cursor.damaged()),
                 }
             }
-            DataLayout::Chunked { .. } => {
+            (3..=5, 0) => return compact(&mut cursor, 2),
+            (3..=5, 1) => {
+                return Ok(contiguous(cursor.optional_address()?, Some(cursor.length()?)));
+            }
+            (3, 2) => {
+                let rank = cursor.byte()?;
+                (cursor.optional_address()?, sizes(&mut cursor, rank, 4)?)
+            }
+            (4 | 5, 2) => {
+                flags = cursor.byte()?;
+                let (rank, width) = (cursor.byte()?, cursor.size(1)?);
+                let shape = sizes(&mut cursor, rank, width)?;
+                index = match cursor.byte()? {
+                    1 if flags & 2 != 0 => {
+                        Index::Single(Some((cursor.length()?, cursor.number(4)? as u32)))
+                    }
+                    1 => Index::Single(None),
+                    2 => Index::Implicit,
+                    3 => cursor.skip(1).map(|()| Index::FixedArray)?,
+                    4 => cursor.skip(5).map(|()| Index::ExtensibleArray)?,
+                    5 => cursor.skip(6).map(|()| Index::BTree2)?,
+                    _ => return Err(cursor.damaged()),
+                };
+                (cursor.optional_address()?, shape)
+            }
+            (4 | 5, 3) => {
                 return Err(Error::unsupported(
-                    "its chunk index is one of HDF5 1.10 or later, which cannot be read; \
-                     write the file without libver='latest'",
+                    "virtual datasets cannot be read; open the files that it maps",
                 ));
             }
-        })
-    }
-
-    /// Addresses count from the superblock, which may follow a user block.
-    fn offset(&self, address: u64) -> u64 {
-        address.saturating_add(self.parsed.superblock().base_address)
+            _ => return Err(cursor.damaged()),
+        };
+        let element_size = shape.pop().ok_or_else(|| cursor.damaged())?;
+        cursor
+            .ensure(!shape.is_empty() && shape.len() == space.shape.len() && !shape.contains(&0))?;
+        let (whole, limits, has_raw_edges) = (space.shape, space.limits, flags & 1 != 0);
+        Ok(Layout::Chunked(Chunking {
+            shape,
+            element_size,
+            whole,
+            limits,
+            index,
+            address,
+            has_raw_edges,
+        }))
     }
 }

@@ -1,0 +1,171 @@
+//! A group as a catalog of its nodes.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Weak};
+
+use sourcebook_core::plugin::CatalogProvider;
+use sourcebook_core::plugin::storage::{Object, PerProcess, Storage};
+use sourcebook_core::{Entry, Error, ErrorKind, Mapping, Result, SourceConfig};
+
+use crate::format::File;
+use crate::tree::{Node, Place, join, normalize};
+
+/// The files that are open as catalogs. An entry is opened from its configuration alone, and finds
+/// here what its catalog has already learnt.
+static LISTED: LazyLock<PerProcess<Vec<Weak<Listed>>>> = LazyLock::new(PerProcess::default);
+
+struct Listed {
+    file: File,
+    groups: PerProcess<HashMap<String, Arc<Listing>>>,
+}
+
+struct Listing {
+    entries: Vec<Entry>,
+    metadata: Mapping,
+    /// The group lies within itself. Its entries open by name, and are not listed a second time.
+    closes_cycle: bool,
+}
+
+fn listed(object: &Object) -> Option<Arc<Listed>> {
+    let is_same = |other: &Object| {
+        other.location() == object.location() && other.version() == object.version()
+    };
+    LISTED.lock().iter().filter_map(Weak::upgrade).find(|listed| is_same(listed.file.object()))
+}
+
+pub(crate) fn open_file(object: Object) -> Result<File> {
+    match listed(&object) {
+        Some(listed) => Ok(listed.file.through(object)),
+        None => File::open(object),
+    }
+}
+
+/// A group's children. A pandas store is one of them, and so is each group that a key put within it.
+pub(crate) fn members(group: &Place) -> Result<Vec<(String, Result<Node>)>> {
+    let with_inner = |(name, node): (String, Result<Node>)| {
+        let store = node.as_ref().ok().filter(|node| node.is_pandas_store());
+        let mut all = store.and_then(|store| store.place().children().ok()).unwrap_or_default();
+        all.retain(|(own, node)| {
+            node.as_ref()
+                .is_ok_and(|node| node.is_pandas_store() || (node.is_catalog() && own != "meta"))
+        });
+        all.iter_mut().for_each(|(own, _)| *own = format!("{name}/{own}"));
+        all.insert(0, (name, node));
+        Ok(all)
+    };
+    let mut all = Vec::from_iter(
+        crate::each(group.object(), group.children()?, with_inner)?.into_iter().flatten(),
+    );
+    all.sort_by(|a, b| a.0.cmp(&b.0));
+    match all.iter().position(|(_, node)| node.as_ref().is_err_and(is_passing)) {
+        Some(at) => all.swap_remove(at).1.map(|_| all),
+        None => Ok(all),
+    }
+}
+
+/// Whether a fault lies with the moment and not with the node.
+pub(crate) fn is_passing(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Changed | ErrorKind::Io)
+}
+
+pub(crate) struct Group {
+    config: SourceConfig,
+    path: String,
+    listing: Arc<Listing>,
+    _file: Arc<Listed>,
+}
+
+impl Group {
+    pub(crate) fn open(
+        object: Object,
+        storage: &Storage,
+        key: Option<&str>,
+        config: SourceConfig,
+    ) -> Result<Self> {
+        let file = match listed(&object) {
+            Some(listed) => listed,
+            None => {
+                let new = Arc::new(Listed {
+                    file: File::open(object.clone())?,
+                    groups: PerProcess::default(),
+                });
+                let mut all = LISTED.lock();
+                all.retain(|other| other.strong_count() > 0);
+                all.push(Arc::downgrade(&new));
+                new
+            }
+        };
+        let path = normalize(key.unwrap_or_default());
+        let known = file.groups.lock().get(&path).cloned();
+        let root = Place::root(file.file.through(object), storage);
+        let listing = known.map_or_else(|| Listing::of(&root, &path).map(Arc::new), Ok);
+        let listing = listing.map_err(|error| root.fault(error, &path))?;
+        file.groups.lock().insert(path.clone(), listing.clone());
+        Ok(Self { config, path, listing, _file: file })
+    }
+}
+
+impl Listing {
+    fn of(root: &Place, path: &str) -> Result<Self> {
+        let (mut place, mut above) = (root.clone(), Vec::new());
+        for name in path.split('/').filter(|name| !name.is_empty()) {
+            above.push(place.identity());
+            place = match place.find(name)? {
+                Some(found) => found,
+                None => {
+                    return Err(Error::unknown_name(
+                        "group",
+                        name,
+                        place.children()?.iter().map(|(name, _)| name),
+                    ));
+                }
+            };
+        }
+        let node = place.open()?;
+        if !node.header.is_group() {
+            return Err(Error::invalid_argument("it is not a group, so it holds no entries"));
+        }
+        let entry = |(name, node): (String, Result<Node>)| {
+            let mut entry = Entry::new(name, "hdf5");
+            // A node that cannot be read still lists, and fails when it is opened.
+            if let Ok(node) = node {
+                (entry.metadata, entry.is_catalog) = (node.metadata(), node.is_catalog());
+                entry.description = title(&entry.metadata).to_owned();
+            }
+            Ok(entry)
+        };
+        let entries = crate::each(place.object(), members(&place)?, entry)?;
+        Ok(Self {
+            entries,
+            metadata: node.metadata(),
+            closes_cycle: above.contains(&place.identity()),
+        })
+    }
+}
+
+fn title(metadata: &Mapping) -> &str {
+    metadata.get("title").and_then(|title| title.as_str()).unwrap_or_default()
+}
+
+impl CatalogProvider for Group {
+    fn entries(&self) -> &[Entry] {
+        if self.listing.closes_cycle { &[] } else { &self.listing.entries }
+    }
+
+    fn unlisted(&self) -> &[Entry] {
+        if self.listing.closes_cycle { &self.listing.entries } else { &[] }
+    }
+
+    fn configure(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
+        let key = join(&self.path, &self.listing.entries[index].name);
+        Ok(self.config.clone().arg("key", key).with_args(parameters))
+    }
+
+    fn description(&self) -> &str {
+        title(&self.listing.metadata)
+    }
+
+    fn metadata(&self) -> Mapping {
+        self.listing.metadata.clone()
+    }
+}

@@ -1,0 +1,191 @@
+//! A dataset: its shape and type, checked against its layout, and where it is cheap to cut.
+
+mod read;
+
+use std::sync::Arc;
+
+use sourcebook_core::plugin::storage::PerProcess;
+use sourcebook_core::{Error, ErrorKind, Result};
+
+use crate::codec::Pipeline;
+use crate::datatype::{self, Dialect, Type};
+use crate::encoding::Encoding;
+use crate::format::{Chunk, Chunking, File, Layout};
+use crate::meaning::Meaning;
+use crate::tree::Node;
+
+/// A piece of work ends on a chunk border unless that makes it larger than this.
+const MAX_PIECE_BYTES: usize = 32 << 20;
+/// A table may end in unwritten rows, but not in this many bytes of them that PyTables never counted.
+const MAX_UNCOUNTED_BYTES: u64 = 1 << 30;
+
+pub(crate) struct Dataset {
+    pub(crate) file: File,
+    /// The file and node, for errors.
+    pub(crate) place: String,
+    /// With the axes of an array type at the end.
+    pub(crate) shape: Vec<usize>,
+    /// It has no axes of its own.
+    pub(crate) element: Type,
+    layout: Layout,
+    /// With the same axes as `shape`, or none if there are no chunks.
+    chunk_shape: Vec<usize>,
+    pipeline: Pipeline,
+    fill: Option<Vec<u8>>,
+    /// Listed by the first read, so that opening stays cheap.
+    chunks: PerProcess<Option<Arc<Vec<Chunk>>>>,
+}
+
+impl Dataset {
+    pub(crate) fn open(node: &Node, place: &str, encoding: Option<Encoding>) -> Result<Self> {
+        let file = &node.file;
+        if node.header.is_named_type() {
+            return Err(Error::invalid_argument("it is a named type, and holds no data"));
+        }
+        let described = file.describe(&node.header)?;
+        let class = node.text("CLASS").filter(|class| class == "TABLE" || class.ends_with("ARRAY"));
+        let mut element = datatype::parse(
+            file,
+            &described.datatype,
+            Dialect { class: class.as_deref(), encoding },
+        )?;
+        if class.as_deref() == Some("VLARRAY") {
+            element.meaning = flavoured(element.meaning, node, encoding);
+        }
+        let size = element.size().unwrap_or(usize::MAX);
+        let span =
+            described.shape.iter().try_fold(size, |bytes, len| bytes.checked_mul(*len.max(&1)));
+        if span.is_none_or(|bytes| bytes > isize::MAX as usize) {
+            return Err(Error::new(ErrorKind::TooLarge, "its shape is too large to address"));
+        }
+        let (bytes, mut chunk_shape) =
+            (described.shape.iter().product::<usize>() * size, Vec::new());
+        let is_sound = match &described.layout {
+            Layout::Unwritten => true,
+            Layout::Compact(data) => data.len() >= bytes,
+            Layout::Contiguous { offset, size } => {
+                file.object().require(offset.saturating_add(bytes as u64))?;
+                size.is_none_or(|size| size >= bytes)
+            }
+            Layout::Chunked(chunking) => {
+                chunk_shape = [&chunking.shape[..], &element.shape].concat();
+                chunking.bytes() <= u32::MAX as usize && chunking.element_size == size
+            }
+        };
+        // Files of PyTables 1 give text a fill value of one zero byte, whatever its width.
+        let fill = described.fill.filter(|fill| fill.iter().any(|byte| *byte != 0));
+        if !is_sound || fill.as_ref().is_some_and(|fill| fill.len() != size) {
+            return Err(Error::invalid_data("its layout does not fit its shape and type"));
+        }
+        let dataset = Self {
+            pipeline: Pipeline::new(&described.filters, size)?,
+            shape: [described.shape, std::mem::take(&mut element.shape)].concat(),
+            file: file.clone(),
+            place: place.to_owned(),
+            layout: described.layout,
+            chunks: PerProcess::default(),
+            element,
+            chunk_shape,
+            fill,
+        };
+        dataset.check_length(node).map(|()| dataset)
+    }
+
+    /// Finds now what would otherwise fail a read near its end, or keep it going for ever.
+    fn check_length(&self, node: &Node) -> Result<()> {
+        let Layout::Chunked(chunking) = &self.layout else { return Ok(()) };
+        if self.file.is_cut() {
+            self.chunks(chunking)?;
+        }
+        if (self.rows() * self.row_bytes()) as u64 > MAX_UNCOUNTED_BYTES
+            && let Some(counted) =
+                node.attribute("NROWS").as_int::<usize>().filter(|n| *n < self.rows())
+        {
+            let written =
+                self.chunks(chunking)?.len().saturating_mul(self.chunk_rows()).max(counted);
+            if (self.rows().saturating_sub(written) * self.row_bytes()) as u64 > MAX_UNCOUNTED_BYTES
+            {
+                let cause = format!(
+                    "its shape is damaged: it claims {} rows, and holds {counted}",
+                    self.rows()
+                );
+                return Err(Error::invalid_data(cause));
+            }
+        }
+        Ok(())
+    }
+
+    /// Records along one axis are a table, and so is whatever no array can hold.
+    pub(crate) fn is_table(&self) -> bool {
+        self.has_fields() || self.element.meaning.uses_heap()
+    }
+
+    pub(crate) fn has_fields(&self) -> bool {
+        self.shape.len() == 1 && self.element.stored.dtype().as_record().is_some()
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.shape.first().copied().unwrap_or(1)
+    }
+
+    pub(crate) fn row_elements(&self) -> usize {
+        self.shape.iter().skip(1).product()
+    }
+
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.row_elements() * self.size()
+    }
+
+    pub(crate) fn chunk_rows(&self) -> usize {
+        self.chunk_shape.first().copied().unwrap_or(1)
+    }
+
+    /// Whether reading any row of a chunk costs as much as reading them all.
+    pub(crate) fn is_filtered(&self) -> bool {
+        !self.pipeline.is_idle(0)
+    }
+
+    /// About what a row takes in memory. Values of variable length may fill the whole file.
+    pub(crate) fn row_weight(&self) -> usize {
+        let heap =
+            if self.element.meaning.uses_heap() { self.file.object().size() as usize } else { 0 };
+        (self.row_bytes() + heap / self.rows().max(1)).max(1)
+    }
+
+    /// The end of about `bytes` of elements, on a chunk border if that is near.
+    pub(crate) fn piece_end(&self, start: usize, bytes: usize) -> usize {
+        if self.chunk_shape.is_empty() {
+            return start + bytes / self.size();
+        }
+        // A chunk is decoded whole, so a piece smaller than one would save no memory.
+        let most = (MAX_PIECE_BYTES / self.size()).max(self.chunk_shape.iter().product());
+        match self.chunk_rows().saturating_mul(self.row_elements()).max(1) {
+            band if band > most => (start + most).min((start / band + 1).saturating_mul(band)),
+            band => ((start + bytes / self.size()) / band).max(start / band + 1) * band,
+        }
+    }
+
+    fn size(&self) -> usize {
+        self.element.stored.dtype().size()
+    }
+
+    fn chunks(&self, chunking: &Chunking) -> Result<Arc<Vec<Chunk>>> {
+        let mut listed = self.chunks.lock();
+        match &*listed {
+            Some(chunks) => Ok(chunks.clone()),
+            None => Ok(listed.insert(Arc::new(self.file.chunks(chunking)?)).clone()),
+        }
+    }
+}
+
+/// A `VLArray` says in an attribute whether its sequences are text or pickles.
+fn flavoured(meaning: Meaning, node: &Node, encoding: Option<Encoding>) -> Meaning {
+    let Meaning::Sequence(item) = &meaning else { return meaning };
+    let flavour = node.text("PSEUDOATOM").or_else(|| node.text("FLAVOR")).unwrap_or_default();
+    match (flavour.to_lowercase().as_str(), item.size()) {
+        ("vlstring", Some(1)) => Meaning::HeapText(encoding.unwrap_or(Encoding::Utf8)),
+        ("vlunicode", Some(4)) => Meaning::CodePoints(item.clone()),
+        ("object", Some(1)) => Meaning::Pickled,
+        _ => meaning,
+    }
+}

@@ -1,0 +1,188 @@
+//! One file's table: columns, each of them some bytes of every row of a dataset.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use sourcebook_core::arrow_array::ArrayRef;
+use sourcebook_core::arrow_schema::{Field, FieldRef};
+use sourcebook_core::plugin::ColumnBuffers;
+use sourcebook_core::{Error, Result};
+
+use crate::dataset::Dataset;
+use crate::datatype::Type;
+use crate::pandas::Objects;
+
+/// What a dataset that has no fields calls its one column, as an array does.
+const ONLY_COLUMN: &str = "value";
+
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub(crate) rows: usize,
+    pub(crate) datasets: Vec<Dataset>,
+    pub(crate) columns: Vec<Column>,
+    /// The names of the columns that cannot be read, and why.
+    pub(crate) refused: Vec<(String, Error)>,
+    /// What pandas needs to know of the whole.
+    pub(crate) hints: Option<String>,
+}
+
+pub(crate) struct Column {
+    pub(crate) field: FieldRef,
+    pub(crate) values: Values,
+}
+
+pub(crate) enum Values {
+    Stored(Cell),
+    /// One of the columns in a pickled array.
+    Pickled(Arc<Objects>, usize),
+}
+
+/// Where a column lies in the rows of a dataset.
+#[derive(Clone)]
+pub(crate) struct Cell {
+    pub(crate) dataset: usize,
+    pub(crate) offset: usize,
+    pub(crate) kind: Type,
+}
+
+impl Cell {
+    pub(crate) fn span(&self) -> Range<usize> {
+        self.offset..self.offset + self.kind.size().unwrap_or_default()
+    }
+}
+
+impl Frame {
+    pub(crate) fn of(dataset: Dataset) -> Self {
+        let cell = |offset, kind| Cell { dataset: 0, offset, kind };
+        let cells = if dataset.has_fields() {
+            dataset
+                .element
+                .fields()
+                .into_iter()
+                .map(|(field, kind)| (field.name.clone(), cell(field.offset, kind)))
+                .collect()
+        } else {
+            let shape = dataset.shape.get(1..).unwrap_or_default().to_vec();
+            vec![(ONLY_COLUMN.to_owned(), cell(0, Type { shape, ..dataset.element.clone() }))]
+        };
+        let mut frame = Self { rows: dataset.rows(), datasets: vec![dataset], ..Self::default() };
+        cells
+            .into_iter()
+            .for_each(|(name, cell)| frame.push(name, Ok(Values::Stored(cell)), |field| field));
+        frame
+    }
+
+    /// Adds a column, or else why it cannot be read. `finish` may add to its description.
+    pub(crate) fn push(
+        &mut self,
+        name: String,
+        values: Result<Values>,
+        finish: impl FnOnce(Field) -> Field,
+    ) {
+        let column = values.and_then(|values| {
+            let field = match &values {
+                Values::Stored(cell) => {
+                    let (field, _) = cell.kind.column(
+                        &self.datasets[cell.dataset].file,
+                        &name,
+                        0,
+                        |_| Ok(()),
+                    )?;
+                    Arc::unwrap_or_clone(field)
+                }
+                Values::Pickled(objects, at) => objects.field(&name, *at)?,
+            };
+            Ok(Column { field: Arc::new(finish(field)), values })
+        });
+        match column {
+            Ok(column) => self.columns.push(column),
+            Err(error) => self.refused.push((name.clone(), error.at(format!("column '{name}'")))),
+        }
+    }
+
+    pub(crate) fn cell(&self, column: usize) -> Option<&Cell> {
+        match &self.columns[column].values {
+            Values::Stored(cell) => Some(cell),
+            Values::Pickled(..) => None,
+        }
+    }
+
+    /// About what a row takes to read.
+    pub(crate) fn row_weight(&self) -> usize {
+        self.datasets.iter().map(Dataset::row_weight).fold(1, usize::max)
+    }
+
+    pub(crate) fn chunk_rows(&self) -> usize {
+        self.datasets.iter().map(Dataset::chunk_rows).fold(1, usize::max)
+    }
+
+    pub(crate) fn piece_end(&self, start: usize, bytes: usize) -> usize {
+        let (wanted, step) = (start + (bytes / self.row_weight()).max(1), self.chunk_rows());
+        // Where the values lie in the heap, decoding their pointers twice costs next to nothing.
+        let is_cut_anywhere =
+            self.datasets.iter().any(|dataset| dataset.row_weight() > 16 * dataset.row_bytes());
+        if is_cut_anywhere { wanted } else { (wanted / step).max(start / step + 1) * step }
+    }
+
+    pub(crate) fn read(&self, rows: Range<usize>, columns: &[usize]) -> Result<Vec<ArrayRef>> {
+        let mut buffers = self.buffers(columns, rows.len())?;
+        for (number, dataset) in self.datasets.iter().enumerate() {
+            let cells = Vec::from_iter(
+                self.cells(columns).enumerate().filter(|(_, cell)| cell.dataset == number),
+            );
+            if cells.is_empty() {
+                continue;
+            }
+            let mut done = 0;
+            dataset.visit_rows(rows.clone(), &mut |run| {
+                for (slot, cell) in &cells {
+                    let width = cell.span().len();
+                    run.copy(
+                        cell.span(),
+                        &mut buffers.column_mut(*slot)[done * width..][..run.len() * width],
+                    );
+                }
+                done += run.len();
+                Ok(())
+            })?;
+        }
+        let mut stored = self.finish(buffers, columns)?.into_iter();
+        let column = |&at: &usize| match &self.columns[at].values {
+            Values::Pickled(objects, at) => {
+                Some(objects.column(*at).map(|all| all.slice(rows.start, rows.len())))
+            }
+            Values::Stored(_) => stored.next().map(Ok),
+        };
+        columns.iter().filter_map(column).collect()
+    }
+
+    pub(crate) fn cells(&self, columns: &[usize]) -> impl Iterator<Item = &Cell> {
+        columns.iter().filter_map(|at| self.cell(*at))
+    }
+
+    /// Room for the stored values of those columns that have them.
+    pub(crate) fn buffers(&self, columns: &[usize], rows: usize) -> Result<ColumnBuffers> {
+        let field = |&at: &usize| Some(self.cell(at)?.kind.as_field(self.columns[at].field.name()));
+        ColumnBuffers::new(columns.iter().filter_map(field).collect(), rows)
+    }
+
+    pub(crate) fn finish(
+        &self,
+        mut buffers: ColumnBuffers,
+        columns: &[usize],
+    ) -> Result<Vec<ArrayRef>> {
+        self.cells(columns)
+            .enumerate()
+            .for_each(|(slot, cell)| cell.kind.stored.make_native(buffers.column_mut(slot)));
+        let convert = |(cell, (field, stored)): (&Cell, _)| {
+            let dataset = &self.datasets[cell.dataset];
+            Ok(cell
+                .kind
+                .meaning
+                .apply(&dataset.file, field, stored)
+                .map_err(|error| dataset.fault(error))?
+                .1)
+        };
+        self.cells(columns).zip(buffers.finish()?).map(convert).collect()
+    }
+}

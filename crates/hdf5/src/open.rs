@@ -1,0 +1,117 @@
+//! From arguments to a source.
+
+use std::num::NonZeroUsize;
+
+use serde::Deserialize;
+use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::{Args, DataSource};
+use sourcebook_core::{Error, Mapping, Result};
+
+use crate::array::ArraySource;
+use crate::dataset::Dataset;
+use crate::encoding::Encoding;
+use crate::frame::Frame;
+use crate::parts::Files;
+use crate::table::TableSource;
+use crate::tree::Place;
+use crate::{catalog, key, pandas};
+
+#[derive(Deserialize)]
+pub(crate) struct Options {
+    pub(crate) key: Option<String>,
+    chunks: Option<NonZeroUsize>,
+    columns: Option<Vec<String>>,
+    encoding: Option<String>,
+}
+
+/// One file's node.
+struct Opened {
+    place: String,
+    /// The file that was named, and the one that holds the node.
+    objects: (Object, Object),
+    metadata: Mapping,
+    content: Content,
+}
+
+enum Content {
+    Array(Box<Dataset>),
+    /// With the names of its chosen columns.
+    Table(Frame, Vec<String>),
+}
+
+pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
+    let options: Options = args.parse()?;
+    let encoding = options.encoding.as_deref().map(Encoding::named).transpose()?;
+    let mut all = args.open_each(|object| open_node(object, args, &options, encoding))?;
+    let linked = all
+        .iter()
+        .map(|own| &own.objects)
+        .filter(|(named, holder)| named.location() != holder.location());
+    let files = Files {
+        objects: all
+            .iter()
+            .map(|own| &own.objects.0)
+            .chain(linked.map(|(_, holder)| holder))
+            .cloned()
+            .collect(),
+        partition_rows: options.chunks.map(NonZeroUsize::get),
+        metadata: std::mem::take(&mut all[0].metadata),
+    };
+
+    let (first_place, mut datasets, mut frames, mut names) =
+        (all[0].place.clone(), Vec::new(), Vec::new(), None);
+    for Opened { place, content, .. } in all {
+        let joins = match content {
+            Content::Array(dataset) => {
+                datasets.push(*dataset);
+                frames.is_empty()
+            }
+            Content::Table(frame, own) => {
+                frames.push((place.clone(), frame));
+                datasets.is_empty() && own.len() == names.get_or_insert(own.clone()).len()
+            }
+        };
+        if !joins {
+            let cause = format!("it does not have the same columns as {first_place}");
+            return Err(Error::invalid_data(cause).at(place));
+        }
+    }
+    let Some(names) = names else {
+        return Ok(Box::new(ArraySource::new(datasets, files, args.is_collection()?)?));
+    };
+    Ok(Box::new(TableSource::new(frames, &names, files)?))
+}
+
+fn open_node(
+    object: Object,
+    args: &Args,
+    options: &Options,
+    encoding: Option<Encoding>,
+) -> Result<Opened> {
+    let root = Place::root(catalog::open_file(object.clone())?, args.storage());
+    let (path, node) = key::find(&root, options.key.as_deref())?;
+    let place = root.describe(&path);
+    let content = || {
+        let mut frame = if node.is_pandas_store() {
+            pandas::frame(&node, &place, encoding)?
+        } else {
+            match Dataset::open(&node, &place, encoding)? {
+                dataset if dataset.is_table() => Frame::of(dataset),
+                _ if options.columns.is_some() => {
+                    return Err(Error::invalid_argument(
+                        "`columns` is set, but the node is not a table",
+                    ));
+                }
+                dataset => return Ok(Content::Array(Box::new(dataset))),
+            }
+        };
+        frame.chosen(options.columns.as_deref()).map(|names| Content::Table(frame, names))
+    };
+    let content = content().map_err(|error| node.file.explain(error).at(&place))?;
+    Ok(Opened {
+        place,
+        objects: (object, node.file.object().clone()),
+        metadata: node.metadata(),
+        content,
+    })
+}

@@ -1,0 +1,176 @@
+//! The `table` format: one PyTables table of the index, blocks of columns of one type, and data columns.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use sourcebook_core::arrow_array::{ArrayRef, Float64Array};
+use sourcebook_core::{Error, Result};
+
+use super::conversion::Notes;
+use super::{Draft, Hints, Store, assemble, damaged, hints, literal};
+use crate::dataset::Dataset;
+use crate::datatype::Type;
+use crate::frame::{Cell, Frame, Values};
+use crate::plain::Plain;
+use crate::tree::Node;
+
+/// Categories are held in memory, and pandas' codes could count no more.
+const MAX_CATEGORIES: usize = 1 << 28;
+
+struct Layout<'a> {
+    store: &'a Store<'a>,
+    table: Node,
+    /// The offset and type of each field of the table.
+    fields: HashMap<String, (usize, Type)>,
+    info: Plain,
+    /// The labels of the columns that are levels of the index.
+    levels: Plain,
+}
+
+pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
+    let (group, table) = (store.group, store.group.required_child("table")?);
+    let dataset = Dataset::open(&table, store.place, None)?;
+    let fields = dataset
+        .element
+        .fields()
+        .into_iter()
+        .map(|(field, kind)| (field.name.clone(), (field.offset, kind)));
+    let fields = fields.filter(|_| dataset.has_fields()).collect();
+    let layout = Layout {
+        store,
+        table,
+        fields,
+        info: group.attribute("info"),
+        levels: group.attribute("levels"),
+    };
+
+    let axes = group.attribute("non_index_axes");
+    let [Plain::Int(1), labels] =
+        axes.items().first().ok_or_else(|| damaged("it lists no columns"))?.items()
+    else {
+        return Err(Error::unsupported(
+            "a pandas store that is saved along its columns cannot be read",
+        ));
+    };
+    let mut found = HashMap::<String, Vec<Draft>>::new();
+    for name in group.attribute("values_cols").items().iter().rev() {
+        for draft in layout.block(&name.to_name())?.into_iter().rev() {
+            found.entry(draft.label.to_string()).or_default().push(draft);
+        }
+    }
+    let mut take = |label: &Plain| {
+        found
+            .get_mut(&label.to_string())
+            .and_then(Vec::pop)
+            .ok_or_else(|| damaged(&format!("the column {label} is missing")))
+    };
+    let levels = layout.levels.items();
+    let mut index = levels.iter().map(&mut take).collect::<Result<Vec<_>>>()?;
+    let columns = labels
+        .items()
+        .iter()
+        .filter(|label| !levels.contains(label))
+        .map(take)
+        .collect::<Result<_>>()?;
+    for (number, level) in index.iter_mut().enumerate() {
+        if level.label.as_text() == Some(&format!("level_{number}")) {
+            level.label = Plain::None;
+        }
+    }
+    if index.is_empty() {
+        index.push(Draft::new(layout.info.get("index").get("index_name").clone(), layout.index()));
+    }
+    let hints = Some(hints::of_frame(&literal(layout.info.at(&Plain::Int(1)).get("names"))?, None));
+    assemble(
+        Frame { rows: dataset.rows(), datasets: vec![dataset], hints, ..Frame::default() },
+        index,
+        columns,
+    )
+}
+
+impl Layout<'_> {
+    fn field(&self, name: &str) -> Result<&(usize, Type)> {
+        self.fields.get(name).ok_or_else(|| damaged(&format!("the field '{name}' is missing")))
+    }
+
+    fn notes(&self, name: &str, dtype: &str, missing: Option<String>) -> Result<Notes> {
+        let (info, dtype) = (self.info.get(name), self.table.text(&format!("{name}_{dtype}")));
+        Ok(Notes {
+            dtype: dtype
+                .ok_or_else(|| damaged(&format!("the type of the field '{name}' is missing")))?,
+            zone: info.get("tz").clone(),
+            freq: info.get("freq").clone(),
+            categories: self.categories(name)?,
+            is_ordered: info.get("ordered").is_true(),
+            missing,
+        })
+    }
+
+    fn values(&self, offset: usize, kind: Type, notes: &Notes) -> Result<(Values, Hints)> {
+        let (kind, hints) = notes.apply(kind, self.store.encoding)?;
+        Ok((Values::Stored(Cell { dataset: 0, offset, kind }), hints))
+    }
+
+    fn index(&self) -> Result<(Values, Hints)> {
+        let (offset, kind) = self.field("index")?.clone();
+        self.values(
+            offset,
+            kind,
+            &self.notes(
+                "index",
+                "kind",
+                super::fixed::missing_label(&self.table, "index_nan_rep"),
+            )?,
+        )
+    }
+
+    /// The columns in one field.
+    fn block(&self, name: &str) -> Result<Vec<Draft>> {
+        let (group, (first, block)) = (self.store.group, self.field(name)?);
+        let is_level = self.levels.items().iter().any(|level| level.as_text() == Some(name));
+        let has_own_marker = group.attribute("data_col_nan_rep").is_true()
+            || (is_level && group.attribute("mi_level_nan_rep").is_true());
+        let missing = match has_own_marker {
+            true => self.table.text(&format!("{name}_nan_rep")),
+            false => Some(group.text("nan_rep").unwrap_or_else(|| "nan".to_owned())),
+        };
+        let (notes, labels) =
+            (self.notes(name, "dtype", missing)?, self.table.attribute(&format!("{name}_kind")));
+        if labels.items().len() != block.shape.iter().product::<usize>() {
+            return Err(damaged(&format!("the field '{name}' does not fit its columns' names")));
+        }
+        let column = |(at, label): (usize, &Plain)| {
+            let kind = Type { shape: Vec::new(), ..block.clone() };
+            let mut draft = Draft::new(
+                label.clone(),
+                self.values(first + at * kind.stored.dtype().size(), kind, &notes),
+            );
+            if self
+                .table
+                .text(&format!("{}_meta", label.to_name()))
+                .is_some_and(|dtype| dtype == "string")
+            {
+                draft.hints.dtype = Some("string".to_owned());
+            }
+            draft
+        };
+        Ok(labels.items().iter().enumerate().map(column).collect())
+    }
+
+    /// A field's categories are a series in a store of their own, unless there are none.
+    fn categories(&self, name: &str) -> Result<Option<ArrayRef>> {
+        if self.store.is_inner
+            || self.table.text(&format!("{name}_meta")).is_none_or(|meta| meta != "category")
+        {
+            return Ok(None);
+        }
+        let Some(group) = self.store.group.child(&format!("meta/{name}/meta"))? else {
+            return Ok(Some(Arc::new(Float64Array::from_iter_values([]))));
+        };
+        let series = frame(&Store { group: &group, is_inner: true, ..*self.store })?;
+        if series.columns.len() != 2 || series.rows > MAX_CATEGORIES {
+            return Err(damaged(&format!("the categories of the field '{name}' cannot be read")));
+        }
+        Ok(series.read(0..series.rows, &[1])?.pop())
+    }
+}

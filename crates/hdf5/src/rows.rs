@@ -1,0 +1,107 @@
+//! Decoded rows, in the form that their chunk left them in, and the columns that come out of them.
+
+use std::ops::Range;
+
+use sourcebook_core::plugin::copy_strided;
+
+use crate::codec::shuffle::weave;
+
+/// Where more than one row in this many is picked, it is faster to take them all first.
+const DENSE: usize = 6;
+
+#[derive(Clone)]
+pub(crate) struct Rows<'a> {
+    bytes: &'a [u8],
+    row_bytes: usize,
+    /// The rows in each block, if the blocks are shuffled.
+    block_rows: Option<usize>,
+    /// The rows of `bytes` that are meant.
+    range: Range<usize>,
+}
+
+impl<'a> Rows<'a> {
+    pub(crate) fn new(bytes: &'a [u8], row_bytes: usize, count: usize) -> Self {
+        Self { bytes, row_bytes, block_rows: None, range: 0..count }
+    }
+
+    pub(crate) fn shuffled_in(self, block_bytes: Option<usize>) -> Self {
+        Self { block_rows: block_bytes.map(|bytes| bytes / self.row_bytes), ..self }
+    }
+
+    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
+        Self { range: self.range.start + rows.start..self.range.start + rows.end, ..*self }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    /// Packs the bytes at `cell` of every row into `out`.
+    pub(crate) fn copy(&self, cell: Range<usize>, mut out: &mut [u8]) {
+        let (width, mut row) = (cell.len(), self.range.start);
+        if out.is_empty() {
+            return;
+        }
+        let Some(block_rows) = self.block_rows else {
+            let from = &self.bytes[row * self.row_bytes + cell.start..];
+            return copy_strided(&[self.len()], width, (from, &[self.row_bytes]), (out, &[width]));
+        };
+        while row < self.range.end {
+            let (planes, stride) = self.planes(block_rows, row, cell.start);
+            let count = (stride - row % block_rows).min(self.range.end - row);
+            let own;
+            (own, out) = out.split_at_mut(count * width);
+            weave(planes, stride, width, own);
+            row += count;
+        }
+    }
+
+    /// As [`Rows::copy`], for the rows at some positions.
+    pub(crate) fn pick(&self, positions: &[usize], cell: Range<usize>, out: &mut [u8]) {
+        let width = cell.len();
+        if out.is_empty() || positions.len() == self.len() {
+            return self.copy(cell, out);
+        }
+        let Some(block_rows) = self.block_rows else {
+            let from = &self.bytes[self.range.start * self.row_bytes + cell.start..];
+            return match width {
+                1 => pick_cells::<1>(from, self.row_bytes, width, positions, out),
+                4 => pick_cells::<4>(from, self.row_bytes, width, positions, out),
+                8 => pick_cells::<8>(from, self.row_bytes, width, positions, out),
+                _ => pick_cells::<0>(from, self.row_bytes, width, positions, out),
+            };
+        };
+        if positions.len() * DENSE > self.len() {
+            let mut all = vec![0; self.len() * width];
+            self.copy(cell, &mut all);
+            return Rows::new(&all, width, self.len()).pick(positions, 0..width, out);
+        }
+        for (out, position) in out.chunks_exact_mut(width).zip(positions) {
+            let (planes, stride) = self.planes(block_rows, self.range.start + position, cell.start);
+            out.iter_mut().enumerate().for_each(|(plane, byte)| *byte = planes[plane * stride]);
+        }
+    }
+
+    /// The bytes from one byte of a row on, and the distance to the row's next byte.
+    fn planes(&self, block_rows: usize, row: usize, byte: usize) -> (&[u8], usize) {
+        let first = row - row % block_rows;
+        let block = &self.bytes[first * self.row_bytes..];
+        let is_whole = block.len() >= block_rows * self.row_bytes;
+        let stride = if is_whole { block_rows } else { block.len() / self.row_bytes };
+        (&block[byte * stride + row - first..], stride)
+    }
+}
+
+/// A constant width turns each copy into one move.
+fn pick_cells<const WIDTH: usize>(
+    from: &[u8],
+    stride: usize,
+    width: usize,
+    positions: &[usize],
+    out: &mut [u8],
+) {
+    let width = if WIDTH == 0 { width } else { WIDTH };
+    for (out, position) in out.chunks_exact_mut(width).zip(positions) {
+        out.copy_from_slice(&from[position * stride..][..width]);
+    }
+}

@@ -1,0 +1,203 @@
+//! Nodes, and the paths and links that lead to them.
+
+use sourcebook_core::plugin::storage::{Location, Object, Storage};
+use sourcebook_core::{Error, ErrorKind, Result};
+
+use crate::format::{Attribute, File, Header, Link};
+
+/// How many soft and external links one path may pass through.
+const MAX_LINKS: usize = 32;
+/// netCDF keeps a dimension that has no variable as an empty dataset, and names it so.
+const BARE_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variable";
+/// netCDF puts this before the name of a variable that shares it with a dimension.
+const RENAMED_VARIABLE: &str = "_nc4_non_coord_";
+
+/// A group or a dataset.
+pub(crate) struct Node {
+    pub(crate) file: File,
+    pub(crate) address: u64,
+    pub(crate) header: Header,
+    pub(crate) attributes: Vec<Attribute>,
+    storage: Storage,
+}
+
+/// Tells two paths to one node apart from two nodes. A file is known by more than its path, since a
+/// link may spell that in endless ways.
+pub(crate) type Identity = (String, String, u64);
+
+pub(crate) fn normalize(key: &str) -> String {
+    let parts = Vec::from_iter(key.split('/').filter(|part| !matches!(*part, "" | ".")));
+    format!("/{}", parts.join("/"))
+}
+
+pub(crate) fn join(group: &str, name: &str) -> String {
+    normalize(&format!("{group}/{name}"))
+}
+
+/// A node whose header has not been read.
+#[derive(Clone)]
+pub(crate) struct Place {
+    file: File,
+    address: u64,
+    storage: Storage,
+}
+
+impl Place {
+    pub(crate) fn root(file: File, storage: &Storage) -> Self {
+        Self { address: file.root(), file, storage: storage.clone() }
+    }
+
+    pub(crate) fn object(&self) -> &Object {
+        self.file.object()
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        let object = self.file.object();
+        (object.location().name().into_owned(), object.version().to_owned(), self.address)
+    }
+
+    /// Names the file, and the node at a path from here, in an error.
+    pub(crate) fn fault(&self, error: Error, path: &str) -> Error {
+        self.file.explain(error).at(self.describe(path))
+    }
+
+    pub(crate) fn describe(&self, path: &str) -> String {
+        format!("{}, node {path}", self.file.object())
+    }
+
+    pub(crate) fn open(&self) -> Result<Node> {
+        self.with_header(self.address, self.file.header(self.address)?)
+    }
+
+    /// Where a path leads from here, or `None` if a name in it is unknown.
+    pub(crate) fn find(&self, path: &str) -> Result<Option<Self>> {
+        self.walk(path, &mut 0)
+    }
+
+    /// A group's nodes, without what PyTables and netCDF hide. Each has its own outcome.
+    pub(crate) fn children(&self) -> Result<Vec<(String, Result<Node>)>> {
+        let links = self.file.links(self.address)?.unwrap_or_default();
+        let visible = || {
+            links.iter().filter(|(name, _)| !name.starts_with("_i_") && !name.starts_with("_p_"))
+        };
+        let hard = |(_, link): (_, &Link)| {
+            if let Link::Hard(address) = link { Some(*address) } else { None }
+        };
+        let mut headers =
+            self.file.headers(&Vec::from_iter(visible().filter_map(hard)))?.into_iter();
+        let with_header = visible()
+            .map(|link| (link, hard(link).and_then(|address| Some((address, headers.next()?)))));
+        let open = |((name, link), header): ((&String, &Link), Option<(u64, Result<Header>)>)| {
+            let node = match header {
+                Some((address, header)) => {
+                    header.and_then(|header| self.with_header(address, header))
+                }
+                None => self.follow(link, &mut 0).and_then(|place| place.open()),
+            };
+            let is_hidden = node
+                .as_ref()
+                .is_ok_and(|node| node.header.is_named_type() || node.is_bare_dimension());
+            Ok((!is_hidden)
+                .then(|| (name.strip_prefix(RENAMED_VARIABLE).unwrap_or(name).to_owned(), node)))
+        };
+        Ok(crate::each(self.file.object(), with_header, open)?.into_iter().flatten().collect())
+    }
+
+    fn with_header(&self, address: u64, header: Header) -> Result<Node> {
+        let attributes = self.file.attributes(&header)?;
+        Ok(Node {
+            file: self.file.clone(),
+            address,
+            header,
+            attributes,
+            storage: self.storage.clone(),
+        })
+    }
+
+    fn walk(&self, path: &str, followed: &mut usize) -> Result<Option<Self>> {
+        let mut place = self.clone();
+        for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
+            let Some(links) = place.file.links(place.address)? else { return Ok(None) };
+            let Some(link) = links.get(&format!("{RENAMED_VARIABLE}{name}")).or(links.get(name))
+            else {
+                return Ok(None);
+            };
+            place = place.follow(link, followed)?;
+        }
+        Ok(Some(place))
+    }
+
+    fn follow(&self, link: &Link, followed: &mut usize) -> Result<Self> {
+        let (start, path) = match link {
+            Link::Hard(address) => return Ok(Self { address: *address, ..self.clone() }),
+            _ if *followed == MAX_LINKS => {
+                return Err(Error::invalid_data(format!(
+                    "its links form a cycle, or a chain of more than {MAX_LINKS}"
+                )));
+            }
+            Link::Soft(path) if path.starts_with('/') => {
+                (Self::root(self.file.clone(), &self.storage), path)
+            }
+            Link::Soft(path) => (self.clone(), path),
+            Link::External { file, path } => (self.linked_file(file)?, path),
+            Link::Foreign => {
+                return Err(Error::unsupported("links of a program's own kind cannot be followed"));
+            }
+        };
+        *followed += 1;
+        start.walk(path, followed)?.ok_or_else(|| {
+            let cause = format!(
+                "it is a link to {path}, which {} does not hold",
+                start.file.object().location().name()
+            );
+            Error::new(ErrorKind::NotFound, cause)
+        })
+    }
+
+    /// Looks where the link says, and then beside this file, since files move together. A remote file
+    /// reaches only what lies in or below its own folder.
+    fn linked_file(&self, name: &str) -> Result<Self> {
+        let own = self.file.object();
+        let folder = own.location().parent().unwrap_or_else(|| own.location().clone());
+        let leaves_folder = name.starts_with('/')
+            || name.contains([':', '\\', '%'])
+            || name.split('/').any(|part| part == "..");
+        let as_written =
+            (!(leaves_folder && own.location().as_path().is_none())).then(|| folder.join(name));
+        let beside = folder.join(name.rsplit(['/', '\\']).next().unwrap_or(name));
+        let exists = |location: &Location| matches!(self.storage.kind(location), Ok(Some(_)));
+        let location = as_written.filter(exists).unwrap_or(beside);
+        let open = || File::open(self.storage.open(&location)?);
+        Ok(Self::root(open().map_err(|error| error.at("its external link"))?, &self.storage))
+    }
+}
+
+impl Node {
+    pub(crate) fn place(&self) -> Place {
+        Place { file: self.file.clone(), address: self.address, storage: self.storage.clone() }
+    }
+
+    /// The node at a path below this one, if there is one.
+    pub(crate) fn child(&self, path: &str) -> Result<Option<Self>> {
+        self.place().find(path)?.as_ref().map(Place::open).transpose()
+    }
+
+    pub(crate) fn required_child(&self, name: &str) -> Result<Self> {
+        self.child(name)?
+            .ok_or_else(|| Error::invalid_data(format!("its node '{name}' is missing")))
+    }
+
+    /// pandas spreads a frame over several nodes, so a store counts as one.
+    pub(crate) fn is_pandas_store(&self) -> bool {
+        self.header.is_group() && self.has_attribute("pandas_type")
+    }
+
+    /// Whether it is a group that is no more than a group.
+    pub(crate) fn is_catalog(&self) -> bool {
+        self.header.is_group() && !self.is_pandas_store()
+    }
+
+    fn is_bare_dimension(&self) -> bool {
+        self.text("NAME").is_some_and(|name| name.starts_with(BARE_DIMENSION))
+    }
+}
