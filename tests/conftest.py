@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,7 +15,44 @@ settings.register_profile(
 settings.load_profile("sourcebook")
 pytest.register_assert_rewrite("support")
 
+# No test may find the user's credentials, or any server but its own.
+for name in list(os.environ):
+    if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "FSSPEC_", "STORAGE_EMULATOR_")):
+        del os.environ[name]
+os.environ.pop("SOURCEBOOK_TRUST", None)
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "NO_PROXY": "127.0.0.1",
+    "no_proxy": "127.0.0.1",
+}
+
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("SOURCEBOOK_CACHE_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture
+def web(in_scratch_folder):
+    """A scripted server for the folder `www`."""
+    from servers import Web
+
+    with Web("www") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    from servers import moto
+
+    with moto() as server:
+        yield server

@@ -82,8 +82,9 @@ def example(name, *args):
     return result.stdout
 
 
-def conforms(path, **args):
-    assert example("conformance", json.dumps({"args": {"path": path, **args}})) == "conforms\n"
+def conforms(path, driver=None, **args):
+    config = {"driver": driver, "args": {"path": path, **args}}
+    assert example("conformance", json.dumps(config)) == "conforms\n"
 
 
 def assert_same(found, expected):

@@ -4,3 +4,4 @@ mod built_in;
 mod device;
 mod images;
 mod outside_plugins;
+mod stores;

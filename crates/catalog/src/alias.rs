@@ -82,7 +82,7 @@ fn follow(config: &SourceConfig, catalog: &Catalog, given: &Mapping) -> Result<S
         Some((location, name)) => {
             let mut other =
                 SourceConfig::path(location).with_args(&entry::section(&args, "cat_kwargs")?);
-            other.base.clone_from(&config.base);
+            (other.base, other.access) = (config.base.clone(), config.access.clone());
             if catalog.config().args.get("getenv") == Some(&Value::Bool(false)) {
                 other = other.arg("getenv", false);
             }

@@ -2,8 +2,8 @@ use std::io::Write;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use sourcebook_core::plugin::NewFile;
 use sourcebook_core::plugin::storage::Location;
+use sourcebook_core::plugin::{Args, NewFile};
 use sourcebook_core::{Error, Mapping, Registry, Result, SourceConfig};
 
 use crate::{infer, template, yaml};
@@ -38,13 +38,16 @@ impl CatalogBuilder {
 
     /// A catalog of the data in a folder and below it. Numbered files that fit together are one entry.
     pub fn from_folder(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self> {
-        Self::from_location(
-            &Location::parse(&folder.as_ref().to_string_lossy())?.absolute()?,
-            registry,
-        )
+        Self::from_config(&SourceConfig::path(folder), registry)
     }
 
-    pub(crate) fn from_location(folder: &Location, registry: &Registry) -> Result<Self> {
+    /// As [`from_folder`](Self::from_folder), for a folder that needs `storage_options`. They are
+    /// not written into the catalog.
+    pub fn from_config(folder: &SourceConfig, registry: &Registry) -> Result<Self> {
+        Self::survey(&registry.args(folder)?, registry)
+    }
+
+    pub(crate) fn survey(folder: &Args, registry: &Registry) -> Result<Self> {
         let (found, skipped) = infer::survey(folder, registry)?;
         let mut builder = Self { skipped, ..Self::default() };
         for source in found {
@@ -83,11 +86,10 @@ impl CatalogBuilder {
         description: &str,
     ) -> Result<&mut Self> {
         let config = config.absolute();
-        let mut definition = json!({"description": description, "driver": config.driver, "args": config.args, "metadata": config.metadata});
-        definition
-            .as_object_mut()
-            .into_iter()
-            .for_each(|keys| keys.retain(|_, value| *value != "" && *value != json!({})));
+        let mut definition = json!({"description": description, "driver": config.driver, "args": config.args, "metadata": config.metadata, "cache": config.cache});
+        definition.as_object_mut().into_iter().for_each(|keys| {
+            keys.retain(|_, value| ![json!(""), json!({}), json!([])].contains(value))
+        });
         self.add(name, definition, true)
     }
 

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use sourcebook_core::plugin::CatalogProvider;
 use sourcebook_core::plugin::storage::{Location, Object};
+use sourcebook_core::plugin::{Args, CatalogProvider};
 use sourcebook_core::{
     Entry, Error, ErrorKind, Mapping, Parameter, Registry, Result, SourceConfig,
 };
@@ -48,16 +48,17 @@ enum Body {
 }
 
 impl Document {
-    pub(crate) fn read(file: &Object, config: &SourceConfig, registry: &Registry) -> Result<Self> {
-        Self::new(load(file)?, file.location(), config, registry).map_err(|error| error.at(file))
+    pub(crate) fn read(file: &Object, args: &Args, registry: &Registry) -> Result<Self> {
+        Self::new(load(file)?, file.location(), args, registry).map_err(|error| error.at(file))
     }
 
     pub(crate) fn new(
         top: Value,
         file: &Location,
-        config: &SourceConfig,
+        args: &Args,
         registry: &Registry,
     ) -> Result<Self> {
+        let config = args.config();
         let Value::Object(mut top) = top else {
             return Err(Error::invalid_data("a catalog must be a mapping with the key `sources`"));
         };
@@ -89,7 +90,7 @@ impl Document {
                 )));
             }
         };
-        let scope = Scope::new(file, own_parameters, config, registry);
+        let scope = Scope::new(file, own_parameters, args, registry)?;
         let parameters = scope
             .parameters
             .iter()

@@ -1,8 +1,8 @@
 //! From an entry of version 1, as it is written, to the configuration of its source.
 
 use serde_json::Value;
-use sourcebook_core::plugin::nearest_name;
-use sourcebook_core::plugin::storage::Location;
+use sourcebook_core::plugin::storage::{Access, Location};
+use sourcebook_core::plugin::{Args, nearest_name};
 use sourcebook_core::{Entry, Error, ErrorKind, Mapping, Registry, Result, SourceConfig};
 
 use crate::template::Renderer;
@@ -12,6 +12,8 @@ use crate::{document, is_catalog_driver, parameter};
 pub(crate) struct Scope {
     /// `CATALOG_DIR`: absolute, and ending in a slash as in Intake.
     pub(crate) folder: String,
+    base: String,
+    access: Access,
     /// The definitions of the catalog's parameters and its parents', with any value that a caller set.
     pub(crate) parameters: Mapping,
     pub(crate) may_read_env: bool,
@@ -22,9 +24,10 @@ impl Scope {
     pub(crate) fn new(
         file: &Location,
         own: Mapping,
-        config: &SourceConfig,
+        args: &Args,
         registry: &Registry,
-    ) -> Self {
+    ) -> Result<Self> {
+        let (config, access) = (args.config(), args.access_for_entries(file)?);
         // As in Intake, a parent's definition wins over the catalog's own.
         let mut parameters = own;
         parameters.extend(
@@ -40,19 +43,25 @@ impl Scope {
             &mut parameters,
             config.args.iter().filter(|(name, _)| document::sets_parameter(name)),
         );
-        let folder = file.parent().map(|folder| folder.to_string()).unwrap_or_default();
-        Self {
-            folder: format!("{}/", folder.trim_end_matches('/')),
+        // A signature is for one file, and a password is handed down with the storage options.
+        let base = file.parent().unwrap_or(file.clone()).anonymous().uncached().to_full_text();
+        // Nothing can be appended to a chain, so paths in an archive stay relative.
+        let folder = if file.is_member() { "." } else { base.trim_end_matches('/') };
+        Ok(Self {
+            folder: format!("{folder}/"),
+            base,
             parameters,
-            may_read_env: config.args.get("getenv") != Some(&Value::Bool(false)),
+            may_read_env: config.args.get("getenv") != Some(&Value::Bool(false))
+                && !access.is_restricted(),
+            access,
             registry: registry.clone(),
-        }
+        })
     }
 
     /// A configuration whose relative paths, parameters and rights come from this catalog.
     pub(crate) fn config(&self, driver: &str, given: &Mapping) -> SourceConfig {
         let mut config = SourceConfig::default().driver(driver);
-        config.base = Some(self.folder.clone());
+        (config.base, config.access) = (Some(self.base.clone()), self.access.clone());
         if is_catalog_driver(driver) {
             config.inherited = self.parameters.clone();
             parameter::set_values(&mut config.inherited, given);
@@ -164,6 +173,18 @@ pub(crate) fn configure(
             }
         };
         config.args.insert(name.clone(), value);
+    }
+    let blocks = match &definition["cache"] {
+        Value::Null => &[],
+        Value::Array(blocks) => blocks.as_slice(),
+        block => std::slice::from_ref(block),
+    };
+    for block in blocks {
+        let mut block = block.clone();
+        if let Some(filter) = block.get_mut("regex_filter") {
+            *filter = renderer.render(filter).map_err(|error| error.at("`regex_filter`"))?;
+        }
+        config.cache.push(block);
     }
     for (name, written) in &metadata {
         let value =

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use sourcebook_core::plugin::storage::{Kind, Location, Storage};
-use sourcebook_core::plugin::{Shape, parallel};
+use sourcebook_core::plugin::storage::{Access, Kind, Location, Storage};
+use sourcebook_core::plugin::{Args, Shape, parallel};
 use sourcebook_core::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
 use crate::{is_catalog_driver, set};
@@ -18,18 +18,20 @@ pub(crate) struct Found {
 }
 
 /// The sources, and why files that looked like data were left out.
-pub(crate) fn survey(root: &Location, registry: &Registry) -> Result<(Vec<Found>, Vec<String>)> {
+pub(crate) fn survey(args: &Args, registry: &Registry) -> Result<(Vec<Found>, Vec<String>)> {
+    let root = args.location()?;
     let mut survey = Survey {
         root,
         registry,
-        storage: Storage::default(),
+        storage: args.storage().clone(),
+        access: args.access_for_entries(root)?,
         found: Vec::new(),
         skipped: Vec::new(),
     };
     if survey.storage.kind(root)? == Some(Kind::File) {
         return Err(Error::invalid_argument("expected a folder, found a file").at(root));
     }
-    survey.folder(root, 0)?;
+    parallel::waiting_if(root.is_remote(), || survey.folder(root, 0))?;
     Ok((survey.found, survey.skipped))
 }
 
@@ -37,6 +39,8 @@ struct Survey<'a> {
     root: &'a Location,
     registry: &'a Registry,
     storage: Storage,
+    /// It hands down the storage options, which so stay out of the entries.
+    access: Access,
     found: Vec<Found>,
     skipped: Vec<String>,
 }
@@ -58,7 +62,7 @@ impl Survey<'_> {
         // Some drivers read a folder as a whole; a lone file in one is better named by itself.
         let whole = self
             .driver_of(folder)
-            .and_then(|driver| self.open(&driver, &[folder.to_string()], &Mapping::new()).ok());
+            .and_then(|driver| self.open(&driver, &[folder.to_full_text()], &Mapping::new()).ok());
         if let Some(source) = whole.filter(|source| {
             source.has_samples()
                 || source.files().is_ok_and(|all| {
@@ -67,9 +71,7 @@ impl Survey<'_> {
         }) {
             let taken = Vec::from_iter(source.files()?.iter().map(|file| file.location().clone()));
             files.retain(|file| !taken.contains(file));
-            folders.retain(|inner| {
-                !taken.iter().any(|file| file.to_string().starts_with(&format!("{inner}/")))
-            });
+            folders.retain(|inner| taken.iter().all(|file| file.below(inner).is_none()));
             let name = if depth == 0 { folder.name().into_owned() } else { self.relative(folder) };
             self.push(&name, &source, "");
         }
@@ -109,8 +111,15 @@ impl Survey<'_> {
         Ok(())
     }
 
+    fn config(&self) -> SourceConfig {
+        let mut config = SourceConfig::default();
+        config.access = self.access.clone();
+        config
+    }
+
     fn driver_of(&self, location: &Location) -> Option<String> {
-        let driver = self.registry.detect(&SourceConfig::path(location.to_string())).ok()?.name();
+        let driver =
+            self.registry.detect(&self.config().arg("path", location.to_full_text())).ok()?.name();
         (!is_catalog_driver(driver)).then(|| driver.to_owned())
     }
 
@@ -155,8 +164,9 @@ impl Survey<'_> {
     /// The sources that each of the files holds, with the arguments that choose them, if all hold the same.
     fn members(&self, driver: &str, files: &[Location]) -> Option<Vec<(String, Mapping)>> {
         let list = |file: &Location| -> Result<Vec<(String, Mapping)>> {
-            let catalog =
-                self.registry.open_catalog(&SourceConfig::path(file.to_string()).driver(driver))?;
+            let catalog = self
+                .registry
+                .open_catalog(&self.config().arg("path", file.to_full_text()).driver(driver))?;
             let leaves = catalog.walk()?.into_iter().filter(|(entry, _)| !entry.is_catalog);
             let member = |name: String| {
                 let mut args = catalog.configure(&name, &Mapping::new())?.args;
@@ -196,7 +206,7 @@ impl Survey<'_> {
     fn open(&self, driver: &str, path: &[String], args: &Mapping) -> Result<Source> {
         let has_braces = path.iter().any(|path| path.contains('{'));
         let path = if let [only] = path { Value::from(only.as_str()) } else { Value::from(path) };
-        let config = SourceConfig::default().driver(driver);
+        let config = self.config().driver(driver);
         // Intake's tabular drivers know only `urlpath`, and take braces in it for a pattern.
         let config = match (driver, has_braces) {
             ("csv" | "parquet", true) => config.arg("urlpath", path).arg("path_as_pattern", false),
@@ -207,11 +217,7 @@ impl Survey<'_> {
     }
 
     fn relative(&self, folder: &Location) -> String {
-        folder
-            .to_string()
-            .strip_prefix(self.root.to_string().trim_end_matches('/'))
-            .unwrap_or_default()
-            .to_owned()
+        folder.below(self.root).unwrap_or_default().into_owned()
     }
 
     fn push(&mut self, name: &str, source: &Source, note: &str) {
@@ -258,7 +264,7 @@ fn split_extension(name: &str) -> (&str, &str) {
 
 /// The stem that files share, and paths that may name just them, the tidiest first.
 fn naming(files: &[Location]) -> (String, Vec<Vec<String>>) {
-    let listed = Vec::from_iter(files.iter().map(Location::to_string));
+    let listed = Vec::from_iter(files.iter().map(Location::to_full_text));
     let (name, folder) = (files[0].name(), files[0].parent());
     let Some(folder) = folder.filter(|_| files.len() > 1) else {
         return (split_extension(&name).0.to_owned(), vec![listed]);
@@ -270,7 +276,7 @@ fn naming(files: &[Location]) -> (String, Vec<Vec<String>>) {
             true => number.to_owned(),
             false => part.chars().map(escape).collect(),
         };
-        vec![folder.join(&String::from_iter(parts.iter().enumerate().map(part))).to_string()]
+        vec![folder.join(&String::from_iter(parts.iter().enumerate().map(part))).to_full_text()]
     };
     (parts[..parts.len() - 1].join("_"), vec![glob("*"), glob("[0-9]*"), listed])
 }

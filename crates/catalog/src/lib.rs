@@ -64,11 +64,8 @@ impl Driver for YamlCatalogDriver {
         if args.is_collection()? || args.storage().kind(args.location()?)? == Some(Kind::Folder) {
             return YamlFilesDriver.open_catalog(args, registry);
         }
-        let document = document::Document::read(
-            &args.storage().open(args.location()?)?,
-            args.config(),
-            registry,
-        )?;
+        let document =
+            document::Document::read(&args.storage().open(args.location()?)?, args, registry)?;
         document::check_arguments(args.config(), document.parameters())?;
         Ok(Box::new(document))
     }

@@ -33,8 +33,7 @@ impl Set {
         // What is made up here lies nowhere, so it takes the place of a file in the first folder.
         let made_up = |top| vec![(first.join("catalog"), top)];
         if files.is_empty() {
-            files =
-                made_up(CatalogBuilder::from_location(args.location()?, registry)?.document(None));
+            files = made_up(CatalogBuilder::survey(args, registry)?.document(None));
         } else if ["false", "no"]
             .contains(&entry::text(config.args.get("flatten")).to_lowercase().as_str())
         {
@@ -42,7 +41,7 @@ impl Set {
         }
 
         let read = |(file, top): (Location, Value)| {
-            Document::new(top, &file, config, registry)
+            Document::new(top, &file, args, registry)
                 .map_err(|error| error.at(&file))
                 .map(|document| (file, document))
         };
@@ -89,10 +88,12 @@ fn load_all(args: &Args) -> Result<Vec<(Location, Value)>> {
             _ => files.push((location.clone(), true)),
         }
     }
-    let loaded = parallel::map(files, |(file, is_named)| {
+    let is_remote = files.iter().any(|(file, _)| file.is_remote());
+    let load = |(file, is_named)| {
         let top = document::load(&storage.open(&file)?)?;
         Ok((is_named || document::is_catalog(&top)).then_some((file, top)))
-    })?;
+    };
+    let loaded = parallel::waiting_if(is_remote, || parallel::map(files, load))?;
     Ok(loaded.into_iter().flatten().collect())
 }
 
@@ -100,7 +101,7 @@ fn load_all(args: &Args) -> Result<Vec<(Location, Value)>> {
 fn nested(files: &[(Location, Value)]) -> Result<Mapping> {
     let mut sources = Mapping::new();
     for (file, top) in files {
-        let args = json!({"path": builder::literal(&file.to_string())});
+        let args = json!({"path": builder::literal(&file.to_full_text())});
         let definition =
             json!({"driver": FILE_NAMES[0], "description": top.get("description"), "args": args});
         if sources.insert(file.stem().into_owned(), definition).is_some() {

@@ -11,6 +11,7 @@ use clap::{Args, Parser, Subcommand, ValueHint};
   sourcebook list catalog.yaml
   sourcebook head catalog.yaml weather -n 5
   sourcebook inspect 'scans/*.npy' --arg chunks=1000
+  sourcebook head s3://lab/scan.npy --storage-option anon=true
   sourcebook export catalog.yaml scans -p year=2024 --to scans.npy")]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -18,6 +19,27 @@ pub(crate) struct Cli {
     /// Print JSON instead of text for people
     #[arg(long, global = true, display_order = 100)]
     pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) reach: Reach,
+}
+
+/// How to reach a remote catalog or data file.
+#[derive(Args)]
+pub(crate) struct Reach {
+    /// Set an option of the store, such as anon=true or headers.Authorization=TEXT
+    #[arg(long = "storage-option", value_name = "NAME=VALUE", global = true, display_order = 98)]
+    pub(crate) storage_options: Vec<String>,
+    /// Let a remote catalog read the environment, and choose endpoints and the cache's folder
+    #[arg(long, global = true, display_order = 99)]
+    pub(crate) trust: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CacheAction {
+    /// List the entries, the most recently used first
+    List,
+    /// Remove every entry
+    Clear,
 }
 
 #[derive(Subcommand)]
@@ -125,6 +147,17 @@ pub(crate) enum Command {
         /// Fail each entry that differs from that record
         #[arg(long)]
         locked: bool,
+    },
+    /// List or clear the downloads, unpacked archives and indexes in the cache
+    #[command(after_help = "Examples:
+  sourcebook cache list
+  sourcebook cache clear")]
+    Cache {
+        #[command(subcommand)]
+        action: Option<CacheAction>,
+        /// The folder that `cache_storage` names [default: the usual cache]
+        #[arg(long, value_name = "FOLDER", global = true)]
+        folder: Option<PathBuf>,
     },
     /// List the drivers and their arguments
     #[command(after_help = "Example:

@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod opener;
 mod output;
 mod progress;
 mod table;
@@ -27,8 +28,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -
             return if usage.use_stderr() { 2 } else { 0 };
         }
     };
+    let Some(opener) = opener::Opener::new(registry, &cli.reach) else {
+        output::note("error: --storage-option expects NAME=VALUE");
+        return 2;
+    };
+    sourcebook::on_notice(|text| output::note(&format!("note: {text}")));
     let mut output = Output::new(cli.json);
-    match commands::run(cli.command, registry, &mut output).and_then(|()| output.finish()) {
+    match commands::run(cli.command, &opener, &mut output).and_then(|()| output.finish()) {
         Ok(()) | Err(Failure::ClosedPipe) => 0,
         Err(Failure::Error(error)) => {
             output::note(&format!("error: {error}"));

@@ -24,11 +24,15 @@ impl Progress {
         let drawer = std::io::stderr().is_terminal().then(|| {
             let ((sender, ended), bar) = (mpsc::channel(), bar.clone());
             let draw = move || {
-                if ended.recv_timeout(DELAY) == Err(RecvTimeoutError::Timeout) {
-                    bar.set_draw_target(ProgressDrawTarget::stderr());
-                    bar.tick();
-                }
-                while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                let mut pause = DELAY;
+                while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                    if std::mem::replace(&mut pause, TICK) == DELAY {
+                        bar.set_draw_target(ProgressDrawTarget::stderr());
+                    }
+                    // Without a measure of its own, the bar tells what storage is busy with.
+                    let activity =
+                        sourcebook::Progress::current().filter(|_| bar.length().is_none());
+                    bar.set_message(activity.map_or(label.to_owned(), |it| it.to_string()));
                     bar.tick();
                 }
             };

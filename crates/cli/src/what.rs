@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use sourcebook::{Error, Mapping, Registry, Result, Selection, Source, SourceConfig};
+use sourcebook::{Error, Mapping, Result, Selection, Source};
 
 use crate::args::{Part, What};
+use crate::opener::Opener;
 use crate::progress::Progress;
 
 pub(crate) fn mapping(pairs: &[(String, String)]) -> Mapping {
@@ -12,9 +13,9 @@ pub(crate) fn mapping(pairs: &[(String, String)]) -> Mapping {
 }
 
 impl What {
-    pub(crate) fn open(&self, registry: &Registry) -> Result<Source> {
+    pub(crate) fn open(&self, opener: &Opener<'_>) -> Result<Source> {
         let _progress = Progress::start("Opening");
-        let mut config = SourceConfig::path(&self.path);
+        let (registry, mut config) = (opener.registry, opener.config(&self.path));
         config.driver.clone_from(&self.driver);
         if let Some(entry) = &self.entry {
             config =

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sourcebook_storage::{Access, Stores, redact, redact_arguments};
 
 use crate::plugin::Args;
 
@@ -16,7 +17,7 @@ pub type Mapping = serde_json::Map<String, Value>;
 /// let config = SourceConfig::path("scans/*.npy").driver("numpy").arg("chunks", 1000);
 /// assert_eq!(config.args["chunks"], 1000);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SourceConfig {
@@ -33,10 +34,16 @@ pub struct SourceConfig {
     pub inherited: Mapping,
     /// The catalog and entry that the source comes from, which its errors name.
     pub origin: Option<String>,
+    /// How far it is trusted, and the storage options that its catalog hands down.
+    #[serde(skip_serializing_if = "Access::is_plain")]
+    pub access: Access,
+    /// The entry's `cache` blocks, as Intake writes them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cache: Vec<Value>,
 }
 
 impl SourceConfig {
-    /// A source at a path or a glob.
+    /// A source at a path, a URL or a glob.
     pub fn path(path: impl AsRef<Path>) -> Self {
         Self::default().arg("path", path.as_ref().to_string_lossy())
     }
@@ -60,6 +67,20 @@ impl SourceConfig {
         self
     }
 
+    /// Trusts a remote catalog as if it were local: it may read the environment, and say where
+    /// credentials go and where the cache lies.
+    #[must_use]
+    pub fn trusted(self) -> Self {
+        Self { access: Access::trusting(), ..self }
+    }
+
+    /// The arguments with their secrets masked, for showing.
+    pub fn shown_args(&self) -> Mapping {
+        let mut args = self.args.clone();
+        redact_arguments(&mut args);
+        args
+    }
+
     /// Sets several arguments.
     #[must_use]
     pub fn with_args(self, args: &Mapping) -> Self {
@@ -70,10 +91,10 @@ impl SourceConfig {
     /// directory. No file is opened, and a glob that matches nothing stays as it is.
     #[must_use]
     pub fn absolute(&self) -> Self {
-        let Ok(args) = Args::new(self.clone()) else { return self.clone() };
         // What is wrong with the path is reported when the source is opened.
-        let _ = args.locations();
-        args.absolute_config()
+        let args = Args::new(self.clone(), &Stores::default()).ok();
+        let args = args.filter(|args| args.patterns().is_ok());
+        args.map_or_else(|| self.clone(), |args| args.absolute_config())
     }
 
     pub(crate) fn place(&self) -> &str {
@@ -84,5 +105,16 @@ impl SourceConfig {
     pub fn place_or_path(&self) -> &str {
         let path = self.args.get("path").or(self.args.get("urlpath")).and_then(Value::as_str);
         self.origin.as_deref().or(path).unwrap_or_default()
+    }
+}
+
+impl std::fmt::Debug for SourceConfig {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SourceConfig")
+            .field("driver", &self.driver)
+            .field("args", &self.shown_args())
+            .field("base", &self.base.as_deref().map(redact))
+            .field("origin", &self.origin)
+            .finish_non_exhaustive()
     }
 }

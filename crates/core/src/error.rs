@@ -42,7 +42,7 @@ pub enum ErrorKind {
 
 /// A failure, with every place that led to it: `catalog: entry: file: cause`.
 ///
-/// The text may quote names from files and catalogs. Escape it before it reaches a terminal or a page.
+/// URLs in it have their secrets masked. The text may quote names from files and catalogs. Escape it before it reaches a terminal or a page.
 #[derive(Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -56,7 +56,7 @@ const NAMES_SHOWN: usize = 12;
 impl Error {
     /// An error of a given kind.
     pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
-        Self { kind, message: cause.to_string(), source: None }
+        Self { kind, message: storage::redact(&cause.to_string()).into_owned(), source: None }
     }
 
     /// An [`ErrorKind::InvalidArgument`].
@@ -130,7 +130,7 @@ impl Error {
     /// Puts a place in front of the message, unless the message already starts with it.
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
-        let place = place.to_string();
+        let place = storage::redact(&place.to_string()).into_owned();
         let starts_with = |text: &str, start: &str| {
             text.strip_prefix(start).is_some_and(|rest| rest.starts_with([':', ',']))
         };
@@ -192,7 +192,7 @@ impl From<storage::Error> for Error {
     fn from(error: storage::Error) -> Self {
         use storage::Error as E;
         let kind = match &error {
-            E::NotFound { .. } | E::NoMatch { .. } => ErrorKind::NotFound,
+            E::NotFound { .. } | E::Absent { .. } | E::NoMatch { .. } => ErrorKind::NotFound,
             E::Denied { .. } => ErrorKind::PermissionDenied,
             E::InvalidLocation { .. } | E::InvalidOption { .. } => ErrorKind::InvalidArgument,
             E::Unsupported { .. } => ErrorKind::Unsupported,

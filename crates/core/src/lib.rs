@@ -18,7 +18,9 @@ mod schema;
 mod snapshot;
 mod source;
 
-pub use sourcebook_storage::Interrupt;
+#[cfg(feature = "remote")]
+pub use sourcebook_storage::object_store;
+pub use sourcebook_storage::{Cache, CacheEntry, Interrupt, Progress, on_notice};
 pub use {arrow_array, arrow_schema, half, ndarray, num_complex, serde_json};
 
 pub use crate::catalog::{Catalog, Entry, Parameter};

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use sourcebook_storage::Kind;
+use sourcebook_storage::{Kind, Stores};
 
 use crate::plugin::{Args, Driver, Probe};
 use crate::{Catalog, Error, ErrorKind, Result, Source, SourceConfig};
@@ -13,6 +13,7 @@ const PROBE_BYTES: u64 = 512;
 #[derive(Clone, Default)]
 pub struct Registry {
     drivers: Vec<Arc<dyn Driver>>,
+    stores: Stores,
 }
 
 impl Registry {
@@ -27,6 +28,23 @@ impl Registry {
         self.drivers.retain(|other| other.name() != driver.name());
         self.drivers.push(Arc::new(driver));
         self
+    }
+
+    /// Serves the URLs below one scheme and bucket, such as `s3://lab` or `memory://test`, from a
+    /// store of the caller's own.
+    #[cfg(feature = "remote")]
+    pub fn with_store(
+        mut self,
+        url: &str,
+        store: Arc<dyn crate::object_store::ObjectStore>,
+    ) -> Result<Self> {
+        self.stores.insert(url, store)?;
+        Ok(self)
+    }
+
+    /// A configuration's arguments and storage, as a driver would get them. Nothing is opened.
+    pub fn args(&self, config: &SourceConfig) -> Result<Args> {
+        Args::new(config.clone(), &self.stores)
     }
 
     /// The drivers, in the order in which they were added.
@@ -67,7 +85,7 @@ impl Registry {
 
     /// The driver that recognises a source's first file.
     pub fn detect(&self, config: &SourceConfig) -> Result<&dyn Driver> {
-        self.recognize(&Args::new(config.clone())?, false)
+        self.recognize(&self.args(config)?, false)
     }
 
     fn with_driver<T>(
@@ -77,7 +95,7 @@ impl Registry {
         open: impl FnOnce(&dyn Driver, &Args) -> Result<T>,
     ) -> Result<T> {
         let run = || {
-            let mut args = Args::new(config.clone())?;
+            let mut args = self.args(config)?;
             let driver = match &config.driver {
                 Some(name) => self.driver(name)?,
                 None => self.recognize(&args, as_catalog)?,

@@ -2,16 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sourcebook_storage::{Location, Object, Storage};
+use sourcebook_storage::{Location, Object};
 
-use crate::plugin::DataSource;
+use crate::plugin::{DataSource, parallel};
 use crate::{Error, ErrorKind, Registry, Result, Source, SourceConfig};
 
 /// Some consecutive partitions of a source, pinned to the files and versions that it had when it was
-/// opened. It serializes, so that a scheduler can send it to a worker; the form is not for storing.
+/// opened. It serializes, so that a scheduler can send it to a worker; the form is not for storing,
+/// and holds any secret that the configuration does.
 ///
 /// A new file that matches the source's glob shifts nothing, and a file that has changed is an error.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     config: SourceConfig,
     /// Each file's location and version.
@@ -27,8 +28,10 @@ impl Snapshot {
         path: Option<Value>,
     ) -> Vec<Self> {
         let (files, schema) = (plugin.files(), plugin.schema());
-        let pin = |file: &Object| (file.location().to_string(), file.version().to_owned());
+        let pin = |file: &Object| (file.location().to_full_text(), file.version().to_owned());
         let mut config = SourceConfig { metadata: Default::default(), ..config.clone() };
+        // The expanded path has what they led to.
+        config.cache.retain(|_| path.is_none());
         // Set first, so that a long list of files is not cloned for each one of them.
         config = path.iter().fold(config, |config, _| config.arg("path", Value::Null));
         let counts = schema.partitions_per_part();
@@ -39,7 +42,7 @@ impl Snapshot {
             Some(all) => {
                 let alone = |((file, args), partitions): ((&Object, _), _)| {
                     let config =
-                        config.clone().arg("path", file.location().to_string()).with_args(args);
+                        config.clone().arg("path", file.location().to_full_text()).with_args(args);
                     Self { config, files: vec![pin(file)], partitions }
                 };
                 files.iter().zip(&all).zip(counts).map(alone).collect()
@@ -64,7 +67,7 @@ impl Snapshot {
     pub fn open(&self, registry: &Registry) -> Result<Source> {
         let opened = registry.open(&self.config);
         // Afterwards, so that no change slips in between; and a change is the better explanation.
-        self.verify()?;
+        self.verify(registry)?;
         let source = opened?;
         if source.schema().num_partitions() != self.partitions {
             let cause = "the source's partitions have changed since it was opened";
@@ -74,15 +77,23 @@ impl Snapshot {
     }
 
     /// Fails unless every file still is the version that was pinned.
-    pub fn verify(&self) -> Result<()> {
-        let storage = Storage::default();
+    pub fn verify(&self, registry: &Registry) -> Result<()> {
+        let args = registry.args(&self.config)?;
         let check = |(location, version): &(String, String)| -> Result<()> {
-            if storage.open(&Location::parse(location)?)?.version() == version {
+            if args.storage().has_version(&Location::parse(location)?, version)? {
                 return Ok(());
             }
             let cause = "the file has changed since the source was opened; open it again";
             Err(Error::new(ErrorKind::Changed, cause).at(location))
         };
-        self.files.iter().try_for_each(check).map_err(|error| error.at(self.config.place()))
+        let is_remote = self.files.iter().any(|(location, _)| location.contains("://"));
+        let checked = parallel::waiting_if(is_remote, || parallel::map(&self.files, check));
+        checked.map(drop).map_err(|error| error.at(self.config.place()))
+    }
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Snapshot({:?}, {} partitions)", self.config, self.partitions)
     }
 }

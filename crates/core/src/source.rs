@@ -51,8 +51,10 @@ impl Source {
         expanded_path: Option<Value>,
     ) -> Self {
         let from_args = config.args.get("metadata").and_then(Value::as_object).cloned();
-        let schema = plugin.schema().clone().with_metadata(config.metadata.clone());
-        let schema = schema.with_metadata(from_args.unwrap_or_default());
+        let mut metadata = config.metadata.clone();
+        metadata.extend(from_args.unwrap_or_default());
+        sourcebook_storage::redact_arguments(&mut metadata);
+        let schema = plugin.schema().clone().with_metadata(metadata);
         let has_samples = plugin.samples().is_some();
         let is_remote = plugin.files().iter().any(Object::is_remote);
         let plugin = RwLock::new(Some(plugin.into()));
@@ -107,7 +109,8 @@ impl Source {
         Blocks::partitions(self.clone())
     }
 
-    /// Streams a selection in blocks of about 16 MiB, however large its partitions are.
+    /// Streams a selection in blocks of about 16 MiB, or 64 MiB of remote data, however large its
+    /// partitions are.
     ///
     /// An array's blocks have all its axes and follow each other in C order. They hold whole rows,
     /// unless one row is larger than a block.

@@ -109,7 +109,7 @@ impl<'a> Export<'a> {
         let files = self.source.files()?;
         Ok(files
             .iter()
-            .filter_map(|file| file.location().as_path())
+            .filter_map(|file| file.location().outermost().as_path())
             .any(|input| identity(input) == Some(target)))
     }
 

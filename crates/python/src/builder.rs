@@ -17,8 +17,8 @@ impl Builder {
     }
 
     #[staticmethod]
-    fn from_folder(py: Python<'_>, folder: PathBuf, registry: &Registry) -> PyResult<Self> {
-        call(py, || CatalogBuilder::from_folder(folder, &registry.0)).map(Self)
+    fn from_folder(py: Python<'_>, config: &str, registry: &Registry) -> PyResult<Self> {
+        call(py, || CatalogBuilder::from_config(&from_json(config)?, &registry.0)).map(Self)
     }
 
     fn skipped(&self) -> Vec<String> {

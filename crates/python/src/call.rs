@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use pyo3::exceptions::{
@@ -12,6 +13,8 @@ use pyo3::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sourcebook::{Error, ErrorKind, Interrupt, Result};
+
+use crate::storage;
 
 /// Runs `work`, and raises its error as the package's own.
 pub(crate) fn call<T: Send>(
@@ -30,11 +33,14 @@ pub(crate) fn run<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> (Result<T>, Option<PyErr>) {
-    let raised = Arc::new(OnceLock::new());
-    let slot = raised.clone();
-    let should_stop = move || match Python::try_attach(|py| py.check_signals()) {
-        Some(Err(error)) => slot.set(error).is_ok(),
-        _ => false,
+    let shared = Arc::new((OnceLock::new(), AtomicBool::new(false)));
+    let (slots, (raised, has_drawn)) = (shared.clone(), &*shared);
+    let should_stop = move || {
+        let poll = |py: Python<'_>| {
+            py.check_signals()?;
+            Ok(slots.1.fetch_or(storage::draw_progress(py)?, Ordering::Relaxed))
+        };
+        Python::try_attach(poll).and_then(PyResult::err).is_some_and(|e| slots.0.set(e).is_ok())
     };
     let result = py.detach(|| {
         catch_unwind(AssertUnwindSafe(|| Interrupt::when(should_stop).run(work))).unwrap_or_else(
@@ -50,7 +56,10 @@ pub(crate) fn run<T: Send>(
             },
         )
     });
-    (result, raised.get().map(|error: &PyErr| error.clone_ref(py)))
+    let erased = has_drawn.load(Ordering::Relaxed).then(|| storage::erase_progress(py).err());
+    // A warning is an exception too, if the user's filters say so.
+    let warned = storage::warn_of_notices(py).err();
+    (result, raised.get().map(|error: &PyErr| error.clone_ref(py)).or(erased.flatten()).or(warned))
 }
 
 fn to_python(py: Python<'_>, error: &Error) -> PyErr {

@@ -52,7 +52,7 @@ impl Driver for PythonDriver {
                 files.push(args.storage().open(location)?);
             }
         }
-        let paths = has_path.then(|| Vec::from_iter(locations.iter().map(ToString::to_string)));
+        let paths = has_path.then(|| Vec::from_iter(locations.iter().map(|it| it.to_full_text())));
         let own = to_json(&args.parse::<Mapping>()?)?;
         let (adapter, declared, empty) = in_python(|py| {
             let adapter = self.opener.bind(py).call1((paths, own))?;

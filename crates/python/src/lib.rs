@@ -8,16 +8,18 @@ mod catalog;
 mod data;
 mod device;
 mod driver;
+mod filesystem;
 mod plot;
 mod registry;
 mod source;
+mod storage;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
     use pyo3::prelude::*;
-    use sourcebook::{Mapping, Snapshot, SourceConfig};
+    use sourcebook::{Mapping, SourceConfig};
 
     use crate::call::{call, from_json, to_json};
     #[pymodule_export]
@@ -29,6 +31,7 @@ mod _native {
         plot::Figure,
         registry::Registry,
         source::{Blocks, Source},
+        storage::Cache,
     };
 
     #[pymodule_export]
@@ -57,8 +60,20 @@ mod _native {
     }
 
     #[pyfunction]
-    fn verify_snapshot(py: Python<'_>, snapshot: &str) -> PyResult<()> {
-        call(py, || from_json::<Snapshot>(snapshot)?.verify())
+    fn trusted(py: Python<'_>, config: &str) -> PyResult<String> {
+        call(py, || to_json(&from_json::<SourceConfig>(config)?.trusted()))
+    }
+
+    /// A configuration's arguments, with their secrets masked.
+    #[pyfunction]
+    fn shown_args(py: Python<'_>, config: &str) -> PyResult<String> {
+        call(py, || to_json(&from_json::<SourceConfig>(config)?.shown_args()))
+    }
+
+    #[pymodule_init]
+    fn init(_: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::storage::collect_notices();
+        Ok(())
     }
 
     /// No input is known to cause a panic, so the tests of its handling need one on demand.

@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use sourcebook::Snapshot;
@@ -6,6 +7,7 @@ use sourcebook::Snapshot;
 use crate::call::{call, from_json};
 use crate::catalog::Catalog;
 use crate::driver::PythonDriver;
+use crate::filesystem::FileSystem;
 use crate::source::Source;
 
 #[pyclass(frozen, module = "sourcebook._native")]
@@ -21,6 +23,17 @@ impl Registry {
 
     fn with_driver(&self, name: String, description: String, opener: Py<PyAny>) -> Self {
         Self(self.0.clone().with(PythonDriver { name, description, opener }))
+    }
+
+    fn with_store(
+        &self,
+        py: Python<'_>,
+        url: &str,
+        name: String,
+        adapter: Py<PyAny>,
+    ) -> PyResult<Self> {
+        let store = Arc::new(FileSystem { name, adapter: adapter.into() });
+        call(py, || self.0.clone().with_store(url, store)).map(Self)
     }
 
     fn has(&self, name: &str) -> bool {
@@ -42,6 +55,10 @@ impl Registry {
 
     fn open_snapshot(&self, py: Python<'_>, snapshot: &str) -> PyResult<Source> {
         call(py, || from_json::<Snapshot>(snapshot)?.open(&self.0)).map(Source)
+    }
+
+    fn verify_snapshot(&self, py: Python<'_>, snapshot: &str) -> PyResult<()> {
+        call(py, || from_json::<Snapshot>(snapshot)?.verify(&self.0))
     }
 
     fn run_command(&self, py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {

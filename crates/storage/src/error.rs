@@ -12,6 +12,10 @@ pub enum Error {
     #[error("{location}: no such file or folder")]
     #[non_exhaustive]
     NotFound { location: String },
+    /// The server has nothing at the location.
+    #[error("{location}: not found ({reason})")]
+    #[non_exhaustive]
+    Absent { location: String, reason: String },
     /// A glob matched nothing.
     #[error("{pattern}: no file matches this pattern")]
     #[non_exhaustive]

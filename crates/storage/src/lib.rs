@@ -1,4 +1,5 @@
-//! Where Sourcebook's bytes come from: locations, globs, byte ranges and members of zip archives.
+//! Where Sourcebook's bytes come from: local files, object stores, web servers, members of archives,
+//! and the cache.
 //!
 //! A [`Storage`] turns a [`Location`] into an [`Object`], which reads byte ranges from any number of
 //! threads. An object stands for one version of a file: once the file changes, reads fail.
@@ -16,6 +17,7 @@
 //! # Ok(()) }
 //! ```
 
+mod access;
 mod archive;
 mod byte_size;
 mod cache;
@@ -25,15 +27,22 @@ mod interrupt;
 mod local;
 mod location;
 mod object;
+mod options;
 mod per_process;
 mod progress;
 mod reader;
+#[cfg(feature = "remote")]
+mod remote;
 mod secrets;
 mod storage;
 mod store;
 mod unpack;
 mod zip;
 
+#[cfg(feature = "remote")]
+pub use object_store;
+
+pub use crate::access::Access;
 pub use crate::byte_size::ByteSize;
 pub use crate::cache::{Cache, CacheEntry, CacheKey};
 pub use crate::error::{Error, Result};
@@ -44,6 +53,6 @@ pub use crate::per_process::PerProcess;
 pub use crate::progress::{Activity, Progress, notice, on_notice};
 pub use crate::reader::ObjectReader;
 pub use crate::secrets::{redact, redact_arguments};
-pub use crate::storage::Storage;
+pub use crate::storage::{Storage, Stores};
 pub use crate::store::Kind;
 pub use crate::zip::ZipArchive;

@@ -93,6 +93,7 @@ impl Object {
 
     /// The first `len` bytes, or all of a shorter file.
     pub fn read_start(&self, len: u64) -> Result<Vec<u8>> {
+        self.0.bytes.load_start()?;
         let len = len.min(self.size());
         let known = self.0.bytes.start().get(..len as usize);
         known.map_or_else(|| self.read_range(0..len), |start| Ok(start.to_vec()))

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use crate::PerProcess;
 
 static RUNNING: LazyLock<PerProcess<Vec<Arc<Job>>>> = LazyLock::new(PerProcess::default);
-static NOTICE_HANDLER: OnceLock<fn(&str)> = OnceLock::new();
+static NOTICE_HANDLER: RwLock<fn(&str)> = RwLock::new(print_notice);
 
 #[derive(Debug)]
 struct Job {
@@ -54,9 +54,15 @@ impl Progress {
         self.0.done.fetch_add(bytes, Relaxed);
     }
 
-    /// The work that began last, of all that is running in this process.
+    /// How many run under this label, this one included.
+    #[cfg(feature = "remote")]
+    pub(crate) fn sharers(&self) -> usize {
+        Arc::strong_count(&self.0).saturating_sub(1).max(1)
+    }
+
+    /// The work that began first, of all that is running in this process.
     pub fn current() -> Option<Activity> {
-        RUNNING.lock().iter().rfind(|job| is_running(job)).map(|job| Activity {
+        RUNNING.lock().iter().find(|job| is_running(job)).map(|job| Activity {
             label: job.label,
             done: job.done.load(Relaxed),
             total: job.total.load(Relaxed),
@@ -84,17 +90,15 @@ impl std::fmt::Display for Activity {
 /// Tells the user something that is no error, such as that a cached copy stood in for a server.
 /// It goes to standard error, unless [`on_notice`] has said otherwise.
 pub fn notice(text: impl AsRef<str>) {
-    let text = crate::redact(text.as_ref());
-    match NOTICE_HANDLER.get() {
-        Some(handler) => handler(&text),
-        None => {
-            let shown = text.replace(char::is_control, "\u{FFFD}");
-            let _ = writeln!(std::io::stderr(), "note: {shown}");
-        }
-    }
+    let handler = *NOTICE_HANDLER.read().unwrap_or_else(PoisonError::into_inner);
+    handler(&crate::redact(text.as_ref()));
 }
 
-/// Sends this process's notices to `handler`, which any thread may call. Only the first call counts.
+/// Sends this process's notices to `handler`, which any thread may call.
 pub fn on_notice(handler: fn(&str)) {
-    let _ = NOTICE_HANDLER.set(handler);
+    *NOTICE_HANDLER.write().unwrap_or_else(PoisonError::into_inner) = handler;
+}
+
+fn print_notice(text: &str) {
+    let _ = writeln!(std::io::stderr(), "note: {}", text.replace(char::is_control, "\u{FFFD}"));
 }

@@ -3,9 +3,12 @@ use std::sync::Arc;
 
 use crate::archive::Archive;
 use crate::local::LocalStore;
-use crate::location::{Format, Root};
+use crate::location::{Format, Root, Server};
+use crate::options::{Layer, Options};
 use crate::store::{Child, Store};
-use crate::{Cache, Error, Kind, Location, Object, PerProcess, Result, ZipArchive, unpack, zip};
+use crate::{
+    Access, Cache, Error, Kind, Location, Object, PerProcess, Result, ZipArchive, unpack, zip,
+};
 
 /// Finds and opens files. Clones are cheap.
 ///
@@ -16,12 +19,63 @@ pub struct Storage(Arc<Inner>);
 
 #[derive(Default)]
 struct Inner {
+    options: Options,
+    access: Access,
+    #[cfg(feature = "remote")]
+    mounted: Stores,
+    #[cfg(feature = "remote")]
+    scratch: Arc<crate::remote::Scratch>,
     spools: Arc<zip::Spools>,
     /// By the location of their top folder.
     stores: PerProcess<HashMap<Location, Arc<dyn Store>>>,
 }
 
+/// An embedder's own stores, each of which serves the URLs that start with one scheme and bucket.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stores {
+    #[cfg(feature = "remote")]
+    by_origin: HashMap<String, Arc<dyn object_store::ObjectStore>>,
+}
+
+impl Stores {
+    /// Adds a store for a URL without a path, such as `s3://lab` or `memory://test`.
+    #[cfg(feature = "remote")]
+    pub fn insert(&mut self, url: &str, store: Arc<dyn object_store::ObjectStore>) -> Result<()> {
+        let location = Location::parse(url)?;
+        match location.root() {
+            Some(Root::Server(server)) if location.key().is_empty() => {
+                self.by_origin.insert(server.origin(), store);
+                Ok(())
+            }
+            _ => Err(Error::invalid(location, "expected a URL without a path, such as s3://lab")),
+        }
+    }
+}
+
 impl Storage {
+    /// A storage with fsspec's `storage_options`.
+    pub fn new(options: Options, access: Access, stores: &Stores) -> Self {
+        #[cfg(not(feature = "remote"))]
+        let _ = stores;
+        Self(Arc::new(Inner {
+            options,
+            access,
+            #[cfg(feature = "remote")]
+            mounted: stores.clone(),
+            ..Inner::default()
+        }))
+    }
+
+    /// Fails if an option is unknown, or is not one of a layer that it is given to and that the
+    /// location uses. Nothing is sent.
+    pub fn check_options(&self, location: &Location) -> Result<()> {
+        match location.server() {
+            Some(server) => self.0.access.settings(server, &self.0.options).map(drop),
+            None => Layer::Plain.select(&self.0.options, "file").map(drop),
+        }
+    }
+
     /// What lies at a location, following links, or `None` if nothing does.
     pub fn kind(&self, location: &Location) -> Result<Option<Kind>> {
         self.with_store(location, |store| store.kind(location))
@@ -33,10 +87,10 @@ impl Storage {
         self.with_store(location, |store| store.open(location))
     }
 
-    /// The [version](Object::version) that opening a file would give, at the least cost.
-    pub fn version(&self, location: &Location) -> Result<String> {
+    /// Whether a file is still in a [version](Object::version), found at the least cost.
+    pub fn has_version(&self, location: &Location, version: &str) -> Result<bool> {
         let file = location.outermost();
-        self.with_store(file, |store| store.version(file))
+        self.with_store(file, |store| store.has_version(file, version))
     }
 
     /// Reads the table of contents of a zip archive.
@@ -107,12 +161,58 @@ impl Storage {
             (None, Root::Archive(format, archive)) => {
                 Arc::new(Archive::open(self, *format, archive)?)
             }
-            (None, Root::Server(_)) => {
-                return Err(Error::unsupported(location, "only local paths can be read"));
-            }
+            (None, Root::Server(server)) => self.connect(location, server)?,
         };
         let store = self.0.stores.lock().entry(top).or_insert(store).clone();
         work(&*store)
+    }
+
+    #[cfg(not(feature = "remote"))]
+    fn connect(&self, at: &Location, _: &Server) -> Result<Arc<dyn Store>> {
+        Err(Error::unsupported(at, "reading a URL needs the Cargo feature `remote`"))
+    }
+
+    #[cfg(feature = "remote")]
+    fn connect(&self, at: &Location, server: &Server) -> Result<Arc<dyn Store>> {
+        let Inner { options, access, mounted, scratch, .. } = &*self.0;
+        let settings = access.settings(server, options)?;
+        let store = mounted.by_origin.get(&server.origin()).cloned();
+        let cache = server.cache.map(|layer| self.cache_of(layer)).transpose()?;
+        Ok(Arc::new(crate::remote::Remote::new(
+            at,
+            server,
+            &settings,
+            store,
+            cache,
+            scratch.clone(),
+        )?))
+    }
+
+    /// The cache that a layer's option `cache_storage` names, or else the usual one.
+    #[cfg(feature = "remote")]
+    fn cache_of(&self, layer: &str) -> Result<Cache> {
+        let options = Layer::Cache.select(&self.0.options, layer)?;
+        // Of several folders, fsspec writes to the last.
+        let folder = options
+            .get("cache_storage")
+            .map(|it| it.as_array().and_then(|all| all.last()).unwrap_or(it));
+        match folder.map(serde_json::Value::as_str) {
+            None | Some(Some("TMP")) => self.cache(),
+            Some(_) if self.0.access.is_restricted() => {
+                crate::notice(
+                    "`cache_storage` is ignored, since the catalog is remote and not trusted",
+                );
+                self.cache()
+            }
+            Some(text) => {
+                let folder = text.map(Location::parse).transpose()?;
+                Cache::at(folder.as_ref().and_then(Location::as_path).ok_or_else(|| {
+                    Error::option(
+                        "the storage option 'cache_storage' must be a folder on this machine",
+                    )
+                })?)
+            }
+        }
     }
 }
 

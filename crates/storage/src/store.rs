@@ -35,9 +35,8 @@ pub(crate) trait Store: Send + Sync {
         glob::expand(self, pattern)
     }
 
-    /// The version that opening the file would give.
-    fn version(&self, location: &Location) -> Result<String> {
-        Ok(self.open(location)?.version().to_owned())
+    fn has_version(&self, location: &Location, version: &str) -> Result<bool> {
+        Ok(self.open(location)?.version() == version)
     }
 }
 
@@ -48,6 +47,11 @@ pub(crate) trait Bytes: Send + Sync {
 
     fn is_remote(&self) -> bool {
         false
+    }
+
+    /// Called before a header is read. A remote file fetches some more, and keeps it.
+    fn load_start(&self) -> Result<()> {
+        Ok(())
     }
 
     /// Whatever first bytes came along when the file was opened.

@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use sourcebook_core::plugin::storage::{Location, Object, Storage};
+use sourcebook_core::plugin::storage::{Kind, Location, Object, Storage};
 use sourcebook_core::plugin::{NewFile, parallel};
 use sourcebook_core::{Catalog, Error, ErrorKind, Result, Source};
 
 const VERSION: u64 = 1;
 const HASH_STEP: u64 = 1 << 20;
+/// Several requests at once.
+const REMOTE_HASH_STEP: u64 = 16 << 20;
 /// How many drifted files an entry's message names.
 const MAX_NAMED: usize = 20;
 
@@ -41,7 +42,8 @@ struct PinnedFile {
 }
 
 pub(super) struct LockFile {
-    pub(super) path: PathBuf,
+    pub(super) location: Location,
+    storage: Storage,
     /// Several entries often share a file.
     hashed: Mutex<HashMap<Location, PinnedFile>>,
 }
@@ -49,31 +51,46 @@ pub(super) struct LockFile {
 impl LockFile {
     /// `catalog.yaml.lock` beside a file, and `sourcebook.lock` in a folder or beside a glob.
     pub(super) fn beside(catalog: &Catalog) -> Result<Self> {
+        let args = catalog.registry().args(catalog.config())?;
         let named = catalog.config().args.get("path").or(catalog.config().args.get("urlpath"));
-        let named = named.and_then(|path| {
-            path.as_str().or(path[0].as_str()).map(|text| (Path::new(text), path.is_array()))
-        });
-        let path = match named {
-            Some((file, false)) if file.is_file() => {
-                PathBuf::from(format!("{}.lock", file.display()))
+        let Some((text, is_list)) =
+            named.and_then(|path| Some((path.as_str().or(path[0].as_str())?, path.is_array())))
+        else {
+            return Err(Error::unsupported(
+                "this catalog lies in no folder that could hold its lock file",
+            ));
+        };
+        let (named, storage) =
+            (Location::parse(text)?.outermost().uncached(), args.storage().clone());
+        let is =
+            |location: &Location, kind| storage.kind(location).is_ok_and(|it| it == Some(kind));
+        let location = match named.parent() {
+            Some(folder) if !is_list && is(&named, Kind::File) => {
+                folder.join(&format!("{}.lock", named.name()))
             }
-            Some((path, _)) => path
-                .ancestors()
-                .find(|folder| folder.is_dir())
-                .unwrap_or(path)
-                .join("sourcebook.lock"),
-            None => {
-                return Err(Error::unsupported(
-                    "this catalog lies in no folder that could hold its lock file",
-                ));
+            _ => {
+                let mut folders = std::iter::successors(Some(named.clone()), Location::parent);
+                folders
+                    .find(|folder| is(folder, Kind::Folder))
+                    .unwrap_or(named)
+                    .join("sourcebook.lock")
             }
         };
-        Ok(Self { path, hashed: Mutex::default() })
+        Ok(Self { location, storage, hashed: Mutex::default() })
+    }
+
+    /// Where to write it.
+    pub(super) fn path(&self) -> Result<&std::path::Path> {
+        let cause =
+            "a lock file is written only beside a local catalog; lock a copy, and upload both";
+        self.location.as_path().ok_or_else(|| Error::unsupported(cause).at(&self.location))
     }
 
     pub(super) fn read(&self) -> Result<Entries> {
         let read = || -> Result<Entries> {
-            let bytes = std::fs::read(&self.path).map_err(|error| match Error::from(error) {
+            let bytes =
+                self.storage.open(&self.location).and_then(|file| file.read_start(u64::MAX));
+            let bytes = bytes.map_err(|error| match Error::from(error) {
                 missing if missing.kind() == ErrorKind::NotFound => Error::new(
                     ErrorKind::NotFound,
                     "there is no lock file; write one with `check --lock`",
@@ -91,50 +108,57 @@ impl LockFile {
             }
             Ok(Content::deserialize(json).map_err(Error::invalid_data)?.entries)
         };
-        read().map_err(|error| error.at(self.path.display()))
+        read().map_err(|error| error.at(&self.location))
     }
 
     pub(super) fn write(&self, entries: Entries) -> Result<()> {
         let write = || -> Result<()> {
             let text = serde_json::to_string_pretty(&Content { version: VERSION, entries })
                 .map_err(Error::invalid_data)?;
-            let file = NewFile::create(&self.path)?;
+            let file = NewFile::create(self.path()?)?;
             file.file().write_all((text + "\n").as_bytes())?;
             file.commit()
         };
-        write().map_err(|error| error.at(self.path.display()))
+        write().map_err(|error| error.at(&self.location))
     }
 
     pub(super) fn pin(&self, source: &Source) -> Result<Pinned> {
         // Partitions and metadata may change with a release or a comment, and the data stay the same.
         let mut schema = source.schema().to_json().as_object().cloned().unwrap_or_default();
         schema.retain(|key, _| matches!(key.as_str(), "container" | "dtype" | "shape" | "columns"));
-        let files = parallel::map(source.files()?, |file| self.pin_file(file.location()))?;
+        let files = parallel::map(source.files()?, |file| self.pin_file(file.whole_file()))?;
         Ok(Pinned { driver: source.config().driver.clone().unwrap_or_default(), schema, files })
     }
 
     /// The whole file, also where the source reads one member of it.
-    fn pin_file(&self, location: &Location) -> Result<PinnedFile> {
+    fn pin_file(&self, file: &Object) -> Result<PinnedFile> {
+        let location = &file.location().uncached();
         let hashed = || self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = hashed().get(location) {
             return Ok(known.clone());
         }
-        let file = Storage::default().open(location)?;
-        let within = location
-            .as_path()
-            .zip(self.path.parent())
-            .and_then(|(path, folder)| path.strip_prefix(folder).ok());
-        let path = within.map_or_else(|| location.to_string(), |path| path.display().to_string());
-        let pinned = PinnedFile { path, size: file.size(), sha256: sha256(&file)? };
+        let pinned =
+            PinnedFile { path: self.name_of(location), size: file.size(), sha256: sha256(file)? };
         hashed().insert(location.clone(), pinned.clone());
         Ok(pinned)
+    }
+
+    /// Without secrets, which change while the file does not; and from the lock file's folder.
+    fn name_of(&self, location: &Location) -> String {
+        let (file, folder) = (location.outermost(), self.location.anonymous().parent());
+        let (whole, own) = (location.to_string(), file.to_string());
+        match folder.and_then(|folder| Some(file.below(&folder)?.into_owned())) {
+            Some(path) => format!("{}{path}", whole.strip_suffix(&own).unwrap_or_default()),
+            None => whole,
+        }
     }
 }
 
 fn sha256(file: &Object) -> Result<String> {
-    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; file.size().min(HASH_STEP) as usize]);
-    for start in (0..file.size()).step_by(HASH_STEP as usize) {
-        let step = &mut buffer[..(file.size() - start).min(HASH_STEP) as usize];
+    let most = if file.is_remote() { REMOTE_HASH_STEP } else { HASH_STEP };
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; file.size().min(most) as usize]);
+    for start in (0..file.size()).step_by(most as usize) {
+        let step = &mut buffer[..(file.size() - start).min(most) as usize];
         file.read_at(start, step)?;
         hasher.update(step);
     }

@@ -41,7 +41,7 @@ pub struct Outcome {
 pub struct Check {
     /// One for each source, and for each nested catalog that fails to open.
     pub outcomes: Vec<Outcome>,
-    /// The lock file that was written or verified.
+    /// The lock file that was written or verified, if it is local.
     pub lock_file: Option<PathBuf>,
 }
 
@@ -49,6 +49,7 @@ impl Check {
     /// Checks all entries, on all cores. An entry's fault is in its outcome, and is no error here.
     pub fn run(catalog: &Catalog, lock: Lock) -> Result<Self> {
         let file = (lock != Lock::Ignore).then(|| LockFile::beside(catalog)).transpose()?;
+        file.iter().filter(|_| lock == Lock::Write).try_for_each(|file| file.path().map(drop))?;
         let recorded =
             file.as_ref().filter(|_| lock == Lock::Verify).map(LockFile::read).transpose()?;
         let entries = catalog
@@ -94,7 +95,7 @@ impl Check {
                         .collect(),
                 )?;
             }
-            check.lock_file = Some(file.path);
+            check.lock_file = file.path().ok().map(Into::into);
         }
         Ok(check)
     }

@@ -31,7 +31,7 @@ pub(super) fn environment(may_read_env: bool) -> Environment<'static> {
 pub(crate) fn env(name: &str, fallback: Option<&str>, may_read_env: bool) -> Result<String> {
     if !may_read_env {
         return Err(Error::invalid_argument(format!(
-            "env({name}) is refused: the catalog was opened with `getenv` false"
+            "env({name}) is refused: the catalog is remote and not trusted (--trust, trust=True or SOURCEBOOK_TRUST), or was opened with `getenv` false"
         )));
     }
     match (std::env::var(name), fallback) {

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use sourcebook::catalogs::{CatalogBuilder, Check, Lock};
-use sourcebook::{Catalog, Error, Registry};
+use sourcebook::{Catalog, Error};
 
+use crate::opener::Opener;
 use crate::output::{Outcome, Output, note};
 use crate::progress::Progress;
 use crate::table::{self, Column};
@@ -44,7 +45,7 @@ pub(super) fn check(catalog: &Catalog, lock: Lock, output: &mut Output) -> Outco
 pub(super) fn init(
     folder: &Path,
     to: Option<PathBuf>,
-    registry: &Registry,
+    opener: &Opener<'_>,
     output: &mut Output,
 ) -> Outcome {
     if let Some(existing) = to.as_ref().filter(|to| to.exists()) {
@@ -53,7 +54,7 @@ pub(super) fn init(
             .into());
     }
     let bar = Progress::start("Looking");
-    let builder = CatalogBuilder::from_folder(folder, registry)?;
+    let builder = CatalogBuilder::from_config(&opener.config(folder), opener.registry)?;
     drop(bar);
     builder.skipped().iter().for_each(|reason| note(&format!("left out: {reason}")));
     if let Some(to) = to {

@@ -1,3 +1,4 @@
+mod cache;
 mod catalog;
 mod check;
 mod devices;
@@ -8,16 +9,17 @@ pub(crate) mod plot;
 
 use clap::CommandFactory;
 use serde_json::{Value, json};
+use sourcebook::Registry;
 use sourcebook::catalogs::Lock;
-use sourcebook::{Registry, SourceConfig};
 
 use crate::args::{Cli, Command};
+use crate::opener::Opener;
 use crate::output::{Outcome, Output};
 use crate::table::{self, Column};
 use crate::what::mapping;
 
-pub(crate) fn run(command: Command, registry: &Registry, output: &mut Output) -> Outcome {
-    let open_catalog = |path: &str| registry.open_catalog(&SourceConfig::path(path));
+pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) -> Outcome {
+    let open_catalog = |path: &str| opener.catalog(path);
     match command {
         Command::List { catalog, recursive, search } => {
             catalog::list(&open_catalog(&catalog)?, recursive, search.as_deref(), output)
@@ -25,17 +27,15 @@ pub(crate) fn run(command: Command, registry: &Registry, output: &mut Output) ->
         Command::Describe { catalog, entry, parameters } => {
             catalog::describe(&open_catalog(&catalog)?, &entry, &mapping(&parameters), output)
         }
-        Command::Inspect { what } => inspect::run(what.open(registry)?.schema(), output),
-        Command::Head { what, count, part } => {
-            head::run(&what.open(registry)?, count, &part, output)
-        }
+        Command::Inspect { what } => inspect::run(what.open(opener)?.schema(), output),
+        Command::Head { what, count, part } => head::run(&what.open(opener)?, count, &part, output),
         Command::Export { what, to, raw_text, part } => {
-            export::run(&what.open(registry)?, &part, &to, raw_text, output)
+            export::run(&what.open(opener)?, &part, &to, raw_text, output)
         }
         Command::Plot { what, options, part } => {
-            plot::run(&what.open(registry)?, &part, options, output)
+            plot::run(&what.open(opener)?, &part, options, output)
         }
-        Command::Init { folder, to } => check::init(&folder, to, registry, output),
+        Command::Init { folder, to } => check::init(&folder, to, opener, output),
         Command::Check { catalog, lock, locked } => {
             let lock = if lock {
                 Lock::Write
@@ -46,8 +46,9 @@ pub(crate) fn run(command: Command, registry: &Registry, output: &mut Output) ->
             };
             check::check(&open_catalog(&catalog)?, lock, output)
         }
-        Command::Drivers => drivers(registry, output),
         Command::Devices => devices::run(output),
+        Command::Cache { action, folder } => cache::run(action, folder, output),
+        Command::Drivers => drivers(opener.registry, output),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "sourcebook", &mut script);

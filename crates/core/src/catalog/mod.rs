@@ -96,21 +96,31 @@ impl Catalog {
         catalog.follow(index, &parameters)
     }
 
-    /// An entry as `sourcebook describe --json` prints it.
+    /// An entry as `sourcebook describe --json` prints it, with its secrets masked.
     pub fn describe(&self, name: &str, parameters: &Mapping) -> Result<Value> {
         let (catalog, index, parameters) = self.find(name, parameters)?;
         let (entry, config) = (catalog.entry_at(index), catalog.render(index, &parameters)?);
         let is_own =
             |shared: &&Parameter| entry.parameters.iter().any(|own| own.name == shared.name);
         let shared = catalog.parameters().iter().filter(|shared| !is_own(shared));
-        Ok(json!({
+        let (args, shown) = (json!(config.args).to_string(), json!(config.shown_args()));
+        // A parameter's default may be what was just masked.
+        let mask = |parameter: &Parameter| {
+            let text = parameter.default.as_ref().and_then(Value::as_str).unwrap_or_default();
+            let is_masked = args.contains(text) && !shown.to_string().contains(text);
+            let masked = is_masked.then(|| "***".into());
+            Parameter { default: masked.or(parameter.default.clone()), ..parameter.clone() }
+        };
+        let mut described = json!({
             "name": entry.name,
             "driver": entry.driver,
             "description": entry.description,
-            "args": config.args,
+            "args": shown,
             "metadata": config.metadata,
-            "parameters": Vec::from_iter(entry.parameters.iter().chain(shared)),
-        }))
+            "parameters": Vec::from_iter(entry.parameters.iter().chain(shared).map(mask)),
+        });
+        described.as_object_mut().into_iter().for_each(sourcebook_storage::redact_arguments);
+        Ok(described)
     }
 
     /// Opens an entry with its parameters' defaults.

@@ -2,41 +2,57 @@ use std::sync::OnceLock;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sourcebook_storage::{Location, Object, Storage};
+use sourcebook_storage::{Access, Location, Object, Storage, Stores};
 
+use super::cache_block::CacheBlock;
 use super::{lenient, parallel};
-use crate::{Error, ErrorKind, Result, SourceConfig};
+use crate::{Error, ErrorKind, Mapping, Result, SourceConfig};
 
 /// The arguments that every driver takes, and none has to declare.
 pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_options", "metadata"];
 
 /// A source's arguments, and the way to its files.
-#[derive(Debug)]
 pub struct Args {
     config: SourceConfig,
     storage: Storage,
+    options: Mapping,
+    cache: Option<CacheBlock>,
+    /// The absolute form of each text in the path.
+    patterns: OnceLock<Vec<Location>>,
     /// What the path names, once it has been looked for.
     found: OnceLock<Found>,
 }
 
 #[derive(Debug, Default)]
 struct Found {
-    /// The absolute form of each text in the path.
-    patterns: Vec<Location>,
     locations: Vec<Location>,
     is_collection: bool,
 }
 
 impl Args {
-    pub(crate) fn new(config: SourceConfig) -> Result<Self> {
-        for name in ["storage_options", "metadata"] {
-            if !matches!(config.args.get(name), None | Some(Value::Null | Value::Object(_))) {
-                return Err(Error::invalid_argument(format!(
-                    "argument '{name}' must be a mapping"
-                )));
-            }
-        }
-        Ok(Self { config, storage: Storage::default(), found: OnceLock::new() })
+    pub(crate) fn new(config: SourceConfig, stores: &Stores) -> Result<Self> {
+        let mapping = |name| {
+            let found = match config.args.get(name) {
+                None | Some(Value::Null) => Some(Mapping::new()),
+                // A command line gives text.
+                Some(Value::String(json)) if name == "storage_options" => {
+                    serde_json::from_str(json).ok()
+                }
+                Some(other) => other.as_object().cloned(),
+            };
+            found.ok_or_else(|| {
+                Error::invalid_argument(format!("argument '{name}' must be a mapping"))
+            })
+        };
+        let (options, _) = (mapping("storage_options")?, mapping("metadata")?);
+        let storage = Storage::new(options.clone(), config.access.clone(), stores);
+        let (cache, (patterns, found)) = (CacheBlock::for_path(&config.cache)?, Default::default());
+        Ok(Self { config, storage, options, cache, patterns, found })
+    }
+
+    /// The access of the entries of a catalog, at `file`, that is opened with these arguments.
+    pub fn access_for_entries(&self, file: &Location) -> Result<Access> {
+        Ok(self.config.access.for_entries(file, &self.options)?)
     }
 
     pub(crate) fn set_driver(&mut self, name: &str) {
@@ -57,8 +73,8 @@ impl Args {
         } else {
             "urlpath"
         };
-        if let (Some(found), Some(path)) = (self.found.get(), config.args.get_mut(name)) {
-            *path = as_path(&found.patterns, path.is_array());
+        if let (Some(patterns), Some(path)) = (self.patterns.get(), config.args.get_mut(name)) {
+            *path = as_path(patterns, path.is_array());
         }
         config
     }
@@ -130,11 +146,13 @@ impl Args {
     ) -> Result<Option<T>> {
         let Some(text) = self.path()?.as_str() else { return Ok(None) };
         let mut pattern = self.anchor(text)?;
+        self.storage.check_options(&pattern)?;
         if self.exists(&pattern) {
             return Ok(None);
         }
         let mut expanded = expand(&pattern);
-        if expanded.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        if !pattern.is_remote() && expanded.as_ref().is_err_and(|e| e.kind() == ErrorKind::NotFound)
+        {
             let here = Location::parse(text)?.absolute()?;
             if let found @ Ok(_) = expand(&here) {
                 (pattern, expanded) = (here, found);
@@ -144,8 +162,9 @@ impl Args {
         if locations.is_empty() {
             return Err(Error::new(ErrorKind::NotFound, "no file matches this pattern").at(pattern));
         }
+        let _ = self.patterns.set(vec![pattern]);
         self.found
-            .set(Found { patterns: vec![pattern], locations, is_collection: true })
+            .set(Found { locations, is_collection: true })
             .map_err(|_| Error::internal("the path was expanded twice"))?;
         Ok(Some(learnt))
     }
@@ -155,17 +174,29 @@ impl Args {
             return Ok(found);
         }
         let mut found = Found { is_collection: self.path()?.is_array(), ..Found::default() };
-        for text in self.texts()? {
-            let pattern = self.anchor(text)?;
-            if self.storage.is_glob(&pattern)? {
-                found.locations.extend(self.storage.glob(&pattern)?);
+        for pattern in self.patterns()? {
+            self.storage.check_options(pattern)?;
+            if self.storage.is_glob(pattern)? {
+                found.locations.extend(self.storage.glob(pattern)?);
                 found.is_collection = true;
             } else {
                 found.locations.push(pattern.clone());
             }
-            found.patterns.push(pattern);
+        }
+        if let Some(cache) = &self.cache {
+            found.locations = cache.expand(&self.storage, found.locations)?;
+            found.is_collection |= found.locations.len() > 1;
         }
         Ok(self.found.get_or_init(|| found))
+    }
+
+    pub(crate) fn patterns(&self) -> Result<&[Location]> {
+        if let Some(patterns) = self.patterns.get() {
+            return Ok(patterns);
+        }
+        let patterns =
+            self.texts()?.into_iter().map(|text| self.anchor(text)).collect::<Result<_>>()?;
+        Ok(self.patterns.get_or_init(|| patterns))
     }
 
     fn path(&self) -> Result<&Value> {
@@ -190,28 +221,41 @@ impl Args {
         })
     }
 
-    /// The absolute form of a path. A relative one is tried in the configuration's base folder, then
-    /// in the working directory.
+    /// The absolute form of a path. A relative one is tried in the configuration's base folder and,
+    /// unless that is remote, then in the working directory.
     fn anchor(&self, text: &str) -> Result<Location> {
         let given = Location::parse(text)?;
-        let here = given.absolute()?;
-        let Some(base) = &self.config.base else { return Ok(here) };
-        let beside = given.relative_to(&Location::parse(base)?).absolute()?;
-        Ok(if beside != here && !self.exists(&beside) && self.exists(&here) {
-            here
-        } else {
-            beside
-        })
+        let mut anchored = given.absolute()?;
+        if let Some(base) = &self.config.base {
+            let beside = given.relative_to(&Location::parse(base)?).absolute()?;
+            if beside == anchored
+                || beside.is_remote()
+                || self.exists(&beside)
+                || !self.exists(&anchored)
+            {
+                anchored = beside;
+            }
+        }
+        Ok(if self.cache.is_some() { anchored.cached() } else { anchored })
     }
 
     fn exists(&self, pattern: &Location) -> bool {
-        matches!(self.storage.kind(pattern), Ok(Some(_))) || self.storage.glob(pattern).is_ok()
+        match self.storage.is_glob(pattern) {
+            Ok(true) => self.storage.glob(pattern).is_ok(),
+            _ => matches!(self.storage.kind(pattern), Ok(Some(_))),
+        }
+    }
+}
+
+impl std::fmt::Debug for Args {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Args").field(&self.config).finish()
     }
 }
 
 fn as_path(locations: &[Location], as_list: bool) -> Value {
     match locations {
-        [only] if !as_list => only.to_string().into(),
-        all => all.iter().map(Location::to_string).collect(),
+        [only] if !as_list => only.to_full_text().into(),
+        all => all.iter().map(Location::to_full_text).collect(),
     }
 }

@@ -4,6 +4,7 @@
 //! [`Registry`](crate::Registry), and test it with [`conformance::check`](crate::conformance::check).
 
 mod args;
+mod cache_block;
 mod controls;
 mod data_source;
 mod driver;

@@ -83,22 +83,24 @@ impl ArrayPlan {
     pub(super) fn next_block(&mut self, plugin: &dyn DataSource) -> Result<Option<Block>> {
         let first = self.elements.start;
         let rest = first + self.streamed.unwrap_or(0)..self.elements.end;
-        let region =
-            match pieces(plugin, rest, WINDOW_BYTES).next().filter(|_| self.stored.size() > 0) {
-                Some(window) => {
-                    // A block holds a whole row if it can, wherever the plugin would rather cut.
-                    let row = self.elements.len() / self.shape.first().unwrap_or(&1);
-                    let fits = self.in_whole_rows || row * self.stored.size() <= WINDOW_BYTES;
-                    let least = if fits { row } else { 1 };
-                    let start = window.start - first;
-                    Region::cover(&self.shape, start..start + window.len().max(least)).next()
-                }
-                // An array of no bytes still streams as one block, which tells its shape.
-                None if self.streamed.is_none() => {
-                    Some(Region { origin: vec![0; self.shape.len()], shape: self.shape.clone() })
-                }
-                None => None,
-            };
+        let region = match pieces(plugin, rest, super::window_bytes())
+            .next()
+            .filter(|_| self.stored.size() > 0)
+        {
+            Some(window) => {
+                // A block holds a whole row if it can, wherever the plugin would rather cut.
+                let row = self.elements.len() / self.shape.first().unwrap_or(&1);
+                let fits = self.in_whole_rows || row * self.stored.size() <= WINDOW_BYTES;
+                let least = if fits { row } else { 1 };
+                let start = window.start - first;
+                Region::cover(&self.shape, start..start + window.len().max(least)).next()
+            }
+            // An array of no bytes still streams as one block, which tells its shape.
+            None if self.streamed.is_none() => {
+                Some(Region { origin: vec![0; self.shape.len()], shape: self.shape.clone() })
+            }
+            None => None,
+        };
         let Some(region) = region else { return Ok(None) };
         let start = first + self.streamed.unwrap_or(0);
         let array = self.read_box(plugin, &region.shape, start..start + region.count())?;

@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
 use std::iter::FusedIterator;
 
-use super::{Plan, WINDOW_BYTES};
+use super::{Plan, window_bytes};
 use crate::plugin::{DataSource, parallel};
 use crate::{Data, Result, Selection, Source};
 
@@ -82,7 +82,7 @@ fn next_partitions(
     let schema = plugin.schema();
     let count = match schema.span(*index) {
         Some(first) => {
-            let limit = plugin.piece_end(first.start, WINDOW_BYTES);
+            let limit = plugin.piece_end(first.start, window_bytes());
             let later = (*index + 1..).map_while(|index| schema.span(index));
             1 + later.take(MAX_WINDOW_PARTITIONS - 1).take_while(|span| span.end <= limit).count()
         }

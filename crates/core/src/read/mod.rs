@@ -27,6 +27,11 @@ const PIECE_BYTES: usize = HUGE_PAGE;
 /// What a stream reads ahead.
 const WINDOW_BYTES: usize = 16 << 20;
 
+/// On remote data, a window has room for dozens of requests.
+fn window_bytes() -> usize {
+    if crate::plugin::parallel::is_waiting() { 4 * WINDOW_BYTES } else { WINDOW_BYTES }
+}
+
 /// A [`Selection`] checked against a schema, and turned into positions.
 #[derive(Debug)]
 pub(crate) enum Plan {

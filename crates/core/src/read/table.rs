@@ -3,7 +3,7 @@ use std::ops::Range;
 use arrow_schema::SchemaRef;
 
 use super::uncounted::Uncounted;
-use super::{Block, PIECE_BYTES, WINDOW_BYTES, pieces};
+use super::{Block, PIECE_BYTES, pieces, window_bytes};
 use crate::data::memory;
 use crate::plugin::{DataSource, Partitioning, parallel};
 use crate::{Error, Result, Schema, Selection, Table};
@@ -63,7 +63,7 @@ impl TablePlan {
     pub(super) fn next_blocks(&mut self, plugin: &dyn DataSource) -> Result<Vec<Block>> {
         let mut tables = Vec::new();
         if self.uncounted.is_none()
-            && let Some(window) = pieces(plugin, self.rows.clone(), WINDOW_BYTES).next()
+            && let Some(window) = pieces(plugin, self.rows.clone(), window_bytes()).next()
         {
             self.rows.start = window.end;
             tables = self.read_rows(plugin, window)?;

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._builder import CatalogBuilder
+from ._cache import Cache
 from ._catalog import Catalog, open_catalog
 from ._driver import ArraySchema, Driver, TableSchema
 from ._errors import (
@@ -27,12 +28,14 @@ from ._errors import (
     OutOfRangeError,
     PermissionDeniedError,
     StorageError,
+    StorageWarning,
     UnknownNameError,
     UnsupportedError,
 )
 from ._plot import Figure
 from ._registry import drivers, register_driver, unregister_driver
 from ._source import Source, check_conformance, open
+from ._stores import register_store
 from ._threads import set_threads, threads
 
 if TYPE_CHECKING:
@@ -44,6 +47,7 @@ __version__ = _native.VERSION
 
 __all__ = [
     "ArraySchema",
+    "Cache",
     "Catalog",
     "CatalogBuilder",
     "ChangedError",
@@ -60,6 +64,7 @@ __all__ = [
     "PermissionDeniedError",
     "Source",
     "StorageError",
+    "StorageWarning",
     "TableSchema",
     "UnknownNameError",
     "UnsupportedError",
@@ -68,6 +73,7 @@ __all__ = [
     "open",
     "open_catalog",
     "register_driver",
+    "register_store",
     "set_threads",
     "threads",
     "unregister_driver",

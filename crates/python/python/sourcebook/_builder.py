@@ -18,10 +18,11 @@ class CatalogBuilder:
         self._engine.describe(str(description), to_json(dict(metadata or {})))
 
     @classmethod
-    def from_folder(cls, folder: Path) -> Self:
+    def from_folder(cls, folder: Path, storage_options: Mapping[str, Any] | None = None) -> Self:
         """A catalog of the data in a folder, as `sourcebook init` finds it."""
         builder = cls()
-        builder._engine = _native.Builder.from_folder(file_name(folder), _registry.BUILT_IN)
+        config = to_json({"args": {"path": file_name(folder), "storage_options": storage_options}})
+        builder._engine = _native.Builder.from_folder(config, _registry.BUILT_IN)
         for reason in builder._engine.skipped():
             warnings.warn(printable(f"left out: {reason}"), stacklevel=2)
         return builder

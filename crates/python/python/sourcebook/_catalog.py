@@ -147,7 +147,7 @@ class Catalog(Mapping[str, Any]):
         return _nested(Entry(self._engine, name, {}))
 
     def _title(self) -> str:
-        args = json.loads(self._engine.config())["args"]
+        args = json.loads(_native.shown_args(self._engine.config()))
         return (
             f"{args.get('path') or args.get('urlpath')}{args.get('key', '')}: {len(self)} entries"
         )
@@ -161,12 +161,19 @@ class Catalog(Mapping[str, Any]):
         return any(name[:at] in self._chosen for at, letter in enumerate(name) if letter in "./")
 
 
-def open_catalog(path: Path | Sequence[Path], *, driver: str | None = None, **args: Any) -> Catalog:
+def open_catalog(
+    path: Path | Sequence[Path], *, driver: str | None = None, trust: bool = False, **args: Any
+) -> Catalog:
     """Opens a YAML catalog, a glob or list of them, a folder, an `.npz` or an HDF5 file.
 
-    No data is read. Other keywords set the catalog's own parameters, or `flatten` or `getenv`.
+    No data is read. With `trust`, a remote catalog may read the environment, and choose endpoints
+    and the cache's folder. Other keywords set `storage_options`, `flatten`, `getenv`, or the
+    catalog's own parameters.
     """
-    return _open(to_json({"driver": driver, "args": {"path": path, **args}}))
+    if not isinstance(trust, bool):
+        raise WrongTypeError("trust must be True or False")
+    config = to_json({"driver": driver, "args": {"path": path, **args}})
+    return _open(_native.trusted(config) if trust else config)
 
 
 def _open(config_json: str, names: list[str] | None = None, entry: Entry | None = None) -> Catalog:

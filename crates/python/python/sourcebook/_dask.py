@@ -36,7 +36,7 @@ class _Task:
 
     def read(self, columns: list[str] | None = None) -> Any:
         source = _open(self.job, self.snapshot)
-        _native.verify_snapshot(self.snapshot)
+        _registry.BUILT_IN.verify_snapshot(self.snapshot)
         return to_python(
             source.read((self.index, None, columns), None, self.job.threads), self.origin
         )

@@ -22,7 +22,7 @@ class ChangedError(Error, OSError):
 
 
 class StorageError(Error, OSError):
-    """The operating system reported another failure."""
+    """The operating system or the network reported another failure."""
 
 
 class UnknownNameError(Error, KeyError):
@@ -63,6 +63,10 @@ class MissingExtraError(Error, ImportError):
 
 class InternalError(Error, RuntimeError):
     """A driver failed or broke its contract, or Sourcebook has a bug."""
+
+
+class StorageWarning(UserWarning):
+    """Something to know that is no error, such as that a cached copy stood in for a server."""
 
 
 def printable(text: str) -> str:

@@ -30,7 +30,8 @@ class Configured(NamedTuple):
 
     def describe(self) -> dict[str, Any]:
         config = json.loads(self.config_json)
-        known = {key: config[key] for key in ("driver", "args", "metadata")}
+        args = json.loads(_native.shown_args(self.config_json))
+        known = {"driver": config["driver"], "args": args, "metadata": config["metadata"]}
         return {"name": None, "description": "", **known, "parameters": []}
 
 

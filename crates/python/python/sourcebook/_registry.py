@@ -75,8 +75,9 @@ def with_all() -> _native.Registry:
     return with_registered(registry)
 
 
-def with_registered(registry: _native.Registry = BUILT_IN) -> _native.Registry:
+def with_registered(registry: _native.Registry | None = None) -> _native.Registry:
     """The drivers that are known without a look through the installed packages."""
+    registry = registry or BUILT_IN
     for name, driver in _registered.items():
         summary = (driver.__doc__ or "").strip().partition("\n")[0]
         registry = registry.with_driver(name, summary, _opener(name))

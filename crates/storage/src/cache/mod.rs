@@ -56,7 +56,12 @@ pub struct CacheEntry {
     /// The seconds from 1970 to its last use.
     pub last_used: u64,
     /// The file that holds it.
+    #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, to: S) -> std::result::Result<S::Ok, S::Error> {
+    to.collect_str(&path.display())
 }
 
 #[derive(Serialize, Deserialize)]

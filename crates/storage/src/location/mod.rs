@@ -82,6 +82,11 @@ impl Location {
         self.root.is_none().then(|| self.path())
     }
 
+    /// Whether it lies within an archive.
+    pub fn is_member(&self) -> bool {
+        matches!(self.root(), Some(Root::Archive(..)))
+    }
+
     /// Whether reading it takes the network.
     pub fn is_remote(&self) -> bool {
         self.outermost().root.is_some()
@@ -212,7 +217,8 @@ impl Location {
         Path::new(&self.path)
     }
 
-    pub(crate) fn key(&self) -> Cow<'_, str> {
+    /// The path within the bucket, the host or the archive; or else the local path.
+    pub fn key(&self) -> Cow<'_, str> {
         self.path.to_string_lossy()
     }
 

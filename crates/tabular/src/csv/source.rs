@@ -139,7 +139,7 @@ fn path_columns(args: &Args, options: &Options) -> Result<Vec<Vec<PathColumn>>> 
         Some(Switch::Text(name)) => name,
     };
     for (columns, location) in by_file.iter_mut().zip(args.locations()?) {
-        let value = PathValue::Text(Some(location.to_string()));
+        let value = PathValue::Text(Some(location.uncached().to_string()));
         columns.push(PathColumn { name: name.to_owned(), value });
     }
     Ok(by_file)

@@ -1,11 +1,11 @@
 //! One Parquet file, read through a storage object.
 
-use std::io::{BufReader, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, FieldRef, Fields, Schema, TimeUnit};
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -15,7 +15,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use sourcebook_core::plugin::guarded;
-use sourcebook_core::plugin::storage::{self, Object, ObjectReader};
+use sourcebook_core::plugin::storage::{self, Object};
 use sourcebook_core::{Error, Result};
 
 use super::types::{has_wrapped, with_type, without_dictionaries};
@@ -32,7 +32,7 @@ pub(super) struct File {
 
 impl File {
     pub(super) fn open(object: Object, int96_unit: Option<TimeUnit>) -> Result<Self> {
-        let reader = Reader(object.clone());
+        let reader = Reader { object: object.clone(), held: Vec::new() };
         let metadata = guarded(|| Ok(ArrowReaderMetadata::load(&reader, Default::default())))?;
         let metadata =
             metadata.map_err(|error| convert(error).at("not a readable Parquet file"))?;
@@ -107,6 +107,18 @@ impl File {
         Ok(arrays)
     }
 
+    /// A column's pages in one call, where page by page each would cost two round trips.
+    fn fetch_chunks(&self, group: usize, column: usize) -> Result<Vec<(u64, Bytes)>> {
+        let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        let is_own = |leaf| self.metadata.parquet_schema().get_column_root_idx(leaf) == column;
+        let mut held = Vec::new();
+        for (start, len) in chunks.filter(|(leaf, _)| is_own(*leaf)).map(|(_, it)| it.byte_range())
+        {
+            held.push((start, self.object.read_range(start..start.saturating_add(len))?.into()));
+        }
+        Ok(held)
+    }
+
     fn decode(
         &self,
         metadata: &ArrowReaderMetadata,
@@ -115,13 +127,18 @@ impl File {
         rows: Range<usize>,
         batch_rows: usize,
     ) -> Result<Vec<ArrayRef>> {
+        let is_whole = rows.len() as i64 == self.metadata.metadata().row_group(group).num_rows();
+        let mut reader = Reader { object: self.object.clone(), held: Vec::new() };
+        if is_whole && self.object.is_remote() {
+            reader.held = self.fetch_chunks(group, column)?;
+        }
         let arrays: Vec<ArrayRef> = guarded(|| {
-            let (reader, metadata) = (Reader(self.object.clone()), metadata.clone());
+            let metadata = metadata.clone();
             let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(reader, metadata)
                 .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
                 .with_row_groups(vec![group])
                 .with_batch_size(batch_rows);
-            if rows.len() as i64 != self.metadata.metadata().row_group(group).num_rows() {
+            if !is_whole {
                 builder = builder.with_offset(rows.start).with_limit(rows.len());
             }
             builder.build().map_err(convert)?.map(|batch| Ok(batch?.column(0).clone())).collect()
@@ -182,25 +199,44 @@ fn convert(error: ParquetError) -> Error {
     }
 }
 
-struct Reader(Object);
+struct Reader {
+    object: Object,
+    /// Stretches that were fetched ahead, by their offsets.
+    held: Vec<(u64, Bytes)>,
+}
+
+impl Reader {
+    fn held_from(&self, start: u64) -> Option<Bytes> {
+        self.held.iter().find_map(|(offset, bytes)| {
+            let skipped = start.checked_sub(*offset).filter(|it| *it < bytes.len() as u64)?;
+            Some(bytes.slice(skipped as usize..))
+        })
+    }
+}
 
 impl Length for Reader {
     fn len(&self) -> u64 {
-        self.0.size()
+        self.object.size()
     }
 }
 
 impl ChunkReader for Reader {
-    type T = BufReader<ObjectReader>;
+    type T = Box<dyn Read + Send>;
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        let mut reader = self.0.reader();
+        if let Some(bytes) = self.held_from(start) {
+            return Ok(Box::new(bytes.reader()));
+        }
+        let mut reader = self.object.reader();
         reader.seek(SeekFrom::Start(start))?;
-        Ok(BufReader::with_capacity(PAGE_HEADER_BYTES, reader))
+        Ok(Box::new(BufReader::with_capacity(PAGE_HEADER_BYTES, reader)))
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        let bytes = self.0.read_range(start..start.saturating_add(length as u64));
+        if let Some(bytes) = self.held_from(start).filter(|bytes| bytes.len() >= length) {
+            return Ok(bytes.slice(..length));
+        }
+        let bytes = self.object.read_range(start..start.saturating_add(length as u64));
         bytes.map(Bytes::from).map_err(|error| ParquetError::External(error.into()))
     }
 }

@@ -1,8 +1,8 @@
 //! The files of a data set, and the columns that Hive's `key=value` folders give them.
 
 use percent_encoding::percent_decode_str;
-use sourcebook_core::plugin::Args;
 use sourcebook_core::plugin::storage::{Kind, Location, Storage};
+use sourcebook_core::plugin::{Args, parallel};
 use sourcebook_core::{Error, Result};
 
 use crate::path::{PathColumn, PathValue};
@@ -33,22 +33,25 @@ pub(super) fn is_data_set(storage: &Storage, folder: &Location) -> bool {
 /// The files that the path names, given the fields of each of its locations.
 pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<Member>> {
     let mut members = Vec::new();
-    for (location, fields) in args.locations()?.iter().zip(fields) {
-        let (files, root) = match args.storage().kind(location)? {
-            Some(Kind::Folder) => (files_below(args.storage(), location)?, location.to_string()),
+    let locations = args.locations()?;
+    let kinds = || parallel::map(locations, |location| Ok(args.storage().kind(location)?));
+    let kinds = parallel::waiting_if(locations.iter().any(Location::is_remote), kinds)?;
+    for ((location, kind), fields) in locations.iter().zip(kinds).zip(fields) {
+        let (files, root) = match kind {
+            Some(Kind::Folder) => (files_below(args.storage(), location)?, location.key()),
             _ if args.is_collection()?
                 && location.name().starts_with('_')
                 && !is_named_parquet(location) =>
             {
                 continue;
             }
-            _ if args.is_collection()? => (vec![location.clone()], String::new()),
-            _ => (vec![location.clone()], location.to_string()),
+            _ if args.is_collection()? => (vec![location.clone()], "".into()),
+            _ => (vec![location.clone()], location.key()),
         };
         // The folders of a list are told apart by their own keys too.
         let root = if args.is_collection()? { "" } else { &root };
         for location in files {
-            let keys = keys_in(below(&location.to_string(), root)).map_err(|e| e.at(&location))?;
+            let keys = keys_in(below(&location.key(), root)).map_err(|e| e.at(&location))?;
             members.push(Member { location, fields: fields.clone(), keys });
         }
     }
@@ -83,9 +86,9 @@ fn files_below(storage: &Storage, folder: &Location) -> Result<Vec<Location>> {
         let cause = "a Delta Lake table is not supported, since its files may hold deleted rows";
         return Err(Error::unsupported(cause).at(folder));
     }
-    let (mut files, root) = (storage.glob(&folder.join("**"))?, folder.to_string());
+    let (mut files, root) = (storage.glob(&folder.join("**"))?, folder.key());
     let is_hidden = |name: &str| name.starts_with('_') && !name.contains('=');
-    files.retain(|file| !below(&file.to_string(), &root).split('/').any(is_hidden));
+    files.retain(|file| !below(&file.key(), &root).split('/').any(is_hidden));
     Ok(files)
 }
 

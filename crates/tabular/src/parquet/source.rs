@@ -204,7 +204,8 @@ impl ParquetSource {
                 }
             }
         };
-        let arrays = if rows.len().saturating_mul(columns.len()) < PARALLEL_VALUES {
+        let is_small = rows.len().saturating_mul(columns.len()) < PARALLEL_VALUES;
+        let arrays = if is_small && !part.file.object.is_remote() {
             columns.iter().map(read).collect::<Result<_>>()?
         } else {
             parallel::map(columns, read)?

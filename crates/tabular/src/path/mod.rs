@@ -90,7 +90,11 @@ pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<
             let pattern = Pattern::of_ending(text)?;
             let columns = |location: &Location| {
                 let cause = || Error::invalid_argument(format!("the path does not match '{text}'"));
-                let found = pattern.columns(&location.to_string());
+                let found = pattern.columns(&location.key());
+                let found = found.and_then(|it| match it {
+                    None => pattern.columns(&location.to_string()),
+                    some => Ok(some),
+                });
                 found.and_then(|found| found.ok_or_else(cause)).map_err(|error| error.at(location))
             };
             return args.locations()?.iter().map(columns).collect();
@@ -107,16 +111,15 @@ pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<
 type Expanded = (Vec<Location>, Vec<Vec<PathColumn>>);
 
 fn expand(args: &Args, path: &Location) -> Result<Option<Expanded>> {
+    if !path.key().contains('{') {
+        return Ok(None);
+    }
     // Folders that exist are taken as written, whatever braces their names hold.
     let mut folders = std::iter::successors(path.parent(), Location::parent);
-    let Some(root) = folders.find(|folder| matches!(args.storage().kind(folder), Ok(Some(_))))
-    else {
+    let Some(root) = folders.find(|it| matches!(args.storage().kind(it), Ok(Some(_)))) else {
         return Ok(None);
     };
-    let below_root = |location: &Location| {
-        let text = location.to_string();
-        text.strip_prefix(&root.to_string()).unwrap_or(&text).trim_start_matches('/').to_owned()
-    };
+    let below_root = |location: &Location| location.below(&root).unwrap_or_default().into_owned();
     if !below_root(path).contains('{') {
         return Ok(None);
     }

@@ -1,0 +1,49 @@
+//! Opens what a command names, with the storage options and trust that the flags give.
+
+use serde_json::Value;
+use sourcebook::{Catalog, Mapping, Registry, Result, SourceConfig};
+
+use crate::args::Reach;
+use crate::progress::Progress;
+
+pub(crate) struct Opener<'a> {
+    pub(crate) registry: &'a Registry,
+    options: Mapping,
+    trust: bool,
+}
+
+impl<'a> Opener<'a> {
+    /// `None` if an option is no `NAME=VALUE`. clap would quote it, and it may be a secret.
+    pub(crate) fn new(registry: &'a Registry, reach: &Reach) -> Option<Self> {
+        let mut options = Value::Null;
+        for option in &reach.storage_options {
+            let (name, text) = option.split_once('=').filter(|(name, _)| !name.is_empty())?;
+            let slot = name.split('.').fold(&mut options, |outer, part| {
+                if !outer.is_object() {
+                    *outer = Mapping::new().into();
+                }
+                &mut outer[part]
+            });
+            let nested = text.starts_with(['{', '[']).then(|| serde_json::from_str(text).ok());
+            *slot = nested.flatten().unwrap_or(text.into());
+        }
+        Some(Self {
+            registry,
+            options: options.as_object().cloned().unwrap_or_default(),
+            trust: reach.trust,
+        })
+    }
+
+    pub(crate) fn config(&self, path: impl AsRef<std::path::Path>) -> SourceConfig {
+        let mut config = SourceConfig::path(path);
+        if !self.options.is_empty() {
+            config = config.arg("storage_options", self.options.clone());
+        }
+        if self.trust { config.trusted() } else { config }
+    }
+
+    pub(crate) fn catalog(&self, path: &str) -> Result<Catalog> {
+        let _progress = Progress::start("Opening");
+        self.registry.open_catalog(&self.config(path))
+    }
+}

@@ -1,0 +1,38 @@
+"""Shows the engine's progress and notices. The native module calls this."""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+from ._errors import StorageWarning, printable
+
+_DELAY = 0.5
+_since: float | None = None
+_width = 0
+
+
+def draw(text: str) -> None:
+    """One line that rewrites itself, at a terminal or in a notebook, once the work has lasted."""
+    global _since, _width
+    _since = _since or time.monotonic()
+    is_watched = sys.stderr is not None and ("ipykernel" in sys.modules or sys.stderr.isatty())
+    if is_watched and time.monotonic() - _since >= _DELAY:
+        _width = max(_width, len(text))
+        print(f"\r{text:{_width}}", end="", file=sys.stderr, flush=True)
+
+
+def erase() -> None:
+    global _since, _width
+    if _width:
+        print(f"\r{'':{_width}}\r", end="", file=sys.stderr, flush=True)
+    _since, _width = None, 0
+
+
+def warn(notices: list[str]) -> None:
+    """Each warning points at the caller's own line."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
+        level, frame = level + 1, frame.f_back
+    for text in notices:
+        warnings.warn(printable(text), StorageWarning, stacklevel=level)

@@ -1,0 +1,191 @@
+//! `storage_options` as fsspec's users write them: flat or keyed by layer, with nested keyword groups.
+
+use serde_json::{Map, Value};
+
+use crate::location::Server;
+use crate::{Error, Result};
+
+pub(crate) type Options = Map<String, Value>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Layer {
+    S3,
+    Gcs,
+    Azure,
+    Http,
+    Cache,
+    /// Local files, archives and the embedder's stores, which need nothing.
+    Plain,
+}
+
+const LAYERS: [Layer; 6] =
+    [Layer::S3, Layer::Gcs, Layer::Azure, Layer::Http, Layer::Cache, Layer::Plain];
+/// Mappings whose content counts as if it stood beside them.
+const GROUPS: [&str; 3] = ["client_kwargs", "config_kwargs", "target_options"];
+const ALIASES: [(&str, &str); 10] = [
+    ("aws_access_key_id", "key"),
+    ("aws_secret_access_key", "secret"),
+    ("aws_session_token", "token"),
+    ("username", "key"),
+    ("password", "secret"),
+    ("profile_name", "profile"),
+    ("region", "region_name"),
+    ("read_timeout", "timeout"),
+    ("ssl", "verify"),
+    ("verify_ssl", "verify"),
+];
+/// They tune fsspec's own machinery, and change no value.
+const TUNING: [&str; 29] = [
+    "asynchronous",
+    "auto_mkdir",
+    "block_size",
+    "blocksize",
+    "cache_check",
+    "cache_regions",
+    "cache_timeout",
+    "cache_type",
+    "check_connection",
+    "check_files",
+    "connect_timeout",
+    "consistency",
+    "default_block_size",
+    "default_cache_type",
+    "default_fill_cache",
+    "encoded",
+    "expiry_time",
+    "listings_expiry_time",
+    "max_concurrency",
+    "max_pool_connections",
+    "requests_timeout",
+    "retries",
+    "same_names",
+    "signature_version",
+    "simple_links",
+    "skip_instance_cache",
+    "trust_env",
+    "use_listings_cache",
+    "use_ssl",
+];
+
+impl Layer {
+    pub(crate) fn of(server: &Server) -> Self {
+        LAYERS[..4]
+            .iter()
+            .copied()
+            .find(|it| it.names().contains(&&*server.scheme))
+            .unwrap_or(Self::Plain)
+    }
+
+    pub(crate) fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::S3 => &["s3", "s3a"],
+            Self::Gcs => &["gcs", "gs"],
+            Self::Azure => &["az", "abfs", "abfss", "azure"],
+            Self::Http => &["http", "https"],
+            Self::Cache => &["simplecache", "filecache"],
+            Self::Plain => &["file", "local", "zip", "tar", "blockcache"],
+        }
+    }
+
+    /// The options that say who receives a request.
+    pub(crate) fn address_options(self) -> &'static [&'static str] {
+        match self {
+            Self::S3 | Self::Gcs => &["endpoint_url", "verify"],
+            Self::Azure => {
+                &["account_name", "account_host", "connection_string", "endpoint_url", "verify"]
+            }
+            Self::Http => &["verify"],
+            Self::Cache | Self::Plain => &[],
+        }
+    }
+
+    /// The options that say who sends it.
+    pub(crate) fn identity_options(self) -> &'static [&'static str] {
+        match self {
+            Self::S3 => &["anon", "key", "secret", "token", "profile"],
+            Self::Gcs => &["anon", "token"],
+            Self::Azure => &[
+                "anon",
+                "account_key",
+                "sas_token",
+                "credential",
+                "tenant_id",
+                "client_id",
+                "client_secret",
+            ],
+            Self::Http => &["headers", "auth"],
+            Self::Cache | Self::Plain => &[],
+        }
+    }
+
+    fn options(self) -> impl Iterator<Item = &'static str> {
+        let others: &[&str] = match self {
+            Self::S3 => &["region_name", "requester_pays", "addressing_style", "timeout"],
+            Self::Gcs => &["project", "access", "requester_pays", "timeout"],
+            Self::Azure | Self::Http => &["timeout"],
+            Self::Cache => &["cache_storage"],
+            Self::Plain => &[],
+        };
+        self.identity_options().iter().chain(self.address_options()).chain(others).copied()
+    }
+
+    /// This layer's options under their plain names. `used` is its name in the location. What is
+    /// meant for another layer is left out, and what no layer knows is an error.
+    pub(crate) fn select(self, written: &Options, used: &str) -> Result<Options> {
+        let mut selected = Options::new();
+        let (keyed, flat): (Vec<_>, Vec<_>) = written
+            .iter()
+            .partition(|(name, _)| LAYERS.iter().any(|it| it.names().contains(&name.as_str())));
+        for (name, value) in flat {
+            self.take(name, value, &LAYERS, &mut selected)?;
+        }
+        // `gs` and `gcs` are one layer, but the two caches are not.
+        let is_own = |name: &str| match self {
+            Self::Cache | Self::Plain => name == used,
+            _ => self.names().contains(&name),
+        };
+        for (name, value) in keyed.into_iter().filter(|(name, _)| is_own(name)) {
+            self.take_group(name, value, &[self], &mut selected)?;
+        }
+        Ok(selected)
+    }
+
+    fn take_group(
+        self,
+        name: &str,
+        group: &Value,
+        known: &[Self],
+        out: &mut Options,
+    ) -> Result<()> {
+        match group {
+            Value::Null => Ok(()),
+            Value::Object(group) => {
+                group.iter().try_for_each(|(name, value)| self.take(name, value, known, out))
+            }
+            _ => Err(Error::option(format!("the storage option '{name}' must be a mapping"))),
+        }
+    }
+
+    fn take(self, written: &str, value: &Value, known: &[Self], out: &mut Options) -> Result<()> {
+        // botocore's `config_kwargs` has a group `s3` of its own.
+        if GROUPS.contains(&written) || written == "s3" {
+            return self.take_group(written, value, known, out);
+        }
+        let name = ALIASES.iter().find(|alias| alias.0 == written).map_or(written, |alias| alias.1);
+        let valid = || known.iter().flat_map(|layer| layer.options());
+        if self.options().any(|own| own == name) {
+            out.extend((!value.is_null()).then(|| (name.to_owned(), value.clone())));
+        } else if !TUNING.contains(&name) && valid().all(|other| other != name) {
+            let candidates = self.options().chain(valid()).chain(GROUPS);
+            let near =
+                candidates.map(|it| (strsim::osa_distance(it, name), it)).min_by_key(|it| it.0);
+            let near = near.filter(|(distance, _)| *distance <= name.len().div_ceil(3));
+            let hint =
+                near.map(|(_, near)| format!("; did you mean '{near}'?")).unwrap_or_default();
+            let own = Vec::from_iter(self.options()).join(", ");
+            let own = if own.is_empty() { own } else { format!(" (valid here: {own})") };
+            return Err(Error::option(format!("unknown storage option '{written}'{hint}{own}")));
+        }
+        Ok(())
+    }
+}

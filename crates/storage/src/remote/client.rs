@@ -1,0 +1,185 @@
+//! Sends every HTTP request: those to web servers, and those that `object_store` has signed.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt};
+use http::header::{self, HeaderMap, HeaderName};
+use http::{Method, StatusCode};
+use http_body_util::BodyExt;
+use reqwest::{Certificate, Client, Response};
+use url::Url;
+
+use super::fault::{Fault, Refusal};
+use super::transport::{Reply, Stamp};
+use crate::PerProcess;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: usize = 10;
+const REGION_HEADER: HeaderName = HeaderName::from_static("x-amz-bucket-region");
+
+/// One client for each setting, so that all sources share their connections. The flag is for TLS.
+static CLIENTS: LazyLock<PerProcess<HashMap<(Network, bool), Client>>> =
+    LazyLock::new(PerProcess::default);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Network {
+    pub(super) verify: Verify,
+    /// How long a server may stay silent. A request as a whole has no limit.
+    pub(super) silence: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Verify {
+    System,
+    Bundle(PathBuf),
+    Off,
+}
+
+pub(super) struct Request {
+    pub(super) method: Method,
+    pub(super) url: Url,
+    pub(super) headers: HeaderMap,
+    pub(super) body: bytes::Bytes,
+}
+
+impl Network {
+    /// The successful reply at the end of any redirects.
+    pub(super) async fn send(&self, mut request: Request) -> Result<Response, Fault> {
+        for _ in 0..=MAX_REDIRECTS {
+            let Request { method, url, headers, body } = &request;
+            let built = self.client(url.scheme() == "https")?.request(method.clone(), url.clone());
+            let sent = built.headers(headers.clone()).body(body.clone()).send();
+            let response = sent.await.map_err(fault)?;
+            if response.status().is_success() {
+                return Ok(response);
+            }
+            let Some(next) = redirect(url, &response) else { return Err(refusal(response).await) };
+            let next = next.ok().filter(|next| matches!(next.scheme(), "http" | "https"));
+            let next = next.ok_or(Fault::Unusable("a redirect leads to no web address".into()))?;
+            let is_upgrade = next.scheme() == "https"
+                && (next.host(), next.port(), url.port()) == (url.host(), None, None);
+            if next.origin() != url.origin() && !is_upgrade {
+                // Any other header may be a secret, and was meant for the first host alone.
+                let kept = [header::RANGE, header::ACCEPT_ENCODING].into_iter();
+                request.headers = kept
+                    .filter_map(|name| Some((name.clone(), headers.get(name)?.clone())))
+                    .collect();
+                request.body.clear();
+            }
+            request.url = next;
+        }
+        Err(Fault::Unusable(format!("more than {MAX_REDIRECTS} redirects")))
+    }
+
+    fn client(&self, is_tls: bool) -> Result<Client, Fault> {
+        let (mut clients, key) = (CLIENTS.lock(), (self.clone(), is_tls));
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        // An embedder's own choice stands.
+        #[allow(
+            deprecated,
+            reason = "the other provider takes minutes to build, and may need CMake"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let builder = Client::builder()
+            .user_agent(concat!("sourcebook/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT.min(self.silence))
+            .read_timeout(self.silence);
+        let builder = match &self.verify {
+            // Plain HTTP need not load the system's certificates, nor have any.
+            _ if !is_tls => builder.tls_certs_only([]),
+            Verify::System => builder,
+            Verify::Off => builder.tls_danger_accept_invalid_certs(true),
+            Verify::Bundle(path) => {
+                let bundle = std::fs::read(path).ok();
+                let bundle = bundle.and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
+                builder.tls_certs_only(bundle.filter(|all| !all.is_empty()).ok_or_else(|| {
+                    Fault::Unusable(format!(
+                        "{} is no readable file of certificates",
+                        path.display()
+                    ))
+                })?)
+            }
+        };
+        let client = builder.build().map_err(|error| Fault::Unusable(cause(&error)))?;
+        Ok(clients.entry(key).or_insert(client).clone())
+    }
+}
+
+fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok().map(str::trim).filter(|text| !text.is_empty())
+}
+
+fn redirect(from: &Url, response: &Response) -> Option<Result<Url, url::ParseError>> {
+    let is_plain =
+        response.status().is_redirection() && !response.headers().contains_key(REGION_HEADER);
+    let target = response.headers().get(header::LOCATION).filter(|_| is_plain)?;
+    Some(from.join(&String::from_utf8_lossy(target.as_bytes())))
+}
+
+async fn refusal(mut response: Response) -> Fault {
+    let body = response.chunk().await.ok().flatten().unwrap_or_default();
+    let (body, headers) = (String::from_utf8_lossy(&body), response.headers());
+    let element = |name: &str| Some(body.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    let word = |text: Option<&str>| text.filter(|text| is_word(text)).map(str::to_owned);
+    let seconds = text(headers, header::RETRY_AFTER).and_then(|text| text.parse::<u32>().ok());
+    let refusal = Refusal {
+        status: response.status(),
+        code: word(element("Code")),
+        region: word(text(headers, REGION_HEADER).or(element("Region"))),
+        retry_after: seconds.map(|seconds| Duration::from_secs(seconds.into())),
+    };
+    Fault::Refused(refusal.into())
+}
+
+/// Whether a name can go into a host's name or a message as it is.
+pub(super) fn is_word(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-')
+}
+
+pub(super) fn fault(error: reqwest::Error) -> Fault {
+    let error = error.without_url();
+    let cause = if error.is_timeout() { "timed out".to_owned() } else { cause(&error) };
+    if error.is_builder() || cause.contains("certificate") {
+        Fault::Unusable(cause)
+    } else if error.is_connect() {
+        Fault::Connect(cause)
+    } else {
+        Fault::Broken(cause)
+    }
+}
+
+/// The innermost error, which names the cause and no URL.
+pub(super) fn cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
+}
+
+pub(super) fn reply(response: Response) -> Result<Reply, Fault> {
+    let headers = response.headers();
+    let encoding = text(headers, header::CONTENT_ENCODING).map(str::to_ascii_lowercase);
+    let encoding = encoding.filter(|name| !matches!(name.as_str(), "identity" | "aws-chunked"));
+    let (part_start, size) = if response.status() == StatusCode::PARTIAL_CONTENT {
+        let parse = |text: &str| {
+            let (start, rest) = text.strip_prefix("bytes")?.split_once('-')?;
+            Some((Some(start.trim().parse().ok()?), rest.split_once('/')?.1.parse().ok()))
+        };
+        let range = text(headers, header::CONTENT_RANGE).and_then(parse);
+        range.ok_or(Fault::Unranged)?
+    } else {
+        let length = text(headers, header::CONTENT_LENGTH).and_then(|text| text.parse().ok());
+        (None, length.filter(|_| encoding.is_none()))
+    };
+    let tag = text(headers, header::ETAG).map(Stamp::plain_tag);
+    let modified = text(headers, header::LAST_MODIFIED).map(str::to_owned);
+    let body = http::Response::from(response).into_body().into_data_stream().map_err(fault).boxed();
+    Ok(Reply { stamp: Stamp { tag, modified, size }, part_start, encoding, body })
+}

@@ -1,0 +1,138 @@
+//! Azure Blob Storage, with adlfs's options.
+
+use std::collections::HashMap;
+
+use super::{Cloud, Recipe, distrusted};
+use crate::access::Settings;
+use crate::location::Server;
+use crate::options::Layer;
+use crate::remote::client::is_word;
+use crate::remote::settings::{endpoint, may_ask_machine, variable, wrong_type};
+use crate::{Error, Location, Result};
+
+pub(super) const NO_CREDENTIALS: &str = "no credentials were found; give the storage option `account_key`, `sas_token` or `connection_string`; or, for public data, set `anon` to true";
+const HINT: &str = "give credentials with the storage option `account_key`, `sas_token` or `connection_string`; public data may need `anon`";
+const CREDENTIALS: [&str; 5] =
+    ["account_key", "sas_token", "tenant_id", "client_id", "client_secret"];
+
+/// An account as the options describe it, or as the environment does.
+struct Account {
+    name: Option<String>,
+    endpoint: Option<String>,
+    credentials: Vec<(&'static str, String)>,
+}
+
+impl Account {
+    fn read(get: impl Fn(&str) -> Result<Option<String>>) -> Result<Self> {
+        let connection = get("connection_string")?.unwrap_or_default();
+        let parts = connection.split(';').filter_map(|part| part.trim().split_once('='));
+        let parts: HashMap<_, _> =
+            parts.map(|(name, value)| (name.to_lowercase(), value)).collect();
+        let part = |name: &str| parts.get(name).map(|value| (*value).to_owned());
+        let name = get("account_name")?.or(part("accountname"));
+        let host = part("endpointsuffix")
+            .zip(name.as_ref())
+            .map(|(end, name)| format!("{name}.blob.{end}"));
+        let host = get("account_host")?.or(host);
+        let host =
+            host.map(|host| if host.contains("://") { host } else { format!("https://{host}") });
+        let chosen = get("endpoint_url")?.or(part("blobendpoint")).or(host);
+
+        let mut credentials = Vec::new();
+        let (token, key): (Vec<_>, Vec<_>) =
+            get("credential")?.into_iter().partition(|it| it.contains("sig="));
+        let others = [
+            part("accountkey").or(key.into_iter().next()),
+            part("sharedaccesssignature").or(token.into_iter().next()),
+        ];
+        for (name, other) in
+            CREDENTIALS.into_iter().zip(others.into_iter().chain([None, None, None]))
+        {
+            credentials.extend(get(name)?.or(other).map(|value| (name, value)));
+        }
+        Ok(Self { name, endpoint: chosen.as_deref().map(endpoint).transpose()?, credentials })
+    }
+
+    fn has_secret(&self) -> bool {
+        self.credentials.iter().any(|(name, _)| !name.ends_with("_id"))
+    }
+}
+
+pub(super) fn connect(
+    at: &Location,
+    container: &str,
+    server: &Server,
+    settings: &Settings,
+) -> Result<Cloud> {
+    if let Some((_, host)) = server.authority.split_once('@')
+        && !matches!(
+            host.split_once('.'),
+            None | Some((_, "dfs.core.windows.net" | "blob.core.windows.net"))
+        )
+        && !["account_host", "endpoint_url"].iter().any(|name| settings.options.contains_key(*name))
+    {
+        return Err(Error::invalid(
+            at,
+            "for a host outside core.windows.net, set the storage option `account_host`",
+        ));
+    }
+    let given = Account::read(|name| settings.text(name))?;
+    let ambient = Account::read(|name| {
+        let (name, short) =
+            (name.to_uppercase(), name.trim_start_matches("account_").to_uppercase());
+        let legacy = if name == "ACCOUNT_NAME" { "ACCOUNT" } else { &short };
+        let names = [
+            format!("AZURE_STORAGE_{name}"),
+            format!("AZURE_STORAGE_{legacy}"),
+            format!("AZURE_{name}"),
+        ];
+        Ok(names.iter().find_map(|name| variable(name)))
+    })?;
+    let is_ambient_account = given.name.is_none() || given.name == ambient.name;
+    let name = given.name.clone().or(ambient.name.clone()).filter(|name| is_word(name));
+    let name = name.ok_or_else(|| wrong_type("account_name", "the name of a storage account"))?;
+    let usual = format!("https://{name}.blob.core.windows.net");
+    let configured = ambient.endpoint.clone().filter(|_| is_ambient_account).unwrap_or(usual);
+    let chosen = given.endpoint.clone().unwrap_or(configured.clone());
+    let own_endpoints = Vec::from_iter(is_ambient_account.then_some(configured));
+    let is_users = settings.is_users(Some(&chosen), &own_endpoints);
+
+    let mut recipe =
+        Recipe { layer: Layer::Azure, config: Vec::new(), network: settings.network(None)? };
+    recipe.set("container_name", container.to_owned());
+    recipe.set("account_name", name);
+    recipe.set("endpoint", chosen.clone());
+    // A key or a signature is for one account, and a service principal for any.
+    let mut found = ambient;
+    found
+        .credentials
+        .retain(|(name, _)| is_ambient_account || ambient_is_unbound(name, &found.name));
+    let mut asks_machine = false;
+    match settings.flag("anon")? {
+        _ if given.has_secret() => recipe.config.extend(given.credentials),
+        Some(true) => recipe.set_anonymous(),
+        Some(false) if !is_users => return Err(distrusted(at, &chosen)),
+        _ if is_users && found.has_secret() => recipe.config.extend(found.credentials),
+        // As in adlfs, the machine's own identity is used only on request.
+        None => recipe.set_anonymous(),
+        Some(false) => {
+            recipe.config.extend(found.credentials.into_iter().chain(given.credentials));
+            let token_file = variable("AZURE_FEDERATED_TOKEN_FILE");
+            asks_machine = token_file.is_none();
+            recipe.set("federated_token_file", token_file);
+        }
+    }
+    let has = |name: &str| recipe.config.iter().any(|(own, _)| *own == name);
+    let is_complete = ["skip_signature", "account_key", "sas_token"].into_iter().any(has)
+        || (has("tenant_id")
+            && has("client_id")
+            && (has("client_secret") || has("federated_token_file")));
+    if !is_complete && !(asks_machine && may_ask_machine()) {
+        return Err(Error::Denied { location: at.to_string(), reason: NO_CREDENTIALS.into() });
+    }
+    Ok(Cloud { asks_machine, ..Cloud::with(recipe, chosen, HINT) })
+}
+
+fn ambient_is_unbound(credential: &str, account: &Option<String>) -> bool {
+    account.is_none() || !matches!(credential, "account_key" | "sas_token")
+}

@@ -1,0 +1,77 @@
+//! Carries `object_store`'s requests over our client, and our faults back through its errors.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use http::HeaderMap;
+use http_body_util::BodyExt;
+use object_store::ClientOptions;
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
+};
+
+use crate::remote::client::{self, Network, Request};
+use crate::remote::fault::Fault;
+
+/// Far above a page of a listing, or a token.
+const MAX_BODY_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Debug)]
+pub(super) struct Bridge(pub(super) Network);
+
+/// A request that carries this is not sent, but left here for whoever made it.
+#[derive(Clone, Default)]
+pub(super) struct Signed(Arc<Mutex<Option<Request>>>);
+
+impl Signed {
+    pub(super) fn take(&self) -> Option<Request> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+impl HttpConnector for Bridge {
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(self.clone()))
+    }
+}
+
+#[async_trait]
+impl HttpService for Bridge {
+    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        self.send(request).await.map_err(|fault| HttpError::new(HttpErrorKind::Unknown, fault))
+    }
+}
+
+impl Bridge {
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Fault> {
+        let (mut parts, body) = request.into_parts();
+        let url = parts.uri.to_string().parse();
+        let url = url.map_err(|_| Fault::Unsupported("the endpoint is malformed".into()))?;
+        parts.headers.extend(parts.extensions.remove::<HeaderMap>().unwrap_or_default());
+        let body = body.as_bytes().cloned().unwrap_or_default();
+        let request = Request { method: parts.method, url, headers: parts.headers, body };
+        if let Some(signed) = parts.extensions.get::<Signed>() {
+            *signed.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(request);
+            return Err(Fault::Unusable("the request was handed back".into()));
+        }
+        let (parts, body) = http::Response::from(self.0.send(request).await?).into_parts();
+        let body = http_body_util::Limited::new(body, MAX_BODY_BYTES).collect().await;
+        let body = body.map_err(|error| match error.downcast() {
+            Ok(error) => client::fault(*error),
+            Err(error) => Fault::Unusable(error.to_string()),
+        })?;
+        Ok(HttpResponse::from_parts(parts, body.to_bytes().into()))
+    }
+}
+
+pub(super) fn fault(error: object_store::Error) -> Fault {
+    let top: &(dyn std::error::Error + 'static) = &error;
+    let mut chain = std::iter::successors(Some(top), |error| (*error).source());
+    match (chain.find_map(|error| error.downcast_ref::<Fault>()), &error) {
+        (Some(fault), _) => fault.clone(),
+        (None, object_store::Error::InvalidPath { source }) => {
+            Fault::Unsupported(format!("the listing holds a key that is no path: {source}"))
+        }
+        (None, _) => Fault::Unusable(format!("unusable reply: {}", client::cause(top))),
+    }
+}

@@ -1,0 +1,129 @@
+//! S3's endpoint, region and credentials, found in the order in which s3fs and botocore find them.
+
+use super::profile::Profile;
+use super::{Cloud, Recipe, checked, distrusted};
+use crate::access::Settings;
+use crate::options::Layer;
+use crate::remote::client::is_word;
+use crate::remote::settings::{endpoint, may_ask_machine, variable, wrong_type};
+use crate::{Error, Location, Result};
+
+pub(super) const NO_CREDENTIALS: &str = "no credentials were found; give the storage options `key` and `secret`, or `profile`; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; or, for public data, set `anon` to true";
+const ENDPOINT_VARIABLES: [&str; 4] =
+    ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "FSSPEC_S3_ENDPOINT_URL", "AWS_ENDPOINT"];
+
+type Keys = [Option<String>; 3];
+
+pub(super) fn connect(at: &Location, bucket: &str, settings: &Settings) -> Result<Cloud> {
+    let chosen_profile = settings.text("profile")?;
+    let named =
+        chosen_profile.clone().or(variable("AWS_PROFILE")).or(variable("AWS_DEFAULT_PROFILE"));
+    let profile = Profile::load(named.as_deref().unwrap_or("default"));
+    let (is_anonymous, keys) = (settings.flag("anon")? == Some(true), given_keys(settings)?);
+    if let Some(name) = named.filter(|_| profile.is_none() && !is_anonymous && keys.is_none()) {
+        return Err(Error::option(format!("there is no AWS profile '{name}' in ~/.aws")));
+    }
+    let profile = profile.unwrap_or_default();
+
+    let from_profile = ["s3.endpoint_url", "endpoint_url"].map(|name| profile.get(name));
+    let configured = ENDPOINT_VARIABLES.map(variable).into_iter().chain(from_profile);
+    let configured = Vec::from_iter(configured.flatten());
+    let chosen = settings.text("endpoint_url")?.or(configured.first().cloned());
+    let chosen = chosen.as_deref().map(endpoint).transpose()?;
+    let chosen_region = settings.text("region_name")?;
+    let region = [variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"), profile.get("region")];
+    let region = chosen_region.clone().or(region.into_iter().flatten().next());
+    if region.as_deref().is_some_and(|region| !is_word(region)) {
+        return Err(wrong_type("region_name", "a name such as eu-west-1"));
+    }
+
+    let network = settings.network(variable("AWS_CA_BUNDLE").or(profile.get("ca_bundle")))?;
+    let mut recipe = Recipe { layer: Layer::S3, config: Vec::new(), network };
+    recipe.set("bucket", bucket.to_owned());
+    recipe.set("region", region);
+    recipe.set("request_payer", settings.flag("requester_pays")?.map(|pays| pays.to_string()));
+    let style = settings.text("addressing_style")?.or(profile.get("s3.addressing_style"));
+    if style.as_deref() == Some("virtual") && bucket.split('.').all(is_word) {
+        recipe.set("virtual_hosted_style_request", "true".to_owned());
+        recipe.set(
+            "endpoint",
+            chosen.as_ref().map(|it| it.replacen("//", &format!("//{bucket}."), 1)),
+        );
+    } else {
+        recipe.set("endpoint", chosen.clone());
+    }
+
+    let mut asks_machine = false;
+    if is_anonymous {
+        recipe.set_anonymous();
+    } else if let Some(keys) = keys {
+        set_keys(&mut recipe, keys)?;
+    } else if !settings.is_users(chosen.as_deref(), &configured) && !is_amazons(settings, &chosen) {
+        return Err(distrusted(at, chosen.as_deref().unwrap_or("without TLS checks")));
+    } else if !find_credentials(&mut recipe, &profile, chosen_profile.is_some())? {
+        if !may_ask_machine() || chosen_profile.is_some() {
+            return Err(Error::Denied { location: at.to_string(), reason: NO_CREDENTIALS.into() });
+        }
+        recipe.set("metadata_endpoint", variable("AWS_EC2_METADATA_SERVICE_ENDPOINT"));
+        asks_machine = true;
+    }
+    let hint = match is_anonymous {
+        true => "the data is not public: leave out `anon`, and give credentials",
+        false => "check the credentials; public data may need the storage option `anon`",
+    };
+    let cloud = Cloud::with(recipe, chosen.unwrap_or_default(), hint);
+    Ok(Cloud { asks_machine, may_move: chosen_region.is_none(), ..cloud })
+}
+
+/// Whether the endpoint is S3's own, where credentials go when no endpoint is named.
+fn is_amazons(settings: &Settings, endpoint: &Option<String>) -> bool {
+    let middle = endpoint
+        .as_deref()
+        .and_then(|it| it.strip_prefix("https://s3")?.strip_suffix(".amazonaws.com"));
+    !settings.options.contains_key("verify")
+        && middle.is_some_and(|it| it.is_empty() || it.strip_prefix('.').is_some_and(is_word))
+}
+
+fn given_keys(settings: &Settings) -> Result<Option<Keys>> {
+    match [settings.text("key")?, settings.text("secret")?, settings.text("token")?] {
+        [None, None, None] => Ok(None),
+        keys @ [Some(_), Some(_), _] => Ok(Some(keys)),
+        _ => Err(Error::option("give both of the storage options 'key' and 'secret'")),
+    }
+}
+
+fn set_keys(recipe: &mut Recipe, keys: Keys) -> Result<()> {
+    let [key, secret, token] = keys;
+    recipe.set("access_key_id", key.map(|key| checked("access key", key)).transpose()?);
+    recipe.set("secret_access_key", secret);
+    recipe.set("token", token.map(|token| checked("session token", token)).transpose()?);
+    Ok(())
+}
+
+/// A profile that the options name goes before the environment.
+fn find_credentials(recipe: &mut Recipe, profile: &Profile, is_chosen: bool) -> Result<bool> {
+    let in_environment = |name: &str| variable(&name.to_uppercase()).filter(|_| !is_chosen);
+    let in_profile = |name: &str| profile.get(name).or(profile.get(name.strip_prefix("aws_")?));
+    for find in [&in_environment as &dyn Fn(&str) -> Option<String>, &in_profile] {
+        let keys = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"].map(find);
+        if keys[0].is_some() && keys[1].is_some() {
+            return set_keys(recipe, keys).map(|()| true);
+        }
+        let groups: [&[&'static str]; 3] = [
+            &["aws_web_identity_token_file", "aws_role_arn"],
+            &["aws_container_credentials_relative_uri"],
+            &["aws_container_credentials_full_uri", "aws_container_authorization_token_file"],
+        ];
+        if let Some(group) = groups.iter().find(|group| group.iter().all(|it| find(it).is_some())) {
+            group.iter().for_each(|name| recipe.set(name, find(name)));
+            return Ok(true);
+        }
+    }
+    let unsupported = ["sso_session", "sso_start_url", "role_arn", "credential_process"];
+    match unsupported.into_iter().find(|name| profile.get(name).is_some()) {
+        Some(name) => Err(Error::option(format!(
+            "the AWS profile uses `{name}`, which is not supported; `aws configure export-credentials --format env` gives its keys as variables"
+        ))),
+        None => Ok(false),
+    }
+}

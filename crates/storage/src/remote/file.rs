@@ -1,0 +1,209 @@
+//! One version of a remote file.
+
+use std::io::Write;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::fault::Fault;
+use super::link::{First, Link};
+use super::runtime::{MAX_REQUESTS, block_on};
+use super::spool::{self, Spool};
+use super::transport::Stamp;
+use crate::store::Bytes;
+use crate::{Location, Object, PerProcess, Progress, Result};
+
+/// A file up to this size costs one request: 256 KiB of data, and a header.
+const SMALL_FILE: u64 = 260 << 10;
+/// What is fetched of a file that is known to be larger, when its header is wanted.
+const START_BYTES: u64 = 32 << 10;
+/// Fetching a gap this wide takes less time than another request would.
+const MAX_GAP: u64 = 64 << 10;
+const MAX_REQUEST_BYTES: usize = 4 << 20;
+
+struct RemoteFile {
+    link: Arc<Link>,
+    location: Location,
+    stamp: Stamp,
+    size: u64,
+    start: OnceLock<Spool>,
+    /// For a server that stops honouring ranges.
+    whole: OnceLock<Spool>,
+    downloading: PerProcess<()>,
+}
+
+/// Opens a file with one request. The inner error is the server's, and the outer one is ours.
+pub(super) fn open(
+    link: &Arc<Link>,
+    location: &Location,
+) -> Result<std::result::Result<Object, Fault>> {
+    // Without a tag, a size and a time to the second are weak evidence, so the content adds to it.
+    let version = |stamp: &Stamp, checksum: &dyn Fn() -> u32| match stamp.tag {
+        Some(_) => stamp.version(),
+        None => format!("{}#{:08x}", stamp.version(), checksum()),
+    };
+    Ok(Ok(match block_on(link.first(&location.key(), SMALL_FILE))? {
+        Err(fault) => return Ok(Err(fault)),
+        Ok(First::Whole(whole)) => {
+            let version = version(&whole.stamp, &|| whole.checksum);
+            Object::new(location.clone(), whole.content.len(), version, whole.content)
+        }
+        Ok(First::Start(stamp, start)) => {
+            let version = version(&stamp, &|| crc32fast::hash(&start));
+            let file = RemoteFile::new(link, location, stamp);
+            file.keep_start(&start)?;
+            Object::new(location.clone(), file.size, version, file)
+        }
+    }))
+}
+
+/// Opens a file that a listing has described, with no request.
+pub(super) fn listed(link: &Arc<Link>, location: &Location, stamp: &Stamp) -> Object {
+    let file = RemoteFile::new(link, location, stamp.clone());
+    Object::new(location.clone(), file.size, stamp.version(), file)
+}
+
+/// Some buffers that one request fills, in the order of their offsets.
+struct Request<'a> {
+    span: Range<u64>,
+    targets: Vec<(u64, &'a mut [u8])>,
+}
+
+/// Splits what is large, and merges what is near.
+fn plan(ranges: Vec<(u64, &mut [u8])>) -> Vec<Request<'_>> {
+    let mut pieces = Vec::from_iter(ranges.into_iter().flat_map(|(offset, buffer)| {
+        (offset..).step_by(MAX_REQUEST_BYTES).zip(buffer.chunks_mut(MAX_REQUEST_BYTES))
+    }));
+    pieces.sort_unstable_by_key(|(offset, _)| *offset);
+    let mut requests: Vec<Request<'_>> = Vec::new();
+    for (offset, buffer) in pieces {
+        let end = offset + buffer.len() as u64;
+        match requests.last_mut() {
+            Some(last)
+                if offset.saturating_sub(last.span.end) <= MAX_GAP
+                    && end - last.span.start <= MAX_REQUEST_BYTES as u64 =>
+            {
+                last.span.end = last.span.end.max(end);
+                last.targets.push((offset, buffer));
+            }
+            _ => requests.push(Request { span: offset..end, targets: vec![(offset, buffer)] }),
+        }
+    }
+    requests
+}
+
+impl Request<'_> {
+    fn fill(&mut self, at: u64, chunk: &[u8]) {
+        let end = at + chunk.len() as u64;
+        for (offset, buffer) in self.targets.iter_mut().take_while(|(offset, _)| *offset < end) {
+            let (from, to) = (at.max(*offset), end.min(*offset + buffer.len() as u64));
+            if from < to {
+                buffer[(from - *offset) as usize..(to - *offset) as usize]
+                    .copy_from_slice(&chunk[(from - at) as usize..(to - at) as usize]);
+            }
+        }
+    }
+}
+
+impl RemoteFile {
+    fn new(link: &Arc<Link>, location: &Location, stamp: Stamp) -> Self {
+        let (link, location, size) = (link.clone(), location.clone(), stamp.size.unwrap_or(0));
+        let (start, whole, downloading) = Default::default();
+        Self { link, location, stamp, size, start, whole, downloading }
+    }
+
+    fn keep_start(&self, mut bytes: &[u8]) -> Result<()> {
+        // Only a whole file is worth much disk.
+        if bytes.len() as u64 != self.size && !spool::has_memory_for(bytes.len()) {
+            bytes = &bytes[..bytes.len().min(4096)];
+        }
+        let mut start = Spool::new(&self.link.scratch);
+        start.write_all(bytes).map_err(spool::failed)?;
+        // Another thread may have been first.
+        let _ = self.start.set(start);
+        Ok(())
+    }
+
+    async fn fetch<'a>(&self, requests: Vec<Request<'a>>) -> std::result::Result<(), Fault> {
+        let total = requests.iter().map(|request| request.span.end - request.span.start).sum();
+        let (key, progress) = (&self.location.key(), &Progress::start("Downloading", total));
+        let fetch = |mut request: Request<'a>| {
+            let span = request.span.clone();
+            self.link.part(key, &self.stamp, span, move |at, chunk| {
+                request.fill(at, chunk);
+                progress.advance(chunk.len() as u64);
+            })
+        };
+        stream::iter(requests).map(fetch).buffer_unordered(MAX_REQUESTS).try_collect().await
+    }
+
+    fn download_whole(&self) -> Result<&Spool> {
+        let _one_at_a_time = self.downloading.lock();
+        if let Some(whole) = self.whole.get() {
+            return Ok(whole);
+        }
+        let whole = block_on(self.link.whole(&self.location.key()))?.and_then(|whole| {
+            let is_same = !self.stamp.contradicts(&whole.stamp) && whole.content.len() == self.size;
+            is_same.then_some(whole.content).ok_or(Fault::Changed)
+        });
+        let whole = whole.map_err(|fault| self.link.error(&self.location, fault))?;
+        Ok(self.whole.get_or_init(|| whole))
+    }
+}
+
+impl Bytes for RemoteFile {
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    fn load_start(&self) -> Result<()> {
+        if self.start.get().is_some() {
+            return Ok(());
+        }
+        let mut start =
+            vec![0; if self.size <= SMALL_FILE { self.size } else { START_BYTES } as usize];
+        self.read_ranges(&mut [(0, &mut start)])?;
+        self.keep_start(&start)
+    }
+
+    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
+        let held = self.whole.get().or(self.start.get());
+        let mut wanted = Vec::new();
+        for (offset, buffer) in ranges.iter_mut() {
+            let known = held.map_or(0, Spool::len).saturating_sub(*offset).min(buffer.len() as u64);
+            let (here, far) = buffer.split_at_mut(known as usize);
+            held.map_or(Ok(()), |held| held.read_at(*offset, here)).map_err(spool::failed)?;
+            wanted.extend((!far.is_empty()).then_some((*offset + known, far)));
+        }
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        match block_on(self.fetch(plan(wanted)))? {
+            Err(Fault::Unranged) => self.download_whole()?.read_ranges(ranges),
+            done => done.map_err(|fault| self.link.error(&self.location, fault)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn near_ranges_share_a_request_and_large_ones_do_not() {
+        const MIB: u64 = 1 << 20;
+        let spans = [(9 * MIB, 9 * MIB), (100, 50), (0, 120), (60_000, 10), (MIB, 1), (5, 0)];
+        let mut buffers = spans.map(|(offset, len)| (offset, vec![0; len as usize]));
+        let mut requests = plan(buffers.iter_mut().map(|(at, it)| (*at, &mut it[..])).collect());
+        let large = [9 * MIB..13 * MIB, 13 * MIB..17 * MIB, 17 * MIB..18 * MIB];
+        let expected = [0..60_010, MIB..MIB + 1].into_iter().chain(large);
+        assert!(requests.iter().map(|request| request.span.clone()).eq(expected));
+
+        let file = Vec::from_iter((0..60_010).map(|at| (at % 251) as u8));
+        (0..).step_by(7).zip(file.chunks(7)).for_each(|(at, chunk)| requests[0].fill(at, chunk));
+        for (offset, buffer) in &buffers[1..4] {
+            assert_eq!(buffer[..], file[*offset as usize..][..buffer.len()]);
+        }
+    }
+}

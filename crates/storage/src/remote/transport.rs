@@ -1,0 +1,109 @@
+//! One try at one request. Retries, ranges, versions and the cache are written above this.
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+
+use super::fault::Fault;
+
+#[async_trait]
+pub(super) trait Transport: Send + Sync {
+    async fn get(&self, key: &str, ask: Ask) -> Result<Reply, Fault>;
+
+    /// One page of what starts with `prefix`, and perhaps more: the files at any depth, or else the
+    /// files and folders up to the next slash.
+    async fn list(&self, prefix: &str, deep: bool, page: Option<String>) -> Result<Page, Fault>;
+
+    /// What, besides the URL, says which server this is.
+    fn endpoint(&self) -> String;
+
+    /// What to do about a denial.
+    fn hint(&self) -> &str;
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Ask {
+    Head,
+    Part(Range<u64>),
+    Whole,
+}
+
+pub(super) struct Reply {
+    pub(super) stamp: Stamp,
+    /// Where the body starts, if the server says that it is a part.
+    pub(super) part_start: Option<u64>,
+    pub(super) encoding: Option<String>,
+    pub(super) body: BoxStream<'static, Result<Bytes, Fault>>,
+}
+
+/// What a server says of a file's version.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    pub(super) tag: Option<String>,
+    pub(super) modified: Option<String>,
+    pub(super) size: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Page {
+    pub(super) entries: Vec<Entry>,
+    pub(super) next: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) key: String,
+    /// `None` for a folder.
+    pub(super) stamp: Option<Stamp>,
+}
+
+impl Stamp {
+    /// Stores quote a tag in one place and not in another, and proxies weaken it or mark it.
+    pub(super) fn plain_tag(tag: &str) -> String {
+        let tag = tag.trim_start_matches("W/").trim_matches('"');
+        tag.strip_suffix("-gzip").unwrap_or(tag).to_owned()
+    }
+
+    pub(super) fn contradicts(&self, other: &Self) -> bool {
+        fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> Option<bool> {
+            a.as_ref().zip(b.as_ref()).map(|(a, b)| a != b)
+        }
+        differ(&self.size, &other.size) == Some(true)
+            || differ(&self.tag, &other.tag).or(differ(&self.modified, &other.modified))
+                == Some(true)
+    }
+
+    pub(super) fn version(&self) -> String {
+        self.tag.clone().unwrap_or_else(|| {
+            let size = self.size.map(|size| size.to_string()).unwrap_or_default();
+            format!("{size} {}", self.modified.as_deref().unwrap_or_default())
+        })
+    }
+}
+
+impl Page {
+    pub(super) fn of(listed: object_store::ListResult, next: Option<String>) -> Self {
+        let folders = listed.common_prefixes.into_iter();
+        let folders = folders.map(|path| Entry { key: path.into(), stamp: None });
+        let files = listed.objects.into_iter();
+        let files =
+            files.map(|it| Entry { stamp: Some(Stamp::from(&it)), key: it.location.into() });
+        Self { entries: folders.chain(files).collect(), next }
+    }
+}
+
+impl From<&object_store::ObjectMeta> for Stamp {
+    fn from(meta: &object_store::ObjectMeta) -> Self {
+        let tag = meta.e_tag.as_deref().map(Self::plain_tag);
+        Self { tag, modified: Some(meta.last_modified.to_rfc3339()), size: Some(meta.size) }
+    }
+}
+
+/// `Path::from` would encode the key, and so name another object.
+pub(super) fn store_path(key: &str) -> Result<object_store::path::Path, Fault> {
+    object_store::path::Path::parse(key)
+        .map_err(|_| Fault::Unsupported("a key cannot hold control characters".into()))
+}
