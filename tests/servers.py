@@ -243,7 +243,7 @@ class S3:
     def upload(self, folder=".", **extra):
         """Puts a folder into a new bucket, and gives the bucket's name."""
         self.buckets += 1
-        bucket = f"bucket-{self.buckets}"
+        bucket = f"bucket{self.buckets}"
         self.client.create_bucket(Bucket=bucket)
         for path in filter(Path.is_file, Path(folder).rglob("*")):
             key = str(path.relative_to(folder))

@@ -41,18 +41,18 @@ def test_the_columns_of_a_fortran_file_share_requests(web):
     array = np.asfortranarray(values("f8", (2000, 500)))
     np.save("www/f.npy", array)
     assert_same(sb.open(f"{web.url}/f.npy")[100:1900], array[100:1900])
-    assert len(web.log) < 20
+    assert len(web.log) <= 4
 
 
 @pytest.mark.parametrize("read", [lambda s: s.read(), lambda s: list(s.read_chunked())])
-def test_dozens_of_requests_are_in_flight_on_one_thread(web, monkeypatch, read):
+def test_dozens_of_requests_are_in_flight_on_one_thread(web, read):
     np.save("www/a.npy", np.zeros((64, 1 << 20), "u1"))
     source, web.delay = sb.open(f"{web.url}/a.npy", chunks=2), 0.5
     sb.set_threads(1)
     try:
         read(source)
     finally:
-        sb.set_threads(0)
+        sb.set_threads(None)
     assert 24 <= web.most_in_flight <= 64
 
 

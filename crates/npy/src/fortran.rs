@@ -6,6 +6,8 @@ use sourcebook_core::plugin::{Region, c_strides, copy_strided};
 use crate::file::NpyFile;
 
 const TILE_BYTES: usize = 256 << 10;
+/// Each tile costs a round trip.
+const REMOTE_TILE_BYTES: usize = 8 << 20;
 /// Reading through a gap up to this size is cheaper than another read.
 const MAX_GAP: usize = 4096;
 /// A tile's first axis is halved only when it holds this many bytes for each index of any other.
@@ -37,7 +39,8 @@ impl Tiler<'_> {
             _ => tile.shape[axis],
         };
         let longest = (0..tile.shape.len()).filter(|&axis| tile.shape[axis] > 1).max_by_key(weight);
-        let Some(axis) = longest.filter(|_| runs * run_bytes > TILE_BYTES) else {
+        let most = if self.file.object.is_remote() { REMOTE_TILE_BYTES } else { TILE_BYTES };
+        let Some(axis) = longest.filter(|_| runs * run_bytes > most) else {
             return self.copy(&tile, run_axes, run_bytes, out);
         };
         let (mut second, half) = (tile.clone(), tile.shape[axis] / 2);

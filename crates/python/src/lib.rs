@@ -71,7 +71,7 @@ mod _native {
     }
 
     #[pymodule_init]
-    fn init(_: &Bound<'_, PyModule>) -> PyResult<()> {
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::storage::collect_notices();
         Ok(())
     }
