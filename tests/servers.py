@@ -51,7 +51,7 @@ class Web(ThreadingHTTPServer):
         self.delay, self.page_size, self.script, self.always = 0, 1000, [], None
         self.ranges = self.length = self.tags = self.dates = True
         self.gzip = self.stopped = False
-        self.log, self.in_flight, self.most_in_flight = [], 0, 0
+        self.log = []
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -95,12 +95,8 @@ class Handler(BaseHTTPRequestHandler):
         )
         with server.lock:
             server.log.append(self.seen)
-            server.in_flight += 1
-            server.most_in_flight = max(server.most_in_flight, server.in_flight)
             step = server.script.pop(0) if server.script else None
         time.sleep(server.delay)
-        with server.lock:
-            server.in_flight -= 1
         if not any(act and act(self) for act in (step, server.always)):
             self.list() if "list-type" in self.seen.query else self.serve()
 
@@ -199,6 +195,18 @@ def cut(after):
 
 def trickle(pause):
     return lambda handler: setattr(handler, "pause", pause)
+
+
+def together(count):
+    """A script for `count` requests, which are refused unless all are in flight at once."""
+    barrier = threading.Barrier(count, timeout=60)
+
+    def meet(handler):
+        with suppress(threading.BrokenBarrierError):
+            barrier.wait()
+        return barrier.broken and handler.reply(400)
+
+    return [meet] * count
 
 
 def reset(handler):

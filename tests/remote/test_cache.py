@@ -115,7 +115,7 @@ def test_a_url_that_refuses_head_is_still_checked(web):
     sb.open(url)
     web.log.clear()
     sb.open(url)
-    assert web.sent == 1
+    assert [request.headers["Range"] for request in web.log] == [None, "bytes=0-0"]
 
 
 def test_list_and_clear(web, cache_folder):

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import sourcebook as sb
-from servers import Web, cut, reset, status, trickle
+from servers import Web, cut, reset, status, together, trickle
 from support import assert_same, conforms, fails, read_array, values
 
 
@@ -47,13 +47,13 @@ def test_the_columns_of_a_fortran_file_share_requests(web):
 @pytest.mark.parametrize("read", [lambda s: s.read(), lambda s: list(s.read_chunked())])
 def test_dozens_of_requests_are_in_flight_on_one_thread(web, read):
     np.save("www/a.npy", np.zeros((64, 1 << 20), "u1"))
-    source, web.delay = sb.open(f"{web.url}/a.npy", chunks=2), 0.5
+    source, web.script = sb.open(f"{web.url}/a.npy", chunks=2), together(24)
     sb.set_threads(1)
     try:
         read(source)
     finally:
         sb.set_threads(None)
-    assert 24 <= web.most_in_flight <= 64
+    assert not web.script
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_server_that_is_down_or_asks_for_an_hour_fails_at_once(web):
     fails("head", f"{web.url}/a.npy", saying=[f"{web.url}/a.npy", "503"])
     assert len(web.log) == 1
     web.stop()
-    with pytest.raises(OSError, match="a.npy: cannot reach the server"):
+    with pytest.raises(OSError, match=r"a.npy: cannot reach the server"):
         sb.open(f"{web.url}/a.npy")
 
 
@@ -156,7 +156,7 @@ def test_a_file_that_changes_is_an_error(web, tags, change):
     os.utime("www/a.npy", (1, 1))
     if change == "delete":
         Path("www/a.npy").unlink()
-    with pytest.raises(sb.ChangedError, match="a.npy"):
+    with pytest.raises(sb.ChangedError, match=r"a.npy"):
         source.read()
 
 

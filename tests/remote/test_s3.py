@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import sourcebook as sb
-from servers import status
+from servers import status, together
 from support import DEMO, as_json, assert_same, conforms, fails, output, python, read_array, values
 
 
@@ -126,10 +126,12 @@ def test_a_child_forked_after_the_parent_has_read(s3):
     save("a.npy", "b.npy", shape=(200_000,))
     code = """
         import json, multiprocessing, sys, numpy as np, sourcebook as sb
-        open_ = lambda name: sb.open(f"{sys.argv[1]}/{name}", storage_options=json.loads(sys.argv[2]))
-        source = open_("a.npy")
+        def remote(name):
+            return sb.open(f"{sys.argv[1]}/{name}", storage_options=json.loads(sys.argv[2]))
+        used = remote("a.npy")
         def agrees(_):
-            return all(np.array_equal(s.read(), np.load(n)) for s, n in [(source, "a.npy"), (open_("b.npy"), "b.npy")])
+            found = [used.read(), remote("b.npy").read()]
+            return np.array_equal(found, [np.load("a.npy"), np.load("b.npy")])
         assert agrees(0)
         with multiprocessing.get_context("fork").Pool(2) as pool:
             print(pool.map(agrees, range(4)), agrees(0))
@@ -145,18 +147,17 @@ def test_dask_tasks_are_pinned_to_versions(s3):
     s3.client.put_object(Bucket=bucket, Key="a0.npy", Body=Path("a1.npy").read_bytes())
     assert_same(lazy.compute(), arrays)
     s3.client.put_object(Bucket=bucket, Key="a2.npy", Body=Path("a1.npy").read_bytes())
-    with pytest.raises(sb.ChangedError, match="a2.npy"):
+    with pytest.raises(sb.ChangedError, match=r"a2.npy"):
         lazy.compute()
 
 
 def test_a_glob_lists_its_prefix_across_pages_and_each_file_costs_one_request(web):
     arrays = save(*(f"www/b/run/part-{index:02}.npy" for index in range(70)))
     save("www/b/run/other.npy", "www/b/far/part-0.npy")
-    web.page_size, web.delay = 30, 0.2
+    web.page_size, web.script = 30, [None] * 3 + together(48)
     assert_same(sb.open("s3://b/run/part-*.npy", storage_options=web.s3).read(), arrays)
     assert [r.query["prefix"] for r in web.log if r.query] == ["run/part-"] * 3
     assert len(web.log) == 3 + 70
-    assert web.most_in_flight >= 24
 
 
 def test_a_wildcard_in_a_folder_lists_level_by_level(web):
@@ -210,7 +211,7 @@ def test_options_as_fsspec_users_write_them(web):
     ],
 )
 def test_a_wrong_option_is_reported(web, given, message):
-    with pytest.raises(ValueError, match="storage option|profile|key") as error:
+    with pytest.raises(ValueError, match=r"storage option|profile|key") as error:
         sb.open("s3://b/a.npy", storage_options=web.s3 | given)
     assert message in str(error.value)
     assert not web.log

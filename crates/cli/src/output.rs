@@ -1,7 +1,7 @@
 //! All that reaches stdout and stderr, with control characters escaped.
 
 use std::fmt::Write as _;
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, Stdout, Write};
 
 use serde_json::Value;
 pub(crate) use sourcebook::plugin::escape_controls as escape;
@@ -64,7 +64,6 @@ impl Output {
 
 /// Prints a line to stderr.
 pub(crate) fn note(text: &str) {
-    // A progress bar may be on the line.
-    let start = if io::stderr().is_terminal() { "\r\x1b[K" } else { "" };
+    let start = if crate::progress::is_drawn() { "\r\x1b[K" } else { "" };
     let _ = writeln!(io::stderr(), "{start}{}", escape(text));
 }

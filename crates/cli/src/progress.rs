@@ -1,6 +1,7 @@
 //! A progress bar on stderr, which appears only at a terminal, and only once the work has taken a while.
 
 use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -9,6 +10,13 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 const DELAY: Duration = Duration::from_millis(300);
 const TICK: Duration = Duration::from_millis(100);
+
+static IS_DRAWN: AtomicBool = AtomicBool::new(false);
+
+/// Whether a bar is on the terminal's last line.
+pub(crate) fn is_drawn() -> bool {
+    IS_DRAWN.load(Ordering::Relaxed)
+}
 
 pub(crate) struct Progress {
     bar: ProgressBar,
@@ -28,6 +36,7 @@ impl Progress {
                 while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                     if std::mem::replace(&mut pause, TICK) == DELAY {
                         bar.set_draw_target(ProgressDrawTarget::stderr());
+                        IS_DRAWN.store(true, Ordering::Relaxed);
                     }
                     // Without a measure of its own, the bar tells what storage is busy with.
                     let activity =
@@ -61,5 +70,6 @@ impl Drop for Progress {
             let _ = drawer.join();
         }
         self.bar.finish_and_clear();
+        IS_DRAWN.store(false, Ordering::Relaxed);
     }
 }

@@ -81,6 +81,11 @@ pub(crate) fn is_waiting() -> bool {
     IS_WAITING.get()
 }
 
+/// How many threads a [`map`] may have here.
+pub(crate) fn workers() -> usize {
+    if is_waiting() { threads().max(MAX_WAITING_THREADS) } else { threads() }
+}
+
 /// Applies `work` to every item, and gives the results in order. After a failure no new item is
 /// started, and the error of the earliest item is returned.
 pub fn map<T: Send, R: Send>(
@@ -89,7 +94,7 @@ pub fn map<T: Send, R: Send>(
 ) -> Result<Vec<R>> {
     let queue = Mutex::new(Vec::from_iter(items).into_iter().enumerate());
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-    let failed = AtomicBool::new(false);
+    let (count, failed) = (queue().len(), AtomicBool::new(false));
     let take = || if failed.load(Relaxed) { None } else { queue().next() };
     let run = |(index, item)| {
         let result = Interrupt::check().map_err(Into::into).and_then(|()| work(item));
@@ -101,15 +106,16 @@ pub fn map<T: Send, R: Send>(
         let (running, all_ended) = mpsc::channel::<()>();
         while let Some(job) = take() {
             // Asked before each item, since another call may have given its helpers back.
-            while helpers.len() < queue().len()
+            while helpers.len() + 1 < count
+                && queue().len() > 0
                 && let Some(permit) = Permit::acquire()
             {
-                let (held, interrupt, count) =
+                let (held, interrupt, own_threads) =
                     ((permit, running.clone()), Interrupt::current(), threads());
                 let is_waiting = is_waiting();
                 let help = move || {
                     let _held = held;
-                    OWN_THREADS.set(count);
+                    OWN_THREADS.set(own_threads);
                     IS_WAITING.set(is_waiting);
                     interrupt.run(|| Vec::from_iter(std::iter::from_fn(take).map(run)))
                 };
@@ -140,11 +146,8 @@ struct Permit(&'static AtomicU64);
 
 impl Permit {
     fn acquire() -> Option<Self> {
-        let (helpers, threads) = match is_waiting() {
-            true => (&WAITING_HELPERS, threads().max(MAX_WAITING_THREADS)),
-            false => (&HELPERS, threads()),
-        };
-        let (process, limit) = (u64::from(std::process::id()) << 32, threads as u64 - 1);
+        let helpers = if is_waiting() { &WAITING_HELPERS } else { &HELPERS };
+        let (process, limit) = (u64::from(std::process::id()) << 32, workers() as u64 - 1);
         let one_more = |state: u64| {
             let running = if state >> 32 == process >> 32 { state - process } else { 0 };
             (running < limit).then_some(process + running + 1)

@@ -130,7 +130,7 @@ impl ArrayPlan {
             return Ok(());
         }
         let size = rest.len() / elements.len();
-        let share = rest.len() / parallel::threads() / PIECES_PER_THREAD;
+        let share = rest.len() / parallel::workers() / PIECES_PER_THREAD;
         let bytes = share.max(1).next_multiple_of(PIECE_BYTES).min(MAX_PIECE_BYTES);
         let jobs = pieces(plugin, elements, bytes).map(|piece| {
             let out;
