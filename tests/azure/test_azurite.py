@@ -49,7 +49,7 @@ def test_globs_parts_and_faults(monkeypatch):
         for path in ["az://box/day*/é.npy", "simplecache::abfs://box/**/*.npy"]:
             assert_same(sb.open(path, storage_options=options).to_dask().compute(), arrays)
         conforms("az://box/day 1/é.npy", chunks=30, storage_options=options)
-        with pytest.raises(FileNotFoundError, match="az://box/b.npy: not found"):
+        with pytest.raises(FileNotFoundError, match=r"az://box/b.npy: not found"):
             sb.open("az://box/b.npy", storage_options=options)
         with pytest.raises(PermissionError, match="access denied"):
             sb.open("az://box/day 1/é.npy", storage_options=options | {"account_key": "d3Jvbmc="})

@@ -10,7 +10,7 @@ _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_mo
 
 
 def register_store(url: str, filesystem: Any, root: str | None = None) -> None:
-    """Serves the URLs below one scheme and bucket, such as `sftp://lab`, from an fsspec file system.
+    """Serves the URLs of one scheme and bucket, such as `sftp://lab`, from an fsspec file system.
 
     A URL's path is looked for below `root`, which is the bucket's name unless it is given. This
     holds for the sources and catalogs that this process opens from now on.
