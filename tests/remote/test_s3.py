@@ -154,7 +154,8 @@ def test_dask_tasks_are_pinned_to_versions(s3):
 def test_a_glob_lists_its_prefix_across_pages_and_each_file_costs_one_request(web):
     arrays = save(*(f"www/b/run/part-{index:02}.npy" for index in range(70)))
     save("www/b/run/other.npy", "www/b/far/part-0.npy")
-    web.page_size, web.script = 30, [None] * 3 + together(48)
+    # Three pages, and the first file, by which the driver is recognised.
+    web.page_size, web.script = 30, [None] * 4 + together(48)
     assert_same(sb.open("s3://b/run/part-*.npy", storage_options=web.s3).read(), arrays)
     assert [r.query["prefix"] for r in web.log if r.query] == ["run/part-"] * 3
     assert len(web.log) == 3 + 70
