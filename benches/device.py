@@ -128,6 +128,7 @@ def measure_device(folder: Path) -> None:
     measure_copies(device, MIB // 16, "64 KiB", 2000)
     measure_stream(device, folder / "large", 8, 64 * MIB, "64 MiB")
     measure_stream(device, folder / "medium", 128, 4 * MIB, "4 MiB")
+    measure_stream(device, folder / "one", 512, MIB, "1 MiB")
     measure_stream(device, folder / "small", 2000, MIB // 16, "64 KiB")
     print("\n| 100,000 cycles of allocate, set and free | Resident growth after 10,000 ", end="")
     print("| Allocations by the driver | Time of a cycle |\n|---|---|---|---|")

@@ -21,7 +21,9 @@ use_own_pocl() {
     local prefix="$PWD/.venv/pocl"
     [[ -d "$prefix/etc/OpenCL/vendors" ]] || return
     export OCL_ICD_VENDORS="$prefix/etc/OpenCL/vendors" OPENCL_DYLIB_PATH="$prefix/lib/libOpenCL.so.1"
-    has_pocl
+    has_pocl && return
+    unset OCL_ICD_VENDORS OPENCL_DYLIB_PATH
+    return 1
 }
 
 install_pocl_with_apt() {

@@ -7,11 +7,11 @@ use crate::driver::{self, Pinned};
 use crate::pool::Lease;
 use crate::{Buffer, Device};
 
-const SLOT_BYTES: usize = 16 << 20;
+pub(crate) const SLOT_BYTES: usize = 16 << 20;
 /// One is filled while the other is sent.
 const SLOTS: usize = 2;
-/// Long copies go in steps, so that sending starts early.
-const STEP_BYTES: usize = 4 << 20;
+/// Long copies go in steps, so that sending starts early and finds the bytes still in the cache.
+pub(crate) const STEP_BYTES: usize = 2 << 20;
 
 /// Sends bytes to a device through pinned staging memory, without waiting for them to arrive.
 ///
@@ -105,7 +105,9 @@ impl Uploader {
     }
 
     fn slot_with_room(&mut self, len: usize) -> Result<&mut Pinned> {
-        if self.slots.back().is_none_or(|slot| slot.room() < len) {
+        // Changing slots early keeps to their fronts, which are in the cache.
+        let is_spent = |slot: &Pinned| slot.room() < len.max(SLOT_BYTES - STEP_BYTES / 2);
+        if self.slots.back().is_none_or(is_spent) {
             let (device, pool) = (&self.device, self.device.pool());
             let new =
                 || Pinned::new(device.context()?, device.transfer_queue()?.clone(), SLOT_BYTES);

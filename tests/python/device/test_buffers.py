@@ -250,6 +250,13 @@ def test_many_cycles_allocate_once(device):
     assert (device.pool.allocations, device.pool.idle) == (1, 4)
 
 
+def test_varied_sizes_need_few_blocks(device, cl):
+    for size in range(4096, 8192, 7):
+        found = as_pyopencl_reads(holding(device, b"\xff" * size), cl)
+        assert found.rstrip(b"\0") == b"\xff" * size and len(found) <= size * 9 // 8
+    assert device.pool.allocations <= 9
+
+
 def test_threads_share_a_pool(device):
     def use(number):
         return content(holding(device, bytes([number]) * 5000)) == bytes([number]) * 5000

@@ -54,8 +54,8 @@ def test_arrays_with_no_axes_and_thousands_of_partitions(device):
 
 
 def test_a_long_stream_reuses_a_few_buffers(device):
-    sparse_npy("a.npy", "u1", (30, 8 << 20))
-    assert sum(1 for _ in sb.open("a.npy", chunks=1).to_device(device)) == 30
+    sparse_npy("a.npy", "u1", (12, 16 << 20))
+    assert sum(1 for _ in sb.open("a.npy", chunks=1).to_device(device)) == 12
     assert device.pool.allocations <= 3 and device.pool.in_use == 0
     stream = sb.open("a.npy", chunks=1).to_device(device)
     next(stream)
@@ -71,7 +71,7 @@ def test_a_partition_past_the_limit_says_how_to_cut_it(device):
 
 def test_a_failed_read_follows_the_good_partitions_and_frees_its_memory(device):
     for name in "ab":
-        np.save(f"{name}.npy", np.ones(8 << 20, "u1"))
+        np.save(f"{name}.npy", np.ones(16 << 20, "u1"))
     stream = sb.open("*.npy").to_device(device)
     Path("b.npy").write_bytes(b"cut")
     assert next(stream).numpy().all()

@@ -99,17 +99,33 @@ impl Pool {
 
     /// A block whose bytes past `size` are zero, and whose others are an earlier buffer's.
     fn take(&self, device: &Device, size: usize) -> Result<Block> {
-        while let Some(mut block) = self.take_idle(size) {
-            if block.becomes_free() {
-                if block.dirty > size {
-                    device.transfer_queue()?.zero(&block.memory, size, block.dirty - size)?;
-                }
-                let usage = &mut self.state.lock().usage;
-                usage.in_use += block.capacity;
-                usage.reuses += 1;
-                return Ok(Block { dirty: size, was_exposed: false, ..block });
-            }
+        let mut block = match self.reuse(size) {
+            Some(block) => block,
+            None => self.new_block(device, size)?,
+        };
+        if block.dirty > size {
+            let cleared = device.transfer_queue()?.zero(&block.memory, size, block.dirty - size);
+            cleared.inspect_err(|_| self.state.lock().usage.in_use -= block.capacity)?;
         }
+        (block.dirty, block.was_exposed) = (size, false);
+        Ok(block)
+    }
+
+    fn reuse(&self, size: usize) -> Option<Block> {
+        let mut fitting = std::iter::from_fn(|| self.take_idle(size));
+        let block = fitting.find_map(|mut block| block.becomes_free().then_some(block))?;
+        let usage = &mut self.state.lock().usage;
+        usage.in_use += block.capacity;
+        usage.reuses += 1;
+        Some(block)
+    }
+
+    fn new_block(&self, device: &Device, wanted: usize) -> Result<Block> {
+        // A near miss shows that sizes vary. Rounding them up then bounds the number of blocks.
+        let near = wanted - wanted / SLACK_DIVISOR..wanted;
+        let varies = self.state.lock().idle.iter().any(|block| near.contains(&block.capacity));
+        let step = if varies { ((1 << wanted.ilog2()) / SLACK_DIVISOR).max(1) } else { 1 };
+        let size = wanted.next_multiple_of(step).min(device.max_buffer_size() as usize);
         let memory = self.allocate(size, || {
             // A CPU's memory is the host's. Asked for as such it is allocated at once, whereas PoCL
             // ends the process if a later allocation fails.

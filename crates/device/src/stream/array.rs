@@ -4,15 +4,17 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use sourcebook_core::{DType, Result, Source};
+use sourcebook_core::{DType, Result, Source, threads};
 
 use super::{Feed, Part, in_partition};
 use crate::pool::Lease;
-use crate::upload::Target;
+use crate::upload::{SLOT_BYTES, STEP_BYTES, Target};
 use crate::{Buffer, DeviceArray, Uploader};
 
-const WINDOW_BYTES: usize = 8 << 20;
+/// A source that gives fewer bytes a second waits on decoding or a network, not on memory.
+const SLOW_RATE: f64 = 1e9;
 /// The most partitions in a window, however small they are.
 const MAX_WINDOW_PARTITIONS: usize = 1024;
 
@@ -21,6 +23,7 @@ struct Windows {
     dtype: DType,
     /// How many elements have been read.
     position: usize,
+    time_reading: Duration,
     /// How many partitions have had a buffer, and how many elements they hold.
     started: (usize, usize),
     filling: VecDeque<Filling>,
@@ -34,15 +37,17 @@ struct Filling {
 
 pub(super) fn feed(source: &Source, dtype: &DType) -> Feed<'static> {
     let (source, dtype) = (source.clone(), dtype.clone());
-    let mut windows =
-        Windows { source, dtype, position: 0, started: (0, 0), filling: VecDeque::new() };
+    let (position, time_reading, started, filling) = Default::default();
+    let mut windows = Windows { source, dtype, position, time_reading, started, filling };
     Box::new(move |uploader| windows.advance(uploader))
 }
 
 impl Windows {
     fn advance(&mut self, uploader: &mut Uploader) -> Result<Option<Vec<Part>>> {
-        let end = self.source.window_end(self.position, WINDOW_BYTES)?;
-        self.start_partitions(end, uploader)?;
+        let end = self.source.window_end(self.position, self.window_bytes())?;
+        if self.filling.is_empty() {
+            self.start_partitions(end, uploader)?;
+        }
         if self.filling.is_empty() {
             return Ok(None);
         }
@@ -54,7 +59,12 @@ impl Windows {
             lease.as_deref().map(|lease| Target { lease, offset, len })
         }));
         if !targets.is_empty() {
-            uploader.scatter(&targets, |out| self.source.read_elements(window.start, out))?;
+            uploader.scatter(&targets, |out| {
+                let start = Instant::now();
+                self.source.read_elements(window.start, out)?;
+                self.time_reading += start.elapsed();
+                Ok(())
+            })?;
         }
         self.position = window.end;
         let whole = self.filling.iter().take_while(|part| part.elements.end <= window.end).count();
@@ -62,14 +72,24 @@ impl Windows {
         Ok(Some(self.filling.drain(..whole).map(part).collect()))
     }
 
-    /// Gives a buffer to each partition that starts before the element `end`.
+    /// A fast source does best in windows that stay in the cache, with a core left for the driver. A slow
+    /// one needs work for every core, and few round trips.
+    fn window_bytes(&self) -> usize {
+        let read = (self.position * self.dtype.size()) as f64;
+        match read < SLOW_RATE * self.time_reading.as_secs_f64() {
+            true => SLOT_BYTES,
+            false => STEP_BYTES.saturating_mul(threads() - 1).clamp(STEP_BYTES, SLOT_BYTES),
+        }
+    }
+
+    /// Gives a buffer to the next partition, and to those after it that end by the element `end`.
     fn start_partitions(&mut self, end: usize, uploader: &Uploader) -> Result<()> {
         while let (index, start) = self.started
-            && (start < end || self.filling.is_empty())
             && self.filling.len() < MAX_WINDOW_PARTITIONS
             && let Some(partition) = self.source.schema().partition(index)
+            && let elements = (start..start + partition.shape.iter().product::<usize>())
+            && (elements.end <= end || self.filling.is_empty())
         {
-            let elements = start..start + partition.shape.iter().product::<usize>();
             let made = Buffer::for_upload(uploader.device(), elements.len() * self.dtype.size());
             let (buffer, lease) = made.map_err(|error| in_partition(index, error))?;
             let array = DeviceArray { buffer, dtype: self.dtype.clone(), shape: partition.shape };

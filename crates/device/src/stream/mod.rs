@@ -59,6 +59,8 @@ type Feed<'a> = Box<dyn FnMut(&mut Uploader) -> Result<Option<Vec<Part>>> + Send
 pub struct Parts<'a> {
     running: Option<(Feed<'a>, Uploader)>,
     ready: VecDeque<Result<Part>>,
+    /// How many of those the last read completed. They are held back, to arrive during the next.
+    newest: usize,
 }
 
 /// Streams each partition of an array, or the numeric columns of each partition of a table.
@@ -102,13 +104,16 @@ pub fn arrays_to_device<'a, G: IntoIterator<Item = Array>>(
 impl<'a> Parts<'a> {
     fn new(feed: Feed<'a>, device: &Device) -> Result<Self> {
         driver::require_own_process()?;
-        Ok(Self { running: Some((feed, Uploader::new(device))), ready: VecDeque::new() })
+        Ok(Self { running: Some((feed, Uploader::new(device))), ready: VecDeque::new(), newest: 0 })
     }
 
     fn advance(&mut self) {
         let Some((feed, uploader)) = &mut self.running else { return };
         match driver::require_own_process().and_then(|()| feed(uploader)) {
-            Ok(Some(parts)) => self.ready.extend(parts.into_iter().map(Ok)),
+            Ok(Some(parts)) => {
+                self.newest = parts.len();
+                self.ready.extend(parts.into_iter().map(Ok));
+            }
             Ok(None) => self.running = None,
             Err(error) => {
                 self.running = None;
@@ -126,10 +131,7 @@ impl Iterator for Parts<'_> {
     type Item = Result<Part>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.ready.is_empty() && self.running.is_some() {
-            self.advance();
-        }
-        if self.ready.len() == 1 {
+        while self.ready.len() <= self.newest && self.running.is_some() {
             self.advance();
         }
         self.ready.pop_front()
