@@ -5,3 +5,4 @@ mod device;
 mod images;
 mod outside_plugins;
 mod stores;
+mod writing;

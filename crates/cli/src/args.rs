@@ -83,13 +83,17 @@ pub(crate) enum Command {
     /// Print a source's first rows
     #[command(after_help = "Examples:
   sourcebook head catalog.yaml weather -n 5 --columns station,temperature
-  sourcebook head scan.npy --rows -3:")]
+  sourcebook head scan.npy --rows -3:
+  sourcebook head run.h5 train --rows -5: --follow")]
     Head {
         #[command(flatten)]
         what: What,
         /// How many rows [default: 10, or all of --rows]
         #[arg(short = 'n', value_name = "N")]
         count: Option<usize>,
+        /// Then print new rows as they come, until stopped; with --json, one on each line
+        #[arg(short, long, conflicts_with = "partition")]
+        follow: bool,
         #[command(flatten)]
         part: Part,
     },
@@ -100,7 +104,7 @@ pub(crate) enum Command {
     Export {
         #[command(flatten)]
         what: What,
-        /// The file to write: .npy, .arrow, .parquet, .csv or .jsonl
+        /// The file to write: .npy, .h5, .arrow, .parquet, .csv or .jsonl
         #[arg(long, value_name = "FILE")]
         to: PathBuf,
         /// In CSV, leave text that a spreadsheet would run as a formula unguarded

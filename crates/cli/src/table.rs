@@ -50,9 +50,19 @@ fn terminal_width() -> Option<usize> {
 
 /// Prints every column in full.
 pub(crate) fn print(columns: &[Column], output: &mut Output) -> Outcome {
-    let widths = Vec::from_iter(columns.iter().map(Column::width));
+    print_at_least(columns, &mut Vec::new(), output)
+}
+
+/// As [`print`], in columns that are at least as wide as those printed before.
+pub(crate) fn print_at_least(
+    columns: &[Column],
+    widths: &mut Vec<usize>,
+    output: &mut Output,
+) -> Outcome {
+    widths.resize(columns.len(), 0);
+    widths.iter_mut().zip(columns).for_each(|(width, column)| *width = column.width().max(*width));
     for row in 0..columns.first().map_or(0, |column| column.cells.len()) {
-        let padded = columns.iter().zip(&widths).map(|(column, width)| {
+        let padded = columns.iter().zip(&*widths).map(|(column, width)| {
             let (cell, padding) =
                 (&column.cells[row], " ".repeat(width - column.cells[row].width()));
             if column.is_numeric { padding + cell } else { format!("{cell}{padding}") }

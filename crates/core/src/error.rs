@@ -12,6 +12,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// A file is missing, or a glob matches nothing.
     NotFound,
+    /// A file exists that was to be new.
+    AlreadyExists,
     /// A file may not be read or written.
     PermissionDenied,
     /// No entry, column or node has that name.
@@ -182,6 +184,7 @@ impl std::error::Error for Error {
 fn kind_of_io(error: &io::Error) -> ErrorKind {
     match error.kind() {
         io::ErrorKind::NotFound => ErrorKind::NotFound,
+        io::ErrorKind::AlreadyExists => ErrorKind::AlreadyExists,
         io::ErrorKind::PermissionDenied => ErrorKind::PermissionDenied,
         io::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
         _ => ErrorKind::Io,

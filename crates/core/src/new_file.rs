@@ -39,6 +39,22 @@ impl NewFile {
         self.temporary.as_file()
     }
 
+    /// Where the file will lie.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Where the file lies until it is committed.
+    pub fn temporary_path(&self) -> &Path {
+        self.temporary.path()
+    }
+
+    /// Gives the file its name, unless another has that by now.
+    pub fn commit_if_absent(self) -> Result<()> {
+        self.temporary.persist_noclobber(&self.path).map_err(|failure| failure.error)?;
+        Ok(())
+    }
+
     /// Gives the file its name.
     pub fn commit(self) -> Result<()> {
         if self.replaces {

@@ -8,11 +8,11 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use sourcebook_core::plugin::NewFile;
+pub use sourcebook_core::plugin::records::to_records;
 use sourcebook_core::{Array, Data, Error, Interrupt, Result, Schema, Selection, Source};
 
-pub use crate::sink::to_records;
 use crate::sink::{Format, Sink};
-pub use crate::text::{Grid, write_json};
+pub use crate::text::{Grid, write_json, write_json_lines};
 
 /// Writes a source, or a selection of it, to a file in bounded memory.
 ///
@@ -79,7 +79,7 @@ impl<'a> Export<'a> {
         Self { on_progress: Box::new(report), ..self }
     }
 
-    /// Writes the format that the path's extension names: `.npy`, `.arrow`, `.parquet`, `.csv` or `.jsonl`.
+    /// Writes the format that the path's extension names: `.npy`, `.h5`, `.arrow`, `.parquet`, `.csv` or `.jsonl`.
     ///
     /// The file appears whole or not at all, and a file that the source reads is never replaced.
     pub fn to_file(mut self, path: impl AsRef<Path>) -> Result<Report> {
@@ -93,8 +93,8 @@ impl<'a> Export<'a> {
             )));
         }
         let target = NewFile::create(path).map_err(at_target)?;
-        let mut sink = format.open(target.file(), &schema, &mut self).map_err(at_target)?;
-        let rows = self.for_each_block(&schema, format != Format::Npy, |data| {
+        let mut sink = format.open(&target, &schema, &mut self).map_err(at_target)?;
+        let rows = self.for_each_block(&schema, !format.takes_parts(&schema), |data| {
             sink.write(data).map_err(at_target)
         })?;
         let guarded_cells = Sink::finish(sink).map_err(at_target)?;

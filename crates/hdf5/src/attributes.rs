@@ -54,6 +54,7 @@ impl Node {
                 has_class && (OF_PYTABLES.contains(&name) || name.starts_with("FIELD_"));
             if is_hidden
                 || OF_NETCDF.contains(&name)
+                || name == crate::write::times::ATTRIBUTE
                 || (is_store && crate::pandas::is_bookkeeping(name))
             {
                 return None;

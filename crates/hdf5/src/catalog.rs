@@ -28,7 +28,8 @@ struct Listing {
 
 fn listed(object: &Object) -> Option<Arc<Listed>> {
     let is_same = |other: &Object| {
-        other.location() == object.location() && other.version() == object.version()
+        let is_settled = !other.is_growing() && !object.is_growing();
+        is_settled && other.location() == object.location() && other.version() == object.version()
     };
     LISTED.lock().iter().filter_map(Weak::upgrade).find(|listed| is_same(listed.file.object()))
 }

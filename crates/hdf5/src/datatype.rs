@@ -29,7 +29,15 @@ pub(crate) struct Dialect<'a> {
 }
 
 pub(crate) fn parse(file: &File, message: &[u8], dialect: Dialect<'_>) -> Result<Type> {
-    Parser { rest: message, dialect, pointer_bytes: file.pointer_bytes() }
+    parse_with(file.pointer_bytes(), message, dialect)
+}
+
+pub(crate) fn parse_with(
+    pointer_bytes: usize,
+    message: &[u8],
+    dialect: Dialect<'_>,
+) -> Result<Type> {
+    Parser { rest: message, dialect, pointer_bytes }
         .datatype(0)
         .ok_or_else(|| Error::invalid_data("its datatype is damaged"))
 }

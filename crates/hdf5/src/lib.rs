@@ -22,6 +22,7 @@ mod plain;
 mod rows;
 mod table;
 mod tree;
+pub mod write;
 
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{

@@ -74,6 +74,7 @@ fn to_python(py: Python<'_>, error: &Error) -> PyErr {
     };
     let class = match error.kind() {
         ErrorKind::NotFound => "NotFoundError",
+        ErrorKind::AlreadyExists => "AlreadyExistsError",
         ErrorKind::PermissionDenied => "PermissionDeniedError",
         ErrorKind::UnknownName => "UnknownNameError",
         ErrorKind::InvalidArgument | ErrorKind::Closed => "InvalidArgumentError",

@@ -9,8 +9,11 @@ mod data;
 mod device;
 mod driver;
 mod filesystem;
+mod hdf5;
 mod plot;
 mod registry;
+mod rows;
+mod series;
 mod source;
 mod storage;
 
@@ -28,8 +31,10 @@ mod _native {
         catalog::Catalog,
         data::{Array, Table},
         device::{Buffer, Device, DeviceParts, Uploader},
+        hdf5::{Hdf5File, Hdf5Node},
         plot::Figure,
         registry::Registry,
+        series::Recorder,
         source::{Blocks, Source},
         storage::Cache,
     };

@@ -27,11 +27,12 @@
 //! |---|---|---|
 //! | `catalog` | YAML catalogs | yes |
 //! | `npy` | the `numpy` driver | yes |
-//! | `hdf5` | the `hdf5` driver | yes |
+//! | `hdf5` | the `hdf5` driver, and the `hdf5` module that writes files | yes |
 //! | `tar` | the `tar_images` driver | yes |
 //! | `csv` | the `csv` driver | no |
 //! | `parquet` | the `parquet` driver | no |
-//! | `export` | the `export` module: `.npy`, Arrow, Parquet, CSV and JSON | no |
+//! | `export` | the `export` module: `.npy`, HDF5, Arrow, Parquet, CSV and JSON | no |
+//! | `series` | the `series` module: training metrics | no |
 //! | `vision` | the `vision` module: decoded images, and batches of them | no |
 //! | `device` | the `device` module: OpenCL buffers | no |
 //! | `plot` | the `plot` module: curves and contact sheets | no |
@@ -48,6 +49,15 @@ pub use sourcebook_device as device;
 pub use sourcebook_export as export;
 #[cfg(feature = "plot")]
 pub use sourcebook_plot as plot;
+#[cfg(feature = "series")]
+pub use sourcebook_series as series;
+
+/// Writing HDF5 files that PyTables takes for its own, and that survive a kill.
+#[cfg(feature = "hdf5")]
+pub mod hdf5 {
+    pub use sourcebook_hdf5::row;
+    pub use sourcebook_hdf5::write::*;
+}
 #[cfg(feature = "vision")]
 pub use sourcebook_vision as vision;
 

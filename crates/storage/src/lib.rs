@@ -23,6 +23,8 @@ mod byte_size;
 mod cache;
 mod error;
 mod glob;
+#[doc(hidden)]
+pub mod growing;
 mod interrupt;
 mod local;
 mod location;

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::is_absent;
+use crate::growing::{GrowingFile, is_being_written};
 use crate::store::{Bytes, Child, Kind, Store};
 use crate::{Error, Interrupt, Location, Object, Result};
 
@@ -55,7 +56,9 @@ impl Store for LocalStore {
         let failed = |error| Error::from_io(location, error);
         // Without the flag, opening a pipe would wait for its writer.
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(location.path());
-        let file = file.map_err(failed)?;
+        // With it, opening fails in the moment for which our HDF5 writer holds a lease.
+        let is_leased = file.as_ref().is_err_and(|e| e.kind() == io::ErrorKind::WouldBlock);
+        let file = if is_leased { File::open(location.path()) } else { file }.map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
         if !metadata.is_file() {
             let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
@@ -68,6 +71,10 @@ impl Store for LocalStore {
         let version = format!("{}-{}.{:09}", stamp.size, stamp.modified.0, stamp.modified.1);
         let is_absolute = location.path().is_absolute();
         let absolute = if is_absolute { location.clone() } else { location.absolute()? };
+        if is_being_written(&file, &start) {
+            let file = GrowingFile::new(absolute, file).map_err(failed)?;
+            return Ok(Object::new(location.clone(), metadata.len(), version, file));
+        }
         let file = LocalFile { location: absolute, stamp, start, kept: OnceLock::new() };
         Ok(Object::new(location.clone(), metadata.len(), version, file))
     }

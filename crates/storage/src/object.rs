@@ -55,9 +55,20 @@ impl Object {
         &self.0.location
     }
 
-    /// The size in bytes.
+    /// The size in bytes. It rises in a file that [is growing](Self::is_growing).
     pub fn size(&self) -> u64 {
-        self.0.size
+        self.0.bytes.grown_size().unwrap_or(self.0.size)
+    }
+
+    /// Whether Sourcebook's HDF5 writer had the file open when this was opened. Its rows then stay as
+    /// they are, but its metadata moves on, and must not be cached.
+    pub fn is_growing(&self) -> bool {
+        self.0.bytes.grown_size().is_some()
+    }
+
+    /// Fails if an array of fixed shape has been written to since a growing file was opened.
+    pub fn require_no_overwrite(&self) -> Result<()> {
+        self.0.bytes.require_no_overwrite()
     }
 
     /// Opaque text that changes when the file does.

@@ -54,6 +54,15 @@ pub(crate) trait Bytes: Send + Sync {
         Ok(())
     }
 
+    /// The size by now, of a file that is being added to.
+    fn grown_size(&self) -> Option<u64> {
+        None
+    }
+
+    fn require_no_overwrite(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Whatever first bytes came along when the file was opened.
     fn start(&self) -> &[u8] {
         &[]

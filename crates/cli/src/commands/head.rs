@@ -5,11 +5,11 @@ use crate::args::Part;
 use crate::output::{Outcome, Output, note};
 use crate::table::{self, Column};
 
-const DEFAULT_ROWS: usize = 10;
+pub(super) const DEFAULT_ROWS: usize = 10;
 /// All text is built before any is printed, so that an error leaves none behind.
 const MAX_VALUES: usize = 1 << 24;
 /// People are shown no more of an array's row than this many values.
-const MAX_ROW_VALUES: usize = 256;
+pub(super) const MAX_ROW_VALUES: usize = 256;
 /// Rows larger than this are not read whole just to show their first values.
 const LARGE_ROW_BYTES: usize = 1 << 20;
 

@@ -3,6 +3,7 @@ mod catalog;
 mod check;
 mod devices;
 mod export;
+mod follow;
 mod head;
 mod inspect;
 pub(crate) mod plot;
@@ -28,7 +29,12 @@ pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) ->
             catalog::describe(&open_catalog(&catalog)?, &entry, &mapping(&parameters), output)
         }
         Command::Inspect { what } => inspect::run(what.open(opener)?.schema(), output),
-        Command::Head { what, count, part } => head::run(&what.open(opener)?, count, &part, output),
+        Command::Head { what, count, follow: true, part } => {
+            follow::run(what.open(opener)?, &opener.registry, count, &part, output)
+        }
+        Command::Head { what, count, follow: false, part } => {
+            head::run(&what.open(opener)?, count, &part, output)
+        }
         Command::Export { what, to, raw_text, part } => {
             export::run(&what.open(opener)?, &part, &to, raw_text, output)
         }

@@ -5,6 +5,7 @@ mod column_buffers;
 mod columns;
 mod element;
 pub(crate) mod memory;
+pub mod records;
 mod strings;
 mod table;
 

@@ -71,6 +71,12 @@ impl StoredType {
         &self.dtype
     }
 
+    /// The same bytes under a type of the same layout, such as times in place of their counts.
+    #[must_use]
+    pub fn viewed_as(&self, dtype: DType) -> Self {
+        Self { dtype, fix: self.fix.clone() }
+    }
+
     /// How each field of a record is stored. Any other type has none.
     pub fn fields(&self) -> Vec<Self> {
         let mut fixes = match &self.fix {

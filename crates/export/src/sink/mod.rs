@@ -1,20 +1,19 @@
 //! One sink for each file format.
 
 mod arrow;
+mod hdf5;
 mod lines;
 mod npy;
 mod parquet;
-mod records;
 
-use std::fs::File;
 use std::path::Path;
 
+use sourcebook_core::plugin::NewFile;
 use sourcebook_core::{Data, Error, ErrorKind, Result, Schema};
 
-pub use self::records::to_records;
 use crate::Export;
 
-/// The most values in a row of any format but `.npy`, which alone can write part of a row.
+/// The most values in a row of a format that cannot write part of one.
 const MAX_ROW_VALUES: usize = 1 << 26;
 
 pub(crate) trait Sink {
@@ -28,18 +27,21 @@ pub(crate) trait Sink {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
     Npy,
+    Hdf5,
     Arrow,
     Parquet,
     Csv,
     JsonLines,
 }
 
-const EXTENSIONS: [(&str, Format); 5] = [
+const EXTENSIONS: [(&str, Format); 7] = [
     ("npy", Format::Npy),
     ("arrow", Format::Arrow),
     ("parquet", Format::Parquet),
     ("csv", Format::Csv),
     ("jsonl", Format::JsonLines),
+    ("h5", Format::Hdf5),
+    ("hdf5", Format::Hdf5),
 ];
 
 impl Format {
@@ -53,16 +55,26 @@ impl Format {
         })
     }
 
+    /// Whether a block may be part of a row.
+    pub(crate) fn takes_parts(self, schema: &Schema) -> bool {
+        self == Self::Npy || (self == Self::Hdf5 && hdf5::takes_parts(schema))
+    }
+
     pub(crate) fn open<'f>(
         self,
-        file: &'f File,
+        target: &'f NewFile,
         schema: &Schema,
         export: &mut Export<'_>,
     ) -> Result<Box<dyn Sink + 'f>> {
-        if let Self::Npy = self {
-            return Ok(Box::new(npy::NpySink::new(file, schema, export)?));
+        if !self.takes_parts(schema) {
+            check_width(schema)?;
         }
-        check_width(schema)?;
+        let file = target.file();
+        match self {
+            Self::Npy => return Ok(Box::new(npy::NpySink::new(file, schema, export)?)),
+            Self::Hdf5 => return Ok(Box::new(hdf5::Hdf5Sink::new(target, schema, export)?)),
+            _ => {}
+        }
         let empty = schema.empty_data()?;
         Ok(match self {
             Self::Arrow => Box::new(arrow::ArrowSink::new(file, empty.into_table()?.schema())?),

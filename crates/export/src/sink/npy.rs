@@ -2,10 +2,11 @@ use std::fs::File;
 use std::io::Write;
 
 use arrow_array::{RecordBatch, StructArray};
+use sourcebook_core::plugin::records;
 use sourcebook_core::{Array, DType, Data, Error, ErrorKind, Record, Result, Schema};
 use sourcebook_npy::encode_header;
 
-use super::{Sink, records};
+use super::Sink;
 use crate::Export;
 
 /// Records are padded to their longest text, so a few rows may take much room.

@@ -4,19 +4,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, downcast_dictionary_array};
 use arrow_schema::{DataType, TimeUnit as ArrowUnit};
-use sourcebook_core::{Error, Result, TimeBase, TimeUnit};
+use sourcebook_core::plugin::records::time_unit;
+use sourcebook_core::{Error, Result, TimeBase};
 
 use super::cell::{Cell, Float};
 use super::time::iso_8601;
-
-pub(crate) fn time_unit(unit: ArrowUnit) -> TimeUnit {
-    TimeUnit::from(match unit {
-        ArrowUnit::Second => TimeBase::Second,
-        ArrowUnit::Millisecond => TimeBase::Millisecond,
-        ArrowUnit::Microsecond => TimeBase::Microsecond,
-        ArrowUnit::Nanosecond => TimeBase::Nanosecond,
-    })
-}
 
 impl<'a> Cell<'a> {
     pub(crate) fn of_column(column: &'a dyn Array, row: usize) -> Result<Self> {

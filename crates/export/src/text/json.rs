@@ -30,6 +30,16 @@ pub fn write_json(data: &Data, mut out: impl Write) -> Result<()> {
     Ok(out.write_all(if grid.num_rows() == 0 { b"]" } else { b"\n]" })?)
 }
 
+/// Writes each row as [`write_json`] does, on a line of its own and with no list around them.
+pub fn write_json_lines(data: &Data, mut out: impl Write) -> Result<()> {
+    let (grid, mut lines) = (Grid::new(data), Vec::new());
+    for row in 0..grid.num_rows() {
+        write_json_row(&grid, row, matches!(data, Data::Table(_)), &mut lines)?;
+        lines.push(b'\n');
+    }
+    Ok(out.write_all(&lines)?)
+}
+
 /// Records are objects if `with_names`, and else lists.
 pub(crate) fn write_json_row(
     grid: &Grid<'_>,
@@ -74,7 +84,7 @@ fn write_elements(
     Ok(())
 }
 
-pub(super) fn write_cell(cell: &Cell<'_>, with_names: bool, out: &mut Vec<u8>) {
+pub(crate) fn write_cell(cell: &Cell<'_>, with_names: bool, out: &mut Vec<u8>) {
     match cell {
         Cell::Null => out.extend(b"null"),
         Cell::Bool(flag) => write_scalar(flag, out),

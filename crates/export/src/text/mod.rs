@@ -7,9 +7,8 @@ mod grid;
 mod json;
 mod time;
 
-pub(crate) use self::arrow::time_unit;
 pub(crate) use self::cell::Cell;
 pub(crate) use self::csv::CsvLines;
 pub use self::grid::Grid;
-pub use self::json::write_json;
-pub(crate) use self::json::write_json_row;
+pub(crate) use self::json::{write_cell, write_json_row};
+pub use self::json::{write_json, write_json_lines};

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use sourcebook_core::plugin::storage::PerProcess;
 use sourcebook_core::{Error, ErrorKind, Result};
 
+pub(crate) use self::read::chunk_origins;
 use crate::codec::Pipeline;
 use crate::datatype::{self, Dialect, Type};
 use crate::encoding::Encoding;
 use crate::format::{Chunk, Chunking, File, Layout};
 use crate::meaning::Meaning;
 use crate::tree::Node;
+use crate::write::times;
 
 /// A piece of work ends on a chunk border unless that makes it larger than this.
 const MAX_PIECE_BYTES: usize = 32 << 20;
@@ -32,6 +34,8 @@ pub(crate) struct Dataset {
     chunk_shape: Vec<usize>,
     pipeline: Pipeline,
     fill: Option<Vec<u8>>,
+    /// Whether our writer could change its values in a live file.
+    takes_slices: bool,
     /// Listed by the first read, so that opening stays cheap.
     chunks: PerProcess<Option<Arc<Vec<Chunk>>>>,
 }
@@ -51,6 +55,10 @@ impl Dataset {
         )?;
         if class.as_deref() == Some("VLARRAY") {
             element.meaning = flavoured(element.meaning, node, encoding);
+        }
+        if let Some(units) = node.text(times::ATTRIBUTE) {
+            element.stored =
+                element.stored.viewed_as(times::restore(element.stored.dtype(), &units)?);
         }
         let size = element.size().unwrap_or(usize::MAX);
         let span =
@@ -83,6 +91,7 @@ impl Dataset {
             file: file.clone(),
             place: place.to_owned(),
             layout: described.layout,
+            takes_slices: matches!(class.as_deref(), None | Some("CARRAY")),
             chunks: PerProcess::default(),
             element,
             chunk_shape,

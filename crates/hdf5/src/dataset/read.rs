@@ -169,7 +169,7 @@ impl Dataset {
     ) -> Result<()> {
         let (chunks, size, chunk_shape) = (self.chunks(chunking)?, self.size(), &self.chunk_shape);
         let (mut written, mut has_holes) = (Vec::new(), false);
-        for origin in chunk_origins(region, chunk_shape) {
+        for origin in chunk_origins(&region.origin, &region.shape, chunk_shape) {
             let axes = origin.iter().zip(chunk_shape).zip(&self.shape);
             let number =
                 axes.fold(0, |number, ((at, len), whole)| number * whole.div_ceil(*len) + at / len);
@@ -245,7 +245,11 @@ impl Dataset {
             (own, buffer) = buffer.split_at_mut(run.iter().map(|(_, len, _)| len).sum());
             ranges.extend((!own.is_empty()).then_some((run[0].0, own)));
         }
-        Ok(self.file.object().read_ranges(&mut ranges)?)
+        self.file.object().read_ranges(&mut ranges)?;
+        if self.takes_slices {
+            self.file.object().require_no_overwrite()?;
+        }
+        Ok(())
     }
 }
 
@@ -256,17 +260,16 @@ fn find(chunks: &[Chunk], number: usize) -> Option<&Chunk> {
     chunks.get(number).filter(|chunk| chunk.number == number).or_else(search)
 }
 
-/// Where each chunk that a region touches starts, in C order.
-fn chunk_origins<'a>(
-    region: &'a Region,
+/// Where each chunk that a box touches starts, in C order.
+pub(crate) fn chunk_origins<'a>(
+    corner: &'a [usize],
+    shape: &'a [usize],
     chunk_shape: &'a [usize],
 ) -> impl Iterator<Item = Vec<usize>> + 'a {
-    let first =
-        Vec::from_iter(region.origin.iter().zip(chunk_shape).map(|(at, len)| at - at % len));
+    let first = Vec::from_iter(corner.iter().zip(chunk_shape).map(|(at, len)| at - at % len));
     std::iter::successors(Some(first.clone()), move |origin| {
-        let has_next = |&axis: &usize| {
-            origin[axis] + chunk_shape[axis] < region.origin[axis] + region.shape[axis]
-        };
+        let has_next =
+            |&axis: &usize| origin[axis] + chunk_shape[axis] < corner[axis] + shape[axis];
         let axis = (0..origin.len()).rfind(has_next)?;
         Some([&origin[..axis], &[origin[axis] + chunk_shape[axis]], &first[axis + 1..]].concat())
     })

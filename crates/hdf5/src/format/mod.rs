@@ -30,7 +30,7 @@ pub(crate) use self::chunk_index::Chunk;
 use self::cursor::{Cursor, Widths, damaged};
 pub(crate) use self::header::Header;
 pub(crate) use self::links::{Link, Links};
-pub(crate) use self::node::{Chunking, Filter, Layout};
+pub(crate) use self::node::{Chunking, Dataspace, Filter, Layout, dataspace, fill, filters};
 use self::pages::Pages;
 
 pub(crate) const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";

@@ -23,10 +23,10 @@ pub(crate) struct Description {
 }
 
 #[derive(Default)]
-pub(super) struct Dataspace {
-    pub(super) shape: Vec<usize>,
+pub(crate) struct Dataspace {
+    pub(crate) shape: Vec<usize>,
     /// How far each axis may grow; `None` is without end.
-    limits: Vec<Option<usize>>,
+    pub(crate) limits: Vec<Option<usize>>,
 }
 
 pub(crate) enum Layout {
@@ -82,22 +82,11 @@ impl File {
             Some(space) => (space.shape.clone(), self.layout(&required(LAYOUT)?, space)?),
             None => (vec![0], Layout::Unwritten),
         };
-        let mut filters = Vec::new();
-        if let Some(data) = self.message(header, FILTERS)? {
-            let pipeline =
-                parsed("filter pipeline", &data, |c| filter_pipeline::parse(c, 8, 8, data.len()))?;
-            let all = pipeline.filters.into_iter();
-            filters.extend(all.map(|own| Filter {
-                id: own.id,
-                name: own.name,
-                values: own.client_data,
-            }));
-        }
+        let filters =
+            self.message(header, FILTERS)?.map_or(Ok(Vec::new()), |data| filters(&data))?;
         let fill = match (self.message(header, FILL_VALUE)?, self.message(header, OLD_FILL_VALUE)?)
         {
-            (Some(data), _) => {
-                parsed("fill value", &data, |c| fill_value::parse_new(c, 8, 8, 0))?.value
-            }
+            (Some(data), _) => fill(&data)?,
             (_, Some(data)) => {
                 parsed("fill value", &data, |c| fill_value::parse_old(c, 8, 8, data.len()))?.value
             }
@@ -106,22 +95,8 @@ impl File {
         Ok(Description { shape, datatype: required(DATATYPE)?.into_owned(), layout, filters, fill })
     }
 
-    /// `None` is the dataspace of no elements at all.
     pub(super) fn dataspace(&self, message: &[u8]) -> Result<Option<Dataspace>> {
-        let width = self.widths().length;
-        let space = parsed("dataspace", message, |c| dataspace::parse(c, 8, width as u8, 0))?;
-        let limits = space.max_dims.as_ref().unwrap_or(&space.dims);
-        if space.dims.len() > MAX_RANK
-            || space.dims.iter().zip(limits).any(|(len, limit)| len > limit)
-        {
-            return Err(Error::invalid_data("its shape exceeds its own maximum"));
-        }
-        let size = |len: &u64| usize::try_from(*len).unwrap_or(usize::MAX);
-        let endless = u64::MAX >> (64 - 8 * width);
-        Ok((space.dataspace_type != DataspaceType::Null).then(|| Dataspace {
-            shape: space.dims.iter().map(size).collect(),
-            limits: limits.iter().map(|limit| (*limit < endless).then(|| size(limit))).collect(),
-        }))
+        dataspace(message, self.widths().length)
     }
 
     fn layout(&self, message: &[u8], space: Dataspace) -> Result<Layout> {
@@ -197,4 +172,31 @@ impl File {
             has_raw_edges,
         }))
     }
+}
+
+/// `None` is the dataspace of no elements at all. `width` is the bytes of a length.
+pub(crate) fn dataspace(message: &[u8], width: usize) -> Result<Option<Dataspace>> {
+    let space = parsed("dataspace", message, |c| dataspace::parse(c, 8, width as u8, 0))?;
+    let limits = space.max_dims.as_ref().unwrap_or(&space.dims);
+    if space.dims.len() > MAX_RANK || space.dims.iter().zip(limits).any(|(len, limit)| len > limit)
+    {
+        return Err(Error::invalid_data("its shape exceeds its own maximum"));
+    }
+    let size = |len: &u64| usize::try_from(*len).unwrap_or(usize::MAX);
+    let endless = u64::MAX >> (64 - 8 * width);
+    Ok((space.dataspace_type != DataspaceType::Null).then(|| Dataspace {
+        shape: space.dims.iter().map(size).collect(),
+        limits: limits.iter().map(|limit| (*limit < endless).then(|| size(limit))).collect(),
+    }))
+}
+
+pub(crate) fn filters(message: &[u8]) -> Result<Vec<Filter>> {
+    let pipeline =
+        parsed("filter pipeline", message, |c| filter_pipeline::parse(c, 8, 8, message.len()))?;
+    let all = pipeline.filters.into_iter();
+    Ok(all.map(|own| Filter { id: own.id, name: own.name, values: own.client_data }).collect())
+}
+
+pub(crate) fn fill(message: &[u8]) -> Result<Option<Vec<u8>>> {
+    Ok(parsed("fill value", message, |c| fill_value::parse_new(c, 8, 8, 0))?.value)
 }

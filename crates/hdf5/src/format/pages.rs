@@ -16,6 +16,9 @@ pub(super) struct Pages(PerProcess<HashMap<u64, Vec<u8>>>);
 impl Pages {
     /// The bytes of ranges that lie within the file. All missing pages come in one round trip.
     pub(super) fn read(&self, object: &Object, ranges: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
+        if object.is_growing() {
+            return read_all(object, ranges);
+        }
         let size = if object.is_remote() { REMOTE_PAGE_BYTES } else { LOCAL_PAGE_BYTES };
         let numbers = |range: &Range<u64>| match range.is_empty() {
             true => 0..0,

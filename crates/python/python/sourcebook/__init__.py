@@ -17,6 +17,7 @@ from ._cache import Cache
 from ._catalog import Catalog, open_catalog
 from ._driver import ArraySchema, Driver, TableSchema
 from ._errors import (
+    AlreadyExistsError,
     ChangedError,
     Error,
     InternalError,
@@ -40,12 +41,15 @@ from ._threads import set_threads, threads
 
 if TYPE_CHECKING:
     from . import device as device
+    from . import hdf5 as hdf5
+    from . import series as series
 
-_SUBMODULES = ("device",)
+_SUBMODULES = ("device", "hdf5", "series")
 
 __version__ = _native.VERSION
 
 __all__ = [
+    "AlreadyExistsError",
     "ArraySchema",
     "Cache",
     "Catalog",

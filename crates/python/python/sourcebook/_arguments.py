@@ -49,6 +49,17 @@ def file_name(path: Path) -> str:
         raise WrongTypeError(str(error)) from None
 
 
+def text(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise WrongTypeError(f"{name} must be text, not {type(value).__name__}")
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise InvalidArgumentError(f"{name} is not valid Unicode") from None
+    return value
+
+
 def integer(value: SupportsIndex, name: str) -> int:
     try:
         return operator.index(value)

@@ -13,6 +13,10 @@ class NotFoundError(Error, FileNotFoundError):
     """A file is missing, or a glob matches nothing."""
 
 
+class AlreadyExistsError(Error, FileExistsError):
+    """A file exists that was to be new."""
+
+
 class PermissionDeniedError(Error, PermissionError):
     """A file may not be read or written."""
 

@@ -2,23 +2,22 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Date32Type;
-use arrow_array::{Array, RecordBatch, StructArray};
-use arrow_schema::{DataType, Field as Column, Fields};
-use sourcebook_core::plugin::{NUMPY_TYPE_KEY, copy_strided};
-use sourcebook_core::{DType, Error, Field, Interrupt, Record, Result, Table, TimeBase};
+use arrow_array::{Array, RecordBatch, StructArray, downcast_dictionary_array};
+use arrow_schema::{DataType, Field as Column, Fields, TimeUnit as ArrowUnit};
 
-use crate::text::{Cell, time_unit};
+use crate::plugin::{NUMPY_TYPE_KEY, copy_strided};
+use crate::{DType, Error, Field, Interrupt, Record, Result, Table, TimeBase, TimeUnit};
 
 const NOT_A_TIME: i64 = i64::MIN;
 
 /// A table as a one-dimensional array of records, as an export to `.npy` writes it.
-pub fn to_records(table: &Table) -> Result<sourcebook_core::Array> {
+pub fn to_records(table: &Table) -> Result<crate::Array> {
     let batches = Vec::from_iter(table.batches().iter().cloned().map(StructArray::from));
     let narrowest = widen(&RecordBatch::new_empty(table.schema().clone()).into(), None)?;
     let dtype = DType::Record(
         batches.iter().try_fold(narrowest, |record, rows| widen(rows, Some(&record)))?,
     );
-    let mut records = sourcebook_core::Array::zeros(dtype.clone(), &[table.num_rows()])?;
+    let mut records = crate::Array::zeros(dtype.clone(), &[table.num_rows()])?;
     let mut filled = 0;
     for rows in &batches {
         Interrupt::check()?;
@@ -26,6 +25,49 @@ pub fn to_records(table: &Table) -> Result<sourcebook_core::Array> {
         filled += rows.len() * dtype.size();
     }
     Ok(records)
+}
+
+/// NumPy's unit for one of Arrow's.
+pub fn time_unit(unit: ArrowUnit) -> TimeUnit {
+    TimeUnit::from(match unit {
+        ArrowUnit::Second => TimeBase::Second,
+        ArrowUnit::Millisecond => TimeBase::Millisecond,
+        ArrowUnit::Microsecond => TimeBase::Microsecond,
+        ArrowUnit::Nanosecond => TimeBase::Nanosecond,
+    })
+}
+
+/// A value that is no fixed number of bytes in Arrow.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the kinds are what their names say")]
+pub enum Cell<'a> {
+    Bool(bool),
+    Text(&'a str),
+    Bytes(&'a [u8]),
+    /// A missing value, or one of another type.
+    Other,
+}
+
+impl<'a> Cell<'a> {
+    /// The value in a row, through any dictionary.
+    pub fn of(column: &'a dyn Array, row: usize) -> Self {
+        match column.data_type() {
+            _ if column.is_null(row) => Self::Other,
+            DataType::Boolean => Self::Bool(column.as_boolean().value(row)),
+            DataType::Utf8 => Self::Text(column.as_string::<i32>().value(row)),
+            DataType::LargeUtf8 => Self::Text(column.as_string::<i64>().value(row)),
+            DataType::Utf8View => Self::Text(column.as_string_view().value(row)),
+            DataType::Binary => Self::Bytes(column.as_binary::<i32>().value(row)),
+            DataType::LargeBinary => Self::Bytes(column.as_binary::<i64>().value(row)),
+            DataType::BinaryView => Self::Bytes(column.as_binary_view().value(row)),
+            DataType::FixedSizeBinary(_) => Self::Bytes(column.as_fixed_size_binary().value(row)),
+            _ => downcast_dictionary_array! {
+                column => column.key(row).map_or(Self::Other, |key| Self::of(column.values(), key)),
+                _ => Self::Other
+            },
+        }
+    }
 }
 
 /// The text, bytes or complex type that a column was made from, if it says so.
@@ -40,7 +82,7 @@ fn declared(column: &Column) -> Option<DType> {
 }
 
 /// Whether the columns' types alone tell how wide a record is.
-pub(super) fn has_fixed_width(columns: &Fields) -> bool {
+pub fn has_fixed_width(columns: &Fields) -> bool {
     columns.iter().all(|column| match column.data_type() {
         DataType::Struct(fields) => has_fixed_width(fields),
         DataType::FixedSizeList(item, _) => has_fixed_width(&Fields::from([item.clone()])),
@@ -49,7 +91,7 @@ pub(super) fn has_fixed_width(columns: &Fields) -> bool {
 }
 
 /// The record type that holds these rows, and all that `so_far` holds.
-pub(super) fn widen(rows: &StructArray, so_far: Option<&Record>) -> Result<Record> {
+pub fn widen(rows: &StructArray, so_far: Option<&Record>) -> Result<Record> {
     let fields =
         rows.fields().iter().zip(rows.columns()).enumerate().map(|(index, (column, values))| {
             let (mut item, mut values, mut shape) = (column, values, Vec::new());
@@ -74,12 +116,12 @@ pub(super) fn widen(rows: &StructArray, so_far: Option<&Record>) -> Result<Recor
 
 fn element_type(values: &dyn Array, so_far: Option<DType>) -> Result<DType> {
     let longest = |least: usize| {
-        (0..values.len()).try_fold(least, |longest, row| -> Result<usize> {
-            Ok(longest.max(match Cell::of_column(values, row)? {
+        (0..values.len()).fold(least, |longest, row| {
+            longest.max(match Cell::of(values, row) {
                 Cell::Text(text) => text.chars().count(),
                 Cell::Bytes(bytes) => bytes.len(),
                 _ => 0,
-            }))
+            })
         })
     };
     let least = if let Some(DType::Bytes(len) | DType::Unicode(len)) = so_far { len } else { 1 };
@@ -90,10 +132,10 @@ fn element_type(values: &dyn Array, so_far: Option<DType>) -> Result<DType> {
     };
     Ok(match (data_type, so_far) {
         (DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View, _) => {
-            DType::Unicode(longest(least)?)
+            DType::Unicode(longest(least))
         }
         (DataType::Binary | DataType::LargeBinary | DataType::BinaryView, _) => {
-            DType::Bytes(longest(least)?)
+            DType::Bytes(longest(least))
         }
         (other, _) if other != values.data_type() => return Err(no_numpy_type(values)),
         (DataType::FixedSizeBinary(len), _) => DType::Void(*len as usize),
@@ -121,13 +163,9 @@ fn no_numpy_type(values: &dyn Array) -> Error {
     ))
 }
 
-/// Writes each value into zeroed memory, `stride` bytes after the last.
-pub(super) fn store(
-    values: &dyn Array,
-    dtype: &DType,
-    out: &mut [u8],
-    stride: usize,
-) -> Result<()> {
+/// Writes each value into zeroed memory, `stride` bytes after the last. `dtype` must be what [`widen`]
+/// gives, though fields may lie anywhere, and text may be stored as UTF-8 bytes.
+pub fn store(values: &dyn Array, dtype: &DType, out: &mut [u8], stride: usize) -> Result<()> {
     let (rows, size) = (values.len(), dtype.size());
     if rows == 0 || size == 0 {
         return Ok(());
@@ -154,7 +192,18 @@ pub(super) fn store(
             };
         }
         (DataType::Struct(_), DType::Record(record)) => {
-            for (field, column) in record.fields().iter().zip(values.as_struct().columns()) {
+            for (at, field) in record.fields().iter().enumerate() {
+                let record = values.as_struct();
+                let is_in_order =
+                    record.fields().get(at).is_some_and(|own| *own.name() == field.name);
+                let column = if is_in_order {
+                    record.columns().get(at)
+                } else {
+                    record.column_by_name(&field.name)
+                };
+                let column = column.ok_or_else(|| {
+                    Error::unknown_name("column", &field.name, record.column_names())
+                })?;
                 let stored = store(column, &field.dtype, &mut out[field.offset..], stride);
                 stored.map_err(|error| error.at(format!("column '{}'", field.name)))?;
             }
@@ -185,7 +234,7 @@ pub(super) fn store(
             );
         }
         _ => (0..rows).try_for_each(|row| {
-            store_cell(Cell::of_column(values, row)?, dtype, &mut out[row * stride..][..size])
+            store_cell(Cell::of(values, row), dtype, &mut out[row * stride..][..size])
         })?,
     }
     if let Some(null) = null.filter(|_| values.null_count() > 0) {
@@ -208,8 +257,9 @@ fn null_bytes(dtype: &DType) -> Option<Vec<u8>> {
 }
 
 fn store_cell(cell: Cell<'_>, dtype: &DType, out: &mut [u8]) -> Result<()> {
-    let (bytes, ends_in_zero) = match cell {
+    let (bytes, ends_in_zero): (Vec<u8>, _) = match cell {
         Cell::Bool(flag) => (vec![u8::from(flag)], false),
+        Cell::Text(text) if matches!(dtype, DType::Bytes(_)) => (text.into(), text.ends_with('\0')),
         Cell::Text(text) => {
             (text.chars().flat_map(|c| u32::from(c).to_ne_bytes()).collect(), text.ends_with('\0'))
         }

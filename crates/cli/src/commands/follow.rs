@@ -1,0 +1,174 @@
+//! `head --follow`: the first rows, and then whatever is appended.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use sourcebook::export::{Grid, write_json_lines};
+use sourcebook::{Data, Error, ErrorKind, Registry, Result, Selection, Source};
+
+use super::head::{DEFAULT_ROWS, MAX_ROW_VALUES};
+use crate::args::Part;
+use crate::output::{Failure, Outcome, Output, note};
+use crate::table::{self, Column};
+
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// A run that starts again replaces the file, and makes its nodes a moment later.
+const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_LANDMARKS: usize = 4096;
+const VALUES_AT_ONCE: usize = 1 << 16;
+
+pub(super) fn run(
+    first: Source,
+    registry: &Registry,
+    count: Option<usize>,
+    part: &Part,
+    output: &mut Output,
+) -> Outcome {
+    let (length, rows) = (length(&first)?, part.row_range(&first)?);
+    let count = count.unwrap_or(if part.rows.is_some() { usize::MAX } else { DEFAULT_ROWS });
+    let mut follower = Follower {
+        selection: part.all_rows(),
+        next: rows.start,
+        first_row: rows.start,
+        landmarks: VecDeque::new(),
+        names: Vec::new(),
+        widths: Vec::new(),
+    };
+    let head_end = rows.end.min(length).min(rows.start.saturating_add(count));
+    let landmark = landmark(&first, length)?;
+    if head_end <= rows.start {
+        follower.print_block(&first.schema_of(&follower.selection)?.empty_data()?, output)?;
+    }
+    follower.print(&first, rows.start..head_end, output)?;
+    if head_end.max(rows.start) < length.min(rows.end) {
+        note(&format!("… {} rows left out; new ones follow", length.min(rows.end) - head_end));
+    }
+    follower.reach(length.max(rows.start), landmark);
+
+    let (config, mut pause, mut last_success) =
+        (first.config().clone(), SHORTEST_PAUSE, Instant::now());
+    // An open reader keeps the writer from compressing.
+    drop(first);
+    let has_end = part.rows.is_some_and(|(_, end)| end.is_some_and(|end| end >= 0));
+    let end = if has_end { rows.end } else { usize::MAX };
+    while follower.next < end {
+        std::thread::sleep(pause);
+        let started = Instant::now();
+        let source = registry.open(&config);
+        pause = (10 * started.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        match source
+            .map_err(Failure::from)
+            .and_then(|source| follower.catch_up(&source, end, output))
+        {
+            Ok(()) => last_success = Instant::now(),
+            Err(Failure::Error(error)) if may_pass(&error) && last_success.elapsed() < PATIENCE => {
+            }
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok(())
+}
+
+fn may_pass(error: &Error) -> bool {
+    use ErrorKind::*;
+    matches!(error.kind(), Changed | NotFound | UnknownName | InvalidArgument | InvalidData | Io)
+}
+
+fn length(source: &Source) -> Result<usize> {
+    let has_axes = source.schema().shape().is_none_or(|shape| !shape.is_empty());
+    let length = source.schema().num_rows().filter(|_| has_axes);
+    length.ok_or_else(|| {
+        Error::invalid_argument("--follow needs a source that knows its number of rows")
+    })
+}
+
+struct Follower {
+    selection: Selection,
+    next: usize,
+    first_row: usize,
+    /// The last row at each look, by which a run that went back to a checkpoint is noticed.
+    landmarks: VecDeque<(usize, Data)>,
+    names: Vec<String>,
+    widths: Vec<usize>,
+}
+
+fn read_row(source: &Source, row: usize) -> Result<Data> {
+    source.read_selection(&Selection::all().rows(row..=row))
+}
+
+/// The last of the rows before `end`.
+fn landmark(source: &Source, end: usize) -> Result<Option<(usize, Data)>> {
+    end.checked_sub(1).map(|row| Ok((row, read_row(source, row)?))).transpose()
+}
+
+impl Follower {
+    fn catch_up(&mut self, source: &Source, end: usize, output: &mut Output) -> Outcome {
+        let (length, mut kept) = (length(source)?, self.landmarks.len());
+        while let Some((row, seen)) = kept.checked_sub(1).map(|last| &self.landmarks[last])
+            && (*row >= length || read_row(source, *row)? != *seen)
+        {
+            kept -= 1;
+        }
+        if kept < self.landmarks.len() {
+            self.landmarks.truncate(kept);
+            // Rows between two landmarks may have been written anew, so they are printed again.
+            self.next =
+                self.landmarks.back().map_or(self.first_row.min(length), |(row, _)| row + 1);
+            note(&format!("note: rows were taken back; going on from row {}", self.next));
+        }
+        self.print(source, self.next..end.min(length), output)
+    }
+
+    fn reach(&mut self, end: usize, landmark: Option<(usize, Data)>) {
+        self.next = end;
+        self.landmarks.extend(
+            landmark.filter(|(row, _)| self.landmarks.back().is_none_or(|(last, _)| last < row)),
+        );
+        self.landmarks.drain(..self.landmarks.len().saturating_sub(MAX_LANDMARKS));
+    }
+
+    /// Reads before it prints, so that no row is printed twice or lost if the file changes meanwhile.
+    fn print(&mut self, source: &Source, rows: Range<usize>, output: &mut Output) -> Outcome {
+        let row_values: usize =
+            source.schema().shape().unwrap_or_default().iter().skip(1).product();
+        let step = (VALUES_AT_ONCE / row_values.max(1)).max(1);
+        for start in rows.clone().step_by(step) {
+            let end = rows.end.min(start + step);
+            let (data, landmark) = (
+                source.read_selection(&self.selection.clone().rows(start..end))?,
+                landmark(source, end)?,
+            );
+            self.print_block(&data, output)?;
+            self.reach(end, landmark);
+        }
+        output.finish()
+    }
+
+    fn print_block(&mut self, data: &Data, output: &mut Output) -> Outcome {
+        if output.wants_json {
+            let mut lines = Vec::new();
+            write_json_lines(data, &mut lines)?;
+            return if lines.is_empty() {
+                Ok(())
+            } else {
+                output.json_text(&String::from_utf8_lossy(&lines))
+            };
+        }
+        let grid = Grid::new(data);
+        let most = if let Data::Array(_) = data { MAX_ROW_VALUES } else { usize::MAX };
+        let names = Vec::from_iter((0..grid.num_columns().min(most)).map(|index| grid.name(index)));
+        let mut columns = Vec::new();
+        for (index, name) in names.iter().enumerate() {
+            let mut column = Column::text(Some(name).filter(|_| names != self.names));
+            for row in 0..grid.num_rows() {
+                let (text, is_number) = grid.display(row, index)?;
+                column.push(&text, is_number);
+            }
+            columns.push(column);
+        }
+        self.names = names;
+        table::print_at_least(&columns, &mut self.widths, output)
+    }
+}

@@ -1,0 +1,150 @@
+//! HDF5, as PyTables writes it: one node, compressed with zlib so that every reader takes it.
+
+mod column;
+mod table;
+
+use serde_json::Value;
+use sourcebook_core::plugin::{NewFile, Region};
+use sourcebook_core::{Array, DType, Data, Result, Schema};
+use sourcebook_hdf5::write::{Attribute, CArray, Compression, EArray, File, Node, Options, Values};
+
+use self::table::TableNodes;
+use super::Sink;
+use crate::Export;
+
+const PATH: &str = "/data";
+/// An array with larger rows is written part by part, into a node that cannot grow.
+const MAX_ROW_BYTES: usize = 32 << 20;
+
+pub(super) struct Hdf5Sink {
+    file: File,
+    target: Target,
+}
+
+enum Target {
+    Table(TableNodes),
+    Rows(EArray),
+    /// With the source's shape, and how many elements have come.
+    Parts(CArray, Vec<usize>, usize),
+    /// An array of no axes, which comes whole, and the source's description.
+    Scalar(Box<Schema>),
+    Empty,
+}
+
+/// The element type and shape of an array that PyTables can keep as one.
+fn plain_array(schema: &Schema) -> Option<(&DType, &[usize])> {
+    schema.dtype().zip(schema.shape()).filter(|(dtype, _)| dtype.as_record().is_none())
+}
+
+/// Whether blocks may be parts of a row.
+pub(super) fn takes_parts(schema: &Schema) -> bool {
+    plain_array(schema).is_some_and(|(dtype, shape)| {
+        shape.iter().skip(1).product::<usize>() * dtype.size() > MAX_ROW_BYTES
+    })
+}
+
+/// PyTables has no opaque type, so such bytes become an axis.
+fn stored(dtype: &DType, shape: &[usize]) -> (DType, Vec<usize>) {
+    match dtype {
+        DType::Void(len) => (DType::UInt8, [shape, &[*len]].concat()),
+        other => (other.clone(), shape.to_vec()),
+    }
+}
+
+fn values<'a>(dtype: &DType, shape: &[usize], bytes: &'a [u8]) -> Result<Values<'a>> {
+    let (dtype, shape) = stored(dtype, shape);
+    Values::from_bytes(dtype, &shape, bytes)
+}
+
+fn options() -> Options {
+    Options::new().compression(Compression::zlib())
+}
+
+impl Hdf5Sink {
+    pub(super) fn new(target: &NewFile, schema: &Schema, export: &mut Export<'_>) -> Result<Self> {
+        let file = File::staged(target)?;
+        let target = match plain_array(schema).map(|(dtype, shape)| (shape, stored(dtype, shape))) {
+            None => Target::Table(TableNodes::create(&file, schema, export)?),
+            Some(([], _)) => Target::Scalar(Box::new(schema.clone())),
+            Some((_, (dtype, shape)))
+                if shape[1..].contains(&0) || (shape[0] == 0 && takes_parts(schema)) =>
+            {
+                file.create_array(PATH, Values::from_bytes(dtype, &shape, &[])?, "")?;
+                Target::Empty
+            }
+            Some((whole, (dtype, shape))) if takes_parts(schema) => Target::Parts(
+                file.create_carray(PATH, &shape, &dtype, &options())?,
+                whole.to_vec(),
+                0,
+            ),
+            Some((_, (dtype, shape))) => Target::Rows(file.create_earray(
+                PATH,
+                &[&[0], &shape[1..]].concat(),
+                &dtype,
+                &options(),
+            )?),
+        };
+        file.find(PATH)?.iter().try_for_each(|node| describe(node, schema))?;
+        Ok(Self { file, target })
+    }
+}
+
+/// Keeps the source's title, and the metadata that is plain text or a number.
+fn describe(node: &Node, schema: &Schema) -> Result<()> {
+    for (name, value) in schema.metadata() {
+        let value: Attribute = match value {
+            Value::String(text) => text.as_str().into(),
+            Value::Bool(flag) => (*flag).into(),
+            number => {
+                let integer =
+                    number.as_i64().map(Attribute::from).or(number.as_u64().map(Attribute::from));
+                let Some(value) = integer.or(number.as_f64().map(Attribute::from)) else {
+                    continue;
+                };
+                value
+            }
+        };
+        use sourcebook_core::ErrorKind::{InvalidArgument, TooLarge};
+        match node.set_attribute(if name == "title" { "TITLE" } else { name }, value) {
+            // A name that PyTables reserves, or more text than an attribute holds.
+            Err(error) if matches!(error.kind(), InvalidArgument | TooLarge) => {}
+            other => other?,
+        }
+    }
+    Ok(())
+}
+
+fn whole(array: &Array) -> Result<Values<'_>> {
+    values(array.dtype(), array.shape(), array.as_bytes())
+}
+
+impl Sink for Hdf5Sink {
+    fn write(&mut self, data: Data) -> Result<()> {
+        match &mut self.target {
+            Target::Table(nodes) => {
+                data.into_table()?.batches().iter().try_for_each(|batch| nodes.write(batch))
+            }
+            Target::Rows(node) => node.append(whole(&data.into_array()?)?),
+            Target::Parts(node, shape, done) => {
+                let block = data.into_array()?;
+                let (dtype, mut bytes) = (block.dtype(), block.as_bytes());
+                for region in Region::cover(shape, *done..*done + bytes.len() / dtype.size()) {
+                    let own = bytes.split_off(..region.count() * dtype.size()).unwrap_or_default();
+                    let mut origin = region.origin.clone();
+                    origin.extend(matches!(dtype, DType::Void(_)).then_some(0));
+                    node.write(&origin, values(dtype, &region.shape, own)?)?;
+                    *done += region.count();
+                }
+                Ok(())
+            }
+            Target::Scalar(schema) => {
+                describe(&self.file.create_array(PATH, whole(&data.into_array()?)?, "")?, schema)
+            }
+            Target::Empty => Ok(()),
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Result<usize> {
+        self.file.close().map(|()| 0)
+    }
+}

@@ -1,0 +1,158 @@
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use sourcebook_core::ndarray::{ArrayD, ArrayViewD, Axis};
+use sourcebook_core::plugin::Shape;
+use sourcebook_core::{Error, Result};
+
+use crate::{Recorder, Value, Writes};
+
+type Reduce = Box<dyn Fn(ArrayViewD<'_, f64>) -> Result<ArrayD<f64>> + Send + Sync>;
+
+/// Reduces every N values to one, which goes to another series under the last one's index.
+///
+/// Values that make no full N are held in memory, and dropped unless [`Recorder::flush`] is called.
+pub struct Accumulator {
+    series: Box<dyn Recorder>,
+    every: usize,
+    reduce: Option<Reduce>,
+    held: Mutex<Held>,
+}
+
+#[derive(Clone, Default)]
+struct Held {
+    indexes: Vec<Vec<i64>>,
+    /// Of each value.
+    shape: Vec<usize>,
+    numbers: Vec<f64>,
+}
+
+impl Accumulator {
+    /// Reduces by the mean, which for arrays is taken element by element.
+    pub fn new(series: impl Recorder + 'static, every: usize) -> Result<Self> {
+        if every == 0 {
+            return Err(Error::invalid_argument(
+                "an accumulator reduces every 1 or more values, not 0",
+            ));
+        }
+        Ok(Self { series: Box::new(series), every, reduce: None, held: Mutex::default() })
+    }
+
+    /// Reduces by a function instead, which gets the values along the first axis.
+    #[must_use]
+    pub fn reduce(
+        self,
+        function: impl Fn(ArrayViewD<'_, f64>) -> Result<ArrayD<f64>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { reduce: Some(Box::new(function)), ..self }
+    }
+
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Hands on a copy of what is held, and `taken` of those values are then let go. No lock is kept
+    /// meanwhile, since the caller's function may do anything.
+    fn hand_on<'s>(&'s self, held: Held, taken: usize, writes: &mut Writes<'s>) -> Result<()> {
+        let Some(index) = held.indexes.last() else { return Ok(()) };
+        let shape = [&[held.indexes.len()], &*held.shape].concat();
+        let values =
+            ArrayViewD::from_shape(shape, &held.numbers).map_err(Error::invalid_argument)?;
+        let reduced = match &self.reduce {
+            Some(function) => function(values)?,
+            None => values.sum_axis(Axis(0)) / held.indexes.len() as f64,
+        };
+        self.series.prepare(index, &reduced.view().into(), writes)?;
+        writes.push(move || {
+            let mut held = self.held();
+            let (taken, size) = (taken.min(held.indexes.len()), held.size());
+            held.indexes.drain(..taken);
+            held.numbers.drain(..taken * size);
+            Ok(())
+        });
+        Ok(())
+    }
+}
+
+impl Held {
+    fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn check(&self, value: &ArrayViewD<'_, f64>) -> Result<()> {
+        if self.indexes.is_empty()
+            || self.shape == value.shape()
+            || (self.size(), value.len()) == (1, 1)
+        {
+            return Ok(());
+        }
+        let (expected, found) = (Shape(&self.shape), Shape(value.shape()));
+        Err(Error::invalid_argument(format!(
+            "the accumulator holds values of shape {expected}, not {found}"
+        )))
+    }
+
+    fn push(&mut self, index: Vec<i64>, value: &ArrayViewD<'_, f64>) -> Result<()> {
+        self.check(value)?;
+        if self.indexes.is_empty() {
+            self.shape = value.shape().to_vec();
+        }
+        self.indexes.push(index);
+        self.numbers.extend(value);
+        Ok(())
+    }
+}
+
+impl Recorder for Accumulator {
+    fn check(&self, index: &[i64], value: Option<&Value<'_>>) -> Result<()> {
+        // The caller's function may turn single numbers into several.
+        self.series
+            .check(index, value.filter(|value| self.reduce.is_none() || value.count() != 1))?;
+        value.map_or(Ok(()), |value| self.held().check(&value.to_array()?.view()))
+    }
+
+    fn prepare<'s>(
+        &'s self,
+        index: &[i64],
+        value: &Value<'_>,
+        writes: &mut Writes<'s>,
+    ) -> Result<()> {
+        self.check(index, Some(value))?;
+        let (index, value) = (index.to_vec(), value.to_array()?.into_owned());
+        let full = Some(self.held())
+            .filter(|held| held.indexes.len() + 1 >= self.every)
+            .map(|held| held.clone());
+        let Some(mut full) = full else {
+            writes.push(move || self.held().push(index, &value.view()));
+            return Ok(());
+        };
+        let taken = full.indexes.len();
+        full.push(index, &value.view())?;
+        self.hand_on(full, taken, writes)
+    }
+
+    fn last_index(&self) -> Result<Option<Vec<i64>>> {
+        self.series.last_index()
+    }
+
+    fn truncate_after(&self, index: &[i64]) -> Result<()> {
+        self.series.truncate_after(index)?;
+        let mut held = self.held();
+        let kept = held.indexes.iter().rposition(|own| **own <= *index).map_or(0, |last| last + 1);
+        let size = held.size();
+        held.indexes.truncate(kept);
+        held.numbers.truncate(kept * size);
+        Ok(())
+    }
+
+    fn flush(&self) -> Result<()> {
+        let (held, mut writes) = (self.held().clone(), Writes::default());
+        let taken = held.indexes.len();
+        self.hand_on(held, taken, &mut writes)?;
+        writes.run()?;
+        self.series.flush()
+    }
+
+    fn keeps_rows(&self) -> bool {
+        self.series.keeps_rows()
+    }
+}

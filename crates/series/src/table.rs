@@ -1,0 +1,173 @@
+//! The series that are one table.
+
+use sourcebook_core::{DType, Error, ErrorKind, Result};
+use sourcebook_hdf5::write::{File, Mode, Options, Table, Values};
+
+use crate::recorder::delegate_all;
+use crate::value::require_count;
+use crate::{Layout, Recorder, Value, Width, Writes};
+
+/// How many rows are read at a time, on the way back from the end.
+const ROWS_AT_ONCE: usize = 1 << 16;
+
+/// Several named values a row.
+#[derive(Clone, Debug)]
+pub struct Series {
+    table: Table,
+    row_type: DType,
+    index_len: usize,
+    value_count: usize,
+    index_width: Width,
+    value_width: Width,
+}
+
+impl Series {
+    /// Makes the table. In [`Mode::Append`], one that exists with the same columns is resumed.
+    pub fn new(
+        file: &File,
+        name: &str,
+        value_names: impl IntoIterator<Item = impl Into<String>>,
+        layout: &Layout,
+    ) -> Result<Self> {
+        let value_names = Vec::from_iter(value_names.into_iter().map(Into::into));
+        let (path, row_type) = (layout.path(name)?, layout.row_type(&value_names)?);
+        let table = match resumable(file, &path, &row_type)? {
+            Some(table) => table,
+            None => {
+                let options = Options::new().title(&layout.title).compression(layout.compression);
+                file.create_table(&path, &row_type, &options)?
+            }
+        };
+        let (index_len, value_count) = (layout.index_names.len(), value_names.len());
+        let Layout { index_width, value_width, .. } = *layout;
+        Ok(Self { table, row_type, index_len, value_count, index_width, value_width })
+    }
+
+    /// Its table, for attributes and indexes.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        error.at(format!("series {}", self.table.path()))
+    }
+
+    fn index_of<'r>(&self, row: &'r [u8]) -> impl Iterator<Item = i64> + use<'r> {
+        let is_narrow = self.index_width == Width::Bits32;
+        let narrow = row.as_chunks().0.iter().map(|bytes| i32::from_ne_bytes(*bytes).into());
+        let wide = row.as_chunks().0.iter().map(|bytes| i64::from_ne_bytes(*bytes));
+        let (narrow_len, wide_len) =
+            if is_narrow { (self.index_len, 0) } else { (0, self.index_len) };
+        narrow.take(narrow_len).chain(wide.take(wide_len))
+    }
+}
+
+/// The table to go on with, if there is one.
+pub(crate) fn resumable(file: &File, path: &str, row_type: &DType) -> Result<Option<Table>> {
+    let Some(node) = file.find(path)?.filter(|_| file.mode() == Mode::Append) else {
+        return Ok(None);
+    };
+    let table = Table::try_from(node)?;
+    let columns = |dtype: &DType| {
+        let fields = dtype.as_record().into_iter().flat_map(|record| record.fields());
+        Vec::from_iter(fields.map(|field| match field.count() {
+            1 if field.shape.is_empty() => format!("{} {}", field.name, field.dtype),
+            count => format!("{} {count} of {}", field.name, field.dtype),
+        }))
+    };
+    let (found, wanted) = (columns(&table.dtype()?), columns(row_type));
+    if found != wanted {
+        let (path, found, wanted) = (table.path(), found.join(", "), wanted.join(", "));
+        return Err(Error::invalid_argument(format!(
+            "series {path} exists with the columns ({found}), not ({wanted})"
+        )));
+    }
+    // Refused now if it cannot be added to, and not at the first step.
+    table.append(Values::from_bytes(row_type.clone(), &[0], &[])?).map(|()| Some(table))
+}
+
+impl Recorder for Series {
+    fn check(&self, index: &[i64], value: Option<&Value<'_>>) -> Result<()> {
+        let check = || {
+            require_count("index number", self.index_len, index.len())?;
+            let is_too_large =
+                |n: &&i64| self.index_width == Width::Bits32 && i32::try_from(**n).is_err();
+            if let Some(number) = index.iter().find(is_too_large) {
+                return Err(Error::invalid_argument(format!(
+                    "the index {number} is out of range for int32"
+                )));
+            }
+            if self.table.file().is_closed() {
+                return Err(Error::new(
+                    ErrorKind::Closed,
+                    "the file is closed, or this is a forked child",
+                ));
+            }
+            value.map_or(Ok(()), |value| require_count("value", self.value_count, value.count()))
+        };
+        check().map_err(|error| self.locate(error))
+    }
+
+    fn prepare<'s>(
+        &'s self,
+        index: &[i64],
+        value: &Value<'_>,
+        writes: &mut Writes<'s>,
+    ) -> Result<()> {
+        self.check(index, Some(value))?;
+        let mut row = Vec::with_capacity(self.row_type.size());
+        index.iter().for_each(|number| match self.index_width {
+            Width::Bits32 => row.extend((*number as i32).to_ne_bytes()),
+            Width::Bits64 => row.extend(number.to_ne_bytes()),
+        });
+        value.for_each(&mut |number| match self.value_width {
+            Width::Bits32 => row.extend((number as f32).to_ne_bytes()),
+            Width::Bits64 => row.extend(number.to_ne_bytes()),
+        });
+        writes
+            .push(move || self.table.append(Values::from_bytes(self.row_type.clone(), &[], &row)?));
+        Ok(())
+    }
+
+    fn last_index(&self) -> Result<Option<Vec<i64>>> {
+        let Some(last) = self.table.num_rows()?.checked_sub(1) else { return Ok(None) };
+        let row = self.table.read(last..last + 1)?;
+        let row = Values::from(&row).to_array(&self.row_type)?;
+        Ok(Some(self.index_of(row.as_bytes()).collect()))
+    }
+
+    fn truncate_after(&self, index: &[i64]) -> Result<()> {
+        self.check(index, None)?;
+        let mut end = self.table.num_rows()?;
+        while end > 0 {
+            let start = end.saturating_sub(ROWS_AT_ONCE);
+            let rows = Values::from(&self.table.read(start..end)?).to_array(&self.row_type)?;
+            let mut rows = rows.as_bytes().chunks_exact(self.row_type.size());
+            if let Some(last) = rows.rposition(|row| self.index_of(row).le(index.iter().copied())) {
+                return self.table.truncate(start + last + 1);
+            }
+            end = start;
+        }
+        self.table.truncate(0)
+    }
+}
+
+/// One named value a row.
+#[derive(Clone, Debug)]
+pub struct ErrorSeries(Series);
+
+impl ErrorSeries {
+    /// As [`Series::new`].
+    pub fn new(file: &File, name: &str, error_name: &str, layout: &Layout) -> Result<Self> {
+        Series::new(file, name, [error_name], layout).map(Self)
+    }
+
+    /// Its table, for attributes and indexes.
+    pub fn table(&self) -> &Table {
+        self.0.table()
+    }
+}
+
+impl Recorder for ErrorSeries {
+    delegate_all!(self => self.0);
+}

@@ -1,0 +1,132 @@
+"""`export --to x.h5`, judged by PyTables and h5py."""
+
+import datetime
+import decimal
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import sourcebook as sb
+from support import (
+    DEMO,
+    assert_same,
+    fails,
+    output,
+    picture,
+    read_array,
+    read_table,
+    run,
+    values,
+    write_tar,
+)
+from written import pytables
+
+
+@pytest.mark.parametrize("dtype", ["?", ">i2", "f2", "c16", "S4"])
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 0), (30_000, 3)])
+def test_arrays(dtype, shape):
+    np.save("a.npy", expected := values(dtype, shape))
+    output("export", "a.npy", "--to", "x.h5")
+    with pytables("x.h5") as theirs, h5py.File("x.h5") as other:
+        assert np.array_equal(theirs.root.data.read(), expected) and np.array_equal(
+            other["data"][()], expected
+        )
+    assert_same(read_array("x.h5"), expected)
+
+
+def test_rows_too_large_for_one_block():
+    expected = np.arange(2 * 3 * 1_500_000, dtype="f8").reshape(2, 3, -1)
+    np.save("a.npy", expected)
+    output("export", "a.npy", "--to", "x.h5")
+    with pytables("x.h5") as theirs:
+        assert np.array_equal(theirs.root.data.read(), expected)
+
+
+def test_records_text_and_opaque_bytes():
+    np.save(
+        "r.npy",
+        expected := values([("a", "u1"), ("b", "f8", 2), ("in", [("z", "c8")]), ("s", "S5")], 9),
+    )
+    output("export", "r.npy", "--rows", "2:", "--to", "x.h5")
+    assert_same(read_array("x.h5"), expected[2:])
+    np.save("u.npy", np.array(["é日😀", ""]))
+    np.save("v.npy", np.array([b"a\0", b"bc"], "V2"))
+    for name, stored in [("u", ["é日😀".encode(), b""]), ("v", [[97, 0], [98, 99]])]:
+        output("export", f"{name}.npy", "--to", "x.h5")
+        with pytables("x.h5") as theirs:
+            assert theirs.root.data.read().tolist() == stored
+
+
+def test_a_table_keeps_its_values_and_pytables_appends_to_it():
+    output("export", DEMO, "weather", "--to", "x.h5")
+    assert read_table("x.h5").to_pylist() == read_table(DEMO, "weather").to_pylist()
+    with pytables("x.h5", "a") as theirs:
+        count = theirs.root.data.nrows
+        theirs.root.data.append(theirs.root.data[:2])
+    assert read_table("x.h5").num_rows == count + 2
+
+
+def test_every_kind_of_column_finds_a_place():
+    table = pa.table(
+        {
+            "n": [1, None],
+            "x": [None, 0.5],
+            "word": pa.array(["nan", None]).dictionary_encode(),
+            "km/h": [3, 4],
+            "when": pa.array([datetime.datetime(2021, 3, 4), None], pa.timestamp("ms")),
+            "price": [decimal.Decimal("1.50"), decimal.Decimal("-2.25")],
+            "blob": [b"a\0", b""],
+            "list": [[1, 2], None],
+            "tags": [["a"], []],
+        }
+    )
+    pq.write_table(table, "t.parquet")
+    result = run("export", "t.parquet", "--to", "x.h5")
+    assert result.returncode == 0 and all(
+        name in result.stderr for name in ["n_missing", "km_h", "/data_blob", "JSON"]
+    )
+    found = read_table("x.h5", "data").to_pydict()
+    assert found.pop("x")[1] == 0.5 and found.pop("when") == table["when"].to_pylist()
+    assert found == {
+        "n": [1, 0],
+        "n_missing": [False, True],
+        "word": ["nan", ""],
+        "word_missing": [False, True],
+        "km_h": [3, 4],
+        "price": ["1.50", "-2.25"],
+        "list_missing": [False, True],
+    }
+    with pytables("x.h5") as theirs:
+        assert theirs.root.data_blob.read() == [b"a\0", b""]
+        assert [list(row) for row in theirs.root.data_list] == [[1, 2], []]
+        assert list(map(json.loads, theirs.root.data_tags)) == [["a"], []]
+
+
+def test_images_and_csv():
+    write_tar("set/cat.tar", {"1.png": picture(1) + bytes(5000)})
+    write_tar("set/dog.tar", {"2.png": picture(2)})
+    Path("t.csv").write_text("name,n\nété,1\nb,2\n")
+    output("export", "set", "--to", "images.h5")
+    output("export", "t.csv", "--to", "csv.h5")
+    with pytables("images.h5") as theirs:
+        assert list(theirs.root.data.col("label")) == [0, 1] and theirs.root.data_image[
+            1
+        ] == picture(2)
+    assert read_table("csv.h5").to_pydict() == {"name": ["été", "b"], "n": [1, 2]}
+
+
+def test_a_failed_export_leaves_the_old_file():
+    np.save("wide.npy", np.zeros(2, np.longdouble))
+    Path("x.h5").write_text("old")
+    fails("export", "wide.npy", "--to", "x.h5", saying=["writing x.h5", "no portable type"])
+    assert Path("x.h5").read_text() == "old" and len(list(Path().iterdir())) == 2
+
+
+def test_a_file_that_is_being_written_is_not_replaced():
+    with sb.hdf5.File("x.h5", "w"):
+        fails("export", DEMO, "weather", "--to", "x.h5", saying="another writer")
