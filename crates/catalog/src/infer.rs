@@ -64,10 +64,10 @@ impl Survey<'_> {
             .driver_of(folder)
             .and_then(|driver| self.open(&driver, &[folder.to_full_text()], &Mapping::new()).ok());
         if let Some(source) = whole.filter(|source| {
-            source.has_samples()
-                || source.files().is_ok_and(|all| {
-                    all.iter().any(|f| f.location().parent().as_ref() != Some(folder))
-                })
+            source.files().is_ok_and(|all| {
+                (source.has_samples() && all.len() > 1)
+                    || all.iter().any(|f| f.location().parent().as_ref() != Some(folder))
+            })
         }) {
             let taken = Vec::from_iter(source.files()?.iter().map(|file| file.location().clone()));
             files.retain(|file| !taken.contains(file));

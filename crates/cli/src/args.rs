@@ -163,6 +163,20 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FOLDER", global = true)]
         folder: Option<PathBuf>,
     },
+    /// Build an image archive's index ahead of its use
+    #[command(after_help = "Examples:
+  sourcebook index train/
+  sourcebook index catalog.yaml imagenet --to imagenet.index --classes-to classes.txt")]
+    Index {
+        #[command(flatten)]
+        what: What,
+        /// Also write a portable index, for the `index` argument on other machines
+        #[arg(long, value_name = "FILE")]
+        to: Option<PathBuf>,
+        /// Also write the classes, one a line, for the `class_map` argument of another split
+        #[arg(long, value_name = "FILE")]
+        classes_to: Option<PathBuf>,
+    },
     /// List the drivers and their arguments
     #[command(after_help = "Example:
   sourcebook drivers --json")]

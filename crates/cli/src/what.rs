@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sourcebook::{Error, Mapping, Result, Selection, Source};
+use sourcebook::{Error, Mapping, Result, Selection, Source, SourceConfig};
 
 use crate::args::{Part, What};
 use crate::opener::Opener;
@@ -14,6 +14,14 @@ pub(crate) fn mapping(pairs: &[(String, String)]) -> Mapping {
 
 impl What {
     pub(crate) fn open(&self, opener: &Opener<'_>) -> Result<Source> {
+        self.open_with(opener, |config| config)
+    }
+
+    pub(crate) fn open_with(
+        &self,
+        opener: &Opener<'_>,
+        adjust: impl FnOnce(SourceConfig) -> SourceConfig,
+    ) -> Result<Source> {
         let _progress = Progress::start("Opening");
         let (registry, mut config) = (opener.registry, opener.config(&self.path));
         config.driver.clone_from(&self.driver);
@@ -21,7 +29,7 @@ impl What {
             config =
                 registry.open_catalog(&config)?.configure(entry, &mapping(&self.parameters))?;
         }
-        registry.open(&config.with_args(&mapping(&self.args)))
+        registry.open(&adjust(config.with_args(&mapping(&self.args))))
     }
 }
 

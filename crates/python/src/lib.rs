@@ -16,6 +16,7 @@ mod rows;
 mod series;
 mod source;
 mod storage;
+mod vision;
 
 use pyo3::prelude::*;
 
@@ -37,6 +38,7 @@ mod _native {
         series::Recorder,
         source::{Blocks, Source},
         storage::Cache,
+        vision::{Batches, transform_image},
     };
 
     #[pymodule_export]

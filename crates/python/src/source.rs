@@ -131,8 +131,30 @@ impl Source {
     }
 
     fn sample<'py>(&self, py: Python<'py>, index: usize) -> PyResult<(Bound<'py, PyBytes>, i64)> {
-        call(py, || self.0.sample(index))
-            .map(|sample| (PyBytes::new(py, &sample.bytes), sample.label))
+        let Ok(Some(len)) = self.0.sample_len(index) else {
+            let sample = call(py, || self.0.sample(index))?;
+            return Ok((PyBytes::new(py, &sample.bytes), sample.label));
+        };
+        let mut label = 0;
+        let read = |out: &mut [u8]| call(py, || self.0.sample_into(index, out));
+        Ok((PyBytes::new_with(py, len, |out| read(out).map(|own| label = own))?, label))
+    }
+
+    fn samples<'py>(
+        &self,
+        py: Python<'py>,
+        indices: Vec<usize>,
+    ) -> PyResult<Vec<(Bound<'py, PyBytes>, i64)>> {
+        let samples = call(py, || self.0.samples(&indices))?;
+        Ok(samples.into_iter().map(|it| (PyBytes::new(py, &it.bytes), it.label)).collect())
+    }
+
+    fn sample_place(&self, py: Python<'_>, index: usize) -> PyResult<String> {
+        call(py, || self.0.sample_place(index))
+    }
+
+    fn write_index(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        call(py, || self.0.write_index(path))
     }
 
     fn classes(&self, py: Python<'_>) -> PyResult<Vec<String>> {

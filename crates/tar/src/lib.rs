@@ -1,14 +1,27 @@
-//! The `tar_images` driver: a folder with one tar of images for each class, read where it lies.
+//! The `tar_images` driver: labelled images in tars, read where they lie.
+//!
+//! Opening a source goes through the modules in this order: `files` finds the tars; `scan` makes a
+//! block of `record`s for each one that `index` does not know yet; `classes` numbers what they hold,
+//! and `rows` puts it in order.
 
+mod class_map;
+mod classes;
+mod files;
 mod index;
 mod natural;
+mod options;
+mod record;
+mod report;
+mod rows;
 mod scan;
 mod source;
+mod tar_file;
 
 use sourcebook_core::Result;
 use sourcebook_core::plugin::{Args, DataSource, Driver, Probe, field_names};
 
-/// The `tar_images` driver. Its arguments are `class_order` and `sample_order`.
+/// The `tar_images` driver. Its arguments are `class_map`, `layout`, `class_order`, `sample_order`,
+/// `index` and `on_error`.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct TarImagesDriver;
@@ -19,24 +32,24 @@ impl Driver for TarImagesDriver {
     }
 
     fn description(&self) -> &str {
-        "A folder with one tar of images for each class"
+        "Images in class tars, class folders or WebDataset shards"
     }
 
     fn arguments(&self) -> Option<Vec<&str>> {
-        Some(field_names::<index::Options>())
+        Some(field_names::<options::Options>())
     }
 
     fn recognizes(&self, probe: &Probe<'_>) -> bool {
         match probe.start {
-            Some(_) => index::is_tar(probe.location),
+            Some(_) => files::is_tar(probe.location),
             None => probe
                 .storage
                 .files_in(probe.location)
-                .is_ok_and(|all| all.iter().any(index::is_tar)),
+                .is_ok_and(|all| all.iter().any(files::is_tar)),
         }
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
-        Ok(Box::new(source::TarImages::new(index::Index::build(args)?)?))
+        Ok(Box::new(source::TarImages::open(args)?))
     }
 }

@@ -8,10 +8,13 @@ use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, mem, process, thread};
 
+use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::{Error, ErrorKind, Interrupt, Result, threads, with_threads};
 
 use crate::Batch;
 use crate::batch::Epoch;
+
+const MAX_NOTICES: usize = 10;
 
 /// The batches of one epoch, from [`Loader::batches`](crate::Loader::batches).
 ///
@@ -44,6 +47,15 @@ impl Batches {
         self.skipped
     }
 
+    fn count(&mut self, fault: &Error) {
+        self.skipped += 1;
+        match self.skipped {
+            ..MAX_NOTICES => notice(format!("skipped {fault}")),
+            MAX_NOTICES => notice(format!("skipped {fault}; further ones are only counted")),
+            _ => {}
+        }
+    }
+
     fn wait(&mut self) -> Result<Result<Batch>> {
         let under_way = self.under_way.get_mut().unwrap_or_else(PoisonError::into_inner);
         if under_way.process != process::id() {
@@ -65,7 +77,7 @@ impl Iterator for Batches {
         }
         Some(self.wait().and_then(|batch| {
             self.remaining.start += 1;
-            batch.inspect(|batch| self.skipped += batch.skipped.len())
+            batch.inspect(|batch| batch.skipped.iter().for_each(|fault| self.count(fault)))
         }))
     }
 

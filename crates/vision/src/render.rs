@@ -100,12 +100,16 @@ impl Resampler {
         let across = span(crop.left, crop.size.width, part.size.width, resized.width);
         let down = span(crop.top, crop.size.height, part.size.height, resized.height);
         let (from, to) = ((pixels, part.size), (out, crop.size));
-        if interpolation == Interpolation::Bilinear {
-            return resize(&mut self.resizer, FilterType::Bilinear, from, [across, down], to);
+        let filter = match interpolation {
+            Interpolation::Bilinear => FilterType::Bilinear,
+            Interpolation::Bicubic => FilterType::CatmullRom,
+        };
+        // The resizer's vertical pass comes first. But the bicubic filter overshoots and each pass
+        // clips, so at sharp edges only Pillow's order gives Pillow's values.
+        if interpolation == Interpolation::Bilinear || pillow_starts_vertically(part.size, *resized)
+        {
+            return resize(&mut self.resizer, filter, from, [across, down], to);
         }
-        // This filter overshoots, and each pass clips. To give Pillow's values at sharp edges, the
-        // passes must run in its order, which is not the resizer's own.
-        let filter = FilterType::CatmullRom;
         let reach = 2.0 * (down.1 / f64::from(crop.size.height)).max(1.0) + 1.0;
         let first = (down.0 - reach).max(0.0).floor();
         let end = (down.0 + down.1 + reach).ceil().min(part.size.height.into());
@@ -115,6 +119,12 @@ impl Resampler {
         let spans = [(0.0, size.width.into()), (down.0 - first, down.1.min(end - down.0))];
         resize(&mut self.resizer, filter, (narrowed, size), spans, to)
     }
+}
+
+/// It does, from version 13 on, where an image loses more than twice as many rows as columns.
+fn pillow_starts_vertically(from: Size, to: Size) -> bool {
+    let loss = |from: u32, to: u32| i64::from(from) - i64::from(to);
+    loss(from.height, to.height) > 2 * loss(from.width, to.width).max(0)
 }
 
 fn resize(

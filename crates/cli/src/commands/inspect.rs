@@ -1,5 +1,6 @@
-use sourcebook::Schema;
+use serde_json::Value;
 use sourcebook::plugin::Shape;
+use sourcebook::{Mapping, Schema};
 
 use super::{Fields, plain};
 use crate::output::{Outcome, Output};
@@ -7,6 +8,8 @@ use crate::table;
 
 /// How many runs of equal chunks are shown for an axis.
 const MAX_RUNS: usize = 6;
+/// How many classes are shown; `--json` has all.
+const MAX_CLASSES: usize = 30;
 
 pub(super) fn run(schema: &Schema, output: &mut Output) -> Outcome {
     let json = schema.to_json();
@@ -33,10 +36,24 @@ pub(super) fn run(schema: &Schema, output: &mut Output) -> Outcome {
         "columns",
         columns.map(|column| (plain(&column["name"]), plain(&column["type"]))),
     );
-    fields.push_mapping("metadata", &json["metadata"]);
+    let mut metadata = schema.metadata().clone();
+    if let Some(counts) = schema.metadata().get("class_counts").and_then(Value::as_object) {
+        metadata.retain(|key, _| !matches!(key.as_str(), "classes" | "class_counts"));
+        fields.push_section("samples by class", class_counts(counts));
+    }
+    fields.push_mapping("metadata", &metadata.into());
     let mut columns = fields.columns();
     table::fit(&mut columns);
     table::print(&columns, output)
+}
+
+/// The first classes with their counts, and one line for the others.
+fn class_counts(counts: &Mapping) -> impl Iterator<Item = (String, String)> {
+    let others = || counts.values().skip(MAX_CLASSES).filter_map(Value::as_u64);
+    let rest = others().min().zip(others().max()).map(|(least, most)| {
+        (format!("… {} more", others().count()), format!("{least} to {most} each"))
+    });
+    counts.iter().take(MAX_CLASSES).map(|(name, count)| (name.clone(), plain(count))).chain(rest)
 }
 
 /// Lengths as `3 of 1000, 24`.

@@ -5,6 +5,7 @@ mod devices;
 mod export;
 mod follow;
 mod head;
+mod index;
 mod inspect;
 pub(crate) mod plot;
 
@@ -51,6 +52,9 @@ pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) ->
                 Lock::Ignore
             };
             check::check(&open_catalog(&catalog)?, lock, output)
+        }
+        Command::Index { what, to, classes_to } => {
+            index::run(&what, to.as_deref(), classes_to.as_deref(), opener, output)
         }
         Command::Devices => devices::run(output),
         Command::Cache { action, folder } => cache::run(action, folder, output),

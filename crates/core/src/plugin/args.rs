@@ -1,11 +1,11 @@
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sourcebook_storage::{Access, Location, Object, Storage, Stores};
 
 use super::cache_block::CacheBlock;
-use super::{lenient, parallel};
+use super::{braces, lenient, parallel};
 use crate::{Error, ErrorKind, Mapping, Result, SourceConfig};
 
 /// The arguments that every driver takes, and none has to declare.
@@ -21,6 +21,8 @@ pub struct Args {
     patterns: OnceLock<Vec<Location>>,
     /// What the path names, once it has been looked for.
     found: OnceLock<Found>,
+    /// Where the files that other arguments name were found.
+    resolved: Mutex<Mapping>,
 }
 
 #[derive(Debug, Default)]
@@ -47,7 +49,7 @@ impl Args {
         let (options, _) = (mapping("storage_options")?, mapping("metadata")?);
         let storage = Storage::new(options.clone(), config.access.clone(), stores);
         let (cache, (patterns, found)) = (CacheBlock::for_path(&config.cache)?, Default::default());
-        Ok(Self { config, storage, options, cache, patterns, found })
+        Ok(Self { config, storage, options, cache, patterns, found, resolved: Mutex::default() })
     }
 
     /// The access of the entries of a catalog, at `file`, that is opened with these arguments.
@@ -76,7 +78,18 @@ impl Args {
         if let (Some(patterns), Some(path)) = (self.patterns.get(), config.args.get_mut(name)) {
             *path = as_path(patterns, path.is_array());
         }
-        config
+        config.with_args(&self.resolved.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Where a file lies that an argument other than `path` names, by the same rules.
+    pub fn locate(&self, text: &str) -> Result<Location> {
+        self.anchor(text)
+    }
+
+    /// Puts the place where such a file was found into the [`absolute_config`](Self::absolute_config).
+    pub fn resolve(&self, argument: &str, location: &Location) {
+        let mut resolved = self.resolved.lock().unwrap_or_else(PoisonError::into_inner);
+        resolved.insert(argument.to_owned(), location.to_full_text().into());
     }
 
     /// A path that names the files that were found, and never any other.
@@ -173,7 +186,8 @@ impl Args {
         if let Some(found) = self.found.get() {
             return Ok(found);
         }
-        let mut found = Found { is_collection: self.path()?.is_array(), ..Found::default() };
+        let is_collection = self.path()?.is_array() || self.patterns()?.len() > 1;
+        let mut found = Found { is_collection, ..Found::default() };
         for pattern in self.patterns()? {
             self.storage.check_options(pattern)?;
             if self.storage.is_glob(pattern)? {
@@ -194,8 +208,15 @@ impl Args {
         if let Some(patterns) = self.patterns.get() {
             return Ok(patterns);
         }
-        let patterns =
-            self.texts()?.into_iter().map(|text| self.anchor(text)).collect::<Result<_>>()?;
+        let mut patterns = Vec::new();
+        for text in self.texts()? {
+            // A local name that exists as it is written keeps its braces.
+            let is_literal = || self.anchor(text).is_ok_and(|it| !it.is_remote() && self.exists(&it));
+            let expanded = braces::expand(text)?.filter(|_| !is_literal());
+            for text in expanded.unwrap_or_else(|| vec![text.to_owned()]) {
+                patterns.push(self.anchor(&text)?);
+            }
+        }
         Ok(self.patterns.get_or_init(|| patterns))
     }
 

@@ -5,6 +5,7 @@
 
 mod args;
 mod cache_block;
+mod braces;
 mod controls;
 mod data_source;
 mod driver;

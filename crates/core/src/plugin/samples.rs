@@ -1,5 +1,6 @@
 //! Rows that are labelled samples: what a plugin provides, and what a [`Source`] makes of it.
 
+use std::io::Write;
 use std::path::Path;
 
 use crate::{Error, Result, Sample, Source};
@@ -14,6 +15,19 @@ pub trait Samples: Send + Sync {
 
     /// Reads the sample in one row.
     fn sample(&self, index: usize) -> Result<Sample>;
+
+    /// The size of a sample in bytes, if it is known without reading. Override it along with
+    /// [`read_sample_into`](Self::read_sample_into), so that a sample's bytes move once.
+    fn sample_len(&self, _index: usize) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    /// Fills `out`, which has the sample's size, and gives its label.
+    fn read_sample_into(&self, index: usize, mut out: &mut [u8]) -> Result<i64> {
+        let sample = self.sample(index)?;
+        out.write_all(&sample.bytes)?;
+        Ok(sample.label)
+    }
 
     /// Reads the samples in these rows, in this order. Override it where requests can run together.
     fn read_samples(&self, indices: &[usize]) -> Result<Vec<Sample>> {
@@ -43,6 +57,21 @@ impl Source {
         self.with_samples(|samples| {
             indices.iter().try_for_each(|&index| self.require_sample(index))?;
             samples.read_samples(indices)
+        })
+    }
+
+    /// The size of a sample in bytes, if it is known without reading.
+    pub fn sample_len(&self, index: usize) -> Result<Option<usize>> {
+        self.with_samples(|samples| {
+            self.require_sample(index).and_then(|()| samples.sample_len(index))
+        })
+    }
+
+    /// Reads a sample into the caller's memory, which has its [size](Self::sample_len), and gives
+    /// its label.
+    pub fn sample_into(&self, index: usize, out: &mut [u8]) -> Result<i64> {
+        self.with_samples(|samples| {
+            self.require_sample(index).and_then(|()| samples.read_sample_into(index, out))
         })
     }
 

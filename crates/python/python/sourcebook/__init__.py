@@ -43,8 +43,9 @@ if TYPE_CHECKING:
     from . import device as device
     from . import hdf5 as hdf5
     from . import series as series
+    from . import vision as vision
 
-_SUBMODULES = ("device", "hdf5", "series")
+_SUBMODULES = ("device", "hdf5", "series", "vision")
 
 __version__ = _native.VERSION
 

@@ -19,8 +19,9 @@ from ._arguments import (
     to_json,
     whole_number,
 )
-from ._errors import Error, InvalidArgumentError, UnknownAttributeError, WrongTypeError, printable
+from ._errors import Error, InvalidArgumentError, WrongTypeError, printable
 from ._extras import require
+from ._images import ImageMethods
 from ._plot import Figure, draw
 from ._recipe import Configured, Entry
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from .device import Device
 
 
-class Source:
+class Source(ImageMethods):
     """A data set, from a catalog or from `open`: an array, or a table.
 
     It is opened on first use, and again after `close`. Any number of threads may read it at once.
@@ -84,18 +85,6 @@ class Source:
     def metadata(self) -> dict[str, Any]:
         """What the file and the catalog say about the data."""
         return dict(self.discover()["metadata"])
-
-    @property
-    def classes(self) -> list[str]:
-        """An image archive's class names, in the order of their labels."""
-        return self._samples().classes()
-
-    @property
-    def targets(self) -> NDArray[np.int64]:
-        """The label of every sample in an image archive. No image is read."""
-        from ._arrays import to_numpy
-
-        return to_numpy(self._samples().labels())
 
     def read(self, rows: slice | None = None, columns: Columns = None) -> Any:
         """Reads on all cores, into a writable `numpy.ndarray` or a `pandas.DataFrame`."""
@@ -226,6 +215,9 @@ class Source:
         A table takes a slice of rows, a row's number, or names of columns. In an image archive a
         number gives `(bytes, label)`.
         """
+        engine = self._engine
+        if engine.has_samples and not isinstance(key, (str, list, slice)):
+            return engine.sample(position(key, engine.shape[0] or 0, "sample"))
         if isinstance(key, str):
             return self.read(columns=key)[key]
         if isinstance(key, list) and key and isinstance(key[0], str):
@@ -238,8 +230,6 @@ class Source:
             rows = row_range(key, self.shape[0])
             low, high = sorted((rows[0], rows[-1])) if rows else (0, -1)
             return self.read(slice(low, high + 1)).iloc[:: rows.step]
-        if self._engine.has_samples:
-            return self._engine.sample(position(key, len(self), "sample"))
         row = position(key, len(self), "row")
         return self.read(slice(row, row + 1)).iloc[0]
 
@@ -310,11 +300,6 @@ class Source:
         # Setting no argument still makes the locations absolute, as opening does.
         state = self._state
         return state[0] if state else self._recipe.configured().with_values({})
-
-    def _samples(self) -> _native.Source:
-        if not self._engine.has_samples:
-            raise UnknownAttributeError("only an image archive has classes and targets")
-        return self._engine
 
     def _part(
         self, partition: SupportsIndex | None, rows: slice | None, columns: Columns

@@ -1,0 +1,187 @@
+"""Decoded images: one at a time, in batches, and as a PyTorch dataset."""
+
+from __future__ import annotations
+
+import random
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, Self, SupportsIndex, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arguments import integer, position, whole_number
+from ._arrays import to_numpy
+from ._errors import ChangedError, Error, InvalidArgumentError, WrongTypeError, printable
+from ._images import ImageMethods
+
+__all__ = ["Batches", "Dataset", "Transform", "TransformOptions"]
+
+_MAX_SIDE = 2**32 - 1
+
+
+class TransformOptions(TypedDict, total=False):
+    """The keywords of a `Transform`. Each may be left out."""
+
+    resize: SupportsIndex | Sequence[SupportsIndex] | None
+    """The length of the shorter side, or a height and a width."""
+    crop: SupportsIndex | Sequence[SupportsIndex] | None
+    """The side of a square from the centre, or a height and a width."""
+    train: bool
+    """Takes a random part instead, resized to `crop` and flipped at random."""
+    scale: Sequence[float] | None
+    """The least and greatest share of the area that `train` takes: 0.08 and 1."""
+    ratio: Sequence[float] | None
+    """The least and greatest width by height that `train` takes: 3/4 and 4/3."""
+    flip: float | None
+    """The chance that `train` swaps left and right: 0.5."""
+    interpolation: Literal["bilinear", "bicubic"]
+    normalize: bool | Sequence[ArrayLike]
+    """Gives `float32` with the channels first: by ImageNet's figures, or by `(mean, std)`."""
+    max_pixels: SupportsIndex | None
+    """A larger image is refused before it is decoded: 2**27."""
+
+
+class Transform:
+    """Turns a JPEG, PNG or WebP image into an array: `uint8` of `(H, W, 3)`, unless normalised.
+
+    Its keywords are the `TransformOptions`.
+    """
+
+    def __init__(self, **options: Unpack[TransformOptions]) -> None:
+        for name in options.keys() - TransformOptions.__annotations__.keys():
+            valid = ", ".join(TransformOptions.__annotations__)
+            raise WrongTypeError(f"unknown argument '{name}' (a transform takes: {valid})")
+        normalize, limit = options.get("normalize") or False, options.get("max_pixels")
+        self._options = {
+            "resize": _size(options.get("resize"), "resize"),
+            "crop": _size(options.get("crop"), "crop"),
+            "train": bool(options.get("train")),
+            "scale": _numbers(options.get("scale"), "scale", (2,), "two numbers"),
+            "ratio": _numbers(options.get("ratio"), "ratio", (2,), "two numbers"),
+            "flip": _numbers(options.get("flip"), "flip", (), "a number"),
+            "interpolation": str(options.get("interpolation", "bilinear")),
+            "normalize": normalize
+            if isinstance(normalize, bool)
+            else _numbers(normalize, "normalize", (2, 3), "(mean, std), of three numbers each"),
+            "max_pixels": None if limit is None else whole_number(limit, "max_pixels", least=1),
+        }
+
+    def __call__(self, encoded: bytes, seed: SupportsIndex | None = None) -> NDArray[Any]:
+        """Without a seed, `train` draws one from `random`, which a `DataLoader` seeds."""
+        if not isinstance(encoded, bytes | bytearray | memoryview):
+            raise WrongTypeError(f"an encoded image is bytes, not {type(encoded).__name__}")
+        if seed is None:
+            seed = random.getrandbits(64) if self._options["train"] else 0
+        seed = integer(seed, "seed") % 2**64
+        return to_numpy(_native.transform_image(bytes(encoded), self._options, seed))
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self._options.items() if value)
+        return f"Transform({', '.join(given)})"
+
+
+def _size(value: Any, name: str) -> int | tuple[int, ...] | None:
+    def side(length: SupportsIndex) -> int:
+        return min(whole_number(length, name, least=1), _MAX_SIDE)
+
+    if not isinstance(value, tuple | list):
+        return None if value is None else side(value)
+    if len(value) != 2:
+        raise InvalidArgumentError(f"{name} must be one number, or a height and a width")
+    return tuple(map(side, value))
+
+
+def _numbers(value: Any, name: str, shape: tuple[int, ...], expected: str) -> Any:
+    try:
+        return None if value is None else np.asarray(value, float).reshape(shape).tolist()
+    except (TypeError, ValueError):
+        raise InvalidArgumentError(f"{name} must be {expected}, not {value!r}") from None
+
+
+class Batches:
+    """An iterator over `(pixels, labels)`, from `Source.batches`. Dropping it ends its threads."""
+
+    rows: list[int]
+    """The row in the source of each image in the latest batch."""
+
+    def __init__(self, engine: _native.Batches) -> None:
+        self._engine, self.rows = engine, []
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        if (batch := self._engine.next()) is None:
+            raise StopIteration
+        pixels, labels, self.rows = batch
+        return to_numpy(pixels), to_numpy(labels)
+
+    def __len__(self) -> int:
+        """How many batches are left."""
+        return self._engine.progress()[1]
+
+    @property
+    def next_batch(self) -> int:
+        """The `start_batch` that resumes here."""
+        return self._engine.progress()[0]
+
+    @property
+    def skipped(self) -> int:
+        """How many broken images were left out of the batches so far."""
+        return self._engine.progress()[2]
+
+
+class Dataset:
+    """A map-style dataset of `(transform(encoded bytes), label)`, from `Source.with_transform`."""
+
+    def __init__(self, source: ImageMethods, transform: Callable[[bytes], Any]) -> None:
+        if not callable(transform):
+            raise WrongTypeError(f"a transform must be callable, not {type(transform).__name__}")
+        self._source, self.transform = source, transform
+        self._identity, self._is_checked = _identity(source), True
+
+    @property
+    def classes(self) -> list[str]:
+        return self._checked().classes
+
+    @property
+    def targets(self) -> NDArray[np.int64]:
+        return self._checked().targets
+
+    def __len__(self) -> int:
+        return self._identity[0]
+
+    def __getitem__(self, index: SupportsIndex) -> tuple[Any, int]:
+        row = position(index, len(self), "sample")
+        return self._apply(row, *self._checked()[row])
+
+    def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[tuple[Any, int]]:
+        rows = [position(index, len(self), "sample") for index in indices]
+        samples = self._checked().__getitems__(rows)
+        return [self._apply(row, *sample) for row, sample in zip(rows, samples, strict=True)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_is_checked": False}
+
+    def _checked(self) -> ImageMethods:
+        """A spawned worker opens the source anew, and must find the same rows and labels."""
+        if not self._is_checked and _identity(self._source) != self._identity:
+            raise ChangedError("the samples or classes have changed since the dataset was made")
+        self._is_checked = True
+        return self._source
+
+    def _apply(self, row: int, encoded: bytes, label: int) -> tuple[Any, int]:
+        try:
+            return self.transform(encoded), label
+        except Exception as error:
+            place = self._source._samples().sample_place(row)
+            if isinstance(error, Error):
+                raise type(error)(f"{place}: {error}") from None
+            error.add_note(printable(f"in {place}"))
+            raise
+
+
+def _identity(source: ImageMethods) -> tuple[int, int]:
+    return source._samples().shape[0] or 0, zlib.crc32(repr(source.classes).encode())

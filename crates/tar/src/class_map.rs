@@ -1,0 +1,132 @@
+//! The `class_map` argument: a text file, a list or a mapping.
+
+use std::collections::HashMap;
+
+use encoding_rs::{UTF_8, WINDOWS_1252};
+use serde_json::Value;
+use sourcebook_core::plugin::storage::{Object, notice};
+use sourcebook_core::{Error, ErrorKind, Result};
+use unicode_normalization::UnicodeNormalization;
+
+/// Labels stay below this, since each has a place in the list of classes.
+pub(crate) const MAX_CLASSES: i64 = 1 << 22;
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+#[derive(Default)]
+pub(crate) struct ClassMap {
+    /// Each name and its label, as written.
+    pub(crate) entries: Vec<(String, i64)>,
+    positions: HashMap<String, usize>,
+}
+
+impl ClassMap {
+    /// `open` finds the file that a text names.
+    pub(crate) fn of(argument: &Value, open: impl Fn(&str) -> Result<Object>) -> Result<Self> {
+        let map = match argument {
+            // A command line can give a list or a mapping only as text.
+            Value::String(text) => match as_json(text) {
+                Some(value) => Self::of_value(&value),
+                None => open(text).and_then(|file| Self::of_file(&file).map_err(|e| e.at(&file))),
+            },
+            value => Self::of_value(value),
+        };
+        map.map_err(|error| error.at("argument 'class_map'"))
+    }
+
+    /// The position of a class among the entries. macOS and editors compose accents differently.
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        self.positions.get(&composed(name)).copied()
+    }
+
+    fn of_file(file: &Object) -> Result<Self> {
+        if file.size() > MAX_FILE_BYTES {
+            return Err(Error::new(ErrorKind::TooLarge, "a class map is limited to 256 MiB"));
+        }
+        let bytes = file.read_range(0..file.size())?;
+        // A byte order mark overrides either encoding.
+        let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+        let text = encoding.decode(&bytes).0;
+        if text.contains('\0') {
+            return Err(Error::invalid_data(
+                "it is not text with one name a line; save it as UTF-8 (a pickle cannot be read)",
+            ));
+        }
+        if let Some(value) = as_json(&text) {
+            return Self::of_value(&value);
+        }
+        // Old DOS editors end a file with Ctrl-Z, and joining files leaves their marks inside.
+        let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{1A}');
+        let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
+        let lines = text.trim_end_matches(is_blank).split(['\n', '\r']);
+        let lines = Vec::from_iter(lines.map(|line| line.trim_matches(is_blank)));
+        let map = Self::numbered(lines.iter().map(|line| Ok(line.to_string())))?;
+        if let Some(blank) = lines.iter().position(|line| line.is_empty()) {
+            notice(format!(
+                "{file}: line {} is blank and, as in timm, uses up the label {blank}",
+                blank + 1
+            ));
+        }
+        Ok(map)
+    }
+
+    fn of_value(value: &Value) -> Result<Self> {
+        match value {
+            Value::Array(names) => Self::numbered(names.iter().map(|name| match name {
+                Value::String(name) => Ok(name.clone()),
+                Value::Number(number) if !number.is_f64() => Ok(number.to_string()),
+                other => {
+                    Err(Error::invalid_argument(format!("{other} is no name; put it in quotes")))
+                }
+            })),
+            Value::Object(labels) => Self::labelled(labels.iter().map(|(name, label)| {
+                let number = label.as_i64().or_else(|| label.as_str()?.trim().parse().ok());
+                let number = number.ok_or_else(|| {
+                    let cause = format!("it maps names to whole numbers, not '{name}' to {label}");
+                    Error::invalid_argument(cause)
+                })?;
+                Ok((name.clone(), number))
+            })),
+            other => Err(Error::invalid_argument(format!(
+                "expected a file's path, a list of names, or a mapping of names to labels, not {other}"
+            ))),
+        }
+    }
+
+    /// An empty name uses up its label.
+    fn numbered(names: impl Iterator<Item = Result<String>>) -> Result<Self> {
+        let entries = names.zip(0..).map(|(name, label)| Ok((name?, label)));
+        Self::labelled(entries.filter(|entry| !matches!(entry, Ok((name, _)) if name.is_empty())))
+    }
+
+    fn labelled(entries: impl Iterator<Item = Result<(String, i64)>>) -> Result<Self> {
+        let mut map = Self::default();
+        for entry in entries {
+            let (name, label) = entry?;
+            if !(0..MAX_CLASSES).contains(&label) {
+                return Err(Error::invalid_argument(format!(
+                    "'{name}' has the label {label}, but labels go from 0 to {}",
+                    MAX_CLASSES - 1
+                )));
+            }
+            if let Some(earlier) = map.positions.insert(composed(&name), map.entries.len()) {
+                return Err(Error::invalid_argument(format!(
+                    "'{name}' is listed twice, for the labels {} and {label}",
+                    map.entries[earlier].1
+                )));
+            }
+            map.entries.push((name, label));
+        }
+        if map.entries.is_empty() {
+            return Err(Error::invalid_argument("it lists no class"));
+        }
+        Ok(map)
+    }
+}
+
+fn as_json(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().filter(|value: &Value| value.is_array() || value.is_object())
+}
+
+fn composed(name: &str) -> String {
+    if name.is_ascii() { name.to_owned() } else { name.nfc().collect() }
+}

@@ -1,0 +1,96 @@
+//! Gives labels to the classes that the data holds.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::class_map::{ClassMap, MAX_CLASSES};
+use crate::natural;
+use crate::options::{ClassOrder, Layout};
+
+/// A class as the data spells it, and its number of samples.
+pub(crate) type Found<'a> = (&'a str, usize);
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Class {
+    pub(crate) label: i64,
+    pub(crate) name: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Classes {
+    /// By label. One that no class has is empty.
+    pub(crate) names: Vec<String>,
+    /// By the data's spelling. What is not here is left out.
+    pub(crate) by_text: HashMap<String, Class>,
+    /// Whether the labels are just the numbers in `.cls` members.
+    pub(crate) are_stated: bool,
+    /// The names of a class map that have no samples.
+    pub(crate) without_data: Vec<String>,
+}
+
+impl Classes {
+    /// `found` has each spelling once.
+    pub(crate) fn number(found: &[Found<'_>], layout: Layout, order: Option<ClassOrder>) -> Self {
+        let mut texts = Vec::from_iter(found.iter().map(|(text, _)| *text));
+        if layout == Layout::Webdataset && texts.iter().any(|text| number_in(text).is_some()) {
+            return Self::stated(&texts);
+        }
+        match order {
+            Some(ClassOrder::Text) => texts.sort_unstable(),
+            _ => natural::sort(&mut texts, |text| text),
+        }
+        let names = Vec::from_iter(texts.into_iter().map(str::to_owned));
+        let class =
+            |(name, label): (&String, i64)| (name.clone(), Class { label, name: name.clone() });
+        Self { by_text: names.iter().zip(0..).map(class).collect(), names, ..Self::default() }
+    }
+
+    fn stated(texts: &[&str]) -> Self {
+        let class = |text: &&str| {
+            let label = number_in(text)?;
+            Some((text.to_string(), Class { label, name: label.to_string() }))
+        };
+        let by_text = HashMap::from_iter(texts.iter().filter_map(class));
+        // Larger numbers are identifiers rather than positions in a list.
+        let last = by_text.values().map(|class| class.label).max().filter(|it| *it < MAX_CLASSES);
+        let names = (0..=last.unwrap_or(-1)).map(|label| label.to_string()).collect();
+        Self { names, by_text, are_stated: true, ..Self::default() }
+    }
+
+    pub(crate) fn mapped(found: &[Found<'_>], layout: Layout, map: &ClassMap) -> Self {
+        let is_sharded = layout == Layout::Webdataset;
+        let count = map.entries.iter().map(|(_, label)| *label as usize + 1).max().unwrap_or(0);
+        let mut first_with_label = vec![None; count];
+        for (position, (_, label)) in map.entries.iter().enumerate() {
+            first_with_label[*label as usize].get_or_insert(position);
+        }
+        // A map of words gives names to the numbers in shards; one of numbers gives them new labels.
+        let gives_names = map.entries.iter().all(|(name, _)| number_in(name).is_none());
+        let position = |text: &str| {
+            map.find(text).or_else(|| match number_in(text).filter(|_| is_sharded)? {
+                number if gives_names => *first_with_label.get(usize::try_from(number).ok()?)?,
+                number => map.find(&number.to_string()),
+            })
+        };
+
+        let (mut by_text, mut has_data) = (HashMap::new(), vec![false; map.entries.len()]);
+        for (text, position) in found.iter().filter_map(|(text, _)| Some((text, position(text)?))) {
+            let (name, label) = map.entries[position].clone();
+            by_text.insert(text.to_string(), Class { label, name });
+            has_data[position] = true;
+        }
+        let name = |position: usize| map.entries[position].0.clone();
+        Self {
+            names: first_with_label.iter().map(|at| at.map(name).unwrap_or_default()).collect(),
+            by_text,
+            are_stated: false,
+            without_data: (0..has_data.len()).filter(|at| !has_data[*at]).map(name).collect(),
+        }
+    }
+}
+
+/// A whole number, also as Python writes one that has become a float.
+fn number_in(text: &str) -> Option<i64> {
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
+}

@@ -1,0 +1,97 @@
+//! Finds a source's tars.
+
+use sourcebook_core::plugin::storage::{Kind, Location, Object};
+use sourcebook_core::plugin::{Args, parallel};
+use sourcebook_core::{Error, ErrorKind, Result};
+
+use crate::natural;
+
+const ENDINGS: [&str; 11] = [
+    ".tar",
+    ".tar.gz",
+    ".tgz",
+    ".tar.bz2",
+    ".tbz",
+    ".tbz2",
+    ".tar.xz",
+    ".txz",
+    ".tar.zst",
+    ".tar.zstd",
+    ".tzst",
+];
+
+/// The tars as they are stored, which may be compressed.
+pub(crate) struct Files {
+    pub(crate) objects: Vec<Object>,
+    /// The deepest folder that holds them all.
+    pub(crate) folder: Location,
+    /// Each one's path from that folder, which stays the same when the data is moved.
+    pub(crate) names: Vec<String>,
+    /// Whether the path is one tar, and no folder, glob or list.
+    pub(crate) is_lone: bool,
+    pub(crate) is_remote: bool,
+}
+
+impl Files {
+    pub(crate) fn find(args: &Args) -> Result<Self> {
+        let (storage, named) = (args.storage(), args.locations()?);
+        let mut tars = Vec::new();
+        for location in named {
+            // Of many names, none is worth a request to learn that it is no folder.
+            let is_file = named.len() > 1 && location.is_remote() && is_tar(location);
+            match is_file || storage.kind(location)? != Some(Kind::Folder) {
+                true => tars.push(location.clone()),
+                false => tars.extend(tars_in(args, location)?),
+            }
+        }
+        let is_lone = !args.is_collection()? && tars == named;
+        let holds_all = |folder: &Location| tars.iter().all(|tar| tar.below(folder).is_some());
+        let parent = tars[0].parent().unwrap_or_else(|| tars[0].clone());
+        let folder = std::iter::successors(Some(parent.clone()), Location::parent).find(holds_all);
+        let folder = folder.unwrap_or(parent);
+        let name = |tar: &Location| tar.below(&folder).unwrap_or_else(|| tar.name()).into_owned();
+        let names = Vec::from_iter(tars.iter().map(name));
+
+        let is_remote = tars.iter().any(Location::is_remote);
+        let objects = parallel::waiting_if(is_remote, || {
+            parallel::map(&tars, |location| Ok(storage.open(location)?))
+        })?;
+        Ok(Self { objects, folder, names, is_lone, is_remote })
+    }
+
+    /// What a message about all the tars names.
+    pub(crate) fn place(&self) -> &Location {
+        if self.is_lone { self.objects[0].location() } else { &self.folder }
+    }
+}
+
+/// In natural order, so that shard 2 comes before shard 10.
+fn tars_in(args: &Args, folder: &Location) -> Result<Vec<Location>> {
+    let files = args.storage().files_in(folder)?;
+    let named = Vec::from_iter(files.iter().filter(|file| is_tar(file)).map(|it| (it.name(), it)));
+    if named.is_empty() {
+        return Err(Error::new(ErrorKind::NotFound, "the folder holds no .tar file").at(folder));
+    }
+    let mut order = Vec::from_iter(&named);
+    natural::sort(&mut order, |(name, _)| name);
+    Ok(order.into_iter().map(|(_, tar)| (*tar).clone()).collect())
+}
+
+pub(crate) fn is_tar(location: &Location) -> bool {
+    let name = location.name();
+    !name.starts_with('.') && without_ending(&name).is_some()
+}
+
+/// The name before `.tar` or a compressed tar's ending, in any letter case.
+pub(crate) fn without_ending(name: &str) -> Option<&str> {
+    ENDINGS.iter().find_map(|ending| {
+        let (stem, own) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+        own.eq_ignore_ascii_case(ending).then_some(stem)
+    })
+}
+
+/// A tar's file name without its ending, whatever that is.
+pub(crate) fn stem(path: &str) -> &str {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    without_ending(name).or(name.rsplit_once('.').map(|(stem, _)| stem)).unwrap_or(name)
+}

@@ -1,0 +1,158 @@
+//! The index file, which is the same in the cache and as a portable one.
+//!
+//! | Bytes | Content |
+//! |---|---|
+//! | 8 | `SBTARIDX` |
+//! | 4 | The format's version |
+//! | 8 | The directory's length |
+//! | 4 | The directory's CRC-32 |
+//! | | The [`Directory`], in postcard's encoding |
+//! | | Each tar's block of records |
+//!
+//! Numbers are little-endian. Any change to these types, or to what a scan finds, needs a new version.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+
+use memmap2::Mmap;
+use serde::{Deserialize, Serialize};
+use sourcebook_core::plugin::parallel;
+use sourcebook_core::{Error, Result};
+
+use crate::options::Layout;
+use crate::record;
+use crate::scan::Summary;
+
+const MAGIC: &[u8; 8] = b"SBTARIDX";
+pub(super) const VERSION: u32 = 1;
+pub(super) const HEADER_BYTES: usize = 24;
+
+/// Which tar a block is of.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Stamp {
+    pub(crate) name: String,
+    pub(crate) size: u64,
+    pub(crate) version: String,
+    pub(crate) is_compressed: bool,
+    /// Whether the block was made from another copy of the tar, so that reads must check it.
+    pub(crate) is_borrowed: bool,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Entry {
+    pub(crate) stamp: Stamp,
+    pub(crate) summary: Summary,
+    /// Counted from the end of the directory.
+    block: Range<usize>,
+    crc: u32,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Directory {
+    entries: Vec<Entry>,
+    /// How often each `.cls` value occurs, which otherwise only all the records would tell.
+    shard_classes: Vec<(String, usize)>,
+}
+
+pub(crate) struct Index {
+    directory: Directory,
+    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+    blocks_start: usize,
+}
+
+impl Index {
+    pub(super) fn assemble(tars: Vec<(Stamp, Summary, impl AsRef<[u8]> + Sync)>) -> Result<Self> {
+        let (mut entries, mut blocks, mut end) = (Vec::new(), Vec::new(), 0);
+        let mut counts = BTreeMap::new();
+        for (stamp, summary, block) in tars {
+            let bytes = block.as_ref();
+            let (place, crc) = (end..end + bytes.len(), crc32fast::hash(bytes));
+            end = place.end;
+            entries.push(Entry { stamp, summary, block: place, crc });
+            blocks.push(block);
+        }
+        for (Entry { summary, .. }, block) in entries.iter().zip(&blocks) {
+            if summary.reading.layout == Layout::Webdataset {
+                for number in 0..summary.len() {
+                    let class = record::read(block.as_ref(), number)?.class;
+                    class.into_iter().for_each(|(text, _)| *counts.entry(text).or_default() += 1);
+                }
+            }
+        }
+        let shard_classes = counts.into_iter().map(|(text, n)| (text.to_owned(), n)).collect();
+        let directory = Directory { entries, shard_classes };
+
+        let encoded = postcard::to_extend(&directory, Vec::new()).map_err(Error::invalid_data)?;
+        let blocks_start = HEADER_BYTES + encoded.len();
+        let mut bytes = Vec::with_capacity(blocks_start + end);
+        bytes.extend(MAGIC);
+        bytes.extend(VERSION.to_le_bytes());
+        bytes.extend((encoded.len() as u64).to_le_bytes());
+        bytes.extend(crc32fast::hash(&encoded).to_le_bytes());
+        bytes.extend(encoded);
+        blocks.into_iter().for_each(|block| bytes.extend_from_slice(block.as_ref()));
+        Ok(Self { directory, bytes: Box::new(bytes), blocks_start })
+    }
+
+    /// Maps a file of the cache, so that all processes share its memory.
+    #[allow(unsafe_code)]
+    pub(super) fn map(file: &File) -> Result<Self> {
+        // SAFETY: the mapping is sound while the file neither changes nor shrinks. It lies in the
+        // user's own cache, whose entries are never written again, only replaced by a rename or
+        // unlinked; neither touches a mapping. An index from anywhere else is copied, not mapped.
+        Self::parse(unsafe { Mmap::map(file) }?)
+    }
+
+    /// Checks all but the blocks; see [`sound_blocks`](Self::sound_blocks).
+    pub(super) fn parse(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+        let (len, crc) = parse_header(bytes.as_ref())?;
+        let encoded = bytes.as_ref()[HEADER_BYTES..].get(..len);
+        let sound = encoded.filter(|encoded| crc32fast::hash(encoded) == crc);
+        let directory = sound.and_then(|encoded| postcard::from_bytes(encoded).ok());
+        let directory = directory.ok_or_else(|| Error::invalid_data("it is damaged or cut"))?;
+        Ok(Self { directory, bytes: Box::new(bytes), blocks_start: HEADER_BYTES + len })
+    }
+
+    /// For each entry, whether its block is as it was written.
+    pub(super) fn sound_blocks(&self) -> Result<Vec<bool>> {
+        let is_sound = |entry: &Entry| {
+            let block = self.block(entry);
+            block.len() == entry.block.len()
+                && record::can_hold(block, entry.summary.len())
+                && crc32fast::hash(block) == entry.crc
+        };
+        let pieces = self.entries().chunks(self.entries().len().div_ceil(64).max(1));
+        let check = |entries: &[Entry]| Ok(Vec::from_iter(entries.iter().map(is_sound)));
+        Ok(parallel::map(pieces, check)?.concat())
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.directory.entries
+    }
+
+    pub(crate) fn shard_classes(&self) -> &[(String, usize)] {
+        &self.directory.shard_classes
+    }
+
+    pub(crate) fn block(&self, entry: &Entry) -> &[u8] {
+        self.as_bytes()[self.blocks_start..].get(entry.block.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+}
+
+/// The directory's length and CRC, from a file's first bytes.
+pub(super) fn parse_header(start: &[u8]) -> Result<(usize, u32)> {
+    let header = start.first_chunk::<HEADER_BYTES>().filter(|header| header.starts_with(MAGIC));
+    let header = header.ok_or_else(|| Error::invalid_data("it is no index of image tars"))?;
+    let number = |at: Range<usize>| header[at].iter().rfold(0, |n, byte| n << 8 | u64::from(*byte));
+    match number(8..12) as u32 {
+        VERSION => Ok((number(12..20) as usize, number(20..24) as u32)),
+        other => Err(Error::invalid_data(format!(
+            "it is of version {other}, and this Sourcebook reads {VERSION}"
+        ))),
+    }
+}

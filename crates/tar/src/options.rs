@@ -1,0 +1,63 @@
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::classes::Class;
+
+#[derive(Deserialize)]
+pub(crate) struct Options {
+    pub(crate) class_map: Option<Value>,
+    pub(crate) layout: Option<Layout>,
+    pub(crate) class_order: Option<ClassOrder>,
+    pub(crate) sample_order: Option<SampleOrder>,
+    pub(crate) index: Option<String>,
+    on_error: Option<OnError>,
+    #[serde(rename = "_whole")]
+    pub(crate) whole: Option<Whole>,
+}
+
+impl Options {
+    pub(crate) fn skips_broken(&self) -> bool {
+        self.on_error == Some(OnError::Skip)
+    }
+}
+
+/// What a worker that opens one tar alone must know of the whole source.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Whole {
+    pub(crate) by_folder: bool,
+    /// Unless the labels are numbers in the data.
+    pub(crate) classes: Option<HashMap<String, Class>>,
+    pub(crate) fields: Vec<String>,
+    /// Whether other tasks read the same tar, so that its index is worth keeping.
+    pub(crate) is_shared: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Layout {
+    Classes,
+    Webdataset,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ClassOrder {
+    Natural,
+    Text,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum SampleOrder {
+    Natural,
+    Archive,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum OnError {
+    Raise,
+    Skip,
+}

@@ -1,0 +1,186 @@
+//! Accounts for everything in the tars that is not a row: as an error, a notice or metadata.
+
+use std::collections::BTreeMap;
+
+use sourcebook_core::plugin::storage::notice;
+use sourcebook_core::{Error, Mapping, Result};
+
+use crate::classes::Found;
+use crate::files::Files;
+use crate::index::Entry;
+use crate::options::Options;
+use crate::record;
+use crate::rows::{Rows, classes_in, layout_of};
+use crate::scan::names::split_key;
+
+const NAMES_SHOWN: usize = 5;
+
+pub(crate) struct Report<'a> {
+    rows: &'a Rows,
+    files: &'a Files,
+    options: &'a Options,
+    /// The classes in the data that have a label, and those that have none.
+    taken: Vec<Found<'a>>,
+    left_out: Vec<Found<'a>>,
+}
+
+#[derive(Default)]
+struct Faults {
+    first: Option<Error>,
+    samples: usize,
+    tars: usize,
+}
+
+impl<'a> Report<'a> {
+    /// Gives the source's metadata, unless it should not open.
+    pub(crate) fn make(rows: &'a Rows, files: &'a Files, options: &'a Options) -> Result<Mapping> {
+        let is_taken = |(text, _): &Found<'_>| rows.classes.by_text.contains_key(*text);
+        let (taken, left_out) = classes_in(&rows.index).into_iter().partition(is_taken);
+        let report = Self { rows, files, options, taken, left_out };
+        let mut metadata = Mapping::from_iter([
+            ("layout".into(), serde_json::json!(layout_of(&rows.index))),
+            ("classes".into(), rows.classes.names.clone().into()),
+            ("class_counts".into(), report.class_counts().into()),
+            ("skipped_members".into(), report.sum(|entry| entry.summary.skipped_members).into()),
+        ]);
+
+        let Faults { first, samples, tars } = report.faults()?;
+        match first {
+            Some(fault) if !options.skips_broken() || rows.len() == 0 => return Err(fault),
+            Some(fault) => notice(format!(
+                "left out {samples} broken sample(s) and the rest of {tars} damaged tar(s); \
+                 the first fault: {fault}"
+            )),
+            None => report.require_rows()?,
+        }
+        if options.skips_broken() {
+            metadata.insert("broken_samples".into(), samples.into());
+            metadata.insert("damaged_tars".into(), tars.into());
+        }
+        if options.class_map.is_some() {
+            metadata.extend(report.class_map());
+        }
+        report.tell_doubts();
+        Ok(metadata)
+    }
+
+    fn sum(&self, count: impl Fn(&Entry) -> usize) -> usize {
+        self.rows.index.entries().iter().map(count).fold(0, usize::saturating_add)
+    }
+
+    fn class_counts(&self) -> Mapping {
+        let mut counts = BTreeMap::new();
+        for (text, count) in &self.taken {
+            let class = &self.rows.classes.by_text[*text];
+            *counts.entry((class.label, &class.name)).or_insert(0) += count;
+        }
+        counts.into_iter().map(|((_, name), count)| (name.clone(), count.into())).collect()
+    }
+
+    fn faults(&self) -> Result<Faults> {
+        let (index, mut faults) = (&self.rows.index, Faults::default());
+        let any_labelled = index.entries().iter().any(|entry| entry.summary.is_labelled);
+        // Without a class map, only a word among numbers has no label.
+        let has_bad_labels = self.options.class_map.is_none() && !self.left_out.is_empty();
+        for (entry, file) in index.entries().iter().zip(&self.files.objects) {
+            let summary = &entry.summary;
+            let lacks_labels = any_labelled && !summary.is_labelled && summary.len() > 0;
+            faults.tars += usize::from(summary.is_damaged);
+            faults.samples += summary.broken_samples + usize::from(lacks_labels) * summary.len();
+            if faults.first.is_some() {
+                continue;
+            }
+            let fault = match &summary.first_fault {
+                None if lacks_labels => Some(self.missing_label(entry)?),
+                None if has_bad_labels => self.bad_label(entry)?,
+                fault => fault.clone(),
+            };
+            faults.first = fault.map(|fault| Error::invalid_data(fault).at(file));
+        }
+        faults.samples += usize::from(has_bad_labels) * total(&self.left_out);
+        Ok(faults)
+    }
+
+    fn missing_label(&self, entry: &Entry) -> Result<String> {
+        let record = record::read(self.rows.index.block(entry), 0)?;
+        let (key, image) = split_key(record.name).unwrap_or_default();
+        let others = record.fields.iter().filter_map(|(at, _)| entry.summary.fields.get(*at));
+        let fields = others.fold(image.to_lowercase(), |all, field| format!("{all}, {field}"));
+        Ok(format!(
+            "the sample '{key}' has no label in a .cls member, as those of other tars have; \
+             its fields are: {fields}"
+        ))
+    }
+
+    fn bad_label(&self, entry: &Entry) -> Result<Option<String>> {
+        for number in 0..entry.summary.len() {
+            let record = record::read(self.rows.index.block(entry), number)?;
+            let text = record.class.map(|(text, _)| text);
+            if let Some(text) = text.filter(|text| !self.rows.classes.by_text.contains_key(*text)) {
+                let key = split_key(record.name).unwrap_or_default().0;
+                return Ok(Some(format!(
+                    "the member '{key}.cls' holds '{text}', not a whole number"
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    fn require_rows(&self) -> Result<()> {
+        let error = match &self.options.class_map {
+            Some(_) if self.taken.is_empty() && self.sum(|entry| entry.summary.len()) > 0 => {
+                Error::invalid_argument(format!(
+                    "the class map leaves no sample: it lists {}, and the data has {}",
+                    some_of(self.rows.classes.without_data.iter().map(String::as_str)),
+                    some_of(self.left_out.iter().map(|(text, _)| *text)),
+                ))
+            }
+            _ if self.rows.len() > 0 => return Ok(()),
+            _ => {
+                Error::invalid_data("no tar holds a member that ends in .jpg, .jpeg, .png or .webp")
+            }
+        };
+        Err(error.at(self.files.place()))
+    }
+
+    fn class_map(&self) -> Mapping {
+        let (place, without_data) = (self.files.place(), &self.rows.classes.without_data);
+        if !self.left_out.is_empty() {
+            notice(format!(
+                "{place}: the class map leaves out {} sample(s), of the classes {}",
+                total(&self.left_out),
+                some_of(self.left_out.iter().map(|(text, _)| *text))
+            ));
+        }
+        if !without_data.is_empty() {
+            let names = some_of(without_data.iter().map(String::as_str));
+            notice(format!("{place}: the class map lists names that have no data: {names}"));
+        }
+        Mapping::from_iter([
+            ("unmapped_samples".into(), total(&self.left_out).into()),
+            ("classes_without_data".into(), without_data.clone().into()),
+        ])
+    }
+
+    fn tell_doubts(&self) {
+        let tars = self.rows.index.entries().iter().zip(&self.files.objects);
+        let doubts = tars.flat_map(|(it, file)| it.summary.doubts.iter().map(move |it| (file, it)));
+        for (file, doubt) in doubts.take(NAMES_SHOWN) {
+            notice(format!("{file}: {doubt}"));
+        }
+    }
+}
+
+fn total(classes: &[Found<'_>]) -> usize {
+    classes.iter().map(|(_, count)| count).sum()
+}
+
+fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let count = names.len();
+    let shown = Vec::from_iter(names.take(NAMES_SHOWN).map(|name| format!("'{name}'"))).join(", ");
+    match count {
+        0 => "no classes".into(),
+        1..=NAMES_SHOWN => shown,
+        _ => format!("{shown} and {} more", count - NAMES_SHOWN),
+    }
+}

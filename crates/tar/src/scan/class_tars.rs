@@ -1,0 +1,108 @@
+//! The `classes` layout, in which an image's class is its tar or its folder.
+
+use std::collections::{BTreeMap, HashSet};
+
+use sourcebook_core::Result;
+use sourcebook_core::plugin::parallel;
+
+use super::members::{Listing, Member};
+use super::{Run, Summary, names};
+use crate::options::SampleOrder;
+use crate::record::{Record, Records};
+use crate::{files, natural};
+
+struct Group<'a> {
+    class: &'a str,
+    listing: &'a Listing,
+    images: Vec<&'a Member>,
+}
+
+pub(super) fn arrange(
+    listings: &[Listing],
+    stem: &str,
+    summary: &mut Summary,
+) -> Result<Vec<(Run, Records)>> {
+    let mut groups = Vec::new();
+    for listing in listings {
+        let is_image = |member: &&Member| names::is_image(listing.name(member));
+        let images = Vec::from_iter(listing.members.iter().filter(is_image));
+        summary.skipped_members += listing.members.len() - images.len();
+        match listing.within.as_str() {
+            _ if images.is_empty() => {}
+            "" if summary.reading.by_folder => {
+                groups.extend(by_folder(listing, &images, stem, &mut summary.doubts));
+            }
+            "" => groups.push(Group { class: stem, listing, images }),
+            inner => groups.push(Group { class: files::stem(inner), listing, images }),
+        }
+    }
+    let is_loose = |group: &&Group<'_>| {
+        group.listing.within.is_empty() && !group.listing.name(group.images[0]).contains('/')
+    };
+    if let Some(loose) = groups.iter().find(is_loose).filter(|_| groups.len() > 1) {
+        let name = loose.listing.name(loose.images[0]);
+        summary.doubts.push(format!(
+            "images such as '{name}' lie outside the classes, and form the class '{stem}'; \
+             a class_map can leave it out"
+        ));
+    }
+    summary.is_labelled = true;
+
+    let order = summary.reading.order;
+    let runs = parallel::map(groups, |group| group.into_run(order))?;
+    let repeated = runs.iter().find_map(|(.., repeated)| repeated.as_ref());
+    summary.doubts.extend(repeated.cloned());
+    Ok(runs.into_iter().map(|(run, records, _)| (run, records)).collect())
+}
+
+/// As in timm, the class is the folder that an image lies directly in.
+fn by_folder<'a>(
+    listing: &'a Listing,
+    images: &[&'a Member],
+    stem: &'a str,
+    doubts: &mut Vec<String>,
+) -> Vec<Group<'a>> {
+    let folder = |member: &Member| names::split_name(listing.name(member)).0;
+    let (mut classes, mut merged) = (BTreeMap::new(), None);
+    for neighbours in images.chunk_by(|a, b| folder(a) == folder(b)) {
+        let path = folder(neighbours[0]);
+        let class = path.rsplit('/').find(|part| !matches!(*part, "" | ".")).unwrap_or(stem);
+        let (first_path, images) = classes.entry(class).or_insert((path, Vec::new()));
+        images.extend(neighbours);
+        if *first_path != path && merged.is_none() {
+            merged = Some(format!(
+                "the folders '{first_path}' and '{path}' form one class, '{class}', \
+                 since an image's class is the folder that it lies directly in"
+            ));
+        }
+    }
+    doubts.extend(merged);
+    classes.into_iter().map(|(class, (_, images))| Group { class, listing, images }).collect()
+}
+
+impl Group<'_> {
+    /// Also tells of a name that is stored twice.
+    fn into_run(mut self, order: SampleOrder) -> Result<(Run, Records, Option<String>)> {
+        let name = |member: &Member| self.listing.name(member);
+        let repeated = match order {
+            SampleOrder::Natural => {
+                natural::sort(&mut self.images, name);
+                let pair = self.images.windows(2).find(|pair| name(pair[0]) == name(pair[1]));
+                pair.map(|pair| name(pair[0]))
+            }
+            SampleOrder::Archive => {
+                let mut seen = HashSet::with_capacity(self.images.len());
+                self.images.iter().map(|image| name(image)).find(|name| !seen.insert(*name))
+            }
+        };
+        let repeated = repeated.map(|name| {
+            self.listing.locate(&format!("'{name}' is stored twice, and each copy is a sample"))
+        });
+        let mut records = Records::default();
+        for image in &self.images {
+            records.push(&Record::new(name(image), image.extent, image.check))?;
+        }
+        let (class, within) = (self.class.to_owned(), self.listing.within.clone());
+        Ok((Run { class, within, len: records.len() }, records, repeated))
+    }
+}

@@ -1,0 +1,62 @@
+//! What a member's path says about it.
+
+use crate::files;
+
+/// In the order of preference, where a shard's sample has several.
+pub(super) const IMAGE_EXTENSIONS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
+
+pub(super) fn has_extension(path: &str, extension: &str) -> bool {
+    let bytes = path.as_bytes();
+    let dot = bytes.len().checked_sub(extension.len() + 1).filter(|at| bytes[*at] == b'.');
+    dot.is_some_and(|dot| bytes[dot + 1..].eq_ignore_ascii_case(extension.as_bytes()))
+}
+
+pub(super) fn is_image(path: &str) -> bool {
+    IMAGE_EXTENSIONS.iter().any(|extension| has_extension(path, extension))
+}
+
+pub(super) fn is_class(path: &str) -> bool {
+    has_extension(path, "cls")
+}
+
+pub(super) fn is_inner_tar(path: &str) -> bool {
+    !is_image(path) && files::without_ending(path).is_some() && !is_litter(path)
+}
+
+/// Whether a file may be part of a sample.
+pub(super) fn is_data(path: &str) -> bool {
+    !is_litter(path) && !is_inner_tar(path)
+}
+
+/// Hidden files, those in a hidden folder such as `.ipynb_checkpoints`, and macOS's resource forks.
+fn is_litter(path: &str) -> bool {
+    let (folders, name) = split_name(path);
+    let folder = split_name(folders).1;
+    name.starts_with('.')
+        || (folder.starts_with('.') && !matches!(folder, "." | ".."))
+        || (folders.contains('_') && folders.split('/').any(|part| part == "__MACOSX"))
+}
+
+/// The folders, and the last part.
+pub(super) fn split_name(path: &str) -> (&str, &str) {
+    match path.bytes().rposition(|byte| byte == b'/') {
+        Some(slash) => (&path[..slash], &path[slash + 1..]),
+        None => ("", path),
+    }
+}
+
+/// WebDataset's key and field, which part at the first dot of the file's name.
+pub(crate) fn split_key(path: &str) -> Option<(&str, &str)> {
+    let name = split_name(path).1;
+    let dot = path.len() - name.len() + name.find('.')?;
+    Some((&path[..dot], &path[dot + 1..]))
+}
+
+pub(crate) fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+/// The value in a `.cls` member, however an editor has saved it.
+pub(crate) fn trimmed_class(content: &[u8]) -> &[u8] {
+    content.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(content).trim_ascii()
+}

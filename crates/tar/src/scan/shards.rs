@@ -1,0 +1,163 @@
+//! The `webdataset` layout, in which the members that share a key are one sample.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use sourcebook_core::{Error, ErrorKind, Result};
+
+use super::members::{Listing, Member};
+use super::{Look, Run, Summary, names};
+use crate::natural;
+use crate::options::SampleOrder;
+use crate::record::{Record, Records};
+
+const MAX_FIELDS: usize = 1000;
+const CLASS_FIELD: &str = "cls";
+/// Fewer digits are as likely the number of a class.
+const SHARD_DIGITS: usize = 3;
+
+pub(super) fn look(listings: &[Listing], stem: &str) -> Look {
+    let keys_of = |wanted: fn(&str) -> bool| {
+        listings.iter().flat_map(move |listing| {
+            let paths = listing.members.iter().map(|member| listing.name(member));
+            paths.filter(move |path| wanted(path)).filter_map(names::split_key).map(|(key, _)| key)
+        })
+    };
+    let is_caption = |path: &str| ["json", "txt"].iter().any(|it| names::has_extension(path, it));
+    let labelled = HashSet::<&str>::from_iter(keys_of(names::is_class));
+    let is_captioned = || {
+        let captioned = HashSet::<&str>::from_iter(keys_of(is_caption));
+        keys_of(names::is_image).all(|key| captioned.contains(key))
+    };
+    if keys_of(names::is_image).next().is_none() {
+        Look::NoImages
+    } else if !labelled.is_empty() && keys_of(names::is_image).any(|key| labelled.contains(key)) {
+        Look::Labelled
+    } else if is_shard_name(stem) && is_captioned() {
+        Look::Captioned
+    } else {
+        Look::Plain
+    }
+}
+
+/// Such as `00042`, `train-0042` or `shard7`, but not ImageNet's `n01440764`.
+fn is_shard_name(stem: &str) -> bool {
+    let prefix = stem.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = stem.len() - prefix.len() >= SHARD_DIGITS;
+    prefix.contains("shard") || (is_numbered && !prefix.ends_with(char::is_alphabetic))
+}
+
+struct Field<'a> {
+    /// The sample's number, by its first member.
+    sample: usize,
+    key: &'a str,
+    name: Cow<'a, str>,
+    member: &'a Member,
+}
+
+pub(super) fn arrange(listings: &[Listing], summary: &mut Summary) -> Result<Vec<(Run, Records)>> {
+    let all = Vec::from_iter(listings.iter().map(fields_by_sample));
+    summary.is_labelled = all.iter().flatten().any(|field| field.name == CLASS_FIELD);
+    let (mut runs, mut numbers) = (Vec::new(), HashMap::new());
+    for (listing, fields) in listings.iter().zip(&all) {
+        summary.skipped_members += listing.members.len() - fields.len();
+        let mut samples = Vec::from_iter(fields.chunk_by(|a, b| a.sample == b.sample));
+        if summary.reading.order == SampleOrder::Natural {
+            natural::sort(&mut samples, |sample| sample[0].key);
+        }
+        let mut records = Records::default();
+        for sample in samples {
+            match record(listing, sample, summary.is_labelled, &mut numbers) {
+                Ok(Some(record)) => records.push(&record)?,
+                Ok(None) => summary.skipped_members += sample.len(),
+                Err(fault) => {
+                    summary.broken_samples += 1;
+                    summary.first_fault.get_or_insert_with(|| listing.locate(&fault));
+                }
+            }
+            require_few_fields(numbers.len())?;
+        }
+        let run = Run { class: String::new(), within: listing.within.clone(), len: records.len() };
+        runs.push((run, records));
+    }
+    summary.fields = vec![String::new(); numbers.len()];
+    numbers.into_iter().for_each(|(name, number)| summary.fields[number] = name.to_owned());
+    Ok(runs)
+}
+
+pub(crate) fn require_few_fields(count: usize) -> Result<()> {
+    if count <= MAX_FIELDS {
+        return Ok(());
+    }
+    let cause = format!(
+        "the samples have more than {MAX_FIELDS} different fields; in a shard, all that follows \
+         the first dot of a file's name is its field"
+    );
+    Err(Error::new(ErrorKind::TooLarge, cause))
+}
+
+/// Sample after sample, each one's fields by name.
+fn fields_by_sample(listing: &Listing) -> Vec<Field<'_>> {
+    let (mut numbers, mut last) = (HashMap::new(), None);
+    let mut fields = Vec::from_iter(listing.members.iter().filter_map(|member| {
+        let path = listing.name(member);
+        let (key, name) = names::split_key(path).filter(|_| !is_bookkeeping(path))?;
+        let next = numbers.len();
+        let sample = match last {
+            Some((last_key, sample)) if last_key == key => sample,
+            _ => *numbers.entry(key).or_insert(next),
+        };
+        last = Some((key, sample));
+        let is_lower = !name.contains(char::is_uppercase);
+        let name = if is_lower { name.into() } else { name.to_lowercase().into() };
+        Some(Field { sample, key, name, member })
+    }));
+    fields.sort_by(|a, b| (a.sample, &a.name).cmp(&(b.sample, &b.name)));
+    fields
+}
+
+/// WebDataset keeps what is no sample under a name such as `__meta__`.
+fn is_bookkeeping(path: &str) -> bool {
+    path.starts_with("__") && path.split('/').next().is_some_and(|first| first.ends_with("__"))
+}
+
+/// `None` for files that are no sample, such as a `README.md`. `numbers` gains the sample's fields.
+fn record<'a>(
+    listing: &'a Listing,
+    sample: &'a [Field<'a>],
+    needs_class: bool,
+    numbers: &mut HashMap<&'a str, usize>,
+) -> Result<Option<Record<'a>>, String> {
+    let (key, path) = (sample[0].key, |field: &Field<'_>| listing.name(field.member));
+    let named = |name: &str| sample.iter().find(|field| field.name == name);
+    let lacks = |what: &str| {
+        let present = Vec::from_iter(sample.iter().map(|field| &*field.name)).join(", ");
+        format!("the sample '{key}' has no {what}; its fields are: {present}")
+    };
+    let image = names::IMAGE_EXTENSIONS.into_iter().find_map(named);
+    let image = image.or_else(|| sample.iter().find(|field| names::is_image(path(field))));
+    let (image, class) = match (image, named(CLASS_FIELD)) {
+        (None, None) => return Ok(None),
+        (None, Some(_)) => return Err(lacks("image")),
+        (Some(image), class) => (image, class),
+    };
+    if let Some([_, again]) = sample.windows(2).find(|pair| pair[0].name == pair[1].name) {
+        let (member, name) = (path(again), &again.name);
+        return Err(format!(
+            "the member '{member}' repeats the field '{name}' of the sample '{key}'"
+        ));
+    }
+    let mut record = Record::new(path(image), image.member.extent, image.member.check);
+    match class.map(|class| (class, listing.class(class.member))) {
+        Some((class, "")) => return Err(format!("the member '{}' holds no label", path(class))),
+        Some((class, text)) => record.class = Some((text, record.place_of(class.member.extent))),
+        None if needs_class => return Err(lacks("label in a .cls member")),
+        None => {}
+    }
+    for field in sample.iter().filter(|it| it.name != image.name && it.name != CLASS_FIELD) {
+        let next = numbers.len();
+        let number = *numbers.entry(&field.name).or_insert(next);
+        record.fields.push((number, record.place_of(field.member.extent)));
+    }
+    Ok(Some(record))
+}

@@ -1,0 +1,122 @@
+//! The table's columns.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, LargeBinaryArray, StringArray};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use sourcebook_core::Result;
+use sourcebook_core::plugin::parallel;
+
+use super::TarImages;
+use crate::record::{Extent, Record};
+use crate::rows::Part;
+use crate::scan::names::split_key;
+use crate::tar_file::Ranges;
+
+const OWN: [(&str, DataType); 4] = [
+    ("key", DataType::Utf8),
+    ("class", DataType::Utf8),
+    ("label", DataType::Int64),
+    ("image", DataType::LargeBinary),
+];
+const KEY: usize = 0;
+const CLASS: usize = 1;
+const LABEL: usize = 2;
+/// This column and all later ones hold members.
+pub(super) const IMAGE: usize = 3;
+
+type Spans<'a> = [(&'a Part, Vec<Record<'a>>)];
+
+/// A field that has the name of one of the first four columns keeps its dot.
+pub(super) fn schema(fields: &[String]) -> SchemaRef {
+    let own = OWN.map(|(name, data_type)| Field::new(name, data_type, true));
+    let fields = fields.iter().map(|field| {
+        let dot = if OWN.iter().any(|(name, _)| name == field) { "." } else { "" };
+        Field::new(format!("{dot}{field}"), DataType::LargeBinary, true)
+    });
+    Arc::new(Schema::new(Vec::from_iter(own.into_iter().chain(fields))))
+}
+
+/// A column of members, before and after it is read.
+struct Members {
+    extents: Vec<Option<Extent>>,
+    bytes: Vec<u8>,
+}
+
+impl TarImages {
+    /// Where a sample's value in a column of members lies, if it has one.
+    pub(super) fn member(&self, part: &Part, record: &Record<'_>, column: usize) -> Option<Extent> {
+        let Some(field) = column.checked_sub(OWN.len()) else { return Some(record.image()) };
+        let own = &self.rows.entry(part).summary.fields;
+        let found = record.fields.iter().find(|(at, _)| own.get(*at) == self.fields.get(field));
+        found.map(|(_, place)| record.extent_of(*place))
+    }
+
+    pub(super) fn read_columns(
+        &self,
+        spans: &Spans<'_>,
+        columns: &[usize],
+    ) -> Result<Vec<ArrayRef>> {
+        let samples = || spans.iter().flat_map(|(part, all)| all.iter().map(move |it| (*part, it)));
+        let classes = || samples().map(|(part, record)| self.rows.class(part, record));
+        let mut members = self.read_members(spans, columns)?.into_iter();
+        let column = |&column: &usize| -> Result<ArrayRef> {
+            Ok(match column {
+                KEY => Arc::new(StringArray::from_iter(samples().map(|(part, record)| {
+                    let key = split_key(record.name).filter(|_| part.class.is_none());
+                    Some(key.map_or(record.name, |(key, _)| key))
+                }))),
+                CLASS => Arc::new(StringArray::from_iter(classes().map(|it| Some(&it?.name)))),
+                LABEL => Arc::new(Int64Array::from_iter(classes().map(|it| Some(it?.label)))),
+                _ => {
+                    let Members { extents, bytes } =
+                        members.next().unwrap_or(Members { extents: vec![], bytes: vec![] });
+                    let sizes = extents.iter().map(|it| it.map_or(0, |it| it.size as usize));
+                    let present = NullBuffer::from_iter(extents.iter().map(Option::is_some));
+                    let (offsets, has_gaps) =
+                        (OffsetBuffer::from_lengths(sizes), present.null_count() > 0);
+                    Arc::new(LargeBinaryArray::try_new(
+                        offsets,
+                        bytes.into(),
+                        has_gaps.then_some(present),
+                    )?)
+                }
+            })
+        };
+        columns.iter().map(column).collect()
+    }
+
+    /// Reads straight into the columns, with one call to storage for each part.
+    fn read_members(&self, spans: &Spans<'_>, columns: &[usize]) -> Result<Vec<Members>> {
+        let mut all = Vec::new();
+        for &column in columns.iter().filter(|column| **column >= IMAGE) {
+            let (mut extents, mut len) = (Vec::new(), 0);
+            for (part, records) in spans {
+                for extent in records.iter().map(|record| self.member(part, record, column)) {
+                    len += extent.map_or(Ok(0), |extent| self.tars[part.tar].size_of(extent))?;
+                    extents.push(extent);
+                }
+            }
+            all.push(Members { extents, bytes: vec![0; len] });
+        }
+
+        let mut reads = Vec::from_iter(spans.iter().map(|span| (span, Ranges::new())));
+        for Members { extents, bytes } in &mut all {
+            let (mut extents, mut rest) = (extents.iter(), bytes.as_mut_slice());
+            for ((_, records), ranges) in &mut reads {
+                for extent in extents.by_ref().take(records.len()).flatten() {
+                    let buffer = rest.split_off_mut(..extent.size as usize).unwrap_or_default();
+                    ranges.push((extent.offset, buffer));
+                }
+            }
+        }
+        reads.retain(|(_, ranges)| !ranges.is_empty());
+        parallel::waiting_if(self.is_remote, || {
+            parallel::map(reads, |((part, records), mut ranges)| {
+                self.tars[part.tar].read(records, &mut ranges)
+            })
+        })?;
+        Ok(all)
+    }
+}

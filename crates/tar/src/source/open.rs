@@ -1,0 +1,94 @@
+use std::collections::BTreeSet;
+
+use sourcebook_core::plugin::storage::{Kind, Location, Object};
+use sourcebook_core::plugin::{Args, Partitioning, parallel};
+use sourcebook_core::{Error, ErrorKind, Mapping, Result, Schema};
+
+use super::{TarImages, columns, workers};
+use crate::class_map::ClassMap;
+use crate::classes::Classes;
+use crate::files::Files;
+use crate::index::{self, Index};
+use crate::options::Options;
+use crate::report::Report;
+use crate::rows::{Part, Rows, classes_in, layout_of};
+use crate::scan::require_few_fields;
+use crate::tar_file::TarFile;
+
+impl TarImages {
+    pub(crate) fn open(args: &Args) -> Result<Self> {
+        let options: Options = args.parse()?;
+        let files = Files::find(args)?;
+        // Before the index, which may take long to build.
+        let open_map = |path: &str| companion(args, &files, "class_map", path);
+        let map = options.class_map.as_ref().map(|it| ClassMap::of(it, open_map)).transpose()?;
+        let portable = options.index.as_ref().map(|path| companion(args, &files, "index", path));
+        let portable = portable.transpose().map_err(|error| error.at("argument 'index'"))?;
+        let index = index::obtain(args, &options, &files, portable.as_ref())?;
+
+        let (found, layout) = (classes_in(&index), layout_of(&index));
+        let whole = options.whole.as_ref();
+        let classes = match (whole.and_then(|whole| whole.classes.clone()), map) {
+            (Some(by_text), _) => Classes { by_text, ..Classes::default() },
+            (None, Some(map)) => Classes::mapped(&found, layout, &map),
+            (None, None) => Classes::number(&found, layout, options.class_order),
+        };
+        let fields = whole.map_or_else(|| fields_in(&index), |whole| whole.fields.clone());
+        require_few_fields(fields.len()).map_err(|error| error.at(files.place()))?;
+        let rows = Rows::arrange(index, classes)?;
+        // The whole source has been reported on where it was opened.
+        let metadata =
+            if whole.is_some() { Mapping::new() } else { Report::make(&rows, &files, &options)? };
+
+        let mut partitioning = Partitioning::parts(rows.parts.iter().map(Part::len));
+        if let Some(shares) = workers::shares(&rows) {
+            partitioning = partitioning.by_file(shares.iter().map(|(_, parts)| parts.len()));
+        }
+        let columns = columns::schema(&fields);
+        Ok(Self {
+            schema: Schema::table(columns.clone(), partitioning)?.with_metadata(metadata),
+            tars: open_tars(args, &files, &rows.index)?,
+            columns,
+            fields,
+            rows,
+            is_remote: files.is_remote,
+            by_folder: files.is_lone,
+            skips_broken: options.skips_broken(),
+        })
+    }
+}
+
+/// A file that an argument names: as given, or else among the tars, or else beside their folder.
+fn companion(args: &Args, files: &Files, argument: &str, path: &str) -> Result<Object> {
+    let given = Location::parse(path)?;
+    let folders = [Some(files.folder.clone()), files.folder.parent()];
+    let beside = folders.into_iter().flatten().map(|folder| given.relative_to(&folder));
+    for location in std::iter::once(args.locate(path)?).chain(beside) {
+        if args.storage().kind(&location)? == Some(Kind::File) {
+            args.resolve(argument, &location);
+            return Ok(args.storage().open(&location)?);
+        }
+    }
+    let cause = format!("there is no such file, as given or beside the data in {}", files.folder);
+    Err(Error::new(ErrorKind::NotFound, cause).at(given))
+}
+
+fn fields_in(index: &Index) -> Vec<String> {
+    let all = index.entries().iter().flat_map(|entry| &entry.summary.fields);
+    BTreeSet::from_iter(all).into_iter().cloned().collect()
+}
+
+fn open_tars(args: &Args, files: &Files, index: &Index) -> Result<Vec<TarFile>> {
+    let stamps = || index.entries().iter().map(|entry| &entry.stamp);
+    let mut tars = Vec::from_iter(files.objects.iter().zip(stamps()).map(|(file, stamp)| {
+        TarFile { file: file.clone(), content: file.clone(), is_borrowed: stamp.is_borrowed }
+    }));
+    let compressed = tars.iter_mut().zip(stamps()).filter(|(_, stamp)| stamp.is_compressed);
+    parallel::waiting_if(files.is_remote, || {
+        parallel::map(compressed, |(tar, _)| {
+            tar.content = args.storage().unpacked(&tar.file)?;
+            Ok(())
+        })
+    })?;
+    Ok(tars)
+}

@@ -1,0 +1,115 @@
+//! Random access to the samples.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::iter::repeat_n;
+use std::path::Path;
+
+use sourcebook_core::plugin::{NewFile, Samples, parallel};
+use sourcebook_core::{Error, ErrorKind, Result, Sample};
+
+use super::TarImages;
+use crate::files;
+use crate::record::Record;
+use crate::rows::Part;
+use crate::scan::names;
+use crate::tar_file::Ranges;
+
+/// The label of a sample in shards that have none.
+const NO_LABEL: i64 = -1;
+
+impl TarImages {
+    fn label(&self, part: &Part, record: &Record<'_>) -> i64 {
+        self.rows.class(part, record).map_or(NO_LABEL, |class| class.label)
+    }
+
+    /// A sample with room for its image.
+    fn blank(&self, part: &Part, record: &Record<'_>) -> Result<Sample> {
+        let (len, mut bytes) = (self.tars[part.tar].size_of(record.image())?, Vec::new());
+        bytes.try_reserve_exact(len).map_err(|_| {
+            Error::new(ErrorKind::OutOfMemory, format!("'{}' does not fit in memory", record.name))
+        })?;
+        bytes.resize(len, 0);
+        Ok(Sample::new(bytes, self.label(part, record)))
+    }
+}
+
+impl Samples for TarImages {
+    fn classes(&self) -> &[String] {
+        &self.rows.classes.names
+    }
+
+    fn labels(&self) -> Vec<i64> {
+        let mut labels = Vec::with_capacity(self.rows.len());
+        for part in &self.rows.parts {
+            let own = |within| self.rows.record(part, within).map(|it| self.label(part, &it));
+            match &part.class {
+                Some(class) => labels.extend(repeat_n(class.label, part.len())),
+                None => labels.extend((0..part.len()).map(|at| own(at).unwrap_or(NO_LABEL))),
+            }
+        }
+        labels
+    }
+
+    fn sample(&self, index: usize) -> Result<Sample> {
+        let (part, record) = self.rows.get(index)?;
+        let mut sample = self.blank(part, &record)?;
+        self.read_sample_into(index, &mut sample.bytes)?;
+        Ok(sample)
+    }
+
+    fn sample_len(&self, index: usize) -> Result<Option<usize>> {
+        let (part, record) = self.rows.get(index)?;
+        self.tars[part.tar].size_of(record.image()).map(Some)
+    }
+
+    fn read_sample_into(&self, index: usize, out: &mut [u8]) -> Result<i64> {
+        let (part, record) = self.rows.get(index)?;
+        let (label, image) = (self.label(part, &record), record.image());
+        if out.len() as u64 != image.size {
+            return Err(Error::invalid_argument(format!("the sample takes {} bytes", image.size)));
+        }
+        self.tars[part.tar].read(&[record], &mut [(image.offset, out)])?;
+        Ok(label)
+    }
+
+    fn read_samples(&self, indices: &[usize]) -> Result<Vec<Sample>> {
+        let found: Vec<_> = indices.iter().map(|row| self.rows.get(*row)).collect::<Result<_>>()?;
+        let blanks = found.iter().map(|(part, record)| self.blank(part, record));
+        let mut samples = blanks.collect::<Result<Vec<_>>>()?;
+        let mut by_tar = BTreeMap::<_, (Vec<_>, Ranges<'_>)>::new();
+        for ((part, record), sample) in found.into_iter().zip(&mut samples) {
+            let (records, ranges) = by_tar.entry(part.tar).or_default();
+            ranges.push((record.image().offset, &mut sample.bytes));
+            records.push(record);
+        }
+        parallel::waiting_if(self.is_remote, || {
+            parallel::map(by_tar, |(tar, (records, mut ranges))| {
+                self.tars[tar].read(&records, &mut ranges)
+            })
+        })?;
+        Ok(samples)
+    }
+
+    fn place(&self, index: usize) -> String {
+        let Ok((part, record)) = self.rows.get(index) else { return format!("sample {index}") };
+        let member = names::join(&self.rows.run(part).within, record.name);
+        format!("{}, member '{member}'", self.tars[part.tar].file)
+    }
+
+    fn skips_broken(&self) -> bool {
+        self.skips_broken
+    }
+
+    fn write_index(&self, to: &Path) -> Result<()> {
+        let write = || {
+            if files::is_tar(&to.into()) {
+                return Err(Error::invalid_argument("an index cannot take the name of a tar"));
+            }
+            let file = NewFile::create(to)?;
+            file.file().write_all(self.rows.index.as_bytes())?;
+            file.commit()
+        };
+        write().map_err(|error| error.at(to.display()))
+    }
+}

@@ -1,0 +1,49 @@
+//! Lets a worker, such as Dask's, open only the tar that it reads, and still get the same rows.
+
+use serde_json::{Value, json};
+use sourcebook_core::Mapping;
+
+use super::TarImages;
+use crate::options::{Layout, Whole};
+use crate::rows::{Part, Rows, layout_of};
+
+/// Every tar and its partitions, in the order of the rows; or `None` if the tars' rows interleave.
+pub(super) fn shares(rows: &Rows) -> Option<Vec<(usize, &[Part])>> {
+    let mut has_rows = vec![false; rows.index.entries().len()];
+    let mut shares = Vec::new();
+    for parts in rows.parts.chunk_by(|a, b| a.tar == b.tar) {
+        if std::mem::replace(&mut has_rows[parts[0].tar], true) {
+            return None;
+        }
+        shares.push((parts[0].tar, parts));
+    }
+    shares.extend((0..has_rows.len()).filter(|tar| !has_rows[*tar]).map(|tar| (tar, &[][..])));
+    Some(shares)
+}
+
+impl TarImages {
+    pub(super) fn worker_args(&self) -> Option<Vec<Mapping>> {
+        let (rows, layout) = (&self.rows, layout_of(&self.rows.index));
+        let args = |(_, parts): (usize, &[Part])| {
+            let class = |part: &Part| Some((rows.run(part).class.clone(), part.class.clone()?));
+            let classes = match layout {
+                Layout::Classes => Some(parts.iter().filter_map(class).collect()),
+                Layout::Webdataset if rows.classes.are_stated => None,
+                Layout::Webdataset => Some(rows.classes.by_text.clone()),
+            };
+            let (fields, is_shared) = (self.fields.clone(), parts.len() > 1);
+            let whole = Whole { by_folder: self.by_folder, classes, fields, is_shared };
+            let mut args = Mapping::from_iter([
+                ("_whole".into(), json!(whole)),
+                ("class_map".into(), Value::Null),
+            ]);
+            // A lone tar keeps its arguments, and so its entry in the cache. For one of many, a scan
+            // is cheaper than the index of all.
+            if self.tars.len() > 1 {
+                args.extend([("layout".into(), json!(layout)), ("index".into(), Value::Null)]);
+            }
+            args
+        };
+        Some(shares(rows)?.into_iter().map(args).collect())
+    }
+}
