@@ -38,8 +38,9 @@ images = sb.open(sys.argv[1])
 print(time.perf_counter() - start, (private() - before) / 1024)
 members = len(images) // 21_000
 for label in range(21_000):
-    own = images.__getitems__(range(label * members, (label + 1) * members)) if label % 100 == 0 else []
-    assert images[label * members][1] == label and (not own or (b"%08d" % label, label) in own)
+    rows = range(label * members, (label + 1) * members)
+    assert images[rows[0]][1] == label
+    assert label % 100 or (b"%08d" % label, label) in images.__getitems__(rows)
 """
 
 
@@ -136,7 +137,9 @@ def compare_epochs(
     def epoch(batches: Callable[[], Iterable[Batch]]) -> Measure:
         return measure(lambda: sum(int(labels.sum()) + len(labels) for _, labels in batches()), int)
 
-    compare(f"{name}; mean difference {difference:.2f}", peer_name, epoch(peer), epoch(ours), target, 3)
+    compare(
+        f"{name}; mean difference {difference:.2f}", peer_name, epoch(peer), epoch(ours), target, 3
+    )
 
 
 def measure_decoding(name: str, path: Path, interpolation: Any) -> None:
@@ -186,7 +189,9 @@ def measure_images(folder: Path) -> None:
 
 def measure_scale(folder: Path) -> None:
     """Each figure comes from a new process with 64 descriptors."""
-    print("\n| Samples in 21,000 tars | Index | Reopen | Private memory | Index a sample, less its name |")
+    print(
+        "\n| In 21,000 tars | Index | Reopen | Private memory | A sample, less its name |"
+    )
     print("|---|---|---|---|---|")
     for members in [67, 667]:
         data, cache = folder / "many", folder / "many-cache"
@@ -199,6 +204,9 @@ def measure_scale(folder: Path) -> None:
         name = np.mean([len(member.name) for member in scan(data / "n00000000.tar")[0]])
         size = sum(file.stat().st_size for file in cache.rglob("*.data")) / (21_000 * members)
         times = f"{built:.1f} s | **{seconds:.2f} s**"
-        print(f"| {21_000 * members:,} | {times} | {private:.0f} MiB | {size - name:.1f} bytes |", flush=True)
+        print(
+            f"| {21_000 * members:,} | {times} | {private:.0f} MiB | {size - name:.1f} bytes |",
+            flush=True,
+        )
         shutil.rmtree(data)
         shutil.rmtree(cache)

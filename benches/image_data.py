@@ -75,4 +75,6 @@ def write_many_classes(folder: Path, classes: int, members: int) -> None:
         own[:, 1:9] = digits
         checksums = sums + int(digits.sum()) - 8 * ord("0")
         own[:, 148:154] = (checksums[:, None] >> np.arange(15, -1, -3) & 7) + ord("0")
-        (folder / f"n{label:08}.tar").write_bytes(own.tobytes() + digits.tobytes().ljust(1536, b"\0"))
+        (folder / f"n{label:08}.tar").write_bytes(
+            own.tobytes() + digits.tobytes().ljust(1536, b"\0")
+        )

@@ -10,7 +10,7 @@ from PIL import Image
 
 
 def tar_bytes(members, **options):
-    """`members` is a mapping or, where a name repeats, pairs. A text is the target of a hard link."""
+    """`members` is a mapping, or pairs where a name repeats. Text makes a hard link to it."""
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w", **options) as tar:
         for name, content in members.items() if isinstance(members, dict) else members:

@@ -151,7 +151,9 @@ def test_every_layout_conforms_and_survives_damage():
 
 
 def test_inspect_shows_class_counts():
-    assert re.search(r"samples by class\n +circle +12\n +square +12\n", output("inspect", DEMO, "shapes"))
+    assert re.search(
+        r"samples by class\n +circle +12\n +square +12\n", output("inspect", DEMO, "shapes")
+    )
     save("many.tar", {f"{c}/{n}.jpg": b"x" for c in range(40) for n in range(c + 1)})
     assert re.search(r"29 +30\n +… 10 more +31 to 40 each\n", output("inspect", "many.tar"))
     assert as_json("inspect", "many.tar")["metadata"]["class_counts"]["39"] == 40
@@ -164,7 +166,9 @@ def test_the_index_command_spares_another_machine_the_scan(monkeypatch, tmp_path
     entry = "{driver: tar_images, args: {path: train, index: train.index}}"
     Path("catalog.yaml").write_text(f"sources: {{train: {entry}}}")
     fails("inspect", "catalog.yaml", "train", saying=["'index'", "train.index", "no such file"])
-    report = as_json("index", "catalog.yaml", "train", "--to", "train.index", "--classes-to", "c.txt")
+    report = as_json(
+        "index", "catalog.yaml", "train", "--to", "train.index", "--classes-to", "c.txt"
+    )
     assert report == {"samples": 4, "classes": 2, "tars": 2, "path": "train.index"}
     assert Path("c.txt").read_text() == "2\n10\n"
 

@@ -97,7 +97,10 @@ def test_what_start_batch_skips_is_not_read():
 
 def test_broken_images_are_errors_or_are_skipped_and_counted():
     good, png = encode(scene(40, 30)), encode(scene(40, 30, 1), "PNG")
-    save("d/c.tar", {"1.jpg": b"", "2.jpg": good, "3.jpg": good[:900], "4.JPEG": png, "5.png": b"GIF8"})
+    save(
+        "d/c.tar",
+        {"1.jpg": b"", "2.jpg": good, "3.jpg": good[:900], "4.JPEG": png, "5.png": b"GIF8"},
+    )
     batches = sb.open("d").batches(1)
     with pytest.raises(sb.InvalidDataError, match=r"c\.tar, member '1\.jpg': the image is empty"):
         next(batches)
@@ -105,7 +108,10 @@ def test_broken_images_are_errors_or_are_skipped_and_counted():
     with pytest.raises(sb.InvalidDataError, match=r"c\.tar, member '3\.jpg': .* cut short"):
         next(batches)
 
-    for batches in [sb.open("d", on_error="skip").batches(4), sb.open("d").batches(4, on_error="skip")]:
+    for batches in [
+        sb.open("d", on_error="skip").batches(4),
+        sb.open("d").batches(4, on_error="skip"),
+    ]:
         with pytest.warns(match=r"skipped .*c\.tar, member"):
             (pixels, labels), (none, _) = batches
         np.testing.assert_array_equal(pixels, [pillow(good), pillow(png)])
@@ -113,7 +119,9 @@ def test_broken_images_are_errors_or_are_skipped_and_counted():
 
 
 def test_a_size_mismatch_is_an_error_even_when_skipping(images):
-    with pytest.raises(ValueError, match=r"'0/1\.jpg': the image is 17 wide and 18 high, but the first"):
+    with pytest.raises(
+        ValueError, match=r"'0/1\.jpg': the image is 17 wide and 18 high, but the first"
+    ):
         next(images.batches(2, on_error="skip"))
     with pytest.raises(ValueError, match=r"'0/0\.jpg': .* too small for a crop"):
         next(images.batches(2, crop=17))
@@ -173,7 +181,9 @@ def test_a_forked_child_goes_on_with_an_iterator(images):
 
 
 def test_ctrl_c_stops_a_batch():
-    save("a.tar", {"0.jpg": encode(scene(600, 600))} | {f"{n}.jpg": "0.jpg" for n in range(1, 3000)})
+    save(
+        "a.tar", {"0.jpg": encode(scene(600, 600))} | {f"{n}.jpg": "0.jpg" for n in range(1, 3000)}
+    )
     code = """
         import signal, sourcebook as sb
         batches = sb.open("a.tar").batches(3000, resize=8, crop=8, threads=1)

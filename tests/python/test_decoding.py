@@ -150,7 +150,9 @@ def test_an_image_past_the_limit_is_refused_from_its_header():
         JPEG[:at] + struct.pack(">HH", 60000, 60000) + JPEG[at + 4 :],
         FORMS["PNG RGB"][:12] + header + struct.pack(">I", zlib.crc32(header)),
     ]:
-        with pytest.raises(ValueError, match="60000 wide and 60000 high, past the limit of 134217728"):
+        with pytest.raises(
+            ValueError, match="60000 wide and 60000 high, past the limit of 134217728"
+        ):
             Transform()(huge + FORMS["PNG RGB"][33:])
     with pytest.raises(ValueError, match="past the limit of 3014"):
         Transform(max_pixels=67 * 45 - 1)(FORMS["WebP"])

@@ -96,8 +96,14 @@ print(len(images), line[1], line[4], flush=True); input()"""
 
 def test_a_sample_takes_at_most_24_bytes_besides_its_name():
     save("classes.tar", {f"{n % 3}/{n:04}.jpg": bytes(20_000) for n in range(600)})
-    save("shard.tar", {f"{n:06}.{it}": bytes(20_000) if it == "jpg" else b"%d" % (n % 3 * 400)
-                       for n in range(600) for it in ["cls", "jpg"]})
+    save(
+        "shard.tar",
+        {
+            f"{n:06}.{it}": bytes(20_000) if it == "jpg" else b"%d" % (n % 3 * 400)
+            for n in range(600)
+            for it in ["cls", "jpg"]
+        },
+    )
     for path in ["classes.tar", "shard.tar"]:
         sb.open(path).write_index("index")
         assert Path("index").stat().st_size / 600 - len("0/0000.jpg") <= 24
@@ -108,7 +114,7 @@ def test_a_portable_index_serves_a_copy_without_a_scan(monkeypatch):
     sb.open("d").write_index("d/train.index")
     copy_to_another_machine(monkeypatch)
     assert list(sb.open("copy", index="train.index")) == SAMPLES
-    assert list(sb.open("copy/[bc].tar", index="train.index", layout="classes"))[0] == (b"b0", 0)
+    assert sb.open("copy/[bc].tar", index="train.index", layout="classes")[0] == (b"b0", 0)
     # A scan would stop at this header.
     with Path("copy/a.tar").open("r+b") as file:
         file.seek(1024)

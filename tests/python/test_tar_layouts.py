@@ -52,7 +52,9 @@ def test_doubtful_classes_are_told():
 
 
 def test_a_tar_of_class_tars():
-    inner = {f"n{n}": tar_bytes({f"x/{m}.JPEG": b"%d %d" % (n, m) for m in [10, 9]}) for n in [10, 2]}
+    inner = {
+        f"n{n}": tar_bytes({f"x/{m}.JPEG": b"%d %d" % (n, m) for m in [10, 9]}) for n in [10, 2]
+    }
     save("train.tar", {f"./{name}.tar": tar for name, tar in inner.items()} | {"._n2.tar": b"x"})
     images = sb.open("train.tar")
     assert images.classes == ["n2", "n10"]
@@ -104,7 +106,10 @@ def test_names_and_attributes_that_are_no_text():
 def test_shards_keep_their_order_and_fields_are_columns():
     for number in [8, 9, 10]:
         save(f"d/{number:02}.tar", shard([number, 0], prefix=f"z{number}-"))
-    save("d/09.tar", {"b.PNG": b"b", "b.cls": b" 3\r\n", "b.Label": b"L", "b.json": b"", "README.md": b"x"})
+    save(
+        "d/09.tar",
+        {"b.PNG": b"b", "b.cls": b" 3\r\n", "b.Label": b"L", "b.json": b"", "README.md": b"x"},
+    )
     images = sb.open("d/{10..08}.tar")
     assert images.targets.tolist() == [10, 0, 3, 8, 0]
     assert images.classes == [str(n) for n in range(11)]
@@ -130,7 +135,9 @@ def test_a_dot_in_a_name_starts_the_field():
 
 @given(st.permutations([f"{key}.{field}" for key in "abc" for field in ["jpg", "cls", "txt"]]))
 def test_members_are_grouped_by_key_wherever_they_lie(names):
-    save("a.tar", {name: b"%d" % ord(name[0]) if "cls" in name else name.encode() for name in names})
+    save(
+        "a.tar", {name: b"%d" % ord(name[0]) if "cls" in name else name.encode() for name in names}
+    )
     keys = list(dict.fromkeys(name[0] for name in names))
     images = sb.open("a.tar")
     assert list(images) == [(f"{key}.jpg".encode(), ord(key)) for key in keys]
@@ -141,7 +148,12 @@ def test_members_are_grouped_by_key_wherever_they_lie(names):
 @pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
 def test_long_keys_and_links_in_shards(form):
     stem = "k" * 120
-    members = {f"{stem}.jpg": b"1", f"{stem}.cls": b"7", "b.jpg": f"{stem}.jpg", "b.cls": f"{stem}.cls"}
+    members = {
+        f"{stem}.jpg": b"1",
+        f"{stem}.cls": b"7",
+        "b.jpg": f"{stem}.jpg",
+        "b.cls": f"{stem}.cls",
+    }
     save("a.tar", tar_bytes(members, format=form))
     assert column(sb.open("a.tar"), "key") == [stem, "b"]
     assert list(sb.open("a.tar")) == [(b"1", 7), (b"1", 7)]

@@ -26,7 +26,9 @@ def images(tmp_path, monkeypatch):
 
 
 def in_workers(dataset, start, **options):
-    return DataLoader(dataset, 5, num_workers=2, multiprocessing_context=start, timeout=100, **options)
+    return DataLoader(
+        dataset, 5, num_workers=2, multiprocessing_context=start, timeout=100, **options
+    )
 
 
 @pytest.mark.parametrize("start", STARTS)
