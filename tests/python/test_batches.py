@@ -63,7 +63,7 @@ def test_only_seed_and_epoch_decide_the_order_and_the_crops(images):
 
 
 def test_an_order_stays_the_same_in_every_release(images):
-    assert rows_of(images.batches(8, **TRAIN, seed=1, epoch=2))[0] == []
+    assert rows_of(images.batches(8, **TRAIN, seed=1, epoch=2))[0] == [21, 6, 12, 2, 3, 9, 20, 5]
 
 
 @given(batch_size=st.integers(1, 25), world_size=st.integers(1, 25), shuffle=st.booleans())

@@ -25,7 +25,6 @@ def classes(in_scratch_folder):
         "\ufeffsea lion\ncafé\nant\n".encode("utf-16-be"),
         "sea lion\r\ncafé\r\nant\r\n\x1a".encode("cp1252"),
         " sea lion\t\ncafé\xa0\nant  \n \n".encode(),
-        '{"ant": 2, "café": 1, "sea lion": 0}'.encode(),
     ],
 )
 def test_a_file_as_any_editor_saves_it(content):
@@ -33,6 +32,14 @@ def test_a_file_as_any_editor_saves_it(content):
     images = sb.open("data/train", class_map="map.txt")
     assert images.classes == ["sea lion", "café", "ant"]
     assert list(images) == [(b"s", 0)] * 3 + [(b"c", 1)] * 2 + [(b"a", 2)]
+
+
+def test_a_json_file():
+    save("map.json", '{"ant": 2.0, "café": "1", "sea lion": 0}'.encode("utf-8-sig"))
+    assert sb.open("data/train", class_map="map.json").classes == ["sea lion", "café", "ant"]
+    save("map.json", b'["ant",]')
+    with pytest.raises(ValueError, match=r"map\.json: it is not valid JSON: .* line 1"):
+        sb.open("data/train", class_map="map.json")
 
 
 @pytest.mark.filterwarnings("ignore")

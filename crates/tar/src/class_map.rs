@@ -51,8 +51,9 @@ impl ClassMap {
                 "it is not text with one name a line; save it as UTF-8 (a pickle cannot be read)",
             ));
         }
-        if let Some(value) = as_json(&text) {
-            return Self::of_value(&value);
+        if file.location().has_extension("json") {
+            let not_json = |error| Error::invalid_data(format!("it is not valid JSON: {error}"));
+            return Self::of_value(&serde_json::from_str(&text).map_err(not_json)?);
         }
         // Old DOS editors end a file with Ctrl-Z, and joining files leaves their marks inside.
         let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{1A}');
@@ -79,7 +80,8 @@ impl ClassMap {
                 }
             })),
             Value::Object(labels) => Self::labelled(labels.iter().map(|(name, label)| {
-                let number = label.as_i64().or_else(|| label.as_str()?.trim().parse().ok());
+                let text = label.as_str().map_or_else(|| label.to_string(), str::to_owned);
+                let number = number_in(text.trim());
                 let number = number.ok_or_else(|| {
                     let cause = format!("it maps names to whole numbers, not '{name}' to {label}");
                     Error::invalid_argument(cause)
@@ -129,4 +131,9 @@ fn as_json(text: &str) -> Option<Value> {
 
 fn composed(name: &str) -> String {
     if name.is_ascii() { name.to_owned() } else { name.nfc().collect() }
+}
+
+/// A whole number, also as Python writes one that has become a float.
+pub(crate) fn number_in(text: &str) -> Option<i64> {
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
 }

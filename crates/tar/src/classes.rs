@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::class_map::{ClassMap, MAX_CLASSES};
+use crate::class_map::{ClassMap, MAX_CLASSES, number_in};
 use crate::natural;
 use crate::options::{ClassOrder, Layout};
 
@@ -88,9 +88,4 @@ impl Classes {
             without_data: (0..has_data.len()).filter(|at| !has_data[*at]).map(name).collect(),
         }
     }
-}
-
-/// A whole number, also as Python writes one that has become a float.
-fn number_in(text: &str) -> Option<i64> {
-    text.strip_suffix(".0").unwrap_or(text).parse().ok()
 }
