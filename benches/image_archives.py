@@ -28,6 +28,8 @@ Batch = tuple[Any, Any]
 ROOT = Path(__file__).resolve().parent.parent
 QUALITIES = [85, 97]
 BATCH = 64
+# It goes into PyTorch's environment, and not that of the other peers.
+WEBDATASET = "webdataset==1.0.2"
 
 AT_SCALE = """
 import resource, sys, time, sourcebook as sb
@@ -170,9 +172,7 @@ def measure_images(folder: Path) -> None:
     for quality in QUALITIES:
         write_photographs(folder / str(quality), quality)
     python = subprocess.check_output([ROOT / ".ci" / "pytorch-env"], text=True).strip()
-    pins = (ROOT / "benches" / "requirements.txt").read_text().splitlines()
-    pin = next(line for line in pins if line.startswith("webdataset"))
-    subprocess.run([python, "-m", "pip", "install", "--quiet", pin], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", WEBDATASET], check=True)
     os.sync()
 
     print_header("Images")
@@ -189,9 +189,7 @@ def measure_images(folder: Path) -> None:
 
 def measure_scale(folder: Path) -> None:
     """Each figure comes from a new process with 64 descriptors."""
-    print(
-        "\n| In 21,000 tars | Index | Reopen | Private memory | A sample, less its name |"
-    )
+    print("\n| In 21,000 tars | Index | Reopen | Private memory | A sample, less its name |")
     print("|---|---|---|---|---|")
     for members in [67, 667]:
         data, cache = folder / "many", folder / "many-cache"

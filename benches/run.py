@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
 from device import measure_device
+from image_archives import measure_images, measure_scale
 from listing import measure_listing
 from plots import measure_plots
 from python_package import measure_python
@@ -131,6 +132,7 @@ def read(path: Path) -> Any:
 
 def main() -> None:
     wanted = sys.argv[1:] or ["reads", "listing", "python", "exports", "device", "plots"]
+    wanted += [] if sys.argv[1:] else ["images", "image-scale"]
     programs = build()
     print(f"{os.cpu_count()} cores, {platform.machine()}, NumPy {np.__version__}")
     # Under target/, since the system's temporary folder may be memory.
@@ -145,6 +147,10 @@ def main() -> None:
             measure_exports(programs["sourcebook"], Path(name))
         if "device" in wanted:
             measure_device(Path(name))
+        if "images" in wanted:
+            measure_images(Path(name))
+        if "image-scale" in wanted:
+            measure_scale(Path(name))
         if "plots" in wanted:
             measure_plots(programs["sourcebook"], Path(name), peak_resident_mib)
 

@@ -35,6 +35,7 @@ pub(crate) struct Files {
 impl Files {
     pub(crate) fn find(args: &Args) -> Result<Self> {
         let (storage, named) = (args.storage(), args.locations()?);
+        list_ahead(args, named);
         let mut tars = Vec::new();
         for location in named {
             // Of many names, none is worth a request to learn that it is no folder.
@@ -62,6 +63,23 @@ impl Files {
     /// What a message about all the tars names.
     pub(crate) fn place(&self) -> &Location {
         if self.is_lone { self.objects[0].location() } else { &self.folder }
+    }
+}
+
+/// One listing tells the size and version of every remote tar in a list or a range, each of which
+/// would otherwise take a request. A server that cannot be listed gets those requests.
+fn list_ahead(args: &Args, named: &[Location]) {
+    let config = args.absolute_config();
+    let texts = ["path", "urlpath"].iter().find_map(|name| config.args.get(*name)?.as_array());
+    // A glob has been listed already.
+    if texts.is_some_and(|texts| texts.len() == named.len()) {
+        let parents =
+            Vec::from_iter(named.iter().filter(|it| it.is_remote()).map(Location::parent));
+        for neighbours in parents.chunk_by(Option::eq) {
+            if let [Some(folder), _, ..] = neighbours {
+                let _ = args.storage().files_in(folder);
+            }
+        }
     }
 }
 
