@@ -107,12 +107,20 @@ def measure_random_reads(name: str, path: Path) -> None:
         file = tar.extractfile(member)
         return file.read() if file else b"", label
 
+    places = [(tar.fileobj.fileno(), it.size, it.offset_data, n) for tar, it, n in samples]  # type: ignore[attr-defined]
+
+    def with_pread(row: int) -> tuple[bytes, int]:
+        file, size, offset, label = places[row]
+        return os.pread(file, size, offset), label
+
     def timing(read: Callable[[int], tuple[bytes, int]]) -> Measure:
         checksum = sum(zlib.crc32(*read(row)) for row in rows[:1000])
         return measure(lambda: sum(len(read(row)[0]) for row in rows), lambda size: size + checksum)
 
     peer, ours = timing(with_tarfile), timing(source.__getitem__)
-    compare(f"20,000 random samples of {name}", "`tarfile`, all open", peer, ours, 3, rounds=7)
+    name = f"20,000 random samples of {name}"
+    compare(name, "`tarfile`, all open", peer, ours, 3, rounds=5)
+    compare(name, "A bare `os.pread`", timing(with_pread), ours, None, rounds=5)
 
 
 def with_pillow(encoded: bytes, interpolation: str = "bilinear") -> NDArray[np.uint8]:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import sourcebook as sb
-from images import cached_indexes, save, shard, wipe
+from images import cached_indexes, save, shard, tar_bytes, wipe
 
 SAMPLES = [(f"{name}{n}".encode(), label) for label, name in enumerate("abc") for n in range(3)]
 
@@ -38,6 +38,27 @@ def test_only_changed_tars_are_scanned_again():
     assert images.metadata["class_counts"] == {"a": 3, "b": 2, "d": 1}
     assert [images[n] for n in [3, 4, 5]] == [(b"new first", 1), (b"b0", 1), (b"d0", 2)]
     assert len(cached_indexes()) == 1
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 5])
+def test_threads_that_share_a_large_tar_are_not_misled_by_what_its_members_hold(threads):
+    decoy = tar_bytes({f"wrong/{n}.jpg": b"x" for n in range(1500)})[:-10240]
+    rng = np.random.default_rng(threads)
+    members = [(f"c/{'n' * rng.integers(150)}{n}.jpg", rng.bytes(9000)) for n in range(2000)]
+    for at in rng.integers(2000, size=16):
+        members[at] = members[at][0], decoy
+    whole = tar_bytes([*members, ("c/link.jpg", members[0][0])])
+    save("large.tar", whole)
+    save("cut.tar", whole[:-30000])
+    sb.set_threads(threads)
+    try:
+        table = sb.open("large.tar", sample_order="archive").to_arrow(columns=["key", "image"])
+        with pytest.raises(ValueError, match="cut short"):
+            sb.open("cut.tar")
+    finally:
+        sb.set_threads(None)
+    found = [tuple(row.values()) for row in table.to_pylist()]
+    assert found == [*members, ("c/link.jpg", members[0][1])]
 
 
 def test_a_tar_that_changes_under_an_open_source():

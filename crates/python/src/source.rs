@@ -10,6 +10,8 @@ use crate::arrow::export_blocks;
 use crate::call::{call, to_json};
 use crate::data::Values;
 
+type Sample<'py> = (Bound<'py, PyBytes>, i64);
+
 /// A partition, a range of rows, and columns.
 #[derive(FromPyObject)]
 pub(crate) struct Part(Option<usize>, Option<(usize, usize)>, Option<Vec<String>>);
@@ -130,7 +132,19 @@ impl Source {
         Ok((report.rows, report.guarded_cells))
     }
 
-    fn sample<'py>(&self, py: Python<'py>, index: usize) -> PyResult<(Bound<'py, PyBytes>, i64)> {
+    /// The sample that `source[key]` names, or `None` if the key is anything but its number.
+    fn sample_at<'py>(&self, key: &Bound<'py, PyAny>) -> PyResult<Option<Sample<'py>>> {
+        let Some(count) = self.0.schema().num_rows().filter(|_| self.0.has_samples()) else {
+            return Ok(None);
+        };
+        let index = key.extract::<isize>().ok().and_then(|number| match number {
+            0.. => Some(number as usize).filter(|index| *index < count),
+            _ => count.checked_add_signed(number),
+        });
+        index.map(|index| self.sample(key.py(), index)).transpose()
+    }
+
+    fn sample<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Sample<'py>> {
         let Ok(Some(len)) = self.0.sample_len(index) else {
             let sample = call(py, || self.0.sample(index))?;
             return Ok((PyBytes::new(py, &sample.bytes), sample.label));
@@ -140,11 +154,7 @@ impl Source {
         Ok((PyBytes::new_with(py, len, |out| read(out).map(|own| label = own))?, label))
     }
 
-    fn samples<'py>(
-        &self,
-        py: Python<'py>,
-        indices: Vec<usize>,
-    ) -> PyResult<Vec<(Bound<'py, PyBytes>, i64)>> {
+    fn samples<'py>(&self, py: Python<'py>, indices: Vec<usize>) -> PyResult<Vec<Sample<'py>>> {
         let samples = call(py, || self.0.samples(&indices))?;
         Ok(samples.into_iter().map(|it| (PyBytes::new(py, &it.bytes), it.label)).collect())
     }

@@ -19,6 +19,7 @@
 
 mod access;
 mod archive;
+mod burst;
 mod byte_size;
 mod cache;
 mod error;
@@ -45,6 +46,7 @@ mod zip;
 pub use object_store;
 
 pub use crate::access::Access;
+pub use crate::burst::Burst;
 pub use crate::byte_size::ByteSize;
 pub use crate::cache::{Cache, CacheEntry, CacheKey};
 pub use crate::error::{Error, Result};

@@ -123,6 +123,10 @@ impl LocalFile {
 }
 
 impl Bytes for LocalFile {
+    fn local_file(&self) -> Option<File> {
+        File::open(self.location.path()).ok()
+    }
+
     fn start(&self) -> &[u8] {
         &self.start
     }

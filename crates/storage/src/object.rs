@@ -110,6 +110,10 @@ impl Object {
         known.map_or_else(|| self.read_range(0..len), |start| Ok(start.to_vec()))
     }
 
+    pub(crate) fn local_file(&self) -> Option<std::fs::File> {
+        self.0.bytes.local_file()
+    }
+
     /// Fails unless the file has at least `size` bytes.
     pub fn require(&self, size: u64) -> Result<()> {
         if size <= self.size() {

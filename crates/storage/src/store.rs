@@ -67,4 +67,9 @@ pub(crate) trait Bytes: Send + Sync {
     fn start(&self) -> &[u8] {
         &[]
     }
+
+    /// A new handle on the local file that holds exactly these bytes, if there is one.
+    fn local_file(&self) -> Option<std::fs::File> {
+        None
+    }
 }

@@ -215,9 +215,9 @@ class Source(ImageMethods):
         A table takes a slice of rows, a row's number, or names of columns. In an image archive a
         number gives `(bytes, label)`.
         """
-        engine = self._engine
-        if engine.has_samples and not isinstance(key, (str, list, slice)):
-            return engine.sample(position(key, engine.shape[0] or 0, "sample"))
+        # First, since reading a small sample takes only a few times as long as these lines.
+        if sample := (self._state or self._opened())[1].sample_at(key):
+            return sample
         if isinstance(key, str):
             return self.read(columns=key)[key]
         if isinstance(key, list) and key and isinstance(key[0], str):
@@ -230,6 +230,8 @@ class Source(ImageMethods):
             rows = row_range(key, self.shape[0])
             low, high = sorted((rows[0], rows[-1])) if rows else (0, -1)
             return self.read(slice(low, high + 1)).iloc[:: rows.step]
+        if self._engine.has_samples:
+            return self._engine.sample(position(key, len(self), "sample"))
         row = position(key, len(self), "row")
         return self.read(slice(row, row + 1)).iloc[0]
 

@@ -49,6 +49,10 @@ impl Cache {
 }
 
 impl Bytes for Copy {
+    fn local_file(&self) -> Option<File> {
+        self.first.local_file()
+    }
+
     fn start(&self) -> &[u8] {
         self.first.known_start()
     }

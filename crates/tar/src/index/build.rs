@@ -114,10 +114,11 @@ impl Builder<'_> {
         let missing = Vec::from_iter(tars.iter_mut().enumerate().filter(|(_, tar)| tar.is_none()));
         let bytes = missing.iter().map(|(position, _)| self.files.objects[*position].size()).sum();
         let progress = Progress::start("Indexing", bytes);
+        let is_shared = missing.len() < 2 * parallel::threads();
         parallel::waiting_if(self.files.is_remote, || {
             parallel::map(missing, |(position, tar)| {
                 let (file, name) = (&self.files.objects[position], &self.files.names[position]);
-                let indexed = self.scan_one(file, name, request, &progress);
+                let indexed = self.scan_one(file, name, request, is_shared, &progress);
                 *tar = Some(indexed.map_err(|error| error.at(file))?);
                 Ok(position)
             })
@@ -129,6 +130,7 @@ impl Builder<'_> {
         file: &Object,
         name: &str,
         request: Request,
+        is_shared: bool,
         progress: &Progress,
     ) -> Result<Indexed<'static>> {
         let (size, version) = (file.size(), file.version().to_owned());
@@ -145,7 +147,7 @@ impl Builder<'_> {
         stamp.is_compressed = tar.read_start(16)? != file.read_start(16)?;
         // The unpacked tar has more bytes than were announced.
         let _more = Progress::start("Indexing", tar.size().saturating_sub(size));
-        let (summary, block) = scan(&tar, files::stem(name), request, progress)?;
+        let (summary, block) = scan(&tar, files::stem(name), request, is_shared, progress)?;
         Ok((stamp, summary, block.into()))
     }
 }

@@ -46,15 +46,23 @@ struct Extended {
     is_sparse: bool,
 }
 
-pub(super) struct Headers<'a> {
-    pub(super) window: Window<'a>,
+pub(super) struct Headers {
+    pub(super) window: Window,
     /// Where the next header lies, and the tar ends.
-    rest: Range<u64>,
+    pub(super) rest: Range<u64>,
 }
 
-impl<'a> Headers<'a> {
-    pub(super) fn new(window: Window<'a>, tar: Range<u64>) -> Self {
-        Self { window, rest: tar }
+impl Headers {
+    /// Moves on to the first block that could be a header, or else to `limit`.
+    pub(super) fn seek(&mut self, limit: u64) -> Result<()> {
+        while self.rest.start + TAR_BLOCK <= limit {
+            let bytes = self.window.read(self.rest.start..self.rest.start + TAR_BLOCK)?;
+            if has_checksum(Header::from_byte_slice(bytes), byte_sum(bytes)) {
+                break;
+            }
+            self.rest.start += TAR_BLOCK;
+        }
+        Ok(())
     }
 
     /// Fills `entry` with the next file or link, if there is one.
@@ -69,7 +77,7 @@ impl<'a> Headers<'a> {
             // Without its closing block, a tar that was cut between two members would just look shorter.
             require(at + TAR_BLOCK, end, || format!("in the header at byte {at}"))?;
             let bytes = self.window.read(at..at + TAR_BLOCK)?;
-            let sum: u32 = bytes.iter().map(|byte| u32::from(*byte)).sum();
+            let sum = byte_sum(bytes);
             if sum == 0 && !extended.is_pending {
                 return self.check_tail().map(|()| false);
             }
@@ -149,11 +157,16 @@ fn no_header(at: u64) -> Error {
     Error::invalid_data(format!("no valid tar header at byte {at}: the file is damaged, or no tar"))
 }
 
+fn byte_sum(bytes: &[u8]) -> u32 {
+    // 256 bytes cannot overflow 16 bits, of which twice as many fit in a vector.
+    let sum = |bytes: &[u8]| bytes.iter().map(|byte| u16::from(*byte)).sum::<u16>();
+    bytes.chunks(256).map(|bytes| u32::from(sum(bytes))).sum()
+}
+
 /// The sum counts its own field as spaces. Some old writers took the bytes as signed.
 fn has_checksum(header: &Header, sum: u32) -> bool {
     let bytes = header.as_bytes();
-    let own: u32 = bytes[CHECKSUM].iter().map(|byte| u32::from(*byte)).sum();
-    let unsigned = sum - own + CHECKSUM.len() as u32 * u32::from(b' ');
+    let unsigned = sum - byte_sum(&bytes[CHECKSUM]) + CHECKSUM.len() as u32 * u32::from(b' ');
     let high_bytes = || bytes.iter().filter(|byte| **byte > 127).count() as u32;
     header.cksum().is_ok_and(|stated| {
         stated == unsigned || Some(stated) == unsigned.checked_sub(256 * high_bytes())

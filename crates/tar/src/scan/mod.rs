@@ -5,6 +5,7 @@ mod headers;
 mod members;
 pub(crate) mod names;
 mod shards;
+mod walk;
 mod window;
 
 use serde::{Deserialize, Serialize};
@@ -115,13 +116,15 @@ impl Summary {
 }
 
 /// Damage is no error here: it is noted, so that one index serves both values of `on_error`.
+/// `is_shared` says that there are threads to spare.
 pub(crate) fn scan(
     tar: &Object,
     stem: &str,
     request: Request,
+    is_shared: bool,
     progress: &Progress,
 ) -> Result<(Summary, Vec<u8>)> {
-    let listings = members::list(tar, progress)?;
+    let listings = members::list(tar, is_shared, progress)?;
     let look = shards::look(&listings, stem);
     let mut summary = Summary::new(request.reading([look].into_iter()), look);
     for Listing { skipped, damage, .. } in &listings {

@@ -19,17 +19,12 @@ pub(super) fn is_class(path: &str) -> bool {
     has_extension(path, "cls")
 }
 
-pub(super) fn is_inner_tar(path: &str) -> bool {
-    !is_image(path) && files::without_ending(path).is_some() && !is_litter(path)
-}
-
-/// Whether a file may be part of a sample.
-pub(super) fn is_data(path: &str) -> bool {
-    !is_litter(path) && !is_inner_tar(path)
+pub(super) fn is_tar(path: &str) -> bool {
+    !is_image(path) && files::without_ending(path).is_some()
 }
 
 /// Hidden files, those in a hidden folder such as `.ipynb_checkpoints`, and macOS's resource forks.
-fn is_litter(path: &str) -> bool {
+pub(super) fn is_litter(path: &str) -> bool {
     let (folders, name) = split_name(path);
     let folder = split_name(folders).1;
     name.starts_with('.')

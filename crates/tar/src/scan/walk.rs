@@ -1,0 +1,162 @@
+//! Follows one tar's chain of headers, on several threads if the tar is large.
+//!
+//! Each thread but the first must guess where a header starts, and a member's content can look like
+//! one. So what it finds counts only from the header at which the thread before it arrives.
+
+use std::fmt::Write as _;
+use std::ops::Range;
+
+use sourcebook_core::plugin::parallel;
+use sourcebook_core::plugin::storage::{Object, Progress};
+use sourcebook_core::{ErrorKind, Result};
+
+use super::headers::{Entry, Headers, Kind};
+use super::names;
+use super::window::Window;
+use crate::record::{Extent, TAR_BLOCK};
+
+pub(super) const MAX_CLASS_BYTES: u64 = 1024;
+const LEAST_STRETCH: u64 = 8 << 20;
+/// Remote stretches wait on the network, so there may be more than cores.
+const REMOTE_STRETCHES: usize = 16;
+const MAX_SEARCH: u64 = 4 << 20;
+/// Threads that counted each header would contend for the counter.
+const PROGRESS_STEP: u64 = 1 << 20;
+
+pub(super) struct Member {
+    /// Where the search for it began, which is where the member before it ends.
+    start: u64,
+    pub(super) kind: Kind,
+    pub(super) name: Range<usize>,
+    /// A hard link's target, or the trimmed content of a `.cls` member.
+    pub(super) note: Range<usize>,
+    pub(super) extent: Extent,
+    pub(super) check: [u8; 2],
+}
+
+/// Consecutive files and links.
+#[derive(Default)]
+pub(super) struct Stretch {
+    pub(super) members: Vec<Member>,
+    /// Their names and notes, joined.
+    pub(super) text: String,
+    pub(super) damage: Option<String>,
+    /// Where the chain goes on, if it does.
+    next: Option<u64>,
+}
+
+/// `is_shared` lets several threads take part.
+pub(super) fn walk(
+    file: &Object,
+    tar: Range<u64>,
+    is_shared: bool,
+    progress: &Progress,
+) -> Result<Stretch> {
+    let threads = if file.is_remote() { REMOTE_STRETCHES } else { parallel::threads() };
+    let len = tar.end - tar.start;
+    let count = if is_shared { (len / LEAST_STRETCH).clamp(1, threads as u64) } else { 1 };
+    let border = |n: u64| match n < count {
+        true => tar.start + (len / count * n).next_multiple_of(TAR_BLOCK),
+        false => u64::MAX,
+    };
+    let guesses = parallel::map(0..count, |n| {
+        Stretch::read(file, border(n)..border(n + 1), tar.end, n > 0, Some(progress))
+    })?;
+
+    let mut whole = Stretch { next: Some(tar.start), ..Stretch::default() };
+    for (n, guess) in (0..).zip(guesses) {
+        let Some(start) = whole.next.filter(|start| *start < border(n + 1)) else { continue };
+        match guess.members.binary_search_by_key(&start, |member| member.start) {
+            _ if n == 0 => whole = guess,
+            Ok(first) => whole.append(guess, first),
+            Err(_) => {
+                whole.append(Stretch::read(file, start..border(n + 1), tar.end, false, None)?, 0)
+            }
+        }
+    }
+    Ok(whole)
+}
+
+impl Stretch {
+    /// The members whose search begins within `starts`, in a tar that ends at `end`.
+    fn read(
+        file: &Object,
+        starts: Range<u64>,
+        end: u64,
+        must_guess: bool,
+        progress: Option<&Progress>,
+    ) -> Result<Self> {
+        let mut headers = Headers { window: Window::new(file, end), rest: starts.start..end };
+        let (last, mut counted) = (starts.end.min(end), starts.start);
+        let mut count_to = |position: u64, step: u64| {
+            if let Some(progress) = progress.filter(|_| position.min(last) >= counted + step) {
+                progress.advance(position.min(last) - counted);
+                counted = position.min(last);
+            }
+        };
+        if must_guess {
+            headers.seek(last.min(starts.start + MAX_SEARCH))?;
+        }
+        let (mut stretch, mut entry) = (Self::default(), Entry::default());
+        stretch.next = loop {
+            let start = headers.rest.start;
+            count_to(start, PROGRESS_STEP);
+            if start >= starts.end {
+                break Some(start);
+            }
+            match headers.next(&mut entry) {
+                Ok(true) => stretch.push(start, &entry, &mut headers.window)?,
+                Ok(false) => break None,
+                Err(fault) if fault.kind() == ErrorKind::InvalidData => {
+                    stretch.damage = Some(fault.to_string());
+                    break None;
+                }
+                Err(error) => return Err(error),
+            }
+        };
+        count_to(last, 0);
+        headers.window.finish().map(|()| stretch)
+    }
+
+    fn push(&mut self, start: u64, entry: &Entry, window: &mut Window) -> Result<()> {
+        let (name, Entry { kind, extent, check, .. }) = (self.push_path(&entry.path), *entry);
+        let note = match kind {
+            Kind::HardLink => self.push_path(&entry.target),
+            _ if names::is_class(&self.text[name.clone()]) && extent.size <= MAX_CLASS_BYTES => {
+                let content = window.read(extent.offset..extent.offset + extent.size)?;
+                push_text(&mut self.text, names::trimmed_class(content))
+            }
+            _ => 0..0,
+        };
+        self.members.push(Member { start, kind, name, note, extent, check });
+        Ok(())
+    }
+
+    fn push_path(&mut self, mut path: &[u8]) -> Range<usize> {
+        while let [b'.', b'/', rest @ ..] | [b'/', rest @ ..] = path {
+            path = rest;
+        }
+        push_text(&mut self.text, path)
+    }
+
+    fn append(&mut self, later: Self, first: usize) {
+        let shift =
+            |range: Range<usize>| range.start + self.text.len()..range.end + self.text.len();
+        let moved = |it: Member| Member { name: shift(it.name), note: shift(it.note), ..it };
+        self.members.extend(later.members.into_iter().skip(first).map(moved));
+        self.text.push_str(&later.text);
+        (self.damage, self.next) = (later.damage, later.next);
+    }
+}
+
+/// Bytes that are not UTF-8 get escapes, so that different names stay apart.
+pub(super) fn push_text(text: &mut String, bytes: &[u8]) -> Range<usize> {
+    let start = text.len();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    start..text.len()
+}
