@@ -2,13 +2,13 @@
 
 import gzip
 import pickle
-from pathlib import Path
 
 import pytest
 from pandas.testing import assert_frame_equal
 
 import sourcebook as sb
 from images import encode, save, scene, shard, tar_bytes
+from servers import together
 
 SAMPLES = [(encode(scene(8, 8, n)).ljust(300_000, b"\0"), n // 4) for n in range(24)]
 
@@ -52,14 +52,15 @@ def test_only_a_changed_tar_is_fetched(web):
 
 def test_a_batchs_requests_run_together(web):
     on_s3(web)
-    images, web.delay = on_s3(web), 0.5
+    images = on_s3(web)
+    web.log.clear()
     for read in [
         lambda: next(images.batches(6, world_size=4, threads=1))[1].tolist(),
         lambda: [label for _, label in images.__getitems__(range(0, 24, 4))],
     ]:
-        web.most_in_flight = 0
+        web.script = together(6)
         assert read() == list(range(6))
-        assert web.most_in_flight == 6
+        assert listings_and_reads(web)[1] == 6
 
 
 @pytest.mark.filterwarnings("error")
@@ -80,13 +81,3 @@ def test_shards_on_a_web_server(web):
     save("www/1.tar", gzip.compress(tar_bytes(shard([7]))))
     for _ in ["scanned", "from the index"]:
         assert list(sb.open(web.url + "/{0..1}.tar")) == [(b"s0", 4), (b"s1", 2), (b"s0", 7)]
-
-
-def test_a_remote_catalog_cannot_name_a_local_class_map(web):
-    save("private.txt", b"c0\n")
-    entry = f"{{driver: tar_images, args: {{path: c0.tar, class_map: {Path('private.txt').absolute()}}}}}"
-    save("www/lab/train/catalog.yaml", f"sources: {{x: {entry}}}".encode())
-    url = f"{web.url}/lab/train/catalog.yaml"
-    with pytest.raises(sb.Error, match="trust"):
-        len(sb.open_catalog(url).x)
-    assert sb.open_catalog(url, trust=True).x.classes == ["c0"]

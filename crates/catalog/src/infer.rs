@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use sourcebook_core::plugin::storage::{Access, Kind, Location, Storage};
+use sourcebook_core::plugin::storage::{Access, Kind, Location, Object, Storage};
 use sourcebook_core::plugin::{Args, Shape, parallel};
 use sourcebook_core::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
@@ -65,7 +65,7 @@ impl Survey<'_> {
             .and_then(|driver| self.open(&driver, &[folder.to_full_text()], &Mapping::new()).ok());
         if let Some(source) = whole.filter(|source| {
             source.files().is_ok_and(|all| {
-                (source.has_samples() && all.len() > 1)
+                (source.has_samples() && !self.has_other_classes_alone(source, &all))
                     || all.iter().any(|f| f.location().parent().as_ref() != Some(folder))
             })
         }) {
@@ -115,6 +115,13 @@ impl Survey<'_> {
         let mut config = SourceConfig::default();
         config.access = self.access.clone();
         config
+    }
+
+    /// In a folder a tar is one class, but named alone it may turn out to hold class folders.
+    fn has_other_classes_alone(&self, source: &Source, files: &[Object]) -> bool {
+        let ([only], Some(driver)) = (files, &source.config().driver) else { return false };
+        let alone = self.open(driver, &[only.location().to_full_text()], &Mapping::new());
+        alone.and_then(|alone| alone.classes()).is_ok_and(|classes| classes.len() > 1)
     }
 
     fn driver_of(&self, location: &Location) -> Option<String> {

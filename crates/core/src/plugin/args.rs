@@ -211,7 +211,8 @@ impl Args {
         let mut patterns = Vec::new();
         for text in self.texts()? {
             // A local name that exists as it is written keeps its braces.
-            let is_literal = || self.anchor(text).is_ok_and(|it| !it.is_remote() && self.exists(&it));
+            let is_literal =
+                || self.anchor(text).is_ok_and(|it| !it.is_remote() && self.exists(&it));
             let expanded = braces::expand(text)?.filter(|_| !is_literal());
             for text in expanded.unwrap_or_else(|| vec![text.to_owned()]) {
                 patterns.push(self.anchor(&text)?);

@@ -4,8 +4,8 @@
 //! [`Registry`](crate::Registry), and test it with [`conformance::check`](crate::conformance::check).
 
 mod args;
-mod cache_block;
 mod braces;
+mod cache_block;
 mod controls;
 mod data_source;
 mod driver;

@@ -119,7 +119,7 @@ impl Stretch {
     }
 
     fn push(&mut self, start: u64, entry: &Entry, window: &mut Window) -> Result<()> {
-        let (name, Entry { kind, extent, check, .. }) = (self.push_path(&entry.path), *entry);
+        let (name, &Entry { kind, extent, check, .. }) = (self.push_path(&entry.path), entry);
         let note = match kind {
             Kind::HardLink => self.push_path(&entry.target),
             _ if names::is_class(&self.text[name.clone()]) && extent.size <= MAX_CLASS_BYTES => {
