@@ -74,7 +74,8 @@ def test_nodes(hdf5_file):
         if opened.returncode != 0:
             assert KNOWN_LIMITS.search(opened.stderr), opened.stderr
             continue
-        source = sb.open(hdf5_file, key=name, chunks=50)
+        source = sb.open(hdf5_file, key=name)
+        source = source(chunks=max(50, (source.shape or [0])[0] // 7))
         if "/" + name in lzo:
             assert as_json("head", hdf5_file, name, "--rows", ":") == [
                 dict(zip(lzo["/" + name], row, strict=True))

@@ -51,7 +51,7 @@ def test_links(libver):
         file["missing"] = h5py.ExternalLink("c.h5", "/x")
     catalog = sb.open_catalog("data/a.h5")
     assert catalog.walk() == (
-        "dangling g g/d g/hard g/near g/up loop missing moved outer outer/back outer/far soft".split()
+        ["dangling", "g", "g/d", "g/hard", "g/near", "g/up", "loop", "missing", "moved", "outer", "outer/back", "outer/far", "soft"]
     )
     for name, value in {
         "soft": 1,

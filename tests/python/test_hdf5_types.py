@@ -30,9 +30,7 @@ def test_vlarrays(filters):
     }
     with tables.open_file("a.h5", "w", filters=filters) as file:
         for name, (atom, rows) in nodes.items():
-            # PyTables garbles big-endian atoms that have a shape.
-            order = "little" if atom.shape else "big"
-            node = file.create_vlarray("/", name, atom, chunkshape=7, byteorder=order)
+            node = file.create_vlarray("/", name, atom, chunkshape=7, byteorder="big")
             for row in rows:
                 node.append(row)
         file.create_vlarray("/", "bytes", tables.VLStringAtom()).append("café".encode())
@@ -52,7 +50,7 @@ def test_pickled_rows_are_plain_values():
             node = file.create_vlarray("/", name, tables.ObjectAtom())
             for row in objects:
                 node.append(row)
-    assert sb.open("a.h5", key="plain").read()["value"].map(len).min() > 0
+    assert sb.open("a.h5", key="plain").read()["value"].tolist() == rows
     with pytest.raises(sb.Error, match=r"node /other.*pickled decimal\.Decimal"):
         sb.open("a.h5", key="other").read()
 

@@ -84,6 +84,7 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   sourcebook head catalog.yaml weather -n 5 --columns station,temperature
   sourcebook head scan.npy --rows -3:
+  sourcebook head run.h5 train --where 'loss < 0.1'
   sourcebook head run.h5 train --rows -5: --follow")]
     Head {
         #[command(flatten)]
@@ -225,6 +226,9 @@ pub(crate) struct Part {
     /// Only these columns, in this order
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) columns: Option<Vec<String>>,
+    /// Only a table's rows that meet a condition, such as "(a > 1) & (site == 'x')"
+    #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
+    pub(crate) condition: Option<String>,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

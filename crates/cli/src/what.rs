@@ -39,8 +39,12 @@ impl Part {
         Ok(if self.rows.is_some() { selection.rows(self.row_range(source)?) } else { selection })
     }
 
-    /// The partition and columns, whatever `--rows` says.
+    /// The partition, columns and condition, whatever `--rows` says.
     pub(crate) fn all_rows(&self) -> Selection {
+        self.condition.iter().fold(self.unfiltered(), Selection::filter)
+    }
+
+    fn unfiltered(&self) -> Selection {
         let selection = self.partition.into_iter().fold(Selection::all(), Selection::partition);
         self.columns.iter().fold(selection, Selection::columns)
     }
@@ -50,7 +54,7 @@ impl Part {
         let resolve = |bound: Option<i64>, default: usize| match bound {
             None => Ok(default),
             Some(bound @ 0..) => Ok(bound as usize),
-            Some(bound) => match source.schema_of(&self.all_rows())?.num_rows() {
+            Some(bound) => match source.schema_of(&self.unfiltered())?.num_rows() {
                 Some(count) => Ok(count.saturating_sub(bound.unsigned_abs() as usize)),
                 None => Err(Error::invalid_argument(
                     "--rows cannot count from the end of a source of unknown length",

@@ -4,6 +4,7 @@
 //! A plugin needs this crate alone; start at [`plugin`].
 
 mod catalog;
+mod condition;
 mod config;
 pub mod conformance;
 mod data;

@@ -229,7 +229,7 @@ fn least_width(data_type: &DataType) -> usize {
 }
 
 /// A column type's name, which stays the same when Arrow's own display changes.
-fn type_name(data_type: &DataType) -> String {
+pub(crate) fn type_name(data_type: &DataType) -> String {
     let symbol = |unit: &TimeUnit| match unit {
         TimeUnit::Second => "s",
         TimeUnit::Millisecond => "ms",

@@ -47,13 +47,15 @@ impl ArraySource {
         let row_bytes = first.row_elements().saturating_mul(dtype.size());
         let rows =
             files.partition_rows.unwrap_or(default_partition_rows(row_bytes, first.chunk_rows()));
+        let place = first.place.clone();
         let parts = Parts::new(
             datasets,
             |dataset| dataset.rows() * dataset.row_elements(),
             files.objects,
             rows,
         );
-        let schema = Schema::array(dtype.clone(), shape, parts.partitioning(Dataset::rows))?;
+        let schema = Schema::array(dtype.clone(), shape, parts.partitioning(Dataset::rows))
+            .map_err(|error| error.at(place))?;
         Ok(Self { schema: schema.with_metadata(files.metadata), dtype, parts, has_new_axis })
     }
 }

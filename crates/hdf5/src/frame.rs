@@ -10,6 +10,7 @@ use sourcebook_core::{Error, Result};
 
 use crate::dataset::Dataset;
 use crate::datatype::Type;
+use crate::index::Indexes;
 use crate::pandas::Objects;
 
 /// What a dataset that has no fields calls its one column, as an array does.
@@ -24,6 +25,8 @@ pub(crate) struct Frame {
     pub(crate) refused: Vec<(String, Error)>,
     /// What pandas needs to know of the whole.
     pub(crate) hints: Option<String>,
+    /// Those of the only dataset, if it may have any.
+    pub(crate) indexes: Option<Indexes>,
 }
 
 pub(crate) struct Column {

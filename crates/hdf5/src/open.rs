@@ -10,10 +10,12 @@ use sourcebook_core::{Error, Mapping, Result};
 use crate::array::ArraySource;
 use crate::dataset::Dataset;
 use crate::encoding::Encoding;
+use crate::filtered::FilteredSource;
 use crate::frame::Frame;
+use crate::index::Indexes;
 use crate::parts::Files;
 use crate::table::TableSource;
-use crate::tree::Place;
+use crate::tree::{Place, join};
 use crate::{catalog, key, pandas};
 
 #[derive(Deserialize)]
@@ -21,7 +23,10 @@ pub(crate) struct Options {
     pub(crate) key: Option<String>,
     chunks: Option<NonZeroUsize>,
     columns: Option<Vec<String>>,
+    #[serde(rename = "where")]
+    condition: Option<String>,
     encoding: Option<String>,
+    use_index: Option<bool>,
 }
 
 /// One file's node.
@@ -79,7 +84,18 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
     let Some(names) = names else {
         return Ok(Box::new(ArraySource::new(datasets, files, args.is_collection()?)?));
     };
-    Ok(Box::new(TableSource::new(frames, &names, files)?))
+    let Some(condition) = &options.condition else {
+        return Ok(Box::new(TableSource::new(frames, &names, files)?));
+    };
+    // The condition may name any column that all files share.
+    let mut shared = frames[0].1.names();
+    shared.retain(|name| {
+        names.contains(name) || frames.iter().all(|(_, frame)| frame.has_like(name, &frames[0].1))
+    });
+    let table = TableSource::new(frames, &shared, files)?;
+    Ok(Box::new(
+        FilteredSource::new(table, names, condition).map_err(|error| error.at(first_place))?,
+    ))
 }
 
 fn open_node(
@@ -97,14 +113,22 @@ fn open_node(
         } else {
             match Dataset::open(&node, &place, encoding)? {
                 dataset if dataset.is_table() => Frame::of(dataset),
-                _ if options.columns.is_some() => {
+                _ if options.columns.is_some() || options.condition.is_some() => {
                     return Err(Error::invalid_argument(
-                        "`columns` is set, but the node is not a table",
+                        "`columns` and `where` need a table, and this is an array",
                     ));
                 }
                 dataset => return Ok(Content::Array(Box::new(dataset))),
             }
         };
+        let is_plain_table = matches!(&frame.datasets[..], [only] if only.has_fields());
+        if is_plain_table
+            && options.use_index != Some(false)
+            && node.file.object().location() == object.location()
+        {
+            let table = if node.is_pandas_store() { join(&path, "table") } else { path.clone() };
+            frame.indexes = Some(Indexes::of_table(&root, &table));
+        }
         frame.chosen(options.columns.as_deref()).map(|names| Content::Table(frame, names))
     };
     let content = content().map_err(|error| node.file.explain(error).at(&place))?;

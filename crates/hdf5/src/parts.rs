@@ -77,6 +77,10 @@ impl<T> Parts<T> {
         if wanted <= first + own.end { wanted } else { self.all[reached - 1].1.end }
     }
 
+    pub(crate) fn partitions_by_file(&self) -> Vec<usize> {
+        self.all.iter().map(|(_, rows)| rows.len().div_ceil(self.partition_rows).max(1)).collect()
+    }
+
     pub(crate) fn objects(&self) -> Vec<Object> {
         self.objects.clone()
     }

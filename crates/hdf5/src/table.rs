@@ -7,7 +7,7 @@ use sourcebook_core::arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use sourcebook_core::arrow_schema::{self, FieldRef, SchemaRef};
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{
-    DataSource, NUMPY_TYPE_KEY, column_positions, read_partition_by_range,
+    DataSource, NUMPY_TYPE_KEY, Predicate, column_positions, parallel, read_partition_by_range,
 };
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 
@@ -50,6 +50,18 @@ impl Frame {
         Ok(index.map(|field| field.name()).chain(wanted).cloned().collect())
     }
 
+    /// Whether two frames have a column of this name, and of one type.
+    pub(crate) fn has_like(&self, name: &str, other: &Self) -> bool {
+        let find = |frame: &Self| {
+            frame
+                .columns
+                .iter()
+                .find(|own| own.field.name() == name)
+                .map(|own| own.field.data_type().clone())
+        };
+        std::ptr::eq(self, other) || find(self) == find(other)
+    }
+
     pub(crate) fn names(&self) -> Vec<String> {
         self.columns.iter().map(|column| column.field.name().clone()).collect()
     }
@@ -87,8 +99,26 @@ impl TableSource {
                 .with_metadata(std::collections::HashMap::from_iter(hints)),
         );
         let parts = Parts::new(parts, |part| part.frame.rows, files.objects, rows);
-        let schema = Schema::table(columns.clone(), parts.partitioning(|part| part.frame.rows))?;
+        let schema = Schema::table(columns.clone(), parts.partitioning(|part| part.frame.rows))
+            .map_err(|error| error.at(first_place))?;
         Ok(Self { schema: schema.with_metadata(files.metadata), columns, parts })
+    }
+
+    pub(crate) fn columns(&self) -> &SchemaRef {
+        &self.columns
+    }
+
+    pub(crate) fn partitions_by_file(&self) -> Vec<usize> {
+        self.parts.partitions_by_file()
+    }
+
+    /// A later file may hold its columns in another order than the first one does.
+    pub(crate) fn args_with_columns(&self, names: &[String]) -> Vec<Mapping> {
+        let mut all = self.parts.args_by_file();
+        all.iter_mut()
+            .skip(1)
+            .for_each(|args| drop(args.insert("columns".to_owned(), names.into())));
+        all
     }
 
     /// A table of what `read` makes of each part: a number of rows, and the columns.
@@ -140,6 +170,34 @@ impl DataSource for TableSource {
         })
     }
 
+    fn candidate_rows(
+        &self,
+        rows: Range<usize>,
+        predicate: &Predicate,
+    ) -> Result<Vec<Range<usize>>> {
+        let of_part = |(part, first, rows): (&Part, usize, Range<usize>)| {
+            let own = part.frame.candidates(rows, &part.columns, predicate)?;
+            Ok(Vec::from_iter(own.into_iter().map(|rows| first + rows.start..first + rows.end)))
+        };
+        Ok(parallel::map(self.parts.within(rows), of_part)?.concat())
+    }
+
+    fn read_matching(
+        &self,
+        rows: Range<usize>,
+        columns: &[usize],
+        predicate: &Predicate,
+    ) -> Result<Table> {
+        self.collect(rows, columns, |part, rows| {
+            part.frame.read_matching(
+                rows,
+                &part.own(columns),
+                &part.own(predicate.columns()),
+                predicate,
+            )
+        })
+    }
+
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
         self.parts.piece_end(start, |part, start| part.frame.piece_end(start, bytes))
     }
@@ -158,12 +216,8 @@ impl DataSource for TableSource {
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
-        let mut all = self.parts.args_by_file();
-        // A file may hold the columns in another order than the first one does.
-        let names = Vec::from_iter(self.columns.fields().iter().map(|field| field.name().as_str()));
-        all.iter_mut()
-            .skip(1)
-            .for_each(|args| drop(args.insert("columns".to_owned(), names.clone().into())));
-        Some(all)
+        Some(self.args_with_columns(&Vec::from_iter(
+            self.columns.fields().iter().map(|field| field.name().clone()),
+        )))
     }
 }

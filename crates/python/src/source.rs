@@ -12,16 +12,23 @@ use crate::data::Values;
 
 type Sample<'py> = (Bound<'py, PyBytes>, i64);
 
-/// A partition, a range of rows, and columns.
+/// A partition, a range of rows, columns, a condition, and the most rows to give.
 #[derive(FromPyObject)]
-pub(crate) struct Part(Option<usize>, Option<(usize, usize)>, Option<Vec<String>>);
+pub(crate) struct Part(
+    Option<usize>,
+    Option<(usize, usize)>,
+    Option<Vec<String>>,
+    Option<String>,
+    Option<usize>,
+);
 
 impl From<Part> for Selection {
-    fn from(Part(partition, rows, columns): Part) -> Self {
+    fn from(Part(partition, rows, columns, condition, limit): Part) -> Self {
         let selection = partition.into_iter().fold(Self::all(), Self::partition);
         let selection =
             rows.into_iter().fold(selection, |selection, (start, end)| selection.rows(start..end));
-        columns.into_iter().fold(selection, Self::columns)
+        let selection = condition.into_iter().fold(selection, Self::filter);
+        columns.into_iter().fold(limit.into_iter().fold(selection, Self::limit), Self::columns)
     }
 }
 
@@ -57,6 +64,14 @@ impl Source {
     #[getter]
     fn has_samples(&self) -> bool {
         self.0.has_samples()
+    }
+
+    /// The name of each column that has this key in its metadata, and the value.
+    fn column_metadata(&self, key: &str) -> Vec<(&str, &str)> {
+        let fields = self.0.schema().columns().into_iter().flat_map(|columns| columns.fields());
+        fields
+            .filter_map(|field| Some((field.name().as_str(), field.metadata().get(key)?.as_str())))
+            .collect()
     }
 
     /// A partition's origin and shape, if they are known.

@@ -26,8 +26,11 @@ pub(super) fn run(
         rows.end.min(rows.start.saturating_add(count)).min(schema.num_rows().unwrap_or(usize::MAX));
     let rows = rows.start..end;
     let has_no_axes = schema.shape().is_some_and(<[_]>::is_empty);
-    let selection =
-        if has_no_axes { part.selection(source)? } else { all.clone().rows(rows.clone()) };
+    let selection = match part.condition {
+        Some(_) => part.selection(source)?.limit(count),
+        None if has_no_axes => part.selection(source)?,
+        None => all.clone().rows(rows.clone()),
+    };
 
     let columns = Grid::new(&schema.empty_data()?).num_columns();
     let shown = if output.wants_json { columns } else { columns.min(MAX_ROW_VALUES) };

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use sourcebook_storage::Object;
 
-use super::Samples;
+use super::{Predicate, Samples};
 use crate::dtype::Shape;
 use crate::schema::Form;
 use crate::{Array, Data, Error, Mapping, Result, Schema, Table};
@@ -48,6 +48,27 @@ pub trait DataSource: Send + Sync {
         let all =
             self.schema().columns().ok_or_else(|| Error::internal("an array has no columns"))?;
         Table::new(all.project(columns)?.into(), batches)
+    }
+
+    /// The parts of a range of rows, in order, outside which none can match. Override it if an index
+    /// or statistics tell; see [`Predicate::candidates`].
+    fn candidate_rows(
+        &self,
+        rows: Range<usize>,
+        _predicate: &Predicate,
+    ) -> Result<Vec<Range<usize>>> {
+        Ok(vec![rows])
+    }
+
+    /// As [`read_rows`](Self::read_rows), keeping the rows that match. Override it if rows can be
+    /// dropped before their other columns are converted.
+    fn read_matching(
+        &self,
+        rows: Range<usize>,
+        columns: &[usize],
+        predicate: &Predicate,
+    ) -> Result<Table> {
+        crate::read::read_and_filter(self, rows, columns, predicate)
     }
 
     /// Cuts a partition of unknown length into pieces that give the columns at these positions, in

@@ -29,6 +29,7 @@ pub use self::lenient::{field_names, parse_arguments};
 pub use self::region::{Region, c_strides, copy_strided};
 pub use self::samples::Samples;
 pub use self::stored::StoredType;
+pub use crate::condition::{Interval, Predicate};
 pub use crate::data::{
     ColumnBuffers, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, decode_utf32, records, unpadded,
 };

@@ -2,6 +2,7 @@
 
 mod array;
 mod blocks;
+mod filtered;
 mod flat;
 mod selection;
 #[cfg(feature = "tokio")]
@@ -13,14 +14,16 @@ use std::ops::Range;
 
 use self::array::ArrayPlan;
 pub use self::blocks::{Block, Blocks};
+use self::filtered::FilteredPlan;
+pub(crate) use self::filtered::read_and_filter;
 pub use self::selection::{Selection, column_positions};
 #[cfg(feature = "tokio")]
 pub use self::stream::BlockStream;
 use self::table::TablePlan;
 use crate::data::memory::HUGE_PAGE;
-use crate::plugin::DataSource;
+use crate::plugin::{DataSource, Predicate};
 use crate::schema::Form;
-use crate::{Data, Result, Schema};
+use crate::{Data, Error, Result, Schema};
 
 /// The work that one thread takes at a time.
 const PIECE_BYTES: usize = HUGE_PAGE;
@@ -37,6 +40,7 @@ fn window_bytes() -> usize {
 pub(crate) enum Plan {
     Array(ArrayPlan),
     Table(TablePlan),
+    Filtered(Box<FilteredPlan>),
 }
 
 impl Plan {
@@ -44,11 +48,28 @@ impl Plan {
         if let Some(index) = selection.partition {
             schema.require_partition(index)?;
         }
-        Ok(match &schema.form {
-            Form::Array { dtype, shape } => {
+        Ok(match (&schema.form, &selection.condition) {
+            (Form::Array { dtype, shape }, None) => {
                 Self::Array(ArrayPlan::new(schema, dtype, shape, selection)?)
             }
-            Form::Table { columns } => Self::Table(TablePlan::new(schema, columns, selection)?),
+            (Form::Array { .. }, Some(_)) => {
+                return Err(Error::invalid_argument("`where` needs a table, and this is an array"));
+            }
+            (Form::Table { columns }, None) => {
+                Self::Table(TablePlan::new(schema, columns, selection)?)
+            }
+            (Form::Table { columns }, Some(condition)) => {
+                let (scan, predicate) = (
+                    TablePlan::new(schema, columns, selection)?,
+                    Predicate::new(condition, columns)?,
+                );
+                Self::Filtered(Box::new(FilteredPlan::new(
+                    scan,
+                    columns,
+                    predicate,
+                    selection.limit,
+                )?))
+            }
         })
     }
 
@@ -63,6 +84,7 @@ impl Plan {
         match self {
             Self::Array(plan) => plan.schema(),
             Self::Table(plan) => plan.schema(),
+            Self::Filtered(plan) => plan.schema(),
         }
     }
 
@@ -70,6 +92,7 @@ impl Plan {
         match self {
             Self::Array(plan) => plan.read(plugin).map(Data::Array),
             Self::Table(plan) => plan.read(plugin).map(Data::Table),
+            Self::Filtered(plan) => plan.read(plugin).map(Data::Table),
         }
     }
 
@@ -78,6 +101,7 @@ impl Plan {
         match self {
             Self::Array(plan) => plan.next_block(plugin).map(Vec::from_iter),
             Self::Table(plan) => plan.next_blocks(plugin),
+            Self::Filtered(plan) => plan.next_blocks(plugin),
         }
     }
 }

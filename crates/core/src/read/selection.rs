@@ -15,6 +15,8 @@ pub struct Selection {
     pub(crate) partition: Option<usize>,
     pub(crate) rows: Option<Range<usize>>,
     pub(crate) columns: Option<Vec<String>>,
+    pub(crate) condition: Option<String>,
+    pub(crate) limit: Option<usize>,
 }
 
 impl Selection {
@@ -51,9 +53,30 @@ impl Selection {
         Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// The selected rows among `count`.
+    /// Only the rows of a table that meet a condition, among those that [`rows`](Self::rows) selects.
+    /// The condition may name any column, selected or not.
+    ///
+    /// ```
+    /// # use sourcebook_core::Selection;
+    /// let selection = Selection::all().filter("(abs(level) > 2.5) & (site in ['a', 'b'])");
+    /// ```
+    #[must_use]
+    pub fn filter(self, condition: impl Into<String>) -> Self {
+        Self { condition: Some(condition.into()), ..self }
+    }
+
+    /// Only the first `count` rows of what is selected. Reading stops once they are found.
+    #[must_use]
+    pub fn limit(self, count: usize) -> Self {
+        Self { limit: Some(count), ..self }
+    }
+
+    /// The rows among `count` that have to be read.
     pub(crate) fn rows_within(&self, count: usize) -> Range<usize> {
-        self.rows.as_ref().map_or(0..count, |rows| rows.start.min(count)..rows.end.min(count))
+        let rows =
+            self.rows.as_ref().map_or(0..count, |rows| rows.start.min(count)..rows.end.min(count));
+        let limit = self.limit.filter(|_| self.condition.is_none()).unwrap_or(usize::MAX);
+        rows.start..rows.start + rows.len().min(limit)
     }
 
     /// The positions of the selected columns among `all`, if any were named.

@@ -8,14 +8,19 @@ use crate::data::memory;
 use crate::plugin::{DataSource, Partitioning, parallel};
 use crate::{Error, Result, Schema, Selection, Table};
 
+/// Pieces grow with the read up to this size, so that most of their columns lie in huge pages.
+const MAX_PIECE_BYTES: usize = 16 << 20;
+/// Enough pieces for each thread that they all end at about the same time.
+const PIECES_PER_THREAD: usize = 16;
+
 #[derive(Debug)]
 pub(crate) struct TablePlan {
-    columns: Vec<usize>,
-    output: SchemaRef,
+    pub(super) columns: Vec<usize>,
+    pub(super) output: SchemaRef,
     /// The rows still to read: of the whole, or from the start of `uncounted` on.
-    rows: Range<usize>,
+    pub(super) rows: Range<usize>,
     /// The partitions still to read, if only reading them tells where their rows lie.
-    uncounted: Option<Uncounted>,
+    pub(super) uncounted: Option<Uncounted>,
     streamed: usize,
 }
 
@@ -73,16 +78,28 @@ impl TablePlan {
         {
             tables = more;
         }
+        Ok(self.blocks(tables))
+    }
+
+    /// Tables as the next blocks of the stream.
+    pub(super) fn blocks(&mut self, tables: Vec<Table>) -> Vec<Block> {
         let block = |table: Table| {
             let origin = vec![self.streamed];
             self.streamed += table.num_rows();
             Block { origin, data: table.into() }
         };
-        Ok(tables.into_iter().map(block).collect())
+        tables.into_iter().map(block).collect()
     }
 
     fn read_rows(&self, plugin: &dyn DataSource, rows: Range<usize>) -> Result<Vec<Table>> {
-        parallel::map(pieces(plugin, rows, PIECE_BYTES), |rows| {
+        let row_bytes = plugin.schema().position_bytes(None);
+        let share = rows.len().saturating_mul(row_bytes) / parallel::threads() / PIECES_PER_THREAD;
+        let bytes = if parallel::is_waiting() {
+            PIECE_BYTES
+        } else {
+            share.clamp(PIECE_BYTES, MAX_PIECE_BYTES)
+        };
+        parallel::map(pieces(plugin, rows, bytes), |rows| {
             let table = plugin.read_rows(rows.clone(), &self.columns)?;
             if table.num_rows() != rows.len() || table.schema().fields != self.output.fields {
                 let (count, columns) = (table.num_rows(), table.schema());
@@ -95,7 +112,7 @@ impl TablePlan {
     }
 
     /// Reads one more piece for each thread, and keeps the selected rows.
-    fn next_uncounted(&mut self, plugin: &dyn DataSource) -> Result<Option<Vec<Table>>> {
+    pub(super) fn next_uncounted(&mut self, plugin: &dyn DataSource) -> Result<Option<Vec<Table>>> {
         let Some(uncounted) = self.uncounted.as_mut().filter(|_| !self.rows.is_empty()) else {
             return Ok(None);
         };

@@ -4,6 +4,7 @@ mod read;
 
 use std::sync::Arc;
 
+use sourcebook_core::plugin::StoredType;
 use sourcebook_core::plugin::storage::PerProcess;
 use sourcebook_core::{Error, ErrorKind, Result};
 
@@ -195,6 +196,11 @@ fn flavoured(meaning: Meaning, node: &Node, encoding: Option<Encoding>) -> Meani
         ("vlstring", Some(1)) => Meaning::HeapText(encoding.unwrap_or(Encoding::Utf8)),
         ("vlunicode", Some(4)) => Meaning::CodePoints(item.clone()),
         ("object", Some(1)) => Meaning::Pickled,
+        // PyTables never swaps the bytes of an atom that has a shape, whatever order it declares.
+        _ if !item.shape.is_empty() && matches!(item.meaning, Meaning::Plain) => {
+            let stored = StoredType::new(item.stored.dtype().clone(), false);
+            Meaning::Sequence(Box::new(Type { stored, ..(**item).clone() }))
+        }
         _ => meaning,
     }
 }

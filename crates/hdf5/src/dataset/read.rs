@@ -40,6 +40,16 @@ impl Dataset {
         .map_err(|error| self.fault(error))
     }
 
+    /// All elements, as they are stored.
+    pub(crate) fn read_all(&self) -> Result<Vec<u8>> {
+        let mut all =
+            sourcebook_core::Array::zeros(self.element.stored.dtype().clone(), &self.shape)?;
+        if !all.as_bytes().is_empty() {
+            self.read_stored(0..self.shape.iter().product(), all.as_bytes_mut())?;
+        }
+        Ok(all.as_bytes().to_vec())
+    }
+
     /// Fills `out` with elements as they are stored.
     pub(crate) fn read_stored(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
         let first_byte = elements.start * self.size();

@@ -63,7 +63,10 @@ impl Notes {
                 Conversion::Categories(categories.clone())
             }
             (DType::Bytes(_), ..) => Conversion::Text { encoding, missing: self.missing.clone() },
-            (DType::Int32, "date", _) => Conversion::Ordinals,
+            (DType::Int32, "date", _) => {
+                hints = Hints::of_dtype("object");
+                Conversion::Ordinals
+            }
             (DType::Int64, name, _)
                 if name.starts_with("datetime64") || name.starts_with("timedelta64") =>
             {

@@ -139,6 +139,8 @@ impl<'a> Builder<'a> {
                 meaning: Meaning::Plain,
             };
             self.count(0)?;
+        } else if dataset.shape.contains(&0) {
+            self.count(0)?;
         } else if dataset.row_elements() != width
             || (dataset.shape.len() > 1 && !node.attribute("transposed").is_true())
         {

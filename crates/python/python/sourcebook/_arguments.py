@@ -95,6 +95,12 @@ def row_range(rows: slice, count: int | None) -> range:
     return range(sys.maxsize if count is None else count)[start:stop:step]
 
 
+def condition(where: str | None) -> str | None:
+    if where is not None and not isinstance(where, str):
+        raise WrongTypeError(f"where must be text, such as 'a > 1', not {type(where).__name__}")
+    return where
+
+
 def column_names(columns: Columns) -> list[str] | None:
     if columns is None:
         return None

@@ -1,13 +1,16 @@
 """Dask collections, with a task for each partition."""
 
+from __future__ import annotations
+
 import json
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from . import _frames, _native, _registry
+from . import _frames, _hints, _native, _registry
 from ._driver import Driver
+from ._errors import InvalidArgumentError
 from ._extras import require
 from ._recipe import Configured
 from ._source import to_python
@@ -20,6 +23,8 @@ class _Job(NamedTuple):
     driver_name: str
     driver: type[Driver] | None
     threads: int
+    columns: tuple[str, ...] | None
+    where: str | None
 
 
 class _Task:
@@ -37,9 +42,11 @@ class _Task:
     def read(self, columns: list[str] | None = None) -> Any:
         source = _open(self.job, self.snapshot)
         _registry.BUILT_IN.verify_snapshot(self.snapshot)
-        return to_python(
-            source.read((self.index, None, columns), None, self.job.threads), self.origin
-        )
+        if columns is None and self.job.columns is not None:
+            columns = list(self.job.columns)
+        part = (self.index, None, _hints.with_index(source, columns), self.job.where, None)
+        origin = self.origin if self.job.where is None else [0]
+        return to_python(source.read(part, None, self.job.threads), origin)
 
 
 @lru_cache(8)
@@ -59,19 +66,42 @@ def _read_frame(task: _Task, columns: list[str] | None = None) -> Any:
     return task.read(None if columns is None else list(columns))
 
 
-def to_dask(configured: Configured, source: _native.Source, threads: int) -> Any:
+def _read_whole(task: _Task) -> Any:
+    return task.read()
+
+
+def to_dask(
+    configured: Configured,
+    source: _native.Source,
+    threads: int,
+    columns: list[str] | None,
+    where: str | None,
+) -> Any:
     require("dask", "dask")
     snapshots = source.snapshots()
     # A Python driver may read what no snapshot pins, so no two of its collections are the same.
-    identity = uuid4().hex if configured.driver else repr((snapshots, threads))
+    identity = uuid4().hex if configured.driver else repr((snapshots, threads, columns, where))
     token = blake2b(identity.encode(), digest_size=16).hexdigest()
-    job = _Job(token, json.loads(configured.config_json)["driver"], configured.driver, threads)
+    job = _Job(
+        token,
+        json.loads(configured.config_json)["driver"],
+        configured.driver,
+        threads,
+        None if columns is None else tuple(columns),
+        where,
+    )
     tasks: list[_Task] = []
     for snapshot, count in snapshots:
         for index in range(count):
             place = source.partition(len(tasks))
             tasks.append(_Task(job, snapshot, index, place[0] if place else [0]))
-    return _array(source, tasks, token) if source.container == "ndarray" else _frame(source, tasks)
+    if source.container == "dataframe":
+        return _frame(source, tasks, (None, (0, 0), columns, where, None))
+    if where is not None or columns is not None:
+        raise InvalidArgumentError(
+            "to_dask takes columns and where for a table, and this is an array"
+        )
+    return _array(source, tasks, token)
 
 
 def _array(source: _native.Source, tasks: list[_Task], token: str) -> Any:
@@ -90,19 +120,22 @@ def _array(source: _native.Source, tasks: list[_Task], token: str) -> Any:
     return array.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
 
 
-def _frame(source: _native.Source, tasks: list[_Task]) -> Any:
+def _frame(source: _native.Source, tasks: list[_Task], no_rows: _native.Part) -> Any:
     _frames.require_pandas()
     dask, dataframe = require("dask", "dask"), require("dask.dataframe", "dask")
-    meta = to_python(source.read((None, (0, 0), None)), [0])
+    # The categories come with the rows.
+    meta = dataframe.utils.clear_known_categories(to_python(source.read(no_rows), [0]))
+    counts_rows = no_rows[3] is None and not _hints.with_index(source, [])
     firsts, rows = [task.origin[0] for task in tasks], source.shape[0]
     has_no_empty_partition = rows is not None and len({*firsts, rows}) == len(tasks) + 1
-    divisions = (*firsts, rows - 1) if rows and has_no_empty_partition else None
+    divisions = (*firsts, rows - 1) if rows and has_no_empty_partition and counts_rows else None
     # Dask would take every column of objects for text, and decode the bytes in it.
     with dask.config.set({"dataframe.convert-string": False}):
         if not tasks:
             return dataframe.from_pandas(meta)
         return dataframe.from_map(
-            _read_frame,
+            # Only a label that is text is also the column's name.
+            _read_frame if all(isinstance(label, str) for label in meta.columns) else _read_whole,
             tasks,
             meta=meta,
             divisions=divisions,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import _native
+from . import _hints, _native
 from ._extras import require
 
 _NUMPY_TYPE = b"sourcebook.dtype"
@@ -29,7 +29,7 @@ def to_pandas(table: _native.Table, first_row: int) -> Any:
     frame = frame.set_axis(index) if plain.num_columns else pd.DataFrame(index=index)
     for place, values in special.items():
         frame.insert(place, arrow.schema.names[place], values, allow_duplicates=True)
-    return frame
+    return _hints.restore(frame, arrow)
 
 
 def _exact_values(field: Any, column: Any) -> Any:

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-from . import _frames, _native
+from . import _frames, _hints, _native
 from ._arguments import (
     Columns,
     Path,
     column_names,
+    condition,
     file_name,
     integer,
     position,
@@ -86,43 +87,65 @@ class Source(ImageMethods):
         """What the file and the catalog say about the data."""
         return dict(self.discover()["metadata"])
 
-    def read(self, rows: slice | None = None, columns: Columns = None) -> Any:
-        """Reads on all cores, into a writable `numpy.ndarray` or a `pandas.DataFrame`."""
-        return self._read(self._part(None, rows, columns))
+    def read(
+        self, rows: slice | None = None, columns: Columns = None, where: str | None = None
+    ) -> Any:
+        """Reads on all cores, into a writable `numpy.ndarray` or a `pandas.DataFrame`.
+
+        `where` keeps those of a table's `rows` that meet a condition, such as `"(a > 1) & (b == 'x')"`.
+        """
+        return self._read(self._part(None, rows, self._with_index(columns), where))
 
     def read_partition(
-        self, index: SupportsIndex, rows: slice | None = None, columns: Columns = None
+        self,
+        index: SupportsIndex,
+        rows: slice | None = None,
+        columns: Columns = None,
+        where: str | None = None,
     ) -> Any:
         """Reads one partition. `rows` counts within it."""
-        return self._read(self._part(index, rows, columns))
+        return self._read(self._part(index, rows, self._with_index(columns), where))
 
-    def read_chunked(self) -> Iterator[Any]:
-        """Yields the partitions in order."""
-        return (to_python(values, origin) for origin, values in self._engine.partitions())
+    def read_chunked(self, columns: Columns = None, where: str | None = None) -> Iterator[Any]:
+        """Yields the partitions in order, also those in which no row meets the condition."""
+        if columns is None and where is None:
+            return (to_python(values, origin) for origin, values in self._engine.partitions())
+        part = self._part(None, slice(0) if self.ndim else None, self._with_index(columns), where)
+        self._engine.read(part)
+        return _partitions(self._engine, part[2], where)
 
-    def stream(self, rows: slice | None = None, columns: Columns = None) -> Iterator[Any]:
+    def stream(
+        self, rows: slice | None = None, columns: Columns = None, where: str | None = None
+    ) -> Iterator[Any]:
         """Yields whole rows in blocks of about 16 MiB, however large the partitions are."""
-        part = self._part(None, rows, columns)
+        part = self._part(None, rows, self._with_index(columns), where)
         first = self._first_row(part)
         blocks = self._engine.stream(part)
         return (to_python(values, [first + at for at in origin]) for origin, values in blocks)
 
-    def head(self, n: SupportsIndex = 10) -> Any:
-        """The first rows."""
-        return self.read(slice(whole_number(n, "n")) if self.ndim else None)
+    def head(self, n: SupportsIndex = 10, columns: Columns = None, where: str | None = None) -> Any:
+        """The first rows, or the first that meet a condition."""
+        return self._read(
+            (*self._part(None, None, self._with_index(columns), where)[:4], whole_number(n, "n"))
+        )
 
     def to_arrow(
         self,
         rows: slice | None = None,
         columns: Columns = None,
+        where: str | None = None,
         *,
         partition: SupportsIndex | None = None,
     ) -> Any:
         """Reads into a `pyarrow.Table`. An array gives a column for each field, or `value`."""
         pyarrow = require("pyarrow", "arrow")
-        return pyarrow.table(self._engine.read(self._part(partition, rows, columns), "table"))
+        return pyarrow.table(
+            self._engine.read(self._part(partition, rows, columns, where), "table")
+        )
 
-    def to_dask(self, *, threads: int | None = 1) -> Any:
+    def to_dask(
+        self, *, columns: Columns = None, where: str | None = None, threads: int | None = 1
+    ) -> Any:
         """A `dask.array` or `dask.dataframe` with a task for each partition. No data is read.
 
         Dask runs many tasks at once, so each uses one thread unless `threads` says otherwise.
@@ -130,15 +153,15 @@ class Source(ImageMethods):
         """
         from ._dask import to_dask
 
-        return to_dask(
-            *self._opened(), 0 if threads is None else whole_number(threads, "threads", 1)
-        )
+        count = 0 if threads is None else whole_number(threads, "threads", 1)
+        return to_dask(*self._opened(), count, self._with_index(columns), condition(where))
 
     def plot(
         self,
         path: Path | None = None,
         rows: slice | None = None,
         columns: Columns = None,
+        where: str | None = None,
         *,
         partition: SupportsIndex | None = None,
         x: str | None = None,
@@ -155,7 +178,9 @@ class Source(ImageMethods):
         """
         options = {"x": x, "images": images, "title": title, "size": size}
         flags = {"log": bool(log), "overlay": bool(overlay)}
-        return draw(self._engine, self._part(partition, rows, columns), path, options | flags)
+        return draw(
+            self._engine, self._part(partition, rows, columns, where), path, options | flags
+        )
 
     def to_device(self, device: Device | None = None, *, columns: Columns = None) -> Iterator[Any]:
         """Streams the partitions into OpenCL memory, reading one while the last is sent.
@@ -171,6 +196,7 @@ class Source(ImageMethods):
         path: Path,
         rows: slice | None = None,
         columns: Columns = None,
+        where: str | None = None,
         *,
         partition: SupportsIndex | None = None,
         raw_text: bool = False,
@@ -179,7 +205,7 @@ class Source(ImageMethods):
 
         In CSV, text that a spreadsheet would run as a formula is guarded, unless `raw_text` is set.
         """
-        part = self._part(partition, rows, columns)
+        part = self._part(partition, rows, columns, where)
         written, guarded = self._engine.export(part, file_name(path), bool(raw_text))
         if guarded:
             message = (
@@ -219,7 +245,7 @@ class Source(ImageMethods):
         if sample := (self._state or self._opened())[1].sample_at(key):
             return sample
         if isinstance(key, str):
-            return self.read(columns=key)[key]
+            return _hints.only_column(self.read(columns=key), key)
         if isinstance(key, list) and key and isinstance(key[0], str):
             return self.read(columns=key)
         if (dtype := self.dtype) is not None:
@@ -239,7 +265,7 @@ class Source(ImageMethods):
         """The whole array, or a table as records. It is always newly read."""
         from ._arrays import to_numpy
 
-        array = to_numpy(self._engine.read((None, None, None), "array"))
+        array = to_numpy(self._engine.read((None, None, None, None, None), "array"))
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -304,22 +330,31 @@ class Source(ImageMethods):
         return state[0] if state else self._recipe.configured().with_values({})
 
     def _part(
-        self, partition: SupportsIndex | None, rows: slice | None, columns: Columns
+        self,
+        partition: SupportsIndex | None,
+        rows: slice | None,
+        columns: Columns,
+        where: str | None,
     ) -> _native.Part:
         index = None if partition is None else min(integer(partition, "partition"), sys.maxsize)
         if index is not None and index < 0:
             index = position(index, self.npartitions, "partition")
         if rows is None:
-            return index, None, column_names(columns)
+            return index, None, column_names(columns), condition(where), None
         place = None if index is None else self._engine.partition(index)
         shape = self.shape if place is None else place[1]
         taken = row_range(rows, shape[0] if shape else 1)
         if taken.step != 1:
             raise InvalidArgumentError("rows must be consecutive; source[a:b:step] takes a step")
-        return index, (taken.start, taken.stop), column_names(columns)
+        return index, (taken.start, taken.stop), column_names(columns), condition(where), None
+
+    def _with_index(self, columns: Columns) -> list[str] | None:
+        return _hints.with_index(self._engine, column_names(columns))
 
     def _first_row(self, part: _native.Part) -> int:
-        partition, rows, _ = part
+        partition, rows, _, where, _ = part
+        if where is not None:
+            return 0
         place = None if partition is None else self._engine.partition(partition)
         return (place[0][0] if place and place[0] else 0) + (rows[0] if rows else 0)
 
@@ -340,9 +375,19 @@ def to_python(values: _native.Array | _native.Table, origin: Sequence[int]) -> A
     return to_numpy(values)
 
 
+def _partitions(
+    source: _native.Source, columns: list[str] | None, where: str | None
+) -> Iterator[Any]:
+    row = 0
+    for index in range(source.npartitions):
+        values = to_python(source.read((index, None, columns, where, None)), [row])
+        row += len(values) if values.ndim else 1
+        yield values
+
+
 def _read_rows(source: _native.Source, rows: range | None) -> Any:
     return to_python(
-        source.read((None, rows if rows is None else (rows.start, rows.stop), None)), []
+        source.read((None, rows if rows is None else (rows.start, rows.stop), None, None, None)), []
     )
 
 

@@ -1,0 +1,188 @@
+//! What a condition asks of single columns, for sources that have an index.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+
+use super::evaluate::Batch;
+use super::expression::{Comparison, Logic, Number, Slot, Test};
+use super::{Input, Predicate};
+use crate::Result;
+
+/// A longer list of values is not worth a search for each.
+const MAX_LOOKUPS: usize = 256;
+
+/// Ranges of rows in order, which do not overlap.
+type Rows = Vec<Range<usize>>;
+type Lookup<'a> = &'a mut dyn FnMut(&Interval) -> Result<Option<Rows>>;
+
+/// The values of one column between two bounds; see [`Predicate::candidates`].
+#[derive(Debug)]
+pub struct Interval {
+    input: Input,
+    slot: Slot,
+    /// A value that passes any of these lies below the interval.
+    below: Vec<Test>,
+    above: Vec<Test>,
+}
+
+impl Interval {
+    /// The column's position in the table.
+    pub fn column(&self) -> usize {
+        self.input.column
+    }
+
+    /// If the column is a record, the positions that lead down to the field that is meant.
+    pub fn fields(&self) -> &[usize] {
+        &self.input.fields
+    }
+
+    /// Where the interval lies among values of the column's type that ascend, with NaN last. Those
+    /// before the answer are below it, and those after are above. Nulls may lie anywhere.
+    pub fn span(&self, sorted: &ArrayRef) -> Result<Range<usize>> {
+        let batch = Batch { inputs: &vec![sorted.clone(); self.slot + 1], rows: sorted.len() };
+        let (mut start, mut end) = (0, sorted.len());
+        for test in &self.below {
+            start = start.max(batch.test(test)?.set_slices().last().map_or(0, |(_, end)| end));
+        }
+        for test in &self.above {
+            let is_present = |row: &usize| sorted.is_valid(*row);
+            end = end.min(batch.test(test)?.set_indices().find(is_present).unwrap_or(end));
+        }
+        Ok(start.min(end)..end)
+    }
+}
+
+impl Predicate {
+    /// The rows outside which none can match, or `None` if no index tells.
+    ///
+    /// `lookup` gives ranges, in order and not overlapping, that hold every row whose value lies in an
+    /// interval; or `None` if it cannot say.
+    pub fn candidates(
+        &self,
+        mut lookup: impl FnMut(&Interval) -> Result<Option<Vec<Range<usize>>>>,
+    ) -> Result<Option<Vec<Range<usize>>>> {
+        self.rows_of(&self.test, &mut lookup)
+    }
+
+    fn rows_of(&self, test: &Test, lookup: Lookup<'_>) -> Result<Option<Rows>> {
+        match test {
+            Test::Constant(false) => Ok(Some(Vec::new())),
+            Test::Logic(Logic::And, tests) => self.rows_of_all(tests, lookup),
+            Test::Logic(Logic::Or, tests) if tests.len() <= MAX_LOOKUPS => {
+                self.rows_of_any(tests, lookup)
+            }
+            Test::NumberIn(kind, number, scalars) if scalars.len() <= MAX_LOOKUPS => {
+                let equal = |scalar: &_| {
+                    Test::Numbers(
+                        Comparison::Equal,
+                        *kind,
+                        Box::new([(**number).clone(), Number::Constant(*scalar)]),
+                    )
+                };
+                self.rows_of_any(&Vec::from_iter(scalars.iter().map(equal)), lookup)
+            }
+            Test::TextIn(slot, texts) if texts.len() <= MAX_LOOKUPS => {
+                let equal = |text: &Vec<u8>| Test::Text(Comparison::Equal, *slot, text.clone());
+                self.rows_of_any(&Vec::from_iter(texts.iter().map(equal)), lookup)
+            }
+            _ => self.interval(test).map_or(Ok(None), |interval| lookup(&interval)),
+        }
+    }
+
+    fn rows_of_any(&self, tests: &[Test], lookup: Lookup<'_>) -> Result<Option<Rows>> {
+        let mut all = Rows::new();
+        for test in tests {
+            let Some(rows) = self.rows_of(test, lookup)? else { return Ok(None) };
+            all.extend(rows);
+        }
+        all.sort_unstable_by_key(|rows| rows.start);
+        all.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+            touches
+        });
+        Ok(Some(all))
+    }
+
+    /// The bounds on one column make one interval, which is far narrower than either.
+    fn rows_of_all(&self, tests: &[Test], lookup: Lookup<'_>) -> Result<Option<Rows>> {
+        let (mut pending, mut intervals, mut found) =
+            (Vec::from_iter(tests), Vec::<Interval>::new(), Vec::new());
+        while let Some(test) = pending.pop() {
+            match (test, self.interval(test)) {
+                (Test::Logic(Logic::And, inner), _) => pending.extend(inner),
+                (_, None) => found.extend(self.rows_of(test, lookup)?),
+                (_, Some(new)) => match intervals.iter_mut().find(|own| own.slot == new.slot) {
+                    Some(own) => {
+                        own.below.extend(new.below);
+                        own.above.extend(new.above);
+                    }
+                    None => intervals.push(new),
+                },
+            }
+        }
+        for interval in &intervals {
+            found.extend(lookup(interval)?);
+        }
+        Ok(found.into_iter().reduce(intersection))
+    }
+
+    fn interval(&self, test: &Test) -> Option<Interval> {
+        let (comparison, slot, nan) = match test {
+            Test::Column(slot) => {
+                let below = vec![Test::Not(Box::new(test.clone()))];
+                return Some(Interval {
+                    input: self.inputs[*slot].clone(),
+                    slot: *slot,
+                    below,
+                    above: Vec::new(),
+                });
+            }
+            Test::Text(comparison, slot, _) => (comparison, *slot, None),
+            Test::Numbers(comparison, kind, sides) => match &**sides {
+                [
+                    column @ (Number::Column(_, slot) | Number::Seconds(slot, _)),
+                    Number::Constant(_),
+                ] => (
+                    comparison,
+                    *slot,
+                    kind.is_float().then(|| Test::NotANumber(Box::new(column.clone()))),
+                ),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let (below, above) = match comparison {
+            Comparison::Equal => (Some(Comparison::Less), Some(Comparison::Greater)),
+            Comparison::Less => (None, Some(Comparison::AtLeast)),
+            Comparison::AtMost => (None, Some(Comparison::Greater)),
+            Comparison::Greater => (Some(Comparison::AtMost), None),
+            Comparison::AtLeast => (Some(Comparison::Less), None),
+            Comparison::Unequal => return None,
+        };
+        let with = |comparison| {
+            let mut test = test.clone();
+            if let Test::Text(own, ..) | Test::Numbers(own, ..) = &mut test {
+                *own = comparison;
+            }
+            test
+        };
+        let (below, above) = (
+            below.map(with).into_iter().collect(),
+            above.map(with).into_iter().chain(nan).collect(),
+        );
+        Some(Interval { input: self.inputs[slot].clone(), slot, below, above })
+    }
+}
+
+fn intersection(one: Rows, other: Rows) -> Rows {
+    let shared = one.iter().flat_map(|rows| {
+        let later = &other[other.partition_point(|own| own.end <= rows.start)..];
+        later
+            .iter()
+            .take_while(|own| own.start < rows.end)
+            .map(|own| own.start.max(rows.start)..own.end.min(rows.end))
+    });
+    shared.collect()
+}

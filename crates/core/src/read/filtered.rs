@@ -1,0 +1,244 @@
+//! Reads the rows of a table that meet a condition.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use arrow_array::{BooleanArray, RecordBatch};
+use arrow_schema::SchemaRef;
+use arrow_select::filter::filter_record_batch;
+
+use super::table::TablePlan;
+use super::{Block, PIECE_BYTES, pieces, window_bytes};
+use crate::data::memory;
+use crate::plugin::{DataSource, Partitioning, Predicate, parallel};
+use crate::{Error, Result, Schema, Table};
+
+/// A whole read asks after this many pieces whether there is memory for as many again.
+const PIECES_AT_A_TIME: usize = 256;
+/// Matches are joined into batches of about this size, since each batch costs its consumer a call.
+const JOINED_BYTES: usize = 256 << 10;
+/// If the other columns are this many times as large as the condition's, those are read first.
+const MUCH_LARGER: u64 = 8;
+
+#[derive(Debug)]
+pub(crate) struct FilteredPlan {
+    /// The rows to look through. For partitions of unknown length, it also reads them.
+    scan: TablePlan,
+    predicate: Predicate,
+    columns: Vec<usize>,
+    output: SchemaRef,
+    /// What is left of the rows that may match, once the plugin has been asked.
+    candidates: Option<VecDeque<Range<usize>>>,
+    limit: Option<usize>,
+    /// A batch of no rows, which still has its dictionaries.
+    empty: Option<RecordBatch>,
+}
+
+impl FilteredPlan {
+    pub(super) fn new(
+        mut scan: TablePlan,
+        all: &SchemaRef,
+        predicate: Predicate,
+        limit: Option<usize>,
+    ) -> Result<Self> {
+        let (columns, output) = (scan.columns.clone(), scan.output.clone());
+        scan.columns = needed(&columns, &predicate);
+        scan.output = all.project(&scan.columns)?.into();
+        Ok(Self { scan, predicate, columns, output, candidates: None, limit, empty: None })
+    }
+
+    pub(super) fn schema(&self) -> Result<Schema> {
+        Schema::table(self.output.clone(), Partitioning::uncounted(1))
+    }
+
+    pub(super) fn read(mut self, plugin: &dyn DataSource) -> Result<Table> {
+        let mut batches = Vec::new();
+        while let Some(more) = self.next_batches(plugin, PIECES_AT_A_TIME)? {
+            memory::require(more.iter().map(least_bytes).sum::<usize>() as u64)?;
+            batches.extend(more);
+        }
+        let empty = self.empty.filter(|_| batches.is_empty());
+        Table::new(self.output, batches.into_iter().chain(empty).collect())
+    }
+
+    pub(super) fn next_blocks(&mut self, plugin: &dyn DataSource) -> Result<Vec<Block>> {
+        let count = parallel::threads().max(window_bytes() / PIECE_BYTES);
+        while let Some(batches) = self.next_batches(plugin, count)? {
+            if !batches.is_empty() {
+                return Ok(self.scan.blocks(vec![Table::new(self.output.clone(), batches)?]));
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// The matches in up to `count` more pieces, or `None` at the end.
+    fn next_batches(
+        &mut self,
+        plugin: &dyn DataSource,
+        count: usize,
+    ) -> Result<Option<Vec<RecordBatch>>> {
+        let outcomes = match self.limit {
+            Some(0) => None,
+            _ if self.scan.uncounted.is_some() => self.next_uncounted(plugin)?,
+            Some(_) if !parallel::is_waiting() => self.next_counted(plugin, parallel::threads())?,
+            Some(_) => self.next_counted(plugin, count.min(window_bytes() / PIECE_BYTES))?,
+            None => self.next_counted(plugin, count)?,
+        };
+        let Some(outcomes) = outcomes else { return Ok(None) };
+        let mut batches = Vec::new();
+        for outcome in outcomes {
+            // A fault past the last wanted row must not depend on the number of threads.
+            if self.limit == Some(0) {
+                break;
+            }
+            for batch in outcome?.into_batches() {
+                let kept = batch.num_rows().min(self.limit.unwrap_or(usize::MAX));
+                self.limit = self.limit.map(|left| left - kept);
+                match kept {
+                    0 => self.empty = Some(batch.slice(0, 0)),
+                    _ => batches.push(batch.slice(0, kept)),
+                }
+            }
+        }
+        self.joined(batches).map(Some)
+    }
+
+    fn next_counted(
+        &mut self,
+        plugin: &dyn DataSource,
+        count: usize,
+    ) -> Result<Option<Vec<Result<Table>>>> {
+        let candidates = match &mut self.candidates {
+            Some(known) => known,
+            None if self.scan.rows.is_empty() => return Ok(None),
+            None => self
+                .candidates
+                .insert(plugin.candidate_rows(self.scan.rows.clone(), &self.predicate)?.into()),
+        };
+        let mut work = Vec::new();
+        while work.len() < count
+            && let Some(rows) = candidates.pop_front()
+        {
+            let Some(piece) = pieces(plugin, rows.clone(), PIECE_BYTES).next() else { continue };
+            candidates.push_front(piece.end..rows.end);
+            work.push(piece);
+        }
+        let read = |rows: Range<usize>| {
+            let table = plugin.read_matching(rows.clone(), &self.columns, &self.predicate)?;
+            if table.num_rows() > rows.len() || table.schema().fields != self.output.fields {
+                let (count, columns) = (table.num_rows(), table.schema());
+                return Err(Error::internal(format!(
+                    "for rows {rows:?} the driver gave {count} matches of [{columns}]"
+                )));
+            }
+            Ok(table)
+        };
+        let run = |rows| if self.limit.is_some() { Ok(read(rows)) } else { read(rows).map(Ok) };
+        Ok(Some(parallel::map(work, run)?).filter(|outcomes| !outcomes.is_empty()))
+    }
+
+    fn next_uncounted(&mut self, plugin: &dyn DataSource) -> Result<Option<Vec<Result<Table>>>> {
+        let Some(tables) = self.scan.next_uncounted(plugin)? else { return Ok(None) };
+        let keep =
+            |table| Ok(keep_matching(&table, &self.scan.columns, &self.columns, &self.predicate));
+        parallel::map(tables, keep).map(Some)
+    }
+
+    fn joined(&self, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
+        let (mut groups, mut room) = (Vec::<Vec<RecordBatch>>::new(), 0);
+        // Joining two dictionaries would reorder them.
+        let has_dictionary =
+            self.output.fields().iter().any(|field| field.dict_is_ordered().is_some());
+        for batch in batches {
+            let size = least_bytes(&batch);
+            match groups.last_mut() {
+                Some(group) if size <= room && !has_dictionary => {
+                    group.push(batch);
+                    room -= size;
+                }
+                _ => {
+                    groups.push(vec![batch]);
+                    room = JOINED_BYTES.saturating_sub(size);
+                }
+            }
+        }
+        groups.into_iter().map(|group| Table::new(self.output.clone(), group)?.to_batch()).collect()
+    }
+}
+
+fn least_bytes(batch: &RecordBatch) -> usize {
+    batch
+        .columns()
+        .iter()
+        .map(|column| column.to_data().get_slice_memory_size().unwrap_or(usize::MAX >> 32))
+        .sum()
+}
+
+/// The selected columns and the condition's, in the table's order.
+fn needed(columns: &[usize], predicate: &Predicate) -> Vec<usize> {
+    let mut all = [columns, predicate.columns()].concat();
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// `table` has the columns that `held` lists in order.
+fn keep_matching(
+    table: &Table,
+    held: &[usize],
+    columns: &[usize],
+    predicate: &Predicate,
+) -> Result<Table> {
+    let places = |wanted: &[usize]| {
+        Vec::from_iter(wanted.iter().map(|at| held.partition_point(|own| own < at)))
+    };
+    let (tested, kept) = (places(predicate.columns()), places(columns));
+    let keep = |batch: &RecordBatch| {
+        let matches = predicate.evaluate(batch.project(&tested)?.columns(), batch.num_rows())?;
+        Ok(filter_record_batch(&batch.project(&kept)?, &matches)?)
+    };
+    Table::new(
+        table.schema().project(&kept)?.into(),
+        table.batches().iter().map(keep).collect::<Result<_>>()?,
+    )
+}
+
+/// The default of [`DataSource::read_matching`].
+pub(crate) fn read_and_filter<S: DataSource + ?Sized>(
+    source: &S,
+    rows: Range<usize>,
+    columns: &[usize],
+    predicate: &Predicate,
+) -> Result<Table> {
+    let all =
+        source.schema().columns().ok_or_else(|| Error::internal("an array has no columns"))?;
+    let read = |rows: Range<usize>, columns: &[usize]| {
+        let table = source.read_rows(rows.clone(), columns)?;
+        if table.num_rows() != rows.len() || table.schema().fields != all.project(columns)?.fields {
+            let (count, columns) = (table.num_rows(), table.schema());
+            return Err(Error::internal(format!(
+                "for rows {rows:?} the driver gave {count} rows of [{columns}]"
+            )));
+        }
+        Ok(table)
+    };
+    let (held, size) =
+        (needed(columns, predicate), |columns| source.estimate_bytes(rows.clone(), columns));
+    if size(&held) / MUCH_LARGER <= size(predicate.columns()) {
+        return keep_matching(&read(rows, &held)?, &held, columns, predicate);
+    }
+    let tested = read(rows.clone(), predicate.columns())?.to_batch()?;
+    let matches = predicate.evaluate(tested.columns(), rows.len())?;
+    let mut runs = matches.values().set_slices();
+    let Some((first, end)) = runs.next() else {
+        return Table::new(all.project(columns)?.into(), Vec::new());
+    };
+    let end = runs.last().map_or(end, |(_, end)| end);
+    let (table, mut at) = (read(rows.start + first..rows.start + end, columns)?, first);
+    let keep = |batch: &RecordBatch| {
+        let own: BooleanArray = matches.slice(at, batch.num_rows());
+        at += batch.num_rows();
+        Ok(filter_record_batch(batch, &own)?)
+    };
+    Table::new(table.schema().clone(), table.batches().iter().map(keep).collect::<Result<_>>()?)
+}

@@ -1,0 +1,297 @@
+//! The index of one column.
+//!
+//! The column is cut into *slices*, each sorted by itself. `sorted` holds every `reduction`-th value of
+//! each, and `indices` an entry for every value. `bounds` samples `sorted` at each of its chunks. The
+//! last slice is shorter, and has arrays of its own.
+
+use std::ops::Range;
+
+use sourcebook_core::arrow_array::ArrayRef;
+use sourcebook_core::plugin::{Interval, parallel};
+use sourcebook_core::{DType, Result};
+
+use super::buckets::Buckets;
+use crate::dataset::Dataset;
+use crate::datatype::Type;
+use crate::encoding::Encoding;
+use crate::format::cursor::damaged;
+use crate::frame::Cell;
+use crate::meaning::Meaning;
+use crate::pandas::Conversion;
+use crate::tree::Node;
+
+/// An interval that holds more than one row in this many is faster to scan for.
+const SELECTIVE: usize = 5;
+/// The samples of all slices are held in memory.
+const MAX_SAMPLES: usize = 1 << 24;
+
+pub(super) struct ColumnIndex {
+    /// `sorted` and `indices`, and then the same of the last slice.
+    arrays: [[Dataset; 2]; 2],
+    /// The type of the sorted values, with the column's meaning.
+    kind: Type,
+    slices: Vec<Slice>,
+    reduction: usize,
+    /// The sorted values from one sample to the next.
+    step: usize,
+    buckets: Buckets,
+    table_rows: usize,
+}
+
+struct Slice {
+    number: usize,
+    is_last: bool,
+    rows: usize,
+    /// The first value of each chunk, and then the last value.
+    samples: ArrayRef,
+}
+
+/// The meaning of a column's values in its index, if it leaves them in order.
+fn sorted_meaning(column: &Type, sorted: &DType) -> Option<Meaning> {
+    let keeps_order = |encoding: &Encoding| !matches!(encoding, Encoding::Other(_));
+    let is_ordered = match &column.meaning {
+        Meaning::Time64 => return (*sorted == DType::Float64).then_some(Meaning::Seconds),
+        Meaning::Plain
+        | Meaning::Time32
+        | Meaning::Pandas(Conversion::Counts(_) | Conversion::Ordinals) => true,
+        Meaning::Text(encoding) | Meaning::Pandas(Conversion::Text { encoding, .. }) => {
+            keeps_order(encoding)
+        }
+        _ => false,
+    };
+    (is_ordered && sorted == column.stored.dtype()).then(|| column.meaning.clone())
+}
+
+impl ColumnIndex {
+    /// `None` unless the index is clean, and fits the table as that is now.
+    pub(super) fn open(group: &Node, table: &Dataset, cell: &Cell) -> Result<Option<Self>> {
+        if group.text("VERSION").as_deref() != Some("2.1")
+            || group.attribute("DIRTY").as_int::<i8>() != Some(0)
+        {
+            return Ok(None);
+        }
+        let size = |name| {
+            group
+                .attribute(name)
+                .as_int::<usize>()
+                .filter(|size| (1..1 << 48).contains(size))
+                .ok_or_else(|| damaged("index"))
+        };
+        let (slice_rows, chunk_rows, reduction) =
+            (size("slicesize")?, size("chunksize")?, size("reduction")?);
+        let open = |name| {
+            let node = group.required_child(name)?;
+            Ok((
+                Dataset::open(&node, &table.place, None)?,
+                node.attribute("nelements").as_int::<usize>().unwrap_or(0),
+            ))
+        };
+        let names = ["sorted", "indices", "sortedLR", "indicesLR", "ranges", "bounds"];
+        let all: Result<[_; 6], _> = crate::each(table.file.object(), names, open)?.try_into();
+        let [
+            (sorted, _),
+            (indices, _),
+            (last_sorted, last_values),
+            (last_indices, last_rows),
+            (ranges, _),
+            (bounds, _),
+        ] = all.map_err(|_| damaged("index"))?;
+
+        let (count, step, entry) =
+            (sorted.rows(), chunk_rows / reduction, indices.element.stored.dtype());
+        let Some(meaning) =
+            sorted_meaning(&cell.kind, sorted.element.stored.dtype()).filter(|_| step > 0)
+        else {
+            return Ok(None);
+        };
+        let chunks = (slice_rows / reduction).div_ceil(step).max(1);
+        let fits = count.checked_mul(slice_rows).and_then(|rows| rows.checked_add(last_rows))
+            == Some(table.rows())
+            && slice_rows.is_multiple_of(reduction)
+            && (count + 1).saturating_mul(chunks + 1) <= MAX_SAMPLES
+            && sorted.shape == [count, slice_rows / reduction]
+            && indices.shape == [count, slice_rows]
+            && ranges.shape == [count, 2]
+            && bounds.shape == [count, chunks - 1]
+            && last_values == last_rows.div_ceil(reduction)
+            && matches!(last_sorted.shape[..], [len] if len > last_values + last_values.div_ceil(step))
+            && matches!(last_indices.shape[..], [len] if len >= last_rows && last_rows <= slice_rows)
+            && [&last_sorted, &ranges, &bounds]
+                .iter()
+                .all(|own| own.element.stored == sorted.element.stored)
+            && matches!(entry, DType::UInt8 | DType::UInt16 | DType::UInt32 | DType::UInt64)
+            && last_indices.element.stored.dtype() == entry;
+        if !fits {
+            return Ok(None);
+        }
+        let mut index = Self {
+            kind: Type { meaning, ..sorted.element.clone() },
+            buckets: Buckets::new(
+                entry.size(),
+                table.chunk_rows().min(chunk_rows),
+                slice_rows,
+                size("blocksize")?,
+            ),
+            arrays: [[sorted, indices], [last_sorted, last_indices]],
+            slices: Vec::new(),
+            table_rows: table.rows(),
+            reduction,
+            step,
+        };
+        index.slices = index.whole_slices(&ranges, &bounds, slice_rows)?;
+        if last_rows > 0 {
+            let samples = index.values(
+                &index.arrays[1][0],
+                last_values..last_values + last_values.div_ceil(step) + 1,
+            )?;
+            index.slices.push(Slice { number: count, is_last: true, rows: last_rows, samples });
+        }
+        Ok(index.agrees_with(table, cell)?.then_some(index))
+    }
+
+    fn whole_slices(&self, ranges: &Dataset, bounds: &Dataset, rows: usize) -> Result<Vec<Slice>> {
+        let (ends, inner) = (ranges.read_all()?, bounds.read_all()?);
+        let (size, len) = (self.kind.stored.dtype().size(), bounds.row_elements() + 2);
+        let (_, all) = self.kind.column(&ranges.file, "index", ranges.rows() * len, |out| {
+            for (slice, (out, ends)) in
+                out.chunks_exact_mut(len * size).zip(ends.chunks_exact(2 * size)).enumerate()
+            {
+                let inner = &inner[slice * bounds.row_bytes()..][..bounds.row_bytes()];
+                out.copy_from_slice(&[&ends[..size], inner, &ends[size..]].concat());
+            }
+            Ok(())
+        })?;
+        Ok((0..ranges.rows())
+            .map(|number| Slice {
+                number,
+                is_last: false,
+                rows,
+                samples: all.slice(number * len, len),
+            })
+            .collect())
+    }
+
+    /// Other programs change a table and leave its index marked clean. A few entries show whether the
+    /// column was rewritten or rechunked, though not whether single values were.
+    fn agrees_with(&self, table: &Dataset, cell: &Cell) -> Result<bool> {
+        let agrees = |slice: &Slice| {
+            let (position, width) = (slice.rows / self.reduction / 3, cell.span().len());
+            let (sorted, first) = self.array(slice, 0);
+            let mut value = vec![0; width];
+            sorted.read(first + position..first + position + 1, &mut value)?;
+            let mut is_found = false;
+            for bucket in
+                self.buckets_of(slice, position * self.reduction..position * self.reduction + 1)?
+            {
+                let rows = self.buckets.rows(bucket..bucket + 1);
+                table.visit_rows(rows.start..rows.end.min(table.rows()), &mut |run| {
+                    let mut own = vec![0; run.len() * width];
+                    run.copy(cell.span(), &mut own);
+                    cell.kind.stored.make_native(&mut own);
+                    is_found |= own.chunks_exact(width).any(|own| own == value);
+                    Ok(())
+                })?;
+            }
+            Ok(is_found || matches!(self.kind.meaning, Meaning::Seconds))
+        };
+        let some = self.slices.iter().step_by(self.slices.len().div_ceil(2).max(1));
+        Ok(crate::each(table.file.object(), some, agrees)?.into_iter().all(|agrees| agrees))
+    }
+
+    /// A slice's `sorted` (0) or `indices` (1), and where in that it starts.
+    fn array(&self, slice: &Slice, which: usize) -> (&Dataset, usize) {
+        let dataset = &self.arrays[usize::from(slice.is_last)][which];
+        (dataset, if slice.is_last { 0 } else { slice.number * dataset.row_elements() })
+    }
+
+    fn values(&self, dataset: &Dataset, elements: Range<usize>) -> Result<ArrayRef> {
+        Ok(self
+            .kind
+            .column(&dataset.file, "index", elements.len(), |out| {
+                dataset.read_stored(elements, out)
+            })?
+            .1)
+    }
+
+    /// The rows that may hold a value in the interval, or `None` if they are too many to be of use.
+    pub(super) fn search(&self, interval: &Interval) -> Result<Option<Vec<Range<usize>>>> {
+        let (mut touched, mut least) = (Vec::new(), 0);
+        for slice in &self.slices {
+            let span = interval.span(&slice.samples)?;
+            least += span.len().saturating_sub(1) * self.step * self.reduction;
+            // With a reduction, the last sample may not be the slice's largest value.
+            if span.end > 0 && (span.start < slice.samples.len() || self.reduction > 1) {
+                touched.push((slice, span));
+            }
+        }
+        if least > self.table_rows / SELECTIVE {
+            return Ok(None);
+        }
+        let mut is_wanted = arrow_buffer::BooleanBufferBuilder::new(0);
+        is_wanted.append_n(self.buckets.count(self.table_rows), false);
+        let found = parallel::map(touched, |(slice, span)| {
+            self.buckets_of(slice, self.entries(slice, span, interval)?)
+        })?;
+        found.into_iter().flatten().for_each(|bucket| is_wanted.set_bit(bucket, true));
+        Ok(Some(
+            is_wanted
+                .finish()
+                .set_slices()
+                .map(|(start, end)| self.buckets.rows(start..end))
+                .collect(),
+        ))
+    }
+
+    /// Narrows a span of a slice's samples to one of its entries.
+    fn entries(
+        &self,
+        slice: &Slice,
+        samples: Range<usize>,
+        interval: &Interval,
+    ) -> Result<Range<usize>> {
+        let ((sorted, first), len) = (self.array(slice, 0), slice.rows.div_ceil(self.reduction));
+        let chunks = slice.samples.len() - 1;
+        let within = |chunk: usize| {
+            let (start, end) = (chunk * self.step, len.min((chunk + 1) * self.step));
+            let span = interval.span(&self.values(sorted, first + start..first + end)?)?;
+            Ok::<_, sourcebook_core::Error>(start + span.start..start + span.end)
+        };
+        let edge =
+            |sample: usize| (1..=chunks).contains(&sample).then(|| within(sample - 1)).transpose();
+        let low = edge(samples.start)?;
+        let high = if samples.is_empty() { low.clone() } else { edge(samples.end)? };
+        let start = low.map_or(if samples.start == 0 { 0 } else { len }, |span| span.start);
+        let end = high.map_or(len, |span| span.end);
+        // The values that the reduction left out lie between those that it kept.
+        Ok((start * self.reduction).saturating_sub(self.reduction - 1)
+            ..slice.rows.min(end * self.reduction))
+    }
+
+    fn buckets_of(&self, slice: &Slice, entries: Range<usize>) -> Result<Vec<usize>> {
+        let ((indices, first), mut found) = (self.array(slice, 1), Vec::new());
+        let (dtype, count) = (indices.element.stored.dtype(), self.buckets.count(self.table_rows));
+        if entries.is_empty() {
+            return Ok(found);
+        }
+        let mut bytes = sourcebook_core::Array::zeros(dtype.clone(), &[entries.len()])?;
+        indices.read(first + entries.start..first + entries.end, bytes.as_bytes_mut())?;
+        let mut is_sound = true;
+        let mut add = |entry: u64| {
+            let mut is_placed = false;
+            self.buckets.visit(slice.number, entry as usize, |bucket| {
+                is_placed |= bucket < count;
+                if bucket < count && found.last() != Some(&bucket) {
+                    found.push(bucket);
+                }
+            });
+            is_sound &= is_placed;
+        };
+        match dtype {
+            DType::UInt8 => bytes.as_slice::<u8>()?.iter().for_each(|entry| add((*entry).into())),
+            DType::UInt16 => bytes.as_slice::<u16>()?.iter().for_each(|entry| add((*entry).into())),
+            DType::UInt32 => bytes.as_slice::<u32>()?.iter().for_each(|entry| add((*entry).into())),
+            _ => bytes.as_slice::<u64>()?.iter().for_each(|entry| add(*entry)),
+        }
+        if is_sound { Ok(found) } else { Err(damaged("index")) }
+    }
+}
