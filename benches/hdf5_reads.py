@@ -214,17 +214,15 @@ def measure_remote(folder: Path, rounds: int) -> None:
 
 def measure_memory(folder: Path, peak_resident_mib: Callable[[list[str]], float]) -> None:
     print("\n| 100M rows, in Python | Peak resident | Target |\n|---|---|---|")
-    start = f"import pyarrow as pa, sourcebook as sb; source = sb.open({str(path_of(folder, 'long'))!r}); "
+    start = "import sys, pyarrow as pa, sourcebook as sb; source = sb.open(sys.argv[1]); assert "
     cases = {
-        "Arrow stream": f"assert sum(map(len, pa.RecordBatchReader.from_stream(source))) == {10 * ROWS}",
-        "`stream()` of frames": f"assert sum(map(len, source.stream())) == {10 * ROWS}",
-        "`to_arrow(where=…)`": f"assert len(source.to_arrow(where={CONDITION!r}))",
+        "Arrow stream": "sum(map(len, pa.RecordBatchReader.from_stream(source))) == 10**8",
+        "`stream()` of frames": "sum(map(len, source.stream())) == 10**8",
+        "`to_arrow(where=…)`": f"len(source.to_arrow(where={CONDITION!r}))",
     }
     for name, code in cases.items():
-        print(
-            f"| {name} | **{peak_resident_mib([sys.executable, '-c', start + code]):.0f} MiB** | 256 MiB |",
-            flush=True,
-        )
+        peak = peak_resident_mib([sys.executable, "-c", start + code, str(path_of(folder, "long"))])
+        print(f"| {name} | **{peak:.0f} MiB** | 256 MiB |", flush=True)
 
 
 def measure_hdf5_reads(

@@ -1,4 +1,4 @@
-"""Every node in PyTables' own test files gives the values of PyTables or h5py, or says what it needs."""
+"""Every node in PyTables' own test files gives the values of its peers, or says what it needs."""
 
 import json
 import re

@@ -38,7 +38,7 @@ def test_names_with_dots_spaces_and_other_encodings(libver):
 
 @LIBVERS
 def test_links(libver):
-    os.mkdir("data")
+    Path("data").mkdir()
     with h5py.File("data/b.h5", "w", libver=libver) as file:
         file["g/far"], file["g/back"] = [7], h5py.ExternalLink("../data/a.h5", "/")
     with h5py.File("data/a.h5", "w", libver=libver) as file:
@@ -50,8 +50,8 @@ def test_links(libver):
         file["dangling"], file["loop"] = h5py.SoftLink("/none"), h5py.SoftLink("/loop")
         file["missing"] = h5py.ExternalLink("c.h5", "/x")
     catalog = sb.open_catalog("data/a.h5")
-    assert catalog.walk() == (
-        ["dangling", "g", "g/d", "g/hard", "g/near", "g/up", "loop", "missing", "moved", "outer", "outer/back", "outer/far", "soft"]
+    assert " ".join(catalog.walk()) == (
+        "dangling g g/d g/hard g/near g/up loop missing moved outer outer/back outer/far soft"
     )
     for name, value in {
         "soft": 1,

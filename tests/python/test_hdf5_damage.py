@@ -1,4 +1,4 @@
-"""A damaged file gives an error that names the place, and never a crash, a hang or a giant allocation."""
+"""A damaged file gives an error that names the place: no crash, hang or giant allocation."""
 
 import zlib
 from pathlib import Path
@@ -133,12 +133,12 @@ def test_a_damaged_header_spoils_only_its_node(libver):
     with h5py.File("a.h5", "w", libver=libver) as file:
         file["bad"], file["good"] = [1], [2]
         address = h5py.h5o.get_info(file["bad"].id).addr
-    with open("a.h5", "r+b") as file:
+    with Path("a.h5").open("r+b") as file:
         file.seek(address + 8)
         file.write(b"\xff" * 12)
     catalog = sb.open_catalog("a.h5")
     assert (list(catalog), catalog.good.read().tolist()) == (["bad", "good"], [2])
-    with pytest.raises(ValueError, match="node /bad: .*object header"):
+    with pytest.raises(ValueError, match=r"node /bad: .*object header"):
         catalog.bad.read()
 
 

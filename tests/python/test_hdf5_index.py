@@ -49,7 +49,7 @@ def matches(condition, **args):
 def spoil_chunk(number, key="t"):
     with h5py.File("a.h5") as file:
         chunk = file[key].id.get_chunk_info(number)
-    with open("a.h5", "r+b") as file:
+    with Path("a.h5").open("r+b") as file:
         file.seek(chunk.byte_offset + 4)
         file.write(b"spoilt")
 

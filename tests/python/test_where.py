@@ -57,7 +57,7 @@ ARITHMETIC = st.recursive(
 )
 CONDITIONS = st.recursive(
     joined(ARITHMETIC, ORDERS, ARITHMETIC | CONSTANTS)
-    | joined(st.just("s"), ORDERS, st.sampled_from(["t", "b'a'", r"b'\x7e'", "'ab'"]))
+    | joined(st.just("s"), ORDERS, st.sampled_from(["t", "b'a'", r"b'\x7e'", "b'ab'"]))
     | st.sampled_from(
         ["ok", "(ok == False)", "(s == b'')", "(abs(c) > 4)", "(c & 3 == 1)", "(c // 4 == -1)"]
     ),
@@ -66,6 +66,7 @@ CONDITIONS = st.recursive(
 )
 
 
+@pytest.mark.filterwarnings("ignore:Generating overly large repr")
 @settings(max_examples=400)
 @given(condition=CONDITIONS, start=st.integers(0, 100), stop=st.integers(300, 700))
 def test_random_conditions_mean_what_they_do_in_pytables(table, condition, start, stop):

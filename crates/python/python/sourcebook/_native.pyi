@@ -7,7 +7,7 @@ VERSION: str
 Part: TypeAlias = tuple[
     int | None, tuple[int, int] | None, list[str] | None, str | None, int | None
 ]
-"""A partition, a range of rows, columns, a condition and a limit. It exists only for type checking."""
+"""A partition, rows, columns, a condition and a limit. It exists only for type checking."""
 
 def threads() -> int: ...
 def set_threads(count: int) -> None: ...

@@ -92,7 +92,7 @@ class Source(ImageMethods):
     ) -> Any:
         """Reads on all cores, into a writable `numpy.ndarray` or a `pandas.DataFrame`.
 
-        `where` keeps those of a table's `rows` that meet a condition, such as `"(a > 1) & (b == 'x')"`.
+        `where` keeps those of a table's `rows` that meet a condition, such as `"a > 1"`.
         """
         return self._read(self._part(None, rows, self._with_index(columns), where))
 
