@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
 from device import measure_device
+from hdf5_reads import measure_hdf5_reads
 from image_archives import measure_images, measure_scale
 from listing import measure_listing
 from plots import measure_plots
@@ -132,7 +133,7 @@ def read(path: Path) -> Any:
 
 def main() -> None:
     wanted = sys.argv[1:] or ["reads", "listing", "python", "exports", "device", "plots"]
-    wanted += [] if sys.argv[1:] else ["images", "image-scale"]
+    wanted += [] if sys.argv[1:] else ["hdf5", "images", "image-scale"]
     programs = build()
     print(f"{os.cpu_count()} cores, {platform.machine()}, NumPy {np.__version__}")
     # Under target/, since the system's temporary folder may be memory.
@@ -151,6 +152,8 @@ def main() -> None:
             measure_images(Path(name))
         if "image-scale" in wanted:
             measure_scale(Path(name))
+        if "hdf5" in wanted:
+            measure_hdf5_reads(Path(name), peak_resident_mib)
         if "plots" in wanted:
             measure_plots(programs["sourcebook"], Path(name), peak_resident_mib)
 

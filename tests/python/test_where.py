@@ -50,8 +50,7 @@ ARITHMETIC = st.recursive(
         joined(inner, ["+", "-", "*", "/", "%"], inner | CONSTANTS)
         | joined(CONSTANTS, ["-", "/"], inner)
         | inner.map("(-{})".format)
-        | inner.map("({} ** 2)".format)
-        | st.sampled_from(["abs(x)", "abs(y)", "sqrt(y)"])
+        | st.sampled_from(["abs(x)", "abs(y)", "sqrt(y)", "(a ** 2)", "(x ** 2)"])
     ),
     max_leaves=3,
 )

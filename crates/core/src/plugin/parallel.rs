@@ -92,7 +92,12 @@ pub fn map<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let queue = Mutex::new(Vec::from_iter(items).into_iter().enumerate());
+    let items = Vec::from_iter(items);
+    if items.len() == 1 {
+        Interrupt::check()?;
+        return items.into_iter().map(work).collect();
+    }
+    let queue = Mutex::new(items.into_iter().enumerate());
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     let (count, failed) = (queue().len(), AtomicBool::new(false));
     let take = || if failed.load(Relaxed) { None } else { queue().next() };

@@ -45,6 +45,11 @@ class Entry(NamedTuple):
     def configured(self) -> Configured:
         return Configured.of(self.catalog.configure(self.name, to_json(self.parameters)))
 
+    def open_built_in(self) -> _native.Source | None:
+        """Opens it in one call, unless its driver is written in Python."""
+        parameters = to_json(self.parameters) if self.parameters else "{}"
+        return self.catalog.open(self.name, parameters, _registry.BUILT_IN, _registry.registered())
+
     def with_values(self, parameters: dict[str, Any]) -> "Entry":
         entry = self._replace(parameters=self.parameters | parameters)
         entry.describe()

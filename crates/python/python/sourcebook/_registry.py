@@ -43,6 +43,10 @@ def drivers() -> dict[str, str]:
     return dict(sorted(with_all().drivers()))
 
 
+def registered() -> list[str]:
+    return list(_registered)
+
+
 def python_driver(name: str | None) -> type[Driver] | None:
     """The class behind a name, unless the driver is built in or missing."""
     if name in _registered:

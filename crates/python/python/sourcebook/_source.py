@@ -3,8 +3,8 @@ from __future__ import annotations
 import json
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from . import _frames, _hints, _native
@@ -41,7 +41,8 @@ class Source(ImageMethods):
 
     def __init__(self, recipe: Configured | Entry) -> None:
         self._recipe = recipe
-        self._state: tuple[Configured, _native.Source] | None = None
+        self._state: tuple[Configured | None, _native.Source] | None = None
+        """Once it is open: the configuration, if that has been needed, and the engine."""
 
     def __call__(self, **values: Any) -> Source:
         """The same entry with some parameters or arguments set."""
@@ -94,6 +95,8 @@ class Source(ImageMethods):
 
         `where` keeps those of a table's `rows` that meet a condition, such as `"a > 1"`.
         """
+        if rows is None and columns is None and where is None:
+            return self._read(_ALL)
         return self._read(self._part(None, rows, self._with_index(columns), where))
 
     def read_partition(
@@ -242,7 +245,7 @@ class Source(ImageMethods):
         number gives `(bytes, label)`.
         """
         # First, since reading a small sample takes only a few times as long as these lines.
-        if sample := (self._state or self._opened())[1].sample_at(key):
+        if sample := (self._state or self._open())[1].sample_at(key):
             return sample
         if isinstance(key, str):
             return _hints.only_column(self.read(columns=key), key)
@@ -265,7 +268,7 @@ class Source(ImageMethods):
         """The whole array, or a table as records. It is always newly read."""
         from ._arrays import to_numpy
 
-        array = to_numpy(self._engine.read((None, None, None, None, None), "array"))
+        array = to_numpy(self._engine.read(_ALL, "array"))
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -311,23 +314,28 @@ class Source(ImageMethods):
 
     @property
     def _engine(self) -> _native.Source:
-        return self._opened()[1]
+        return (self._state or self._open())[1]
+
+    def _open(self) -> tuple[Configured | None, _native.Source]:
+        # No lock: one held during a fork would hang the child, and opening twice is harmless.
+        recipe, configured = self._recipe, None
+        native = recipe.open_built_in() if isinstance(recipe, Entry) else None
+        if native is None:
+            configured = recipe.configured()
+            native = configured.registry().open(configured.config_json)
+            configured = configured._replace(config_json=native.config())
+            if isinstance(recipe, Configured):
+                self._recipe = configured
+        self._state = state = configured, native
+        return state
 
     def _opened(self) -> tuple[Configured, _native.Source]:
-        # No lock: one held during a fork would hang the child, and opening twice is harmless.
-        state = self._state
-        if state is None:
-            configured = self._recipe.configured()
-            native = configured.registry().open(configured.config_json)
-            self._state = state = configured._replace(config_json=native.config()), native
-            if isinstance(self._recipe, Configured):
-                self._recipe = state[0]
-        return state
+        configured, native = self._state or self._open()
+        return configured or Configured(native.config()), native
 
     def _configured(self) -> Configured:
         # Setting no argument still makes the locations absolute, as opening does.
-        state = self._state
-        return state[0] if state else self._recipe.configured().with_values({})
+        return self._opened()[0] if self._state else self._recipe.configured().with_values({})
 
     def _part(
         self,
@@ -359,20 +367,29 @@ class Source(ImageMethods):
         return (place[0][0] if place and place[0] else 0) + (rows[0] if rows else 0)
 
     def _read(self, part: _native.Part) -> Any:
-        if self.container == "dataframe":
-            _frames.require_pandas()
-        return to_python(self._engine.read(part), [self._first_row(part)])
+        engine = self._engine
+        if engine.container == "ndarray":
+            return to_python(engine.read(part), ())
+        _frames.require_pandas()
+        return to_python(engine.read(part), [self._first_row(part)])
 
 
+_ALL = (None, None, None, None, None)
 _BRIEF = ("name", "driver", "args.path", "args.urlpath", "args.key", "shape", "dtype", "error")
 
 
 def to_python(values: _native.Array | _native.Table, origin: Sequence[int]) -> Any:
     if isinstance(values, _native.Table):
         return _frames.to_pandas(values, origin[0])
+    return _to_numpy()(values)
+
+
+@cache
+def _to_numpy() -> Callable[[_native.Array], Any]:
+    """Imported once, since an import statement takes a tenth of the time of a small read."""
     from ._arrays import to_numpy
 
-    return to_numpy(values)
+    return to_numpy
 
 
 def _partitions(
