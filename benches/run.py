@@ -23,8 +23,10 @@ from image_archives import measure_images, measure_scale
 from listing import measure_listing
 from plots import measure_plots
 from python_package import measure_python
+from remote import measure_remote
 
 ROOT = Path(__file__).resolve().parent.parent
+NAMES = "reads listing python remote exports device plots hdf5 images image-scale"
 RNG = np.random.default_rng(0)
 
 
@@ -132,8 +134,7 @@ def read(path: Path) -> Any:
 
 
 def main() -> None:
-    wanted = sys.argv[1:] or ["reads", "listing", "python", "exports", "device", "plots"]
-    wanted += [] if sys.argv[1:] else ["hdf5", "images", "image-scale"]
+    wanted = sys.argv[1:] or NAMES.split()
     programs = build()
     print(f"{os.cpu_count()} cores, {platform.machine()}, NumPy {np.__version__}")
     # Under target/, since the system's temporary folder may be memory.
@@ -144,6 +145,8 @@ def main() -> None:
             measure_listing(programs["sourcebook"], Path(name))
         if "python" in wanted:
             measure_python(Path(name))
+        if "remote" in wanted:
+            measure_remote(Path(name))
         if "exports" in wanted:
             measure_exports(programs["sourcebook"], Path(name))
         if "device" in wanted:
