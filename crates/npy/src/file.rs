@@ -4,7 +4,7 @@ use sourcebook_core::plugin::Region;
 use sourcebook_core::plugin::storage::{Object, Storage};
 use sourcebook_core::{Error, Result};
 
-use crate::header::{FIRST_READ, Header};
+use crate::header::{FIRST_READ, FirstHeader, Header};
 use crate::{archive, fortran};
 
 /// One stored array: a `.npy` file, or a member of an `.npz`.
@@ -14,7 +14,12 @@ pub(crate) struct NpyFile {
 }
 
 impl NpyFile {
-    pub(crate) fn open(storage: &Storage, mut object: Object, key: Option<&str>) -> Result<Self> {
+    pub(crate) fn open(
+        storage: &Storage,
+        mut object: Object,
+        key: Option<&str>,
+        first: &FirstHeader,
+    ) -> Result<Self> {
         let mut start = object.read_start(FIRST_READ)?;
         if archive::is_zip(&start) {
             object = archive::open_member(storage, &object, key)?;
@@ -24,7 +29,7 @@ impl NpyFile {
                 "`key` is '{key}', but this is not an .npz archive"
             )));
         }
-        let header = Header::read(&object, &start).map_err(|error| error.at(&object))?;
+        let header = first.read(&object, &start).map_err(|error| error.at(&object))?;
         Ok(Self { object, header })
     }
 

@@ -1,5 +1,7 @@
 //! The start of a `.npy` file: magic, version, length, and a Python dictionary.
 
+use std::sync::OnceLock;
+
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{Shape, StoredType};
 use sourcebook_core::{DType, Error, ErrorKind, Result};
@@ -14,7 +16,24 @@ pub(crate) const FIRST_READ: u64 = 512;
 const MAX_HEADER_BYTES: u64 = 4 << 20;
 const ALIGNMENT: usize = 64;
 
-#[derive(Debug)]
+/// The first header of a source, with its bytes. Most files repeat it, and need no parsing.
+#[derive(Default)]
+pub(crate) struct FirstHeader(OnceLock<(Vec<u8>, Header)>);
+
+impl FirstHeader {
+    pub(crate) fn read(&self, object: &Object, start: &[u8]) -> Result<Header> {
+        if let Some((_, first)) = self.0.get().filter(|(bytes, _)| start.starts_with(bytes)) {
+            return first.clone().checked(object);
+        }
+        let header = Header::read(object, start)?;
+        if let Some(bytes) = start.get(..header.data_offset as usize) {
+            self.0.get_or_init(|| (bytes.to_vec(), header.clone()));
+        }
+        Ok(header)
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Header {
     pub(crate) stored: StoredType,
     pub(crate) shape: Vec<usize>,
@@ -25,7 +44,7 @@ pub(crate) struct Header {
 
 impl Header {
     /// Parses the header, given the file's first bytes, and checks that all its data is there.
-    pub(crate) fn read(object: &Object, start: &[u8]) -> Result<Self> {
+    fn read(object: &Object, start: &[u8]) -> Result<Self> {
         if !MAGIC.starts_with(&start[..start.len().min(MAGIC.len())]) {
             return Err(Error::invalid_data("not a .npy file: it does not start with \\x93NUMPY"));
         }
@@ -58,16 +77,18 @@ impl Header {
             }
             false => bytes.into_iter().map(char::from).collect(),
         };
-        let header = Self::parse(&text, data_offset)?;
+        Self::parse(&text, data_offset)?.checked(object)
+    }
 
-        let size = header.stored.dtype().size() as u128;
+    fn checked(self, object: &Object) -> Result<Self> {
+        let size = self.stored.dtype().size() as u128;
         let data_len =
-            header.shape.iter().fold(size, |bytes, len| bytes.saturating_mul(*len as u128));
-        let expected = data_len.saturating_add(data_offset.into());
+            self.shape.iter().fold(size, |bytes, len| bytes.saturating_mul(*len as u128));
+        let expected = data_len.saturating_add(self.data_offset.into());
         if expected > object.size().into() {
             return Err(cut_short(expected, object));
         }
-        Ok(header)
+        Ok(self)
     }
 
     fn parse(text: &str, data_offset: u64) -> Result<Self> {

@@ -9,6 +9,7 @@ use sourcebook_core::{Data, Error, ErrorKind, Mapping, Result, Schema};
 
 use crate::descr::Expected;
 use crate::file::NpyFile;
+use crate::header::FirstHeader;
 
 /// A Fortran-ordered file costs a read for each column of a piece, so its pieces have many rows.
 const LEAST_TRANSPOSED_PIECE: usize = 8 << 20;
@@ -61,8 +62,9 @@ impl NumpySource {
         let dtype = options.dtype.map(Expected::parse).transpose();
         let dtype = dtype
             .map_err(|error| error.with_kind(ErrorKind::InvalidArgument).at("argument 'dtype'"))?;
+        let first = FirstHeader::default();
         let files = args.open_each(|object| {
-            let file = NpyFile::open(args.storage(), object, options.key.as_deref())?;
+            let file = NpyFile::open(args.storage(), object, options.key.as_deref(), &first)?;
             if let Some(expected) = &dtype {
                 expected.check(file.header.stored.dtype())?;
             }
