@@ -4,6 +4,7 @@ import io
 import os
 import pty
 import subprocess
+import sys
 import tarfile
 import time
 import zipfile
@@ -176,12 +177,19 @@ def test_a_killed_download_leaves_nothing_that_passes_for_whole(web, cache_folde
     assert sorted(path.suffix for path in cache_folder.rglob("*.*")) == [".data", ".json"]
 
 
-def test_a_download_shows_progress_at_a_terminal(web):
+@pytest.mark.parametrize(
+    "command",
+    [
+        [BINARY, "head"],
+        [sys.executable, "-c", "import sys, sourcebook as sb; sb.open(sys.argv[1])"],
+    ],
+)
+def test_a_download_shows_progress_at_a_terminal(web, command):
     _, url = serve(web)
     web.script = [None, trickle(0.003)]
     ours, theirs = pty.openpty()
     shown = b""
-    with subprocess.Popen([BINARY, "head", url], stdout=subprocess.DEVNULL, stderr=theirs):
+    with subprocess.Popen([*command, url], stdout=subprocess.DEVNULL, stderr=theirs):
         os.close(theirs)
         with suppress(OSError):
             while chunk := os.read(ours, 4096):

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import resource
 import shutil
 from pathlib import Path
 from urllib.request import Request, urlopen
@@ -305,3 +306,11 @@ def test_a_file_system_that_is_handed_in(protocol, tmp_path):
     assert_same(sb.open(f"simplecache::lab://{protocol}/d/a1.npy").read(), arrays[0])
     with pytest.raises(FileNotFoundError, match=f"lab://{protocol}/b.npy"):
         sb.open(f"lab://{protocol}/b.npy")
+
+
+def test_few_descriptors_are_enough(web):
+    arrays = save(*(f"www/b/{index:03}.npy" for index in range(150)))
+    web.delay, limits = 0.02, {resource.RLIMIT_NOFILE: 64}
+    for path in ["s3://b/*.npy", "simplecache::s3://b/*.npy"]:
+        output("export", path, *options(**web.s3), "--to", "all.npy", limits=limits)
+        assert_same(np.load("all.npy"), arrays)

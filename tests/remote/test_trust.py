@@ -80,8 +80,10 @@ def test_a_remote_catalog_reads_the_environment_only_if_trusted(web, other, monk
     )
     url = f"{web.url}/c/c.yaml"
     write("outer.yaml", inner=nested(url))
-    for name in ["a", "b", "kid.a", "alias", "far.a"]:
+    for name in ["a", "b", "far.a"]:
         fails("head", url, name, saying=["NAME", "--trust"])
+    for name in ["kid.a", "alias"]:
+        fails("head", url, name, saying=["cannot include a local one", "--trust"])
     fails("head", "outer.yaml", "inner.a", saying="--trust")
     for prefix in [web.url[:-1], f"{web.url}/c/c", f"{web.url}/b", ""]:
         monkeypatch.setenv("SOURCEBOOK_TRUST", prefix)

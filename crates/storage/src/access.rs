@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::location::Server;
 use crate::options::{Layer, Options};
-use crate::{Location, Result};
+use crate::{Error, Location, Result};
 
 /// What a configuration may do, and the storage options that it inherits from its catalog.
 ///
@@ -64,8 +64,13 @@ impl Access {
     /// The access of the entries of a catalog that was opened with this one and with `options`.
     pub fn for_entries(&self, catalog: &Location, options: &Options) -> Result<Self> {
         let Some(server) = catalog.server() else {
-            let has_users_address = !self.is_restricted();
-            let given = Inherited { origin: None, options: options.clone(), has_users_address };
+            // It could steer a local entry, with the keys that are written in it, to any server.
+            if self.is_restricted() {
+                let reason = "a remote catalog cannot include a local one unless you trust it (--trust, trust=True or SOURCEBOOK_TRUST)";
+                return Err(Error::Denied { location: catalog.to_string(), reason: reason.into() });
+            }
+            let given =
+                Inherited { origin: None, options: options.clone(), has_users_address: true };
             let inherited = if options.is_empty() { self.inherited.clone() } else { Some(given) };
             return Ok(Self { trust: self.trust.clone(), inherited });
         };
@@ -99,7 +104,7 @@ impl Access {
         };
 
         let mut options = layer.select(&inherited.options, &server.scheme)?;
-        let is_local = inherited.origin.is_none() && !self.is_restricted();
+        let is_local = inherited.origin.is_none();
         let differs = |name: &&str| match (own.get(*name), options.get(*name)) {
             (Some(own), Some(other)) => own != other,
             (own, _) => own.is_some() && !is_local,

@@ -27,6 +27,7 @@ mod glob;
 #[doc(hidden)]
 pub mod growing;
 mod interrupt;
+mod limits;
 mod local;
 mod location;
 mod object;
@@ -51,6 +52,7 @@ pub use crate::byte_size::ByteSize;
 pub use crate::cache::{Cache, CacheEntry, CacheKey};
 pub use crate::error::{Error, Result};
 pub use crate::interrupt::Interrupt;
+pub use crate::limits::max_requests;
 pub use crate::location::Location;
 pub use crate::object::Object;
 pub use crate::per_process::PerProcess;

@@ -45,7 +45,15 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         // In Azure's URLs, what stands before the `@` is the container.
         let has_container =
             ["abfs", "abfss", "az", "wasb", "wasbs"].iter().any(|scheme| before.ends_with(scheme));
-        let authority = &after[..after.find(['/', '?', ' ', '\n']).unwrap_or(after.len())];
+        let up_to = |ends: &[char]| &after[..after.find(ends).unwrap_or(after.len())];
+        let mut authority = up_to(&['/', '?', ' ', '\n']);
+        // What follows a colon and is no port is a password, with a slash in it that was not encoded.
+        let is_port = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        if !authority.contains(['@', '['])
+            && authority.split(':').nth(1).is_some_and(|it| !is_port(it))
+        {
+            authority = up_to(&[' ', '\n']);
+        }
         rest = match authority.rfind('@').filter(|_| !has_container) {
             Some(at) => {
                 shown += MASK;
@@ -118,6 +126,7 @@ mod tests {
             ("zip://a?.x::https://u:p@h/z?sig=1", "zip://a?.x::https://***@h/z?sig=***"),
             ("http://h/a?u=http://i/b&token=1", "http://h/a?u=http://i/b&token=***"),
             ("abfs://box@lab.dfs.core.windows.net/a@b", "abfs://box@lab.dfs.core.windows.net/a@b"),
+            ("s3://key:se/cret@b/a", "s3://***@b/a"),
             ("s3://a and s3://k:s@b/é?", "s3://a and s3://***@b/é?"),
         ] {
             assert_eq!(redact(text), shown);

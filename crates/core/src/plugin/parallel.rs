@@ -18,7 +18,6 @@ static THREADS: AtomicUsize = AtomicUsize::new(0);
 static HELPERS: AtomicU64 = AtomicU64::new(0);
 /// The same for helpers that mostly wait for the network.
 static WAITING_HELPERS: AtomicU64 = AtomicU64::new(0);
-const MAX_WAITING_THREADS: usize = 64;
 
 thread_local! {
     /// What [`with_threads`] said, or 0.
@@ -83,7 +82,7 @@ pub(crate) fn is_waiting() -> bool {
 
 /// How many threads a [`map`] may have here.
 pub(crate) fn workers() -> usize {
-    if is_waiting() { threads().max(MAX_WAITING_THREADS) } else { threads() }
+    if is_waiting() { threads().max(sourcebook_storage::max_requests()) } else { threads() }
 }
 
 /// Applies `work` to every item, and gives the results in order. After a failure no new item is

@@ -8,11 +8,11 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::fault::Fault;
 use super::link::{First, Link};
-use super::runtime::{MAX_REQUESTS, block_on};
+use super::runtime::block_on;
 use super::spool::{self, Spool};
 use super::transport::Stamp;
 use crate::store::Bytes;
-use crate::{Location, Object, PerProcess, Progress, Result};
+use crate::{Location, Object, PerProcess, Progress, Result, max_requests};
 
 /// A file up to this size costs one request: 256 KiB of data, and a header.
 const SMALL_FILE: u64 = 260 << 10;
@@ -52,7 +52,7 @@ pub(super) fn open(
         Ok(First::Start(stamp, start)) => {
             let version = version(&stamp, &|| crc32fast::hash(&start));
             let file = RemoteFile::new(link, location, stamp);
-            file.keep_start(&start)?;
+            file.keep_start(&start, file.is_kept_whole())?;
             Object::new(location.clone(), file.size, version, file)
         }
     }))
@@ -113,9 +113,13 @@ impl RemoteFile {
         Self { link, location, stamp, size, start, whole, downloading }
     }
 
-    fn keep_start(&self, mut bytes: &[u8]) -> Result<()> {
+    fn is_kept_whole(&self) -> bool {
+        self.size <= SMALL_FILE && self.link.scratch.admits(self.size)
+    }
+
+    fn keep_start(&self, mut bytes: &[u8], is_whole: bool) -> Result<()> {
         // Only a whole file is worth much disk.
-        if bytes.len() as u64 != self.size && !spool::has_memory_for(bytes.len()) {
+        if !is_whole && !spool::has_memory_for(bytes.len()) {
             bytes = &bytes[..bytes.len().min(4096)];
         }
         let mut start = Spool::new(&self.link.scratch);
@@ -135,7 +139,7 @@ impl RemoteFile {
                 progress.advance(chunk.len() as u64);
             })
         };
-        stream::iter(requests).map(fetch).buffer_unordered(MAX_REQUESTS).try_collect().await
+        stream::iter(requests).map(fetch).buffer_unordered(max_requests()).try_collect().await
     }
 
     fn download_whole(&self) -> Result<&Spool> {
@@ -161,10 +165,11 @@ impl Bytes for RemoteFile {
         if self.start.get().is_some() {
             return Ok(());
         }
+        let is_whole = self.is_kept_whole();
         let mut start =
-            vec![0; if self.size <= SMALL_FILE { self.size } else { START_BYTES } as usize];
+            vec![0; if is_whole { self.size } else { self.size.min(START_BYTES) } as usize];
         self.read_ranges(&mut [(0, &mut start)])?;
-        self.keep_start(&start)
+        self.keep_start(&start, is_whole)
     }
 
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {

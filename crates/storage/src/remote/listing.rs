@@ -8,10 +8,10 @@ use futures_util::{StreamExt, stream};
 use glob::Pattern;
 
 use super::Remote;
-use super::runtime::{MAX_REQUESTS, block_on};
+use super::runtime::block_on;
 use super::transport::Entry;
 use crate::glob::{MATCHING, has_wildcard};
-use crate::{Error, Kind, Location, Result};
+use crate::{Error, Kind, Location, Result, max_requests};
 
 impl Entry {
     pub(super) fn kind(&self) -> Kind {
@@ -54,7 +54,7 @@ impl Remote {
         let unknown = Vec::from_iter(prefixes.iter().filter(|prefix| known(prefix).is_none()));
         if !unknown.is_empty() {
             let lists = stream::iter(&unknown).map(|prefix| self.link.list(prefix, deep, false));
-            let lists: Vec<_> = block_on(lists.buffered(MAX_REQUESTS).collect())?;
+            let lists: Vec<_> = block_on(lists.buffered(max_requests()).collect())?;
             for (prefix, listed) in unknown.into_iter().zip(lists) {
                 let mut listed = listed.map(|(entries, _)| entries);
                 if let Some(copies) = &self.copies {

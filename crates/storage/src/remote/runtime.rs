@@ -10,10 +10,8 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 
-use crate::{Error, Interrupt, PerProcess, Result};
+use crate::{Error, Interrupt, PerProcess, Result, max_requests};
 
-/// How many requests the process has in flight.
-pub(super) const MAX_REQUESTS: usize = 64;
 const MAX_WORKERS: usize = 4;
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
@@ -35,7 +33,7 @@ fn shared() -> Result<&'static Shared> {
     let runtime =
         builder.build().map_err(|error| Error::from_io("the network's runtime", error))?;
     Ok(shared
-        .insert(Box::leak(Box::new(Shared { runtime, requests: Semaphore::new(MAX_REQUESTS) }))))
+        .insert(Box::leak(Box::new(Shared { runtime, requests: Semaphore::new(max_requests()) }))))
 }
 
 struct Unpark(Thread);
@@ -62,7 +60,7 @@ pub(super) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
     }
 }
 
-/// Runs one request, once fewer than [`MAX_REQUESTS`] others are in flight.
+/// Runs one request, once fewer than [`max_requests`] others are in flight.
 pub(super) async fn in_turn<T>(request: impl Future<Output = T>) -> T {
     let _permit = match shared() {
         Ok(shared) => shared.requests.acquire().await.ok(),

@@ -11,20 +11,26 @@ use crate::{Error, PerProcess};
 
 /// What all spools of the process hold in memory.
 const MEMORY_BUDGET: usize = 96 << 20;
-const BLOCK: u64 = 1 << 20;
+/// What the small files of one storage may take. Further ones are fetched when they are read.
+const SMALL_FILES_BUDGET: u64 = 1 << 30;
+const MAX_IN_MEMORY: usize = 1 << 20;
+const BLOCK: u64 = 64 << 10;
 static MEMORY_USED: AtomicUsize = AtomicUsize::new(0);
 
 /// One unnamed file for all the spools of a storage, so that many cost one descriptor and a killed
 /// process leaves nothing.
 #[derive(Default)]
-pub(crate) struct Scratch(PerProcess<Option<Arc<Disk>>>);
+pub(crate) struct Scratch {
+    disk: PerProcess<Option<Arc<Disk>>>,
+    small_files: AtomicU64,
+}
 
 struct Disk {
     file: File,
     end: AtomicU64,
 }
 
-/// The first block in memory, if it fits, and the rest on disk.
+/// The start in memory, if it fits, and the rest on disk.
 pub(super) struct Spool {
     scratch: Arc<Scratch>,
     memory: Vec<u8>,
@@ -45,8 +51,13 @@ pub(super) fn failed(error: io::Error) -> Error {
 }
 
 impl Scratch {
+    /// Whether a small file may be kept whole. Asking counts it.
+    pub(super) fn admits(&self, size: u64) -> bool {
+        self.small_files.fetch_add(size, Relaxed) < SMALL_FILES_BUDGET
+    }
+
     fn disk(&self) -> io::Result<Arc<Disk>> {
-        let mut disk = self.0.lock();
+        let mut disk = self.disk.lock();
         Ok(match &*disk {
             Some(disk) => disk.clone(),
             None => disk.insert(Disk { file: tempfile::tempfile()?, end: 0.into() }.into()).clone(),
@@ -84,7 +95,7 @@ impl Spool {
 
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let is_small = self.on_disk == 0 && self.memory.len() + bytes.len() <= BLOCK as usize;
+        let is_small = self.on_disk == 0 && self.memory.len() + bytes.len() <= MAX_IN_MEMORY;
         if bytes.is_empty() || (is_small && has_memory_for(bytes.len())) {
             MEMORY_USED.fetch_add(bytes.len(), Relaxed);
             self.memory.reserve_exact(bytes.len());
