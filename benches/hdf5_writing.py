@@ -88,11 +88,12 @@ def bulk(rows: NDArray[Any], codec: str, level: int, path: Path) -> None:
 
 def measure_rows(path: Path) -> None:
     print_header("Rows")
-    for name, level, ours in [
+    cases: list[tuple[str, int, Write]] = [
         ("20,000 safe rows, `Table.append`", 0, partial(steps_in_table, 0)),
         ("20,000 safe rows, `ErrorSeries.append`", 0, steps_in_series),
         ("1,000 safe rows, zlib", 1, partial(steps_in_table, 1)),
-    ]:
+    ]
+    for name, level, ours in cases:
         peer = measured(path, partial(steps_with_pytables, level))
         compare(name, "`row.append`, `flush`", peer, measured(path, ours), 10, 5)
     rng, rows = np.random.default_rng(0), np.zeros(2_000_000, ROW)

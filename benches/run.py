@@ -19,6 +19,7 @@ import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
 from device import measure_device
 from hdf5_reads import measure_hdf5_reads
+from hdf5_writing import measure_writing
 from image_archives import measure_images, measure_scale
 from listing import measure_listing
 from plots import measure_plots
@@ -26,7 +27,7 @@ from python_package import measure_python
 from remote import measure_remote
 
 ROOT = Path(__file__).resolve().parent.parent
-NAMES = "reads listing python remote exports device plots hdf5 images image-scale"
+NAMES = "reads listing python remote exports device plots hdf5 images image-scale writing"
 RNG = np.random.default_rng(0)
 
 
@@ -157,6 +158,8 @@ def main() -> None:
             measure_scale(Path(name))
         if "hdf5" in wanted:
             measure_hdf5_reads(Path(name), peak_resident_mib)
+        if "writing" in wanted:
+            measure_writing(Path(name))
         if "plots" in wanted:
             measure_plots(programs["sourcebook"], Path(name), peak_resident_mib)
 

@@ -55,6 +55,16 @@ def test_text_has_one_heading_and_ends_with_the_rows_asked_for():
             assert process.stdout.read().split() == ["1", "abc", "2", "abc"] and process.wait() == 0
 
 
+def test_a_condition_chooses_among_the_new_rows():
+    with sb.hdf5.File("f.h5", "w") as file:
+        table = file.create_table("/t", ROW)
+        table.append(rows(0, 9))
+        with following("--where", "n % 4 == 1", "--json") as process:
+            assert numbers(process, 2) == [1, 5]
+            table.append(rows(9, 20))
+            assert numbers(process, 3) == [9, 13, 17]
+
+
 def test_a_run_that_goes_back_to_a_checkpoint_is_followed():
     with sb.hdf5.File("f.h5", "w") as file:
         table = file.create_table("/t", ROW)

@@ -85,6 +85,23 @@ def test_nan_hides_no_row():
         assert np.array_equal(file.root.g.t.read_sorted("v")["v"], np.sort(values), equal_nan=True)
 
 
+def test_our_queries_give_the_same_rows_with_our_index_also_while_the_file_is_live():
+    values = np.random.default_rng(0).permutation(SLICE + 5000).astype("f8")
+    values[::9], values[1] = np.nan, np.inf
+    conditions = {"v < 5": values < 5, "v > 1e9": values > 1e9, "~(v >= 0)": ~(values >= 0)}
+    with sb.hdf5.File("f.h5", "w") as file:
+        table = file.create_table("/t", [("row", "i4"), ("v", "f8")], chunk_shape=256)
+        table.append({"row": np.arange(len(values)), "v": values})
+        table.create_index("v")
+        source = sb.open("f.h5")
+        for _ in range(2):
+            for condition, mask in conditions.items():
+                assert np.array_equal(source.to_arrow(where=condition)["row"], np.flatnonzero(mask))
+            table.append((-1, 0.5))
+            table.create_index("v")
+        assert sb.open("f.h5").to_arrow(where="v == 0.5")["row"].to_pylist() == [-1, -1]
+
+
 def test_an_append_marks_every_index_dirty_until_it_is_made_again():
     values = column("i4", 2000)
     with pytables("f.h5", "w") as file:

@@ -1,16 +1,19 @@
 //! The file as bytes: handing out space, reserving it ahead, and knowing when no one else looks.
 
 mod handle;
+mod recent;
 mod space;
 
 use std::io::{Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, PoisonError};
 
 use sourcebook_core::plugin::storage::growing::{MARK_AT, Mark};
 use sourcebook_core::{Error, ErrorKind, Result};
 
 pub(super) use self::handle::{Handle, lineage};
+use self::recent::RecentPages;
 use self::space::FreeSpace;
 use super::format::damaged;
 use super::format::superblock::{END_OF_FILE_AT, ROOT_CACHE_AT};
@@ -38,6 +41,7 @@ pub(super) struct Disk {
     size: u64,
     /// `None` until the first write, so that a file which is only looked at stays as it is.
     mark: Option<Mark>,
+    recent: Mutex<RecentPages>,
     free: FreeSpace,
     /// No longer part of the file, but a reader may not know that.
     retired: Vec<Range<u64>>,
@@ -55,6 +59,7 @@ impl Disk {
             recorded_end,
             size,
             mark: None,
+            recent: Mutex::default(),
             free: FreeSpace::default(),
             retired: Vec::new(),
             is_private: false,
@@ -78,6 +83,16 @@ impl Disk {
         Ok(bytes)
     }
 
+    /// As [`Disk::read`], for what will be read again soon.
+    pub(super) fn read_node(&self, address: u64, len: usize) -> Result<Vec<u8>> {
+        self.require(address, len)?;
+        if !is_atomic(address, len) || address - address % PAGE + PAGE > self.size {
+            return self.read(address, len);
+        }
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(recent.get(address, len, |start, page| self.handle.read_exact_at(page, start))?.to_vec())
+    }
+
     /// Reads `len` bytes, or as many as the file uses.
     pub(super) fn read_up_to(&self, address: u64, len: usize) -> Result<Vec<u8>> {
         self.read(address, self.used.saturating_sub(address).min(len as u64) as usize)
@@ -87,7 +102,12 @@ impl Disk {
         self.require(address, bytes.len())?;
         self.mark()?;
         self.is_synced = false;
-        Ok(self.handle.write_all_at(bytes, address)?)
+        let (written, recent) = (self.handle.write_all_at(bytes, address), self.recent.get_mut());
+        match (recent.unwrap_or_else(PoisonError::into_inner), &written) {
+            (recent, Ok(())) => recent.update(address, bytes),
+            (recent, Err(_)) => *recent = RecentPages::default(),
+        }
+        Ok(written?)
     }
 
     /// Writes data to unused space.
@@ -104,8 +124,13 @@ impl Disk {
 
     /// Space for a structure that will be changed in place: within a page, or else starting one.
     pub(super) fn allocate_in_page(&mut self, len: usize) -> Result<u64> {
+        self.allocate_starting_in_page(len, len)
+    }
+
+    /// As [`Disk::allocate_in_page`], if only the first bytes matter.
+    pub(super) fn allocate_starting_in_page(&mut self, len: usize, first: usize) -> Result<u64> {
         self.allocate(len, |address| match address.next_multiple_of(8) {
-            aligned if is_atomic(aligned, len) => aligned,
+            aligned if is_atomic(aligned, first) => aligned,
             aligned => aligned.next_multiple_of(PAGE),
         })
     }

@@ -159,7 +159,7 @@ impl Tree {
     }
 
     fn load(&self, disk: &Disk, address: u64) -> Result<Node> {
-        let mut bytes = disk.read(address, self.node_size())?;
+        let mut bytes = disk.read_node(address, self.node_size())?;
         let len = count(&bytes, COUNT_AT, 2)?;
         if !bytes.starts_with(b"TREE") || bytes[4] != self.kind || len > self.capacity {
             return Err(damaged("no B-tree node where one should be"));

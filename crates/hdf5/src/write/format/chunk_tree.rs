@@ -92,7 +92,10 @@ impl ChunkTree<'_> {
         let Some(leaf) = path.last_mut() else {
             let mut body = chunks[0].key();
             body.address(chunks[0].address).bytes(&self.bound_after(&chunks[0].origin));
-            let root = disk.put_in_page(&self.tree().image(0, [UNDEFINED; 2], &body))?;
+            // Most trees stay small, and two whole nodes do not fit a page.
+            let image = self.tree().image(0, [UNDEFINED; 2], &body);
+            let root = disk.allocate_starting_in_page(image.len(), 4 * body.len())?;
+            disk.write(root, &image)?;
             return set_root(self.header, disk, root).map(|()| 1);
         };
         let appends = compare(leaf.key(leaf.len()), &chunks[0].origin).is_ge();

@@ -157,7 +157,7 @@ impl SymbolTable {
             return Ok(Place { path, address: None, entries: Vec::new(), found: Err(0) });
         }
         let address = leaf.child(leaf.index);
-        let node = disk.read(address, self.node_size())?;
+        let node = disk.read_node(address, self.node_size())?;
         if !node.starts_with(b"SNOD\x01") {
             return Err(damaged("no list of children where one should be"));
         }
