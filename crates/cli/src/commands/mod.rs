@@ -31,7 +31,7 @@ pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) ->
         }
         Command::Inspect { what } => inspect::run(what.open(opener)?.schema(), output),
         Command::Head { what, count, follow: true, part } => {
-            follow::run(what.open(opener)?, &opener.registry, count, &part, output)
+            follow::run(what.open(opener)?, opener.registry, count, &part, output)
         }
         Command::Head { what, count, follow: false, part } => {
             head::run(&what.open(opener)?, count, &part, output)

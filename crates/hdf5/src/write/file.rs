@@ -1,20 +1,17 @@
-//! Opening and closing, and making nodes.
+//! The open file that all its nodes share.
 
 use std::cell::Cell;
 use std::fmt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sourcebook_core::plugin::NewFile;
-use sourcebook_core::{DType, Error, ErrorKind, Result};
+use sourcebook_core::{Error, ErrorKind, Result};
 
-use super::disk::{Disk, Handle, lineage};
-use super::format::header::{Header, Message};
-use super::format::superblock::Fanout;
-use super::format::{UNDEFINED, types};
-use super::session::{self, IfTaken, Session};
-use super::{CArray, EArray, Node, NodeKind, Options, Table, VLArray, Values, describe, path};
+use super::disk::lineage;
+use super::session::Session;
+use super::state::State;
+use super::{Node, NodeKind, path};
 
 /// What to do about a file that exists, or does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,12 +40,6 @@ struct Shared {
     state: Mutex<Option<State>>,
 }
 
-struct State {
-    session: Session,
-    /// The folder of a new file, until its entry has been synced.
-    folder: Option<PathBuf>,
-}
-
 thread_local! {
     static IS_WRITING: Cell<bool> = const { Cell::new(false) };
 }
@@ -69,13 +60,7 @@ impl File {
     /// Writes into a file that gets its name only when it is committed, after [`File::close`].
     /// Fails if another writer has the file that it would replace.
     pub fn staged(target: &NewFile) -> Result<Self> {
-        match Handle::open(target.path()) {
-            Err(error) if error.kind() == ErrorKind::Io => return Err(error),
-            _ => {}
-        }
-        let mut session = Session::start(Handle::open(target.temporary_path())?, "")?;
-        session.disk.is_private = true;
-        Ok(Self::new(Path::new(""), Mode::CreateNew, State { session, folder: None }))
+        Ok(Self::new(Path::new(""), Mode::CreateNew, State::staged(target)?))
     }
 
     fn new(name: &Path, mode: Mode, state: State) -> Self {
@@ -102,110 +87,6 @@ impl File {
             let Some(address) = session.find(&path)? else { return Ok(None) };
             let kind = NodeKind::of(session.header(address)?.1)?;
             Ok(Some(Node { file: self.clone(), path: path.into(), address, kind }))
-        })
-    }
-
-    /// Makes a group. Like every `create_` method, it makes missing groups above it, and fails if the
-    /// name is taken.
-    pub fn create_group(&self, path: &str, title: &str) -> Result<Node> {
-        self.create(path, NodeKind::Group, || {
-            let messages = describe::labels(describe::GROUP, title)?;
-            Ok(|disk: &mut Disk, fanout| session::group(disk, fanout, messages))
-        })
-    }
-
-    /// Writes an array whole, in one piece and uncompressed.
-    pub fn create_array<'a>(
-        &self,
-        path: &str,
-        values: impl Into<Values<'a>>,
-        title: &str,
-    ) -> Result<Node> {
-        let values = values.into();
-        self.create(path, NodeKind::Array, || {
-            let mut messages = describe::array(&values.dtype, &values.shape, title)?;
-            let bytes = values.converted(&types::stored_form(&values.dtype)?)?;
-            Ok(move |disk: &mut Disk, _| {
-                let address = if bytes.is_empty() { UNDEFINED } else { disk.put(&bytes)? };
-                messages.push(describe::contiguous_layout(address, bytes.len()));
-                Header::create(disk, messages)
-            })
-        })
-    }
-
-    /// Makes an array of zeros, to be written by slices.
-    pub fn create_carray(
-        &self,
-        path: &str,
-        shape: &[usize],
-        dtype: &DType,
-        options: &Options,
-    ) -> Result<CArray> {
-        self.create_dataset(path, NodeKind::CArray, || match shape {
-            [_, ..] if !shape.contains(&0) => {
-                describe::chunked(describe::CARRAY, dtype, (shape, None), options)
-            }
-            _ => Err(Error::invalid_argument("a CArray needs an axis, and none of length 0")),
-        })
-    }
-
-    /// Makes an array that grows along the one axis whose length is 0.
-    pub fn create_earray(
-        &self,
-        path: &str,
-        shape: &[usize],
-        dtype: &DType,
-        options: &Options,
-    ) -> Result<EArray> {
-        let mut empty = (0..shape.len()).filter(|axis| shape[*axis] == 0);
-        self.create_dataset(path, NodeKind::EArray, || match (empty.next(), empty.next()) {
-            (axis @ Some(_), None) => {
-                describe::chunked(describe::EARRAY, dtype, (shape, axis), options)
-            }
-            _ => Err(Error::invalid_argument(
-                "an EArray needs exactly one axis of length 0, along which it grows",
-            )),
-        })
-    }
-
-    /// Makes a list of rows of any length. With `DType::Bytes(0)` each row is a byte string, and with
-    /// `DType::Unicode(0)` it is text.
-    pub fn create_vlarray(&self, path: &str, dtype: &DType, options: &Options) -> Result<VLArray> {
-        self.create_dataset(path, NodeKind::VLArray, || describe::vlarray(dtype, options))
-    }
-
-    /// Makes a table whose rows are of a record type.
-    pub fn create_table(&self, path: &str, dtype: &DType, options: &Options) -> Result<Table> {
-        let describe = || describe::chunked(describe::TABLE, dtype, (&[0], Some(0)), options);
-        self.create_dataset(path, NodeKind::Table, describe)
-    }
-
-    fn create_dataset<T: TryFrom<Node, Error = Error>>(
-        &self,
-        path: &str,
-        kind: NodeKind,
-        describe: impl FnOnce() -> Result<Vec<Message>>,
-    ) -> Result<T> {
-        let plan =
-            || describe().map(|messages| |disk: &mut Disk, _| Header::create(disk, messages));
-        self.create(path, kind, plan)?.try_into()
-    }
-
-    /// `plan` checks all that it can, and gives what writes the node.
-    fn create<M: FnOnce(&mut Disk, Fanout) -> Result<Header>>(
-        &self,
-        path: &str,
-        kind: NodeKind,
-        plan: impl FnOnce() -> Result<M>,
-    ) -> Result<Node> {
-        self.write(path, |session| {
-            let path = path::normalized(path)?;
-            if path == "/" {
-                return Err(session::taken());
-            }
-            path::names(&path).try_for_each(path::check_column_name)?;
-            let address = session.link(&path, IfTaken::Fail, plan()?)?;
-            Ok(Node { file: self.clone(), path: path.into(), address, kind })
         })
     }
 
@@ -301,61 +182,6 @@ impl File {
 
 fn closed() -> Error {
     Error::new(ErrorKind::Closed, "the file is closed")
-}
-
-impl State {
-    fn open(path: &Path, mode: Mode, title: &str) -> Result<Self> {
-        // A writer that starts at the same moment may make or replace the file between two steps.
-        for _ in 0..8 {
-            let old = match (mode, path.metadata()) {
-                (_, Err(error)) if error.kind() == std::io::ErrorKind::NotFound => None,
-                (Mode::CreateNew, Ok(_)) => {
-                    return Err(Error::new(ErrorKind::AlreadyExists, "the file exists"));
-                }
-                _ => Some(Handle::open(path)?),
-            };
-            let identity = |file: std::fs::Metadata| (file.dev(), file.ino());
-            let old = match old {
-                Some(old)
-                    if path.metadata().ok().map(identity) != Some(identity(old.metadata()?)) =>
-                {
-                    continue;
-                }
-                Some(old) if mode == Mode::Append => {
-                    return Ok(Self { session: Session::start(old, title)?, folder: None });
-                }
-                old => old,
-            };
-            // Under another name first, so that no reader finds it empty, and those of the old keep theirs.
-            let new = NewFile::create(path)?;
-            let session = Session::start(Handle::open(new.temporary_path())?, title)?;
-            let folder = new.temporary_path().parent().map(Path::to_owned);
-            match if old.is_some() { new.commit() } else { new.commit_if_absent() } {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                named => return named.map(|()| Self { session, folder }),
-            }
-        }
-        Err(Error::new(
-            ErrorKind::AlreadyExists,
-            "it is a broken link, or others keep replacing it",
-        ))
-    }
-
-    fn sync(&mut self) -> Result<()> {
-        self.session.disk.require_intact()?;
-        self.session.disk.sync()?;
-        // Not every file system can sync a folder.
-        let _ = self.folder.take().map(|folder| std::fs::File::open(folder)?.sync_all());
-        Ok(())
-    }
-
-    fn close(mut self) -> Result<()> {
-        self.session.disk.require_intact()?;
-        // The rows are safe either way, and a full disk must not keep them from being synced.
-        let _ = self.session.finish();
-        self.session.disk.trim()?;
-        if self.session.disk.is_private { Ok(()) } else { self.sync() }
-    }
 }
 
 impl Drop for Shared {

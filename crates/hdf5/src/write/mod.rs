@@ -21,6 +21,7 @@
 //! ```
 
 mod chunks;
+mod create;
 mod dataset;
 mod describe;
 mod disk;
@@ -36,6 +37,8 @@ mod path;
 #[doc(hidden)]
 pub mod row;
 mod session;
+mod shuffle;
+mod state;
 pub(crate) mod times;
 mod values;
 

@@ -132,6 +132,9 @@ def records(rows: Any, dtype: DType) -> NDArray[Any]:
         return _from_columns({name: rows[name] for name in rows.dtype.names}, dtype)
     if isinstance(rows, Mapping) or hasattr(rows, "columns"):
         return _from_columns({name: rows[name] for name in getattr(rows, "columns", rows)}, dtype)
+    if isinstance(rows, tuple) and rows and not (dtype[0].names or dtype[0].shape):
+        # No single value is a tuple, so these are rows.
+        rows = list(rows) if isinstance(rows[0], tuple) else rows
     try:
         is_one = isinstance(rows, tuple) or np.isscalar(
             rows[0] if isinstance(rows, list) and rows else []

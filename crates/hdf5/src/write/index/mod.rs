@@ -3,27 +3,26 @@
 //! The sorted values and their row numbers are cut into slices, and a slice into chunks. Small arrays
 //! hold the bounds of both, and the last, partial slice has arrays of its own.
 
+mod arrays;
+mod sort;
+
 use std::ops::Range;
 
 use sourcebook_core::plugin::copy_strided;
-use sourcebook_core::{DType, Error, Interrupt, Result, half};
+use sourcebook_core::{DType, Error, Interrupt, Result};
 
-use super::chunks::Region;
+use self::arrays::{Arrays, Part};
+use self::sort::sort;
 use super::dataset::Dataset;
-use super::describe::{self, Class, EARRAY};
-use super::disk::Disk;
-use super::format::header::Header;
+use super::describe::{self, Class};
 use super::format::symbols::{self, Child};
 use super::format::{attribute, cannot_extend};
 use super::session::{self, IfTaken, Session};
-use super::{Attribute, Compression, Options, path};
+use super::{Attribute, path};
 
 const INDEX: Class = Class("INDEX", "2.1");
 const OF_TABLE: Class = Class("TINDEX", "1.0");
 const OF_RECORD: Class = Class("DINDEX", "1.0");
-const SLICES: Class = Class("INDEXARRAY", "1.1");
-const CACHE: Class = Class("CACHEARRAY", "1.1");
-const LAST_SLICE: Class = Class("LASTROWARRAY", "1.1");
 /// zlib at level 1 with shuffle, as PyTables packs it.
 const FILTERS: i64 = 0x01_01_01;
 const CHUNK: usize = 1024;
@@ -162,147 +161,4 @@ fn read_column(
         values
     });
     Ok(pieces?.concat())
-}
-
-/// The values in order, and the number of each one's row.
-///
-/// NaN comes last and is kept as infinity. PyTables' search misses rows in a slice that ends in NaN,
-/// and it checks whatever it finds against the table.
-fn sort(dtype: &DType, mut values: Vec<u8>, first_row: usize) -> (Vec<u8>, Vec<u64>) {
-    let size = dtype.size();
-    let mut order =
-        Vec::from_iter(values.chunks_exact_mut(size).map(|cell| sort_key(dtype, cell)).zip(0..));
-    let cell = |row: usize| &values[row * size..][..size];
-    if size > 8 {
-        order.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| (cell(a.1), a.1).cmp(&(cell(b.1), b.1)))
-        });
-    } else {
-        order.sort_unstable();
-    }
-    let mut sorted = Vec::with_capacity(values.len());
-    order.iter().for_each(|(_, row)| sorted.extend_from_slice(cell(*row)));
-    (sorted, order.into_iter().map(|(_, row)| (first_row + row) as u64).collect())
-}
-
-/// A number in the order of the values, or of a string's first bytes.
-fn sort_key(dtype: &DType, cell: &mut [u8]) -> u64 {
-    const SIGN: u64 = 1 << 63;
-    macro_rules! integer {
-        ($type:ty) => {
-            i64::from(bytemuck::pod_read_unaligned::<$type>(cell)) as u64 ^ SIGN
-        };
-    }
-    macro_rules! float {
-        ($type:ty) => {{
-            let value = f64::from(bytemuck::pod_read_unaligned::<$type>(cell));
-            if value.is_nan() {
-                cell.copy_from_slice(&<$type>::INFINITY.to_ne_bytes());
-                return u64::MAX;
-            }
-            if value.is_sign_negative() { !value.to_bits() } else { value.to_bits() | SIGN }
-        }};
-    }
-    match dtype {
-        DType::Int8 => integer!(i8),
-        DType::Int16 => integer!(i16),
-        DType::Int32 => integer!(i32),
-        DType::Int64 => integer!(i64),
-        DType::UInt16 => integer!(u16),
-        DType::UInt32 => integer!(u32),
-        DType::Float16 => float!(half::f16),
-        DType::Float32 => float!(f32),
-        DType::Float64 => float!(f64),
-        _ => cell.iter().take(8).fold(0, |key, byte| key << 8 | u64::from(*byte)),
-    }
-}
-
-struct Part {
-    name: &'static str,
-    header: Header,
-    dataset: Dataset,
-}
-
-struct Arrays {
-    /// The eight that grow by slices, and then the two of the last slice.
-    parts: Vec<Part>,
-    size: usize,
-    slice: usize,
-}
-
-impl Arrays {
-    fn create(disk: &mut Disk, dtype: &DType, slice: usize, in_last_slice: usize) -> Result<Self> {
-        let (chunks, number) = (slice / CHUNK, &DType::UInt64);
-        let all: [(_, _, _, &[usize], &[usize]); 10] = [
-            ("sorted", SLICES, dtype, &[0, slice], &[1, CHUNK]),
-            ("indices", SLICES, number, &[0, slice], &[1, CHUNK]),
-            ("ranges", CACHE, dtype, &[0, 2], &[CHUNK, 2]),
-            ("bounds", CACHE, dtype, &[0, chunks - 1], &[1, chunks - 1]),
-            ("abounds", EARRAY, dtype, &[0], &[CHUNK]),
-            ("zbounds", EARRAY, dtype, &[0], &[CHUNK]),
-            ("mbounds", EARRAY, dtype, &[0], &[CHUNK]),
-            ("mranges", EARRAY, dtype, &[0], &[CHUNK]),
-            ("sortedLR", LAST_SLICE, dtype, &[slice + chunks + 1], &[CHUNK]),
-            ("indicesLR", LAST_SLICE, number, &[slice], &[CHUNK]),
-        ];
-        let part = |(name, class, dtype, shape, chunk): (_, _, _, &[usize], _)| {
-            let options = Options::new().compression(Compression::zlib()).chunk_shape(chunk);
-            let axis = (shape[0] == 0).then_some(0);
-            let mut messages = describe::chunked(class, dtype, (shape, axis), &options)?;
-            if axis.is_none() {
-                messages.push(attribute::scalar("nelements", in_last_slice as i64)?);
-            }
-            let header = Header::create(disk, messages)?;
-            Ok(Part { name, dataset: Dataset::load(&header)?, header })
-        };
-        Ok(Self {
-            parts: all.into_iter().map(part).collect::<Result<_>>()?,
-            size: dtype.size(),
-            slice,
-        })
-    }
-
-    /// Takes whole slices, and at the end the rest.
-    fn add(&mut self, disk: &mut Disk, sorted: &[u8], numbers: &[u8]) -> Result<()> {
-        let (size, slice, chunks) = (self.size, self.slice, self.slice / CHUNK);
-        let slices = sorted.len() / size / slice;
-        let (sorted, last_sorted) = sorted.split_at(slices * slice * size);
-        let (numbers, last_numbers) = numbers.split_at(slices * slice * 8);
-        let pick = |positions: &[usize]| {
-            let cells = |slice| positions.iter().map(move |at| cell(slice, *at, size));
-            Vec::from_iter(sorted.chunks_exact(slice * size).flat_map(cells)).concat()
-        };
-        let in_each_chunk = |first| pick(&Vec::from_iter((first..slice).step_by(CHUNK)));
-        let additions: [(&[u8], usize); 8] = [
-            (sorted, slices),
-            (numbers, slices),
-            (&pick(&[0, slice - 1]), slices),
-            (&in_each_chunk(CHUNK), slices),
-            (&in_each_chunk(0), slices * chunks),
-            (&in_each_chunk(CHUNK - 1), slices * chunks),
-            (&in_each_chunk(CHUNK / 2), slices * chunks),
-            (&pick(&[chunks / 2 * CHUNK + CHUNK / 2]), slices),
-        ];
-        for (Part { header, dataset, .. }, (bytes, added)) in self.parts.iter_mut().zip(additions) {
-            dataset.append(disk, header, bytes, added)?;
-        }
-        let Some(last) = (last_sorted.len() / size).checked_sub(1) else { return Ok(()) };
-        let bounds = (0..=last).step_by(CHUNK).chain([last]).map(|at| cell(last_sorted, at, size));
-        let with_bounds = Vec::from_iter([last_sorted].into_iter().chain(bounds)).concat();
-        for (part, bytes) in
-            self.parts[additions.len()..].iter_mut().zip([&with_bounds, last_numbers])
-        {
-            let region = Region {
-                origin: vec![0],
-                shape: vec![bytes.len() / part.dataset.element.size],
-                bytes,
-            };
-            part.dataset.write_box(disk, &mut part.header, &region)?;
-        }
-        Ok(())
-    }
-}
-
-fn cell(values: &[u8], at: usize, size: usize) -> &[u8] {
-    &values[at * size..][..size]
 }
