@@ -173,7 +173,7 @@ impl Dataset {
                         self.unsealed.pop_first();
                     }
                 }
-                let spans_rows = axis == 0 && self.chunks.shape[1..] == self.shape[1..];
+                let spans_rows = axis == 0 && self.chunks.shape[1..].iter().eq(&self.shape[1..]);
                 self.open_chunk =
                     open.filter(|_| spans_rows).map(|chunk| (chunk.origin[0], chunk.address));
             }
@@ -219,7 +219,7 @@ impl Dataset {
             if row
                 .shape
                 .split_first()
-                .is_some_and(|(len, rest)| rest == item && *len <= u32::MAX as usize)
+                .is_some_and(|(len, rest)| rest.iter().eq(item) && *len <= u32::MAX as usize)
             {
                 return Ok(());
             }
@@ -261,7 +261,7 @@ impl Dataset {
             let cause = format!("values of shape {shape} at {origin} do not fit the shape {whole}");
             return Err(Error::new(ErrorKind::OutOfRange, cause));
         }
-        if shape[rank..] != self.element.shape {
+        if shape[rank..].iter().ne(&self.element.shape) {
             return Err(Error::unsupported("its elements are arrays, which are written whole"));
         }
         Ok(shape[..rank].to_vec())

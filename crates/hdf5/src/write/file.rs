@@ -117,9 +117,7 @@ impl File {
     ) -> Result<T> {
         self.with(node, |session| {
             session.disk.require_intact()?;
-            let result = work(session);
-            // Otherwise a row could be lost that was said to be safe.
-            session.disk.require_intact().and(result)
+            work(session).map_err(|error| session.disk.require_intact().err().unwrap_or(error))
         })
     }
 

@@ -12,6 +12,7 @@ from ._arrays import dtype_to_json
 from ._errors import Error, InvalidArgumentError, UnsupportedError, WrongTypeError
 
 DType = np.dtype[Any]
+Bytes = bytes | NDArray[np.uint8]
 # The kinds of value that each kind of type takes.
 _TAKES = {
     "b": "biuf",
@@ -56,12 +57,12 @@ def as_array(values: Any) -> NDArray[Any]:
         raise InvalidArgumentError(f"not an array: {error}") from None
 
 
-def raw(array: NDArray[Any]) -> NDArray[np.uint8]:
-    """The bytes, in C order."""
-    return array.ravel().view(np.uint8) if array.size else np.empty(0, np.uint8)
+def raw(array: NDArray[Any]) -> Bytes:
+    """The bytes, in C order. Few are copied faster than a view is made."""
+    return array.tobytes() if array.nbytes < 4096 else array.ravel().view(np.uint8)
 
 
-def parts(values: Any) -> tuple[str, tuple[int, ...], NDArray[np.uint8]]:
+def parts(values: Any) -> tuple[str, tuple[int, ...], Bytes]:
     """An array of its own type, as the engine takes it."""
     array = as_array(values)
     if not array.dtype.isnative or array.dtype.names:

@@ -78,7 +78,7 @@ class Leaf(Node):
     def _append(self, values: Any) -> None:
         if type(values) is not np.ndarray or values.dtype != self.dtype:
             values = self._cast(values)
-        self._native.append(values.shape, values.tobytes() if values.nbytes < 4096 else raw(values))
+        self._native.append(values.shape, raw(values))
 
 
 class Array(Leaf):
@@ -93,6 +93,11 @@ class CArray(Leaf):
         return tuple(self._native.shape())
 
     def __setitem__(self, key: Any, values: Any) -> None:
+        if type(key) is slice and type(values) is np.ndarray and values.dtype == self.dtype:
+            # Whole rows of the right type, which is the common case.
+            rows, shape = _rows(key, self.shape[0]), values.shape
+            if rows.step == 1 and rows and shape == (len(rows), *self.shape[1:]):
+                return self._native.write([rows.start] + [0] * (len(shape) - 1), shape, raw(values))
         axes, kept = _axes(key, self.shape)
         array = self._cast(values)
         if array.shape != kept:
@@ -118,6 +123,13 @@ class CArray(Leaf):
             self._native.write(origin, piece.shape, raw(piece))
 
 
+def _rows(key: slice, length: int) -> range:
+    try:
+        return range(length)[key]
+    except (TypeError, ValueError):
+        return row_range(key, length)
+
+
 def _axes(key: Any, shape: tuple[int, ...]) -> tuple[list[range], tuple[int, ...]]:
     """What a key takes from each axis, and the shape that NumPy would give it."""
     parts = list(key) if isinstance(key, tuple) else [key]
@@ -129,7 +141,7 @@ def _axes(key: Any, shape: tuple[int, ...]) -> tuple[list[range], tuple[int, ...
     axes, kept = [], []
     for part, length in zip(given, shape, strict=True):
         if isinstance(part, slice):
-            axes.append(row_range(part, length))
+            axes.append(_rows(part, length))
             kept.append(len(axes[-1]))
         elif isinstance(part, bool):
             raise WrongTypeError("an index must be an integer or a slice, not bool")

@@ -17,6 +17,7 @@ use self::recent::RecentPages;
 use self::space::FreeSpace;
 use super::format::damaged;
 use super::format::superblock::{END_OF_FILE_AT, ROOT_CACHE_AT};
+use crate::format::SIGNATURE;
 
 /// A kill can cut a write only between two pages.
 const PAGE: u64 = 4096;
@@ -114,12 +115,16 @@ impl Disk {
     pub(super) fn put(&mut self, bytes: &[u8]) -> Result<u64> {
         let address = self.allocate(bytes.len(), |address| address)?;
         self.write(address, bytes)?;
-        let whole = self.written_back..(address + bytes.len() as u64) / PAGE * PAGE;
-        if whole.end > whole.start + WRITEBACK_BYTES {
-            self.written_back = whole.end;
-            self.handle.start_writeback(whole);
-        }
+        self.write_back_to(address + bytes.len() as u64);
         Ok(address)
+    }
+
+    fn write_back_to(&mut self, end: u64) {
+        let pages = self.written_back..end / PAGE * PAGE;
+        if pages.end > pages.start + WRITEBACK_BYTES {
+            self.written_back = pages.end;
+            self.handle.start_writeback(pages);
+        }
     }
 
     /// Space for a structure that will be changed in place: within a page, or else starting one.
@@ -143,6 +148,7 @@ impl Disk {
     /// Space that reads as zeros. New space takes no room on the disk until it is written.
     pub(super) fn allocate_zeros(&mut self, len: usize) -> Result<u64> {
         let fresh = self.used;
+        self.write_back_to(fresh);
         let address = self.allocate(len, |address| address.next_multiple_of(8))?;
         if address < fresh {
             self.write(address, &vec![0; len])?;
@@ -174,6 +180,11 @@ impl Disk {
         let size = (needed + 5 * step).min(handle::size_limit()).max(needed + 1);
         if size > self.size {
             self.resize(size).or_else(|_| self.resize(self.size.max(needed + 1)))?;
+        }
+        // Emptied just before it was resized, it would have the right size from here on.
+        if !self.read(0, SIGNATURE.len())?.starts_with(SIGNATURE) {
+            self.size = u64::MAX;
+            self.require_intact()?;
         }
         self.record_end((needed + 3 * step).min(self.size))
     }
