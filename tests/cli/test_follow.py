@@ -59,7 +59,7 @@ def test_a_condition_chooses_among_the_new_rows():
     with sb.hdf5.File("f.h5", "w") as file:
         table = file.create_table("/t", ROW)
         table.append(rows(0, 9))
-        with following("--where", "n % 4 == 1", "--json") as process:
+        with following("--where", "n % 4 == 1", "-n", "2", "--json") as process:
             assert numbers(process, 2) == [1, 5]
             table.append(rows(9, 20))
             assert numbers(process, 3) == [9, 13, 17]

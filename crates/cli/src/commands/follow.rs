@@ -36,14 +36,17 @@ pub(super) fn run(
         names: Vec::new(),
         widths: Vec::new(),
     };
-    let head_end = rows.end.min(length).min(rows.start.saturating_add(count));
-    let landmark = landmark(&first, length)?;
-    if head_end <= rows.start {
-        follower.print_block(&first.schema_of(&follower.selection)?.empty_data()?, output)?;
-    }
-    follower.print(&first, rows.start..head_end, output)?;
-    if head_end.max(rows.start) < length.min(rows.end) {
-        note(&format!("… {} rows left out; new ones follow", length.min(rows.end) - head_end));
+    let (landmark, present) = (landmark(&first, length)?, rows.start..rows.end.min(length));
+    let head = present.start..present.end.min(present.start.saturating_add(count));
+    if head.is_empty() || part.condition.is_some() {
+        let matches = follower.selection.clone().rows(present).limit(count);
+        follower.print_block(&first.read_selection(&matches)?, output)?;
+        output.finish()?;
+    } else {
+        follower.print(&first, head.clone(), output)?;
+        if head.end < present.end {
+            note(&format!("… {} rows left out; new ones follow", present.end - head.end));
+        }
     }
     follower.reach(length.max(rows.start), landmark);
 
