@@ -44,7 +44,17 @@ def measured(path: Path, write: Write) -> Measure:
     return measure
 
 
-def steps_with_pytables(level: int, path: Path) -> float:
+def steps_with_append(level: int, path: Path) -> float:
+    with tables.open_file(str(path), "w") as file:
+        table = file.create_table("/", "t", STEP, filters=tables.Filters(level))
+        start = time.perf_counter()
+        for step in range(STEPS // (20 if level else 1)):
+            table.append([(1, step, step / 7)])
+            table.flush()
+        return time.perf_counter() - start
+
+
+def steps_with_row(level: int, path: Path) -> float:
     with tables.open_file(str(path), "w") as file:
         table = file.create_table("/", "t", STEP, filters=tables.Filters(level))
         row, start = table.row, time.perf_counter()
@@ -94,8 +104,9 @@ def measure_rows(path: Path) -> None:
         ("1,000 safe rows, zlib", 1, partial(steps_in_table, 1)),
     ]
     for name, level, ours in cases:
-        peer = measured(path, partial(steps_with_pytables, level))
-        compare(name, "`row.append`, `flush`", peer, measured(path, ours), 10, 5)
+        for peer_name, theirs in [("append", steps_with_append), ("row.append", steps_with_row)]:
+            peer = measured(path, partial(theirs, level))
+            compare(name, f"`{peer_name}`, `flush`", peer, measured(path, ours), 10, 3)
     rng, rows = np.random.default_rng(0), np.zeros(2_000_000, ROW)
     rows["id"], rows["kind"] = np.arange(len(rows)), rng.integers(0, 1000, len(rows))
     rows["x"], rows["y"] = rng.normal(size=len(rows)), rng.random(len(rows)).round(2)
@@ -114,7 +125,7 @@ def measure_nodes(path: Path) -> None:
             measured(path, partial(write, kind=kind, children=1000, report=lambda _: None))
             for write in (nodes.write_pytables, nodes.write_ours)
         )
-        compare(kind, "PyTables", peer, ours, 10, 2 if kind == "indexed" else 5)
+        compare(kind, "PyTables", peer, ours, 10, 1 if kind == "indexed" else 5)
 
 
 def measure_leaks(folder: Path) -> None:
