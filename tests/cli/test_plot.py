@@ -15,6 +15,7 @@ import pytest
 import tables
 from PIL import Image
 
+import sourcebook as sb
 from support import BINARY, DEMO, as_json, fails, output, run, sparse_npy, write_tar
 
 BLUE = (0x00, 0x72, 0xB2)
@@ -56,6 +57,9 @@ def test_a_series_spreads_each_epoch_over_its_unit_of_the_axis():
     assert drawn(path, "--columns", "epoch,loss", "--rows", "2:")[1] == {"loss": curves["loss"][2:]}
     within_one = drawn(path, "--rows", "4:7", "--columns", "loss")
     assert within_one == ("minibatch", {"loss": [[0, 4], [1, 5], [2, 6]]})
+    matching = ["--where", "minibatch == 1", "--rows", "2:", "--columns", "loss"]
+    assert drawn(path, *matching) == ("epoch", {"loss": [[2, 5], [3, 9]]})
+    assert drawn(path, *matching, "-x", "row") == ("matching row", {"loss": [[0, 5], [1, 9]]})
     by_row = drawn(path, "-x", "row", "--rows", "-2:", "--columns", "loss")
     assert by_row == ("row", {"loss": [[8, 8], [9, 9]]})
 
@@ -243,5 +247,23 @@ def test_a_contact_sheet_spreads_over_the_selection():
     assert rows("-n", 4) == [0, 9, 18, 27]
     assert rows("--rows", "-3:") == [33, 34, 35]
     assert rows("--partition", 1, "--rows", "2:8", "-n", 3) == [14, 16, 18]
-    assert rows("--rows", "50:") == []
+    assert rows("--rows", "50:") == rows("--where", "label > 9") == []
+    assert rows("--where", "label != 1", "--rows", "3:", "-n", 3) == [3, 10, 29]
     assert list(drawn(DEMO, "shapes", "--columns", "label")[1]) == ["label"]
+
+
+def test_a_series_from_the_writer_needs_no_flags():
+    with sb.hdf5.File("run.h5", "w") as file:
+        series = sb.series.StatisticsSeries(file, "weights", index_names=("epoch", "minibatch"))
+        for step in range(4):
+            series.append(divmod(step, 2), np.array([0.0, 2 * step]))
+        x, curves = drawn("run.h5")
+    assert (x, list(curves)) == ("epoch", ["mean", "min", "max", "std"])
+    assert curves["max"] == [[0, 0], [0.5, 2], [1, 4], [1.5, 6]]
+
+
+def test_a_broken_image_is_named():
+    write_tar("images/a.tar", {"1.png": solid("red", (4, 4)), "2.png": solid("red", (4, 4))[:40]})
+    fails("plot", "images", saying=["a.tar", "2.png"])
+    skipping = run("plot", "images", "--arg", "on_error=skip")
+    assert "left out" in skipping.stderr and "1 of 2 images" in skipping.stdout

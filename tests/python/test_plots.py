@@ -28,6 +28,9 @@ def test_a_figure_is_what_the_command_draws():
 def test_a_contact_sheet():
     figure = sb.open_catalog(DEMO).shapes.plot(images=3)
     assert figure.images == [(0, "circle"), (12, "square"), (24, "triangle")]
+    assert sb.open_catalog(DEMO).shapes.plot(images=1, where="label == 2").images == [
+        (24, "triangle")
+    ]
     assert (figure.x, figure.curves) == (None, {})
 
 

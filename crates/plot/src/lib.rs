@@ -131,8 +131,11 @@ impl Plot {
         Error::invalid_argument(cause).at(self.source.config().place_or_path())
     }
 
-    /// The source's row at which the selection starts.
+    /// The number of the selection's first row. Rows that meet a condition are counted from 0.
     fn first_row(&self) -> usize {
+        if self.selection.is_filtered() {
+            return 0;
+        }
         self.partition_start() + self.selection.row_range().start
     }
 

@@ -138,6 +138,17 @@ def test_any_iterable_keeps_its_form_and_may_reuse_its_array(device):
         next(stream)
 
 
+@pytest.mark.parametrize("options", [{}, {"crop": 16, "train": True, "normalize": True}])
+def test_image_batches_arrive_as_pixels_and_labels(device, options):
+    shapes = sb.open_catalog(DEMO).shapes
+    sent = list(shapes.batches(10, **options).to_device(device))
+    for (pixels, labels), expected in zip(sent, shapes.batches(10, **options), strict=True):
+        assert_same(pixels.numpy(), expected[0])
+        assert_same(labels.numpy(), expected[1])
+    with pytest.raises(ValueError, match="send its `batches`"):
+        shapes.to_device(device)
+
+
 def test_a_part_is_a_pyopencl_array(device):
     scans = sb.open_catalog(DEMO).scans
     arrays = [part.to_pyopencl() for part in scans.to_device(device.queue)]

@@ -102,6 +102,11 @@ impl Selection {
         self.columns.as_deref()
     }
 
+    /// Whether the rows must meet a condition.
+    pub fn is_filtered(&self) -> bool {
+        self.condition.is_some()
+    }
+
     /// The same rows, with every column.
     #[must_use]
     pub fn all_columns(self) -> Self {

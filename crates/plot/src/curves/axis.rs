@@ -144,6 +144,7 @@ impl<'a> Tracer<'a> {
             bounds = bounds.map(|(least, most)| (place(least), place(most)));
         }
         let (name, unit) = match chosen.map(|it| it.column) {
+            None if self.choice.selection.is_filtered() => ("matching row".into(), Unit::Integer),
             None => ("row".into(), Unit::Integer),
             Some(column) => match column.kind {
                 Kind::Time => (label(column), Unit::Time),
@@ -230,8 +231,6 @@ fn label(column: &Column) -> String {
 /// Turns a row into a place on the axis, so that the rows of epoch 3 lie evenly from 3 up to 4. An
 /// unfinished last run, and a first one that was cut, keep the pace of their neighbours.
 fn spread_runs(runs: &[(f64, f64)], end: usize, is_cut: bool) -> impl Fn(f64) -> f64 {
-    let gaps = runs.windows(2).map(|pair| pair[1].1 - pair[0].1);
-    let step = gaps.reduce(f64::min).unwrap_or(1.0);
     let len = move |run: usize| runs.get(run + 1).map_or(end as f64, |next| next.0) - runs[run].0;
     move |row| {
         let run = runs.partition_point(|run| run.0 <= row).saturating_sub(1);
@@ -241,6 +240,6 @@ fn spread_runs(runs: &[(f64, f64)], end: usize, is_cut: bool) -> impl Fn(f64) ->
             1.. if run + 1 == runs.len() => (0.0, len(run).max(len(run - 1))),
             _ => (0.0, len(run)),
         };
-        value + step * (skipped + row - start) / whole
+        value + (skipped + row - start) / whole
     }
 }

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import random
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, Self, SupportsIndex, TypedDict, Unpack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,9 @@ from ._arguments import integer, position, whole_number
 from ._arrays import to_numpy
 from ._errors import ChangedError, Error, InvalidArgumentError, WrongTypeError, printable
 from ._images import ImageMethods
+
+if TYPE_CHECKING:
+    from .device import Device, DeviceArray
 
 __all__ = ["Batches", "Dataset", "Transform", "TransformOptions"]
 
@@ -131,6 +134,15 @@ class Batches:
     def skipped(self) -> int:
         """How many broken images were left out of the batches so far."""
         return self._engine.progress()[2]
+
+    def to_device(self, device: Device | None = None) -> Iterator[tuple[DeviceArray, DeviceArray]]:
+        """Streams the batches into OpenCL memory.
+
+        The stream reads one ahead, so `rows` and `next_batch` are then a batch further on.
+        """
+        from .device import to_device
+
+        return to_device(self, device)
 
 
 class Dataset:
