@@ -221,7 +221,7 @@ def program(command):
         try:
             deadline = time.monotonic() + 120
             while not (
-                url := re.search(r"(http://127\.0\.0\.1:[1-9]\d*)\s", Path(log.name).read_text())
+                url := re.search(r"(http://127\.0\.0\.1:[1-9]\d*)[\s/]", Path(log.name).read_text())
             ):
                 assert process.poll() is None and time.monotonic() < deadline, Path(
                     log.name

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
@@ -280,3 +281,38 @@ def test_a_members_name_never_decides_where_a_file_is_written(web, tmp_path, cac
     for name in ["escaped.csv", "absolute.csv"]:
         assert not any((folder / name).exists() for folder in [tmp_path, *cache_folder.parents])
     assert {path.suffix for path in cache_folder.rglob("*.*")} == {".data", ".json"}
+
+
+def test_folders_and_patterns_wait_once_for_a_silent_server(web):
+    for day in ["mon", "tue"]:
+        Path(f"www/b/{day}").mkdir(parents=True)
+        Path(f"www/b/{day}/t.csv").write_text("n\n1\n")
+    pd.DataFrame({"n": [1, 2], "day": ["a", "b"]}).to_parquet("www/b/pq", partition_cols=["day"])
+
+    def read(path, driver):
+        return sb.open(f"simplecache::s3://b/{path}", driver, storage_options=web.s3).read()
+
+    pattern, folder = read("{day}/t.csv", "csv"), read("pq", None)
+    web.always = lambda handler: time.sleep(60)
+    web.log.clear()
+    with pytest.warns(sb.StorageWarning) as caught:
+        assert read("{day}/t.csv", "csv").equals(pattern)
+    assert (len(web.log), len(caught)) == (1, 1)
+    web.stop()
+    with pytest.warns(sb.StorageWarning):
+        assert read("pq", None).equals(folder)
+
+
+def test_headers_tell_copies_apart_and_signatures_do_not(web):
+    web.always = lambda handler: handler.reply(200, f"n\n{handler.headers['X-Id']}\n".encode())
+    for number in [11, 22]:
+        source = sb.open(f"simplecache::{web.url}/t.csv", storage_options={"X-Id": number})
+        assert source.read().n.tolist() == [number]
+    web.always = None
+    _, url = serve(web)
+    for day, flag in [(1, "--lock"), (2, "--locked")]:
+        signed = f"{url}?v=1&X-Amz-Date={day}&X-Amz-Signature={day}"
+        write_catalog(a={"driver": "numpy", "args": {"path": signed}})
+        web.log.clear()
+        output("check", "c.yaml", flag)
+    assert web.sent == 0

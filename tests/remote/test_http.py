@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,8 +14,8 @@ import pandas as pd
 import pytest
 
 import sourcebook as sb
-from servers import Web, cut, reset, status, together, trickle
-from support import assert_same, conforms, fails, read_array, values
+from servers import Web, cut, program, reset, status, together, trickle
+from support import DEMO, as_json, assert_same, conforms, fails, read_array, values
 
 
 def serve(web, shape=(300, 1000), name="a.npy", seed=0):
@@ -242,3 +243,55 @@ def test_ctrl_c_stops_a_wait_for_the_network(web):
             time.sleep(0.01)
         child.send_signal(signal.SIGINT)
         assert "KeyboardInterrupt" in child.communicate(timeout=20)[1]
+
+
+def test_a_part_under_status_200_is_not_taken_for_the_whole(web):
+    def mislabel(handler):
+        reply = handler.reply
+        handler.reply = lambda code, *rest: reply(200, *rest)
+
+    Path("www/t.csv").write_text("n\n" + "1\n" * 300_000)
+    web.always = mislabel
+    assert len(sb.open(f"{web.url}/t.csv").read()) == 300_000
+
+
+def test_a_server_that_refuses_ranges_or_misnames_an_encoding(web):
+    array, url = serve(web)
+    whole = status(200, Path("www/a.npy").read_bytes(), Content_Encoding="UTF-8")
+    web.script = [status(400), whole]
+    assert_same(sb.open(url).read(), array)
+
+
+def test_a_web_page_is_not_data(web):
+    web.always = status(200, b"<!DOCTYPE html>\n<title>Log in</title>", Content_Type="text/html")
+    fails("head", f"{web.url}/t.csv", saying=["t.csv", "web page"])
+    flags = ["--storage-option", "anon=true", "--storage-option", f"endpoint_url={web.url}"]
+    fails("head", "s3://b/*.csv", *flags, saying="no listing")
+    web.always = status(200, b"n\n1\n", Content_Type="text/html")
+    assert sb.open(f"{web.url}/t.csv").read().n.tolist() == [1]
+
+
+def test_globs_and_folders_through_index_pages():
+    shutil.copytree(DEMO.parent, "www")
+    np.save("www/data/scans/é #1.npy", np.arange(3))
+    with program(
+        [sys.executable, "-um", "http.server", "-b", "127.0.0.1", "-d", "www", "0"]
+    ) as url:
+        for entry in ["scans", "weather", "shapes"]:
+            assert as_json("head", f"{url}/demo.yaml", entry) == as_json("head", DEMO, entry)
+        assert as_json("head", f"{url}/**/é*.npy") == [[0, 1, 2]]
+        fails("head", f"{url}/data/scans", "--driver", "csv", saying="web page")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"username": "me", "password": "p@ss"},
+        {"client_kwargs": {"auth": ("me", "p@ss", "latin1")}, "allow_redirects": True},
+        {"Authorization": "Basic bWU6cEBzcw=="},
+    ],
+)
+def test_the_usual_ways_to_give_a_password(web, options):
+    source = sb.open(serve(web)[1], storage_options=options)
+    assert web.log[0].headers["Authorization"] == "Basic bWU6cEBzcw=="
+    assert "p@ss" not in source._repr_html_() and "bWU6" not in source._repr_html_()

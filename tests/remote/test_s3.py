@@ -63,7 +63,7 @@ def test_odd_keys_and_folder_markers(s3):
     names = ["d/a b+c.npy", "d/a#1%20.npy", "d/e/é=~[1].npy", "d/q?.npy"]
     arrays = save(*names, "d/.hidden.npy")[:4]
     bucket = s3.upload()
-    for marker in ["d/", "d/e/"]:
+    for marker in ["d/", "d/e/", "d/empty/", "d/q?.npy/"]:
         s3.client.put_object(Bucket=bucket, Key=marker)
     for name, array in zip(names, arrays, strict=True):
         assert_same(sb.open(f"s3://{bucket}/{name}", storage_options=s3.options).read(), array)
@@ -314,3 +314,14 @@ def test_few_descriptors_are_enough(web):
     for path in ["s3://b/*.npy", "simplecache::s3://b/*.npy"]:
         output("export", path, *options(**web.s3), "--to", "all.npy", limits=limits)
         assert_same(np.load("all.npy"), arrays)
+
+
+def test_a_key_that_is_no_path_is_left_out_aloud(s3):
+    arrays = save("d/a.npy")
+    bucket = s3.upload()
+    for key in ["d//log.txt", "/lead.npy"]:
+        s3.client.put_object(Bucket=bucket, Key=key, Body=b"x")
+    for pattern in ["d/*.npy", "**/*.npy"]:
+        with pytest.warns(sb.StorageWarning, match="no valid path"):
+            source = sb.open(f"s3://{bucket}/{pattern}", storage_options=s3.options)
+        assert_same(source.read(), arrays)

@@ -190,7 +190,7 @@ def test_a_remote_catalog_does_not_choose_where_the_cache_writes(web, other):
 
 def test_secrets_appear_nowhere(web, other, cache_folder, monkeypatch):
     monkeypatch.setenv("SECRET", SECRET)
-    url, signed = f"{web.url}/b/a.npy", f"?X-Amz-Signature={SECRET}&X-Amz-Credential={SECRET}"
+    url, signed = f"{web.url}/b/a.npy", f"?q=a b&key={SECRET}&X-Amz-Signature={SECRET}"
     keys = web.s3 | {"key": SECRET, "secret": "{{ env(SECRET) }}", "token": "{{ word }}"}
     entries = {
         "signed": array(url + signed),
@@ -229,6 +229,8 @@ def test_secrets_appear_nowhere(web, other, cache_folder, monkeypatch):
         assert result.stdout.count("FAILED") == len(entries)
         shown += [result.stdout, result.stderr]
     web.stop()
+    Path("bad.yaml").write_text(f"sources:\n  key: a\n   secret: {SECRET}\n")
+    shown += [run("list", "bad.yaml").stderr, run("drivers", url + signed).stderr]
     shown += [
         run("check", "c.yaml").stdout,
         run("head", "a.npy", "--storage-option", SECRET).stderr,

@@ -24,7 +24,12 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -
     let cli = match args::Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(usage) => {
-            let _ = usage.print();
+            // It may quote an argument, and that a signed URL.
+            let text = usage.to_string();
+            match sourcebook::plugin::storage::redact(&text) {
+                shown if shown == text => drop(usage.print()),
+                shown => shown.lines().for_each(output::note),
+            }
             return if usage.use_stderr() { 2 } else { 0 };
         }
     };

@@ -2,6 +2,7 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use sourcebook_storage::Location;
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
@@ -18,6 +19,9 @@ pub struct NewFile {
 impl NewFile {
     /// Starts a file. Through a link, the file that the link leads to is the one replaced.
     pub fn create(path: &Path) -> Result<Self> {
+        if path.to_str().is_some_and(|text| Location::parse(text).is_ok_and(|it| it.is_remote())) {
+            return Err(Error::unsupported("only local files can be written"));
+        }
         let existing = fs::metadata(path).ok();
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return Err(Error::invalid_argument("it exists, and is not a file"));

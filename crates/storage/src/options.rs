@@ -35,7 +35,8 @@ const ALIASES: [(&str, &str); 10] = [
     ("verify_ssl", "verify"),
 ];
 /// They tune fsspec's own machinery, and change no value.
-const TUNING: [&str; 29] = [
+const TUNING: &[&str] = &[
+    "allow_redirects",
     "asynchronous",
     "auto_mkdir",
     "block_size",
@@ -51,21 +52,32 @@ const TUNING: [&str; 29] = [
     "default_block_size",
     "default_cache_type",
     "default_fill_cache",
+    "default_location",
     "encoded",
     "expiry_time",
     "listings_expiry_time",
     "max_concurrency",
+    "max_paths",
     "max_pool_connections",
+    "request_checksum_calculation",
     "requests_timeout",
+    "response_checksum_validation",
     "retries",
     "same_names",
+    "same_scheme",
     "signature_version",
     "simple_links",
     "skip_instance_cache",
     "trust_env",
     "use_listings_cache",
     "use_ssl",
+    "version_aware",
 ];
+
+/// pandas takes the headers themselves for the options of a web address.
+pub(crate) fn is_header(name: &str) -> bool {
+    name.contains('-') || name.starts_with(|first: char| first.is_ascii_uppercase())
+}
 
 impl Layer {
     pub(crate) fn of(server: &Server) -> Self {
@@ -113,7 +125,7 @@ impl Layer {
                 "client_id",
                 "client_secret",
             ],
-            Self::Http => &["headers", "auth"],
+            Self::Http => &["headers", "auth", "username", "password"],
             Self::Cache | Self::Plain => &[],
         }
     }
@@ -171,11 +183,14 @@ impl Layer {
         if GROUPS.contains(&written) || written == "s3" {
             return self.take_group(written, value, known, out);
         }
-        let name = ALIASES.iter().find(|alias| alias.0 == written).map_or(written, |alias| alias.1);
+        let is_own = |name| self.options().any(|own| own == name);
+        let alias = ALIASES.iter().find(|alias| alias.0 == written && !is_own(written));
+        let name = alias.map_or(written, |alias| alias.1);
         let valid = || known.iter().flat_map(|layer| layer.options());
-        if self.options().any(|own| own == name) {
+        if is_own(name) || (self == Self::Http && is_header(name)) {
             out.extend((!value.is_null()).then(|| (name.to_owned(), value.clone())));
-        } else if !TUNING.contains(&name) && valid().all(|other| other != name) {
+        } else if !value.is_null() && !TUNING.contains(&name) && valid().all(|other| other != name)
+        {
             let candidates = self.options().chain(valid()).chain(GROUPS);
             let near =
                 candidates.map(|it| (strsim::osa_distance(it, name), it)).min_by_key(|it| it.0);

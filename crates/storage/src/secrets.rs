@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
+use crate::options::is_header;
+
 const MASK: &str = "***";
 /// A name that holds one of these words, in any letter case, names a secret.
 const SECRET_WORDS: [&str; 14] = [
@@ -39,7 +41,34 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     if !text.contains("://") {
         return text.into();
     }
-    let (mut shown, mut rest) = (String::new(), text);
+    let text = mask_users(text);
+    // A query may hold spaces, quotes and colons, so nothing tells where it ends.
+    let url = text.find("://").unwrap_or_default();
+    let Some(query) = text[url..].find('?') else { return text.into() };
+    let (before, mut rest) = text.split_at(url + query);
+    let mut shown = before.to_owned();
+    while let Some((before, after)) = rest.split_once('=') {
+        shown.extend([before, "="]);
+        rest = after;
+        if before
+            .rsplit_once(['?', '&', ';'])
+            .is_some_and(|(_, name)| is_name(name) && is_secret(name))
+        {
+            let value = &after[..after.find(['&', ' ', '\n', '"']).unwrap_or(after.len())];
+            // A message goes on with a colon or a comma.
+            rest = &after[value.trim_end_matches([':', ',', '\'']).len()..];
+            shown += MASK;
+        }
+    }
+    (shown + rest).into()
+}
+
+fn is_name(text: &str) -> bool {
+    !text.contains([' ', '/'])
+}
+
+fn mask_users(mut rest: &str) -> String {
+    let mut shown = String::new();
     while let Some((before, after)) = rest.split_once("://") {
         shown.extend([before, "://"]);
         // In Azure's URLs, what stands before the `@` is the container.
@@ -54,36 +83,38 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         {
             authority = up_to(&[' ', '\n']);
         }
-        rest = match authority.rfind('@').filter(|_| !has_container) {
-            Some(at) => {
-                shown += MASK;
-                &after[at..]
-            }
-            None => after,
-        };
-        let url = &rest[..rest.find("://").unwrap_or(rest.len())];
-        if let Some(start) = url.find('?') {
-            shown += &rest[..=start];
-            rest = mask_query(&rest[start + 1..], &mut shown);
-        }
+        let user = authority.rfind('@').filter(|_| !has_container);
+        shown.extend(user.map(|_| MASK));
+        rest = &after[user.unwrap_or(0)..];
     }
-    (shown + rest).into()
+    shown + rest
 }
 
-/// Copies the query that starts `text`, masked, and gives what follows it.
-fn mask_query<'a>(text: &'a str, shown: &mut String) -> &'a str {
-    let end = text.find([' ', '\n', '"']).unwrap_or(text.len());
-    // A message goes on with a colon or a comma, and a chain with two colons.
-    let query = text[..end].trim_end_matches([':', ',', '\'']);
-    let query = query.split("::").next().unwrap_or_default();
-    for (index, pair) in query.split('&').enumerate() {
-        shown.extend((index > 0).then_some('&'));
-        match pair.split_once('=') {
-            Some((name, _)) if is_secret(name) => shown.extend([name, "=", MASK]),
-            _ => shown.extend([&*redact(pair)]),
-        }
+/// A query without the parameters that sign it, which are new each time that it is signed.
+pub(crate) fn without_signature(query: &str) -> String {
+    const AZURE: [&str; 8] = ["se", "sp", "spr", "sr", "srt", "ss", "st", "sv"];
+    const OTHERS: [&str; 7] = [
+        "awsaccesskeyid",
+        "expires",
+        "googleaccessid",
+        "key-pair-id",
+        "policy",
+        "sig",
+        "signature",
+    ];
+    let pairs = || query.trim_start_matches('?').split('&');
+    let name = |pair: &str| pair.split('=').next().unwrap_or_default().to_ascii_lowercase();
+    let is_azures = pairs().any(|pair| name(pair) == "sig");
+    if !is_azures && !pairs().any(|pair| name(pair).ends_with("signature")) {
+        return query.to_owned();
     }
-    &text[query.len()..]
+    let signs = |name: &str| {
+        OTHERS.contains(&name)
+            || (is_azures && AZURE.contains(&name))
+            || ["x-amz-", "x-goog-"].iter().any(|start| name.starts_with(start))
+    };
+    let kept = Vec::from_iter(pairs().filter(|pair| !signs(&name(pair))));
+    if kept.is_empty() { String::new() } else { format!("?{}", kept.join("&")) }
 }
 
 /// Masks the secrets among a source's arguments: those in URLs, and those in `storage_options`.
@@ -100,7 +131,10 @@ fn mask(name: &str, value: &mut Value, is_option: bool) {
         Value::Object(headers) if is_option && name == "headers" => {
             headers.values_mut().for_each(|value| *value = MASK.into());
         }
-        _ if is_option && (is_secret(name) || name == "headers") && !is_method => {
+        _ if is_option
+            && (is_secret(name) || name == "headers" || is_header(name))
+            && !is_method =>
+        {
             *value = MASK.into();
         }
         Value::Object(map) => map.iter_mut().for_each(|(name, item)| mask(name, item, is_option)),
@@ -126,6 +160,10 @@ mod tests {
             ("zip://a?.x::https://u:p@h/z?sig=1", "zip://a?.x::https://***@h/z?sig=***"),
             ("http://h/a?u=http://i/b&token=1", "http://h/a?u=http://i/b&token=***"),
             ("abfs://box@lab.dfs.core.windows.net/a@b", "abfs://box@lab.dfs.core.windows.net/a@b"),
+            (
+                "http://h?q=\"a b::c\"&key=1 or;token=2",
+                "http://h?q=\"a b::c\"&key=*** or;token=***",
+            ),
             ("s3://key:se/cret@b/a", "s3://***@b/a"),
             ("s3://a and s3://k:s@b/é?", "s3://a and s3://***@b/é?"),
         ] {

@@ -132,7 +132,7 @@ impl LockFile {
 
     /// The whole file, also where the source reads one member of it.
     fn pin_file(&self, file: &Object) -> Result<PinnedFile> {
-        let location = &file.location().uncached();
+        let location = &file.location().stable();
         let hashed = || self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = hashed().get(location) {
             return Ok(known.clone());

@@ -33,14 +33,16 @@ pub(crate) fn load(bytes: &[u8]) -> Result<Value> {
 /// Shows the line with its tabs and no-break spaces made visible, since they often are the cause.
 fn syntax_error(text: &str, error: &ScanError) -> Error {
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
-    let shown = String::from_iter(line.chars().take(80));
+    // A value may be a secret, so the line is shown only up to its key.
+    let shown = line.split_once(':').map(|(key, _)| String::from_iter(key.chars().take(80)) + ":");
+    let shown = shown.map(|key| format!(", in the line that starts {key:?}")).unwrap_or_default();
     let has_nbsp = text
         .lines()
         .take(error.marker().line())
         .any(|line| line.contains(":\u{A0}") || line.trim_start_matches(' ').starts_with('\u{A0}'));
     let hint =
         if has_nbsp { "; YAML does not take a no-break space (U+00A0) for a space" } else { "" };
-    Error::invalid_data(format!("{}, in {shown:?}{hint}", error.info()))
+    Error::invalid_data(format!("{}{shown}{hint}", error.info()))
 }
 
 fn at(error: Error, marker: &Marker) -> Error {

@@ -13,6 +13,7 @@ use crate::output::{Failure, Outcome, Output, note};
 use crate::table::{self, Column};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// Also the pause for a remote file, each look at which is a download.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A run that starts again replaces the file, and makes its nodes a moment later.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -50,8 +51,9 @@ pub(super) fn run(
     }
     follower.reach(length.max(rows.start), landmark);
 
-    let (config, mut pause, mut last_success) =
-        (first.config().clone(), SHORTEST_PAUSE, Instant::now());
+    let is_remote = first.files()?.iter().any(|file| file.location().is_remote());
+    let shortest = if is_remote { LONGEST_PAUSE } else { SHORTEST_PAUSE };
+    let (config, mut pause, mut last_success) = (first.config().clone(), shortest, Instant::now());
     // An open reader keeps the writer from compressing.
     drop(first);
     let has_end = part.rows.is_some_and(|(_, end)| end.is_some_and(|end| end >= 0));
@@ -60,7 +62,7 @@ pub(super) fn run(
         std::thread::sleep(pause);
         let started = Instant::now();
         let source = registry.open(&config);
-        pause = (10 * started.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        pause = (10 * started.elapsed()).clamp(shortest, LONGEST_PAUSE);
         match source
             .map_err(Failure::from)
             .and_then(|source| follower.catch_up(&source, end, output))

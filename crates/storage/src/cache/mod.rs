@@ -83,7 +83,7 @@ fn hash(parts: &[&str]) -> String {
 impl CacheKey {
     /// The entry of one kind, such as `index`, that is made from a location.
     pub fn new(kind: &'static str, location: &Location) -> Self {
-        let location = location.uncached();
+        let location = location.stable();
         let id = hash(&[kind, &location.to_full_text()]);
         Self { kind, location: location.to_string(), id, version: String::new() }
     }

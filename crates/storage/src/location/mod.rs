@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use self::parse::normalized;
+use crate::secrets::without_signature;
 use crate::{Error, Result, redact};
 
 /// Where a file or a folder lies, or a pattern for several: a path, a URL, or a member of an archive.
@@ -173,6 +174,12 @@ impl Location {
     #[must_use]
     pub fn uncached(&self) -> Self {
         self.with_server(|server| server.cache = None)
+    }
+
+    /// What stays the same however the data is reached: no cache layer, and no signature in the query.
+    #[must_use]
+    pub fn stable(&self) -> Self {
+        self.uncached().with_server(|server| server.query = without_signature(&server.query))
     }
 
     /// The location without a web address's user information and query.

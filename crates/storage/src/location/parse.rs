@@ -8,8 +8,8 @@ use super::{Format, Location, Root, Server};
 use crate::{Error, Result, redact};
 
 const CACHE_LAYERS: [&str; 2] = ["simplecache", "filecache"];
-/// It keeps the blocks that were read. Here those are simply read again.
-const BLOCK_CACHE: &str = "blockcache";
+/// They keep the blocks that were read. Here those are simply read again.
+const BLOCK_CACHES: [&str; 2] = ["blockcache", "cached"];
 const MAX_LAYERS: usize = 8;
 
 impl Location {
@@ -34,7 +34,7 @@ impl Location {
                 return Ok(inner(rest)?.inside(format).with_path(normalized(member)));
             } else if let Some(cache) = CACHE_LAYERS.into_iter().find(|known| *known == name) {
                 return Ok(inner(rest)?.with_server(|server| server.cache = Some(cache)));
-            } else if name == BLOCK_CACHE {
+            } else if BLOCK_CACHES.contains(&name) {
                 return inner(rest);
             } else if is_scheme(layer) && rest.contains("://") {
                 return Err(format!(

@@ -4,23 +4,78 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::fault::Fault;
 use super::file;
 use super::link::{Link, impatiently};
 use super::runtime::block_on;
-use super::transport::{Entry, Stamp};
+use super::transport::Stamp;
 use crate::cache::HIDDEN_KIND;
-use crate::{Cache, CacheKey, Error, Location, Object, Progress, Result, notice};
+use crate::{Cache, CacheKey, Error, Location, Object, PerProcess, Progress, Result, notice};
 
 /// Enough for a dozen requests at once.
 const STEP: u64 = 48 << 20;
 
 pub(super) struct Copies {
-    pub(super) cache: Cache,
-    pub(super) link: Arc<Link>,
+    cache: Cache,
+    link: Arc<Link>,
+    /// Why the server counts as unreachable, once it does. It is not asked again.
+    outage: PerProcess<Option<Fault>>,
 }
 
 impl Copies {
+    pub(super) fn new(cache: Cache, link: Arc<Link>) -> Self {
+        Self { cache, link, outage: PerProcess::default() }
+    }
+
+    /// What the server says of a key, if it says so soon. Only for what the cache can answer too.
+    fn ask(&self, location: &Location) -> Result<std::result::Result<Stamp, Fault>> {
+        if let Some(fault) = self.outage.lock().clone() {
+            return Ok(Err(fault));
+        }
+        let answer = block_on(impatiently(self.link.stamp(&location.key())))?;
+        if let Some(fault) = answer.as_ref().err().filter(|fault| fault.may_pass())
+            && self.outage.lock().replace(fault.clone()).is_none()
+        {
+            let location = location.uncached();
+            notice(format!(
+                "{location}: the server is unreachable, so a cached copy is used ({fault})"
+            ));
+        }
+        Ok(answer)
+    }
+
+    /// The last answer to a question about a location, if there is one and the server is unreachable.
+    /// One made up from the cached files could silently lack some.
+    pub(super) fn recall<T: DeserializeOwned>(
+        &self,
+        question: &str,
+        location: &Location,
+    ) -> Result<Option<T>> {
+        if self.link.has_answered() && self.outage.lock().is_none() {
+            return Ok(None);
+        }
+        let kept = self.cache.find(&self.key(HIDDEN_KIND, location).and(question));
+        let Some(json) = kept.and_then(|path| std::fs::read(path).ok()) else { return Ok(None) };
+        let is_down = self.ask(location)?.is_err_and(|fault| fault.may_pass());
+        Ok(serde_json::from_slice(&json).ok().filter(|_| is_down))
+    }
+
+    pub(super) fn note(&self, question: &str, location: &Location, answer: &impl Serialize) {
+        let json = serde_json::to_vec(answer).unwrap_or_default();
+        let is_same = |path: &std::path::Path| std::fs::read(path).is_ok_and(|kept| kept == json);
+        let write = |mut file: &File| file.write_all(&json).map_err(|e| self.cache.failed(e));
+        // The downloads will report a cache that cannot be written to.
+        let _ =
+            self.cache.get_or_make(&self.key(HIDDEN_KIND, location).and(question), is_same, write);
+    }
+
+    pub(super) fn holds(&self, location: &Location) -> bool {
+        self.cache.version_held(&self.key("download", location)).is_some()
+    }
+
     fn key(&self, kind: &'static str, location: &Location) -> CacheKey {
         CacheKey::new(kind, location).and(&self.link.transport.endpoint())
     }
@@ -38,6 +93,9 @@ impl Copies {
                 && self.is_current(location, version, listed)?
             {
                 return self.open_version(key, version, location).map(Ok);
+            }
+            if let Some(fault) = self.outage.lock().clone() {
+                return Ok(Err(fault));
             }
             let lock = self.cache.lock(&key)?;
             // Another process has downloaded it meanwhile.
@@ -63,20 +121,10 @@ impl Copies {
     fn is_current(&self, location: &Location, held: &str, listed: Option<&Stamp>) -> Result<bool> {
         let stamp = match listed {
             Some(stamp) => Ok(stamp.clone()),
-            None => block_on(impatiently(self.link.stamp(&location.key())))?,
+            None => self.ask(location)?,
         };
-        Ok(match stamp {
-            Ok(stamp) => is_version(held, &stamp.version()),
-            Err(fault) if fault.may_pass() => {
-                notice(format!(
-                    "{}: the server is unreachable, so the cached copy is used ({fault})",
-                    location.uncached()
-                ));
-                true
-            }
-            // Opening it will say what is wrong.
-            Err(_) => false,
-        })
+        // Any other fault comes again when the file is opened.
+        Ok(stamp.map_or_else(|fault| fault.may_pass(), |stamp| is_version(held, &stamp.version())))
     }
 
     fn open_version(&self, key: CacheKey, version: &str, location: &Location) -> Result<Object> {
@@ -89,40 +137,6 @@ impl Copies {
             }
             download(&remote, file, &cache)
         })
-    }
-
-    /// Keeps a listing that came, and stands in for one that did not. A listing made up from the
-    /// cached files could silently lack some.
-    pub(super) fn listing(
-        &self,
-        prefix: &Location,
-        deep: bool,
-        listed: std::result::Result<Vec<Entry>, Fault>,
-    ) -> std::result::Result<Vec<Entry>, Fault> {
-        let key = self.key(HIDDEN_KIND, prefix).and(&deep.to_string());
-        match listed {
-            Ok(entries) => {
-                let json = serde_json::to_vec(&entries).unwrap_or_default();
-                let is_same =
-                    |path: &std::path::Path| std::fs::read(path).is_ok_and(|it| it == json);
-                let write =
-                    |mut file: &File| file.write_all(&json).map_err(|e| self.cache.failed(e));
-                // The downloads will report a cache that cannot be written to.
-                let _ = self.cache.get_or_make(&key, is_same, write);
-                Ok(entries)
-            }
-            Err(fault) if fault.may_pass() => {
-                let kept = self.cache.find(&key).and_then(|path| std::fs::read(path).ok());
-                let entries = kept.and_then(|json| serde_json::from_slice(&json).ok());
-                let entries = entries.ok_or(fault.clone())?;
-                notice(format!(
-                    "{}: the server is unreachable, so the cached listing and copies are used ({fault})",
-                    prefix.uncached()
-                ));
-                Ok(entries)
-            }
-            other => other,
-        }
     }
 }
 

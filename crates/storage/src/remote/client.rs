@@ -148,6 +148,8 @@ pub(super) fn fault(error: reqwest::Error) -> Fault {
     let cause = if error.is_timeout() { "timed out".to_owned() } else { cause(&error) };
     if error.is_builder() || cause.contains("certificate") {
         Fault::Unusable(cause)
+    } else if cause.contains("InvalidContentType") {
+        Fault::Unusable("the server does not speak TLS on this port; try http://".into())
     } else if error.is_connect() {
         Fault::Connect(cause)
     } else {
@@ -166,8 +168,15 @@ pub(super) fn cause(error: &(dyn Error + 'static)) -> String {
 pub(super) fn reply(response: Response) -> Result<Reply, Fault> {
     let headers = response.headers();
     let encoding = text(headers, header::CONTENT_ENCODING).map(str::to_ascii_lowercase);
-    let encoding = encoding.filter(|name| !matches!(name.as_str(), "identity" | "aws-chunked"));
-    let (part_start, size) = if response.status() == StatusCode::PARTIAL_CONTENT {
+    // Misconfigured servers put a charset there.
+    let is_compression = |name: &str| {
+        ["gzip", "deflate", "zstd", "br", "compress"].iter().any(|it| name.contains(it))
+    };
+    let encoding = encoding.filter(|name| is_compression(name));
+    // Some servers send a part under status 200.
+    let is_part = response.status() == StatusCode::PARTIAL_CONTENT
+        || headers.contains_key(header::CONTENT_RANGE);
+    let (part_start, size) = if is_part {
         let parse = |text: &str| {
             let (start, rest) = text.strip_prefix("bytes")?.split_once('-')?;
             Some((Some(start.trim().parse().ok()?), rest.split_once('/')?.1.parse().ok()))
@@ -180,6 +189,7 @@ pub(super) fn reply(response: Response) -> Result<Reply, Fault> {
     };
     let tag = text(headers, header::ETAG).map(Stamp::plain_tag);
     let modified = text(headers, header::LAST_MODIFIED).map(str::to_owned);
-    let body = http::Response::from(response).into_body().into_data_stream().map_err(fault).boxed();
+    let body =
+        http::Response::from(response).into_body().into_data_stream().map_err(fault).fuse().boxed();
     Ok(Reply { stamp: Stamp { tag, modified, size }, part_start, encoding, body })
 }

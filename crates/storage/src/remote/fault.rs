@@ -31,6 +31,10 @@ pub(super) enum Fault {
     Unsupported(String),
     #[error("{0}")]
     Denied(String),
+    #[error(
+        "the server sent a web page, such as a login form or a list of files, and not the data"
+    )]
+    Page { is_index: bool },
     #[error("the file has changed")]
     Changed,
     /// A part was asked for, and the whole came.
@@ -51,20 +55,30 @@ pub(super) struct Refusal {
 impl std::fmt::Display for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "HTTP {}", self.status)?;
-        self.code.iter().try_for_each(|code| write!(f, ", {code}"))
+        self.code.iter().try_for_each(|code| write!(f, ", {code}"))?;
+        self.retry_after.iter().try_for_each(|it| write!(f, ", try again in {} s", it.as_secs()))
     }
 }
 
 impl Refusal {
+    fn advice(&self) -> Option<&'static str> {
+        match self.code.as_deref()? {
+            "ExpiredToken" | "InvalidToken" | "TokenRefreshRequired" => {
+                Some("renew the session's token")
+            }
+            "RequestTimeTooSkewed" => Some("set this machine's clock"),
+            _ => None,
+        }
+    }
+
     pub(super) fn is_wrong_region(&self) -> bool {
         let says_so = [
             "PermanentRedirect",
             "AuthorizationHeaderMalformed",
             "IllegalLocationConstraintException",
         ];
-        self.status == StatusCode::MOVED_PERMANENTLY
-            || self.code.as_deref().is_some_and(|code| says_so.contains(&code))
-            || (self.region.is_some() && matches!(self.status.as_u16(), 307 | 400))
+        self.code.as_deref().is_some_and(|code| says_so.contains(&code))
+            || (self.region.is_some() && matches!(self.status.as_u16(), 301 | 307 | 400))
     }
 }
 
@@ -98,6 +112,10 @@ impl Fault {
                     "wrong region: the bucket lies in {region}; set the storage option `region_name` ({refusal})"
                 );
                 Error::InvalidLocation { location, reason }
+            }
+            Self::Refused(refusal) if refusal.advice().is_some() => {
+                let advice = refusal.advice().unwrap_or_default();
+                Error::Denied { location, reason: format!("access denied ({refusal}); {advice}") }
             }
             _ if self.is_missing() => Error::Absent { location, reason: self.to_string() },
             _ if matches!(self.status(), Some(401 | 403)) => {

@@ -46,7 +46,13 @@ impl Link {
     }
 
     async fn get(&self, key: &str, ask: Ask) -> Result<Reply, Fault> {
-        self.transport.get(key, ask).await.inspect(|_| self.has_answered.store(true, Relaxed))
+        let reply = self.transport.get(key, ask).await;
+        self.has_answered.fetch_or(!reply.as_ref().is_err_and(Fault::may_pass), Relaxed);
+        reply
+    }
+
+    pub(super) fn has_answered(&self) -> bool {
+        self.has_answered.load(Relaxed)
     }
 
     /// Repeats `attempt`, which sets its argument when it has come further than before.
@@ -60,7 +66,7 @@ impl Link {
             match in_turn(attempt(&mut has_advanced)).await {
                 Ok(done) => return Ok(done),
                 Err(fault) if has_advanced && fault.may_pass() => retry = Retry::new(),
-                Err(fault) => retry.after(fault, self.has_answered.load(Relaxed)).await?,
+                Err(fault) => retry.after(fault, self.has_answered()).await?,
             }
         }
     }
@@ -70,8 +76,10 @@ impl Link {
         let mut furthest = 0;
         let attempt = async |has_advanced: &mut bool| {
             let mut reply = match self.get(key, Ask::Part(0..len)).await {
-                // An empty file has no first byte.
-                Err(fault) if fault.status() == Some(416) => self.get(key, Ask::Whole).await?,
+                // An empty file has no first byte, and some servers refuse any range.
+                Err(fault) if matches!(fault.status(), Some(400 | 416 | 501)) => {
+                    self.get(key, Ask::Whole).await?
+                }
                 Err(Fault::Unranged) => self.get(key, Ask::Whole).await?,
                 other => other?,
             };
@@ -168,6 +176,11 @@ impl Link {
         furthest: &mut u64,
         has_advanced: &mut bool,
     ) -> Result<Whole, Fault> {
+        if reply.part_start.is_some_and(|start| start > 0 || reply.stamp.size.is_none()) {
+            return Err(Fault::Unusable(
+                "the server sends a part where the whole was asked for".into(),
+            ));
+        }
         let unwritten = |error| Fault::Unusable(spool::failed(error).to_string());
         let progress = Progress::start("Downloading", reply.stamp.size.unwrap_or(0));
         let (mut content, mut hasher) = (Spool::new(&self.scratch), crc32fast::Hasher::new());
@@ -229,7 +242,8 @@ impl Link {
             let ask = async |_: &mut bool| self.transport.list(prefix, deep, token.clone()).await;
             let page = self.persist(ask).await?;
             self.has_answered.store(true, Relaxed);
-            entries.extend(page.entries.into_iter().filter(|entry| entry.key.starts_with(prefix)));
+            let is_within = |entry: &Entry| entry.key.starts_with(prefix) && !entry.key.is_empty();
+            entries.extend(page.entries.into_iter().filter(is_within));
             if page.next.is_none() || (first_page_only && !entries.is_empty()) {
                 return Ok((entries, page.next.is_none()));
             } else if page.next == token {

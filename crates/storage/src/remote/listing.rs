@@ -29,7 +29,7 @@ pub(super) fn as_prefix(folder: &Location) -> String {
     crate::location::normalized(&format!("{}/", folder.key()))
 }
 
-/// Consoles mark a folder with an empty object, whose last slash is gone by now.
+/// An embedder's store shows the empty object that marks a folder as a file, without its last slash.
 fn drop_markers(entries: &mut Vec<Entry>) {
     let folders =
         entries.iter().flat_map(|it| it.key.match_indices('/').map(|(at, _)| &it.key[..at]));
@@ -51,17 +51,20 @@ impl Remote {
     ) -> Result<Vec<Arc<[Entry]>>> {
         let known =
             |prefix: &String| self.seen.lock().listings.get(&(prefix.clone(), deep)).cloned();
-        let unknown = Vec::from_iter(prefixes.iter().filter(|prefix| known(prefix).is_none()));
-        if !unknown.is_empty() {
-            let lists = stream::iter(&unknown).map(|prefix| self.link.list(prefix, deep, false));
-            let lists: Vec<_> = block_on(lists.buffered(max_requests()).collect())?;
-            for (prefix, listed) in unknown.into_iter().zip(lists) {
-                let mut listed = listed.map(|(entries, _)| entries);
-                if let Some(copies) = &self.copies {
-                    listed = copies.listing(&at.with_path(prefix), deep, listed);
-                }
-                self.remember(prefix, deep, listed.map_err(|fault| self.link.error(at, fault))?);
+        let question = if deep { "deep listing" } else { "listing" };
+        let mut unknown = Vec::new();
+        for prefix in prefixes.iter().filter(|prefix| known(prefix).is_none()) {
+            match self.recall(question, &at.with_path(prefix))? {
+                Some(entries) => self.remember(prefix, deep, entries),
+                None => unknown.push(prefix),
             }
+        }
+        let lists = stream::iter(&unknown).map(|prefix| self.link.list(prefix, deep, false));
+        let lists: Vec<_> = block_on(lists.buffered(max_requests()).collect())?;
+        for (prefix, listed) in unknown.into_iter().zip(lists) {
+            let (entries, _) = listed.map_err(|fault| self.link.error(at, fault))?;
+            self.copies.iter().for_each(|it| it.note(question, &at.with_path(prefix), &entries));
+            self.remember(prefix, deep, entries);
         }
         Ok(prefixes.iter().filter_map(known).collect())
     }
@@ -70,7 +73,8 @@ impl Remote {
         drop_markers(&mut entries);
         let mut seen = self.seen.lock();
         let files = entries.iter().filter_map(|it| Some((it.key.clone(), it.stamp.clone()?)));
-        seen.listed.extend(files);
+        // A web server's index page tells only names.
+        seen.listed.extend(files.filter(|(_, stamp)| stamp.size.is_some()));
         seen.listings.insert((prefix.to_owned(), deep), entries.into());
     }
 

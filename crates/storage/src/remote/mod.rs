@@ -5,6 +5,7 @@ mod client;
 mod cloud;
 mod fault;
 mod file;
+mod index_page;
 mod link;
 mod listing;
 mod mounted;
@@ -16,6 +17,8 @@ mod web;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
 
 use self::cached::Copies;
 use self::fault::Fault;
@@ -69,7 +72,7 @@ impl Remote {
             }
         };
         let link = Arc::new(Link::new(transport, scratch));
-        let copies = cache.map(|cache| Copies { cache, link: link.clone() });
+        let copies = cache.map(|cache| Copies::new(cache, link.clone()));
         Ok(Self { link, copies, is_web, seen: PerProcess::default() })
     }
 
@@ -91,26 +94,51 @@ impl Remote {
     fn names_folder(&self, location: &Location) -> bool {
         !self.is_web && (location.key().is_empty() || location.key().ends_with('/'))
     }
-}
 
-impl Store for Remote {
-    fn kind(&self, location: &Location) -> Result<Option<Kind>> {
+    fn recall<T: DeserializeOwned>(
+        &self,
+        question: &str,
+        location: &Location,
+    ) -> Result<Option<T>> {
+        self.copies.as_ref().map_or(Ok(None), |copies| copies.recall(question, location))
+    }
+
+    fn find_kind(&self, location: &Location) -> Result<Option<Kind>> {
         if self.names_folder(location) {
             return Ok(
                 (self.is_folder(location)? || location.key().is_empty()).then_some(Kind::Folder)
             );
         }
-        let Err(fault) = self.try_open(location)? else { return Ok(Some(Kind::File)) };
-        // A policy may allow `folder/*` and deny `folder`, and a cache may know a folder's listing.
-        let may_be_folder = fault.is_missing()
-            || fault.status() == Some(403)
-            || (fault.may_pass() && self.copies.is_some());
-        match (may_be_folder && !self.is_web).then(|| self.is_folder(location)) {
+        let fault = match self.try_open(location)? {
+            Ok(_) => return Ok(Some(Kind::File)),
+            Err(Fault::Page { is_index: true }) => return Ok(Some(Kind::Folder)),
+            Err(fault) => fault,
+        };
+        // A policy may allow `folder/*` and deny `folder`.
+        let may_be_folder = !self.is_web && (fault.is_missing() || fault.status() == Some(403));
+        match may_be_folder.then(|| self.is_folder(location)) {
             Some(Ok(true)) => Ok(Some(Kind::Folder)),
-            Some(Err(Error::Interrupted)) => Err(Error::Interrupted),
+            Some(Err(error @ (Error::Interrupted | Error::Network { .. }))) => Err(error),
             _ if fault.is_missing() => Ok(None),
             _ => Err(self.link.error(location, fault)),
         }
+    }
+}
+
+impl Store for Remote {
+    fn kind(&self, location: &Location) -> Result<Option<Kind>> {
+        const QUESTION: &str = "is it a folder, if it is no file";
+        let Some(copies) = self.copies.as_ref().filter(|copies| !copies.holds(location)) else {
+            return self.find_kind(location);
+        };
+        if let Some(is_folder) = copies.recall::<bool>(QUESTION, location)? {
+            return Ok(is_folder.then_some(Kind::Folder));
+        }
+        let kind = self.find_kind(location)?;
+        if kind != Some(Kind::File) {
+            copies.note(QUESTION, location, &kind.is_some());
+        }
+        Ok(kind)
     }
 
     fn list(&self, folder: &Location) -> Result<Vec<Child>> {
@@ -141,8 +169,10 @@ impl Store for Remote {
     fn is_glob(&self, location: &Location) -> Result<bool> {
         let Some(wild) = glob::deepest_wildcard(location) else { return Ok(false) };
         if self.is_web {
-            // Expanding it then says that a web server cannot be listed.
-            return Ok(location.key().contains('*') && self.try_open(location)?.is_err());
+            return match self.kind(location) {
+                Err(_) if location.key().contains('*') => Ok(true),
+                kind => Ok(kind?.is_none()),
+            };
         }
         // Where one part has wildcards, this is the listing that expanding it needs anyway.
         let key = wild.key();

@@ -1,19 +1,25 @@
 //! Web servers. `object_store`'s own client cannot read a reply without a length, and takes a whole
 //! reply to a ranged request for an error.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use base64::Engine;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use super::client::{self, Network, Request};
 use super::fault::Fault;
+use super::index_page;
 use super::settings::wrong_type;
-use super::transport::{Ask, Page, Reply, Transport};
+use super::transport::{Ask, Entry, Page, Reply, Stamp, Transport};
 use crate::Result;
 use crate::access::Settings;
 use crate::location::Server;
+use crate::options::is_header;
 
 pub(super) struct Web {
     origin: String,
@@ -25,26 +31,32 @@ pub(super) struct Web {
 impl Web {
     pub(super) fn new(server: &Server, settings: &Settings) -> Result<Self> {
         let mut headers = HeaderMap::new();
-        if let Some(auth) = settings.options.get("auth") {
-            let (user, password) = serde_json::from_value::<(String, String)>(auth.clone())
-                .map_err(|_| wrong_type("auth", "a list of a user's name and a password"))?;
-            let encoded = base64::prelude::BASE64_STANDARD.encode(format!("{user}:{password}"));
-            headers
-                .extend(secret(&format!("Basic {encoded}")).map(|it| (header::AUTHORIZATION, it)));
+        let wrong = || wrong_type("auth", "a list of a user's name and a password");
+        // aiohttp's `BasicAuth` has an encoding after them.
+        let auth = settings.options.get("auth").map(|auth| {
+            auth[0]
+                .as_str()
+                .zip(auth[1].as_str())
+                .map(|(user, word)| format!("{user}:{word}"))
+                .ok_or_else(wrong)
+        });
+        let password = settings.text("password")?.unwrap_or_default();
+        let named = settings.text("username")?.map(|user| format!("{user}:{password}"));
+        if let Some(auth) = auth.transpose()?.or(named) {
+            let value = secret(&format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(auth)));
+            headers.extend(value.map(|value| (header::AUTHORIZATION, value)));
         }
-        if let Some(given) = settings.options.get("headers") {
-            let wrong = || wrong_type("headers", "a mapping of headers' names to lines of text");
-            for (name, value) in given.as_object().ok_or_else(wrong)? {
-                let value = match value {
-                    Value::String(text) => secret(text),
-                    Value::Number(number) => secret(&number.to_string()),
-                    _ => None,
-                };
-                headers.insert(
-                    HeaderName::try_from(name).map_err(|_| wrong())?,
-                    value.ok_or_else(wrong)?,
-                );
-            }
+        let wrong = || wrong_type("headers", "a mapping of headers' names to lines of text");
+        let given = settings.options.get("headers").map(|it| it.as_object().ok_or_else(wrong));
+        let flat = settings.options.iter().filter(|(name, _)| is_header(name));
+        for (name, value) in given.transpose()?.into_iter().flatten().chain(flat) {
+            let value = match value {
+                Value::String(text) => secret(text),
+                Value::Number(number) => secret(&number.to_string()),
+                _ => None,
+            };
+            headers
+                .insert(HeaderName::try_from(name).map_err(|_| wrong())?, value.ok_or_else(wrong)?);
         }
         headers.remove(header::RANGE);
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
@@ -59,31 +71,89 @@ fn secret(text: &str) -> Option<HeaderValue> {
     Some(value)
 }
 
-#[async_trait]
-impl Transport for Web {
-    async fn get(&self, key: &str, ask: Ask) -> std::result::Result<Reply, Fault> {
+impl Web {
+    /// The reply, and whether it is labelled as HTML.
+    async fn send(&self, key: &str, ask: &Ask) -> std::result::Result<(Reply, bool), Fault> {
         let url = format!("{}/{key}{}", self.origin, self.query).parse();
         let url =
             url.map_err(|error| Fault::Unsupported(format!("the URL is malformed: {error}")))?;
         let mut headers = self.headers.clone();
-        if let Ask::Part(range) = &ask {
+        if let Ask::Part(range) = ask {
             let range = HeaderValue::try_from(format!("bytes={}-{}", range.start, range.end - 1));
             headers.extend(range.ok().map(|range| (header::RANGE, range)));
         }
         let method = if matches!(ask, Ask::Head) { Method::HEAD } else { Method::GET };
-        let request = Request { method, url, headers, body: bytes::Bytes::new() };
-        client::reply(self.network.send(request).await?)
+        let response =
+            self.network.send(Request { method, url, headers, body: Bytes::new() }).await?;
+        let label = response.headers().get(header::CONTENT_TYPE);
+        let is_html = label.is_some_and(|label| label.as_bytes().starts_with(b"text/html"));
+        Ok((client::reply(response)?, is_html))
+    }
+}
+
+#[async_trait]
+impl Transport for Web {
+    async fn get(&self, key: &str, ask: Ask) -> std::result::Result<Reply, Fault> {
+        let (mut reply, is_html) = self.send(key, &ask).await?;
+        // Some servers label everything as HTML, so the bytes decide.
+        if is_html && reply.part_start.unwrap_or(0) == 0 && !key.ends_with(".html") {
+            let start = read_up_to(&mut reply, index_page::START_BYTES).await?;
+            if index_page::is_page(&start) {
+                return Err(Fault::Page { is_index: index_page::is_index(&start) });
+            }
+            reply.body = stream::iter([Ok(start.into())]).chain(reply.body).boxed();
+        }
+        Ok(reply)
     }
 
-    async fn list(&self, _: &str, _: bool, _: Option<String>) -> std::result::Result<Page, Fault> {
-        Err(Fault::Unsupported("a web server cannot be listed; name its files in a list".into()))
+    async fn list(
+        &self,
+        prefix: &str,
+        deep: bool,
+        _: Option<String>,
+    ) -> std::result::Result<Page, Fault> {
+        let mut page = Page::default();
+        let mut folders = vec![prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)].to_owned()];
+        while let Some(folder) = folders.pop() {
+            let html = match self.send(&folder, &Ask::Whole).await {
+                Ok((mut reply, _)) => read_up_to(&mut reply, index_page::MAX_BYTES).await?,
+                Err(fault) if fault.may_pass() || fault.status() == Some(401) => return Err(fault),
+                Err(_) => Vec::new(),
+            };
+            if folder.matches('/').count() > index_page::MAX_DEPTH {
+                return Err(Fault::Unusable("its folders lead into themselves".into()));
+            }
+            for (name, is_folder) in index_page::children(&html).ok_or_else(|| {
+                Fault::Unsupported("this web server cannot be listed, since it has no plain index page here; name its files in a list".into())
+            })? {
+                let key = format!("{folder}{name}");
+                match is_folder && deep {
+                    true => folders.push(key + "/"),
+                    false => page.entries.push(Entry { key, stamp: (!is_folder).then(Stamp::default) }),
+                }
+            }
+        }
+        Ok(page)
     }
 
+    /// Headers may choose what a URL gives.
     fn endpoint(&self) -> String {
-        String::new()
+        let lines = self.headers.iter().map(|(name, it)| format!("{name}: {:?}\n", it.as_bytes()));
+        BTreeSet::from_iter(lines).into_iter().collect()
     }
 
     fn hint(&self) -> &str {
         "a signed URL may have expired, and the storage option `headers` can carry a token"
     }
+}
+
+/// At least `len` bytes, or all of a shorter body.
+async fn read_up_to(reply: &mut Reply, len: usize) -> std::result::Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::new();
+    while bytes.len() < len
+        && let Some(chunk) = reply.body.try_next().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
 }

@@ -7,7 +7,7 @@ use crate::access::Settings;
 use crate::location::Server;
 use crate::options::Layer;
 use crate::remote::client::is_word;
-use crate::remote::settings::{endpoint, may_ask_machine, variable, wrong_type};
+use crate::remote::settings::{endpoint, may_ask_machine, variable};
 use crate::{Error, Location, Result};
 
 pub(super) const NO_CREDENTIALS: &str = "no credentials were found; give the storage option `account_key`, `sas_token` or `connection_string`; or, for public data, set `anon` to true";
@@ -90,7 +90,9 @@ pub(super) fn connect(
     })?;
     let is_ambient_account = given.name.is_none() || given.name == ambient.name;
     let name = given.name.clone().or(ambient.name.clone()).filter(|name| is_word(name));
-    let name = name.ok_or_else(|| wrong_type("account_name", "the name of a storage account"))?;
+    let name = name.ok_or_else(|| {
+        Error::option("name the storage account with the storage option 'account_name'")
+    })?;
     let usual = format!("https://{name}.blob.core.windows.net");
     let configured = ambient.endpoint.clone().filter(|_| is_ambient_account).unwrap_or(usual);
     let chosen = given.endpoint.clone().unwrap_or(configured.clone());

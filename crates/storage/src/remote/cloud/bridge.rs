@@ -10,6 +10,7 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
 };
 
+use super::odd_keys;
 use crate::remote::client::{self, Network, Request};
 use crate::remote::fault::Fault;
 
@@ -54,13 +55,19 @@ impl Bridge {
             *signed.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(request);
             return Err(Fault::Unusable("the request was handed back".into()));
         }
+        let is_listing =
+            request.url.query_pairs().any(|(name, _)| name == "list-type" || name == "comp");
         let (parts, body) = http::Response::from(self.0.send(request).await?).into_parts();
         let body = http_body_util::Limited::new(body, MAX_BODY_BYTES).collect().await;
         let body = body.map_err(|error| match error.downcast() {
             Ok(error) => client::fault(*error),
             Err(error) => Fault::Unusable(error.to_string()),
         })?;
-        Ok(HttpResponse::from_parts(parts, body.to_bytes().into()))
+        let body = match body.to_bytes() {
+            xml if is_listing => odd_keys::remove(&String::from_utf8_lossy(&xml))?.into(),
+            other => other.into(),
+        };
+        Ok(HttpResponse::from_parts(parts, body))
     }
 }
 

@@ -4,6 +4,7 @@
 mod azure;
 mod bridge;
 mod gcs;
+mod odd_keys;
 mod profile;
 mod s3;
 

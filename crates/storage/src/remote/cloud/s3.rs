@@ -43,7 +43,9 @@ pub(super) fn connect(at: &Location, bucket: &str, settings: &Settings) -> Resul
     recipe.set("region", region);
     recipe.set("request_payer", settings.flag("requester_pays")?.map(|pays| pays.to_string()));
     let style = settings.text("addressing_style")?.or(profile.get("s3.addressing_style"));
-    if style.as_deref() == Some("virtual") && bucket.split('.').all(is_word) {
+    if !matches!(style.as_deref(), None | Some("auto" | "path" | "virtual")) {
+        return Err(wrong_type("addressing_style", "auto, path or virtual"));
+    } else if style.as_deref() == Some("virtual") && bucket.split('.').all(is_word) {
         recipe.set("virtual_hosted_style_request", "true".to_owned());
         recipe.set(
             "endpoint",
