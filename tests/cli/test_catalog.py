@@ -102,7 +102,7 @@ def test_a_catalog_as_editors_save_it(encoding):
         ("sources:\n  a: {driver: numpy\n  b: 1\n", "line 3, column "),
         ("sources:\n  a: 1\n  a: 2\n", "line 3, column 3: the key 'a' occurs twice"),
         ("sources:\n  a:\n    args:\n      path: {{ CATALOG_DIR }}\n", "line 4"),
-        ("sources:\n\ta: 1", 'in "\\ta: 1"'),
+        ("sources:\n\ta: 1", 'starts "\\ta:"'),
         ("source: {}", "`sources` is missing (found: source)"),
         ("sources: [a]", "must be a mapping"),
         ("", "must be a mapping"),

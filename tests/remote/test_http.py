@@ -127,8 +127,8 @@ def test_a_cut_body_is_resumed_however_often(web):
 def test_a_body_that_is_always_cut_is_never_taken_for_the_file(web):
     Path("www/t.csv").write_text("n\n" + "1\n" * 1000)
     web.ranges = web.length = False
-    web.script = [cut(100), cut(100), status(400)]
-    fails("head", f"{web.url}/t.csv", saying=["t.csv", "400"])
+    web.script = [cut(100), cut(100), status(409)]
+    fails("head", f"{web.url}/t.csv", saying=["t.csv", "409"])
 
 
 def test_a_server_that_is_down_or_asks_for_an_hour_fails_at_once(web):

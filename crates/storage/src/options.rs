@@ -187,7 +187,9 @@ impl Layer {
         let alias = ALIASES.iter().find(|alias| alias.0 == written && !is_own(written));
         let name = alias.map_or(written, |alias| alias.1);
         let valid = || known.iter().flat_map(|layer| layer.options());
-        if is_own(name) || (self == Self::Http && is_header(name)) {
+        if self == Self::Cache && is_header(name) {
+            // The layer below judges it.
+        } else if is_own(name) || (self == Self::Http && is_header(name)) {
             out.extend((!value.is_null()).then(|| (name.to_owned(), value.clone())));
         } else if !value.is_null() && !TUNING.contains(&name) && valid().all(|other| other != name)
         {
