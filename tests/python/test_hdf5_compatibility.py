@@ -15,6 +15,7 @@ DTYPE = np.dtype([("when", "M8[s]"), ("inner", [("took", "m8[ms]")])])
 def test_the_mark_and_the_units_of_times_keep_their_form():
     with sb.hdf5.File("f.h5", "w") as file:
         file.create_table("/t", DTYPE)
+    assert b"sourcebook 1: chunk size is free\0" in Path("f.h5").read_bytes()
     assert Path("f.h5").read_bytes()[72:84] == bytes(8) + b"SbW1"
     with h5py.File("f.h5") as file:
         assert file["t"].attrs["SOURCEBOOK_TIMES"].decode() == TIMES

@@ -109,6 +109,10 @@ SCENARIOS = {
             ("append", "/t", rows(0, 90)),
         ],
     ),
+    "a first chunk that is outgrown": (
+        [create("/t", "table", NO_ROWS)],
+        [("append", "/t", rows(0, 135)), *singly("/t", 135, 138), ("append", "/t", rows(0, 4400))],
+    ),
     "the first split": ([table(1), ("append", "/t", rows(0, 62))], singly("/t", 62, 67)),
     "a split of two levels": (
         [table(1), ("append", "/t", rows(0, 4095))],

@@ -54,6 +54,22 @@ def test_readers_keep_the_rows_that_they_saw_on_opening(compression):
     assert np.array_equal(read(unread), rows(0, 150))
 
 
+def test_readers_keep_their_rows_when_a_short_table_outgrows_its_first_chunk():
+    with sb.hdf5.File("f.h5", "w") as file:
+        file.create_table("/t", ROW).append(rows(0, 5))
+    assert Path("f.h5").stat().st_size < 10_000
+    with sb.hdf5.File("f.h5", "a") as file:
+        file["/t"].append(rows(5, 6))
+        with pytables("f.h5") as theirs:
+            early, source = theirs.root.t, sb.open("f.h5")
+            file["/t"].append(rows(6, 9000))
+            file.create_array("/a", np.ones(200))
+            assert np.array_equal(early, rows(0, 6)) and np.array_equal(read(source), rows(0, 6))
+    with pytables("f.h5") as theirs:
+        assert theirs.root.t.chunkshape == (65536 // ROW.itemsize,)
+        assert np.array_equal(theirs.root.t, rows(0, 9000))
+
+
 def test_libhdf5_keeps_the_children_that_it_saw():
     with sb.hdf5.File("f.h5", "w") as file:
         names = [f"n{number * 37 % 101}" for number in range(100)]

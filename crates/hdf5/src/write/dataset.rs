@@ -15,7 +15,7 @@ use super::format::chunk_tree::ChunkTree;
 use super::format::global_heap::{Collection, REFERENCE_SIZE};
 use super::format::header::{Header, kind};
 use super::format::{attribute, cannot_extend, count, damaged, dataspace, number, part, types};
-use super::{Attribute, Values, times};
+use super::{Attribute, Values, first_chunk, times};
 use crate::codec::Decoder;
 
 /// When libhdf5 rewrites a chunk and it comes out at the same size, it keeps the old note of skipped
@@ -162,6 +162,10 @@ impl Dataset {
                 )?;
             }
             _ => {
+                let spans_rows = axis == 0 && self.chunks.shape[1..].iter().eq(&self.shape[1..]);
+                if spans_rows {
+                    first_chunk::fit(disk, header, &mut self.chunks, length, added)?;
+                }
                 let mut region =
                     Region { origin: vec![0; self.shape.len()], shape: self.shape.clone(), bytes };
                 (region.origin[axis], region.shape[axis]) = (length, added);
@@ -173,7 +177,6 @@ impl Dataset {
                         self.unsealed.pop_first();
                     }
                 }
-                let spans_rows = axis == 0 && self.chunks.shape[1..].iter().eq(&self.shape[1..]);
                 self.open_chunk =
                     open.filter(|_| spans_rows).map(|chunk| (chunk.origin[0], chunk.address));
             }

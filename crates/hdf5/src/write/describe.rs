@@ -6,11 +6,9 @@ use sourcebook_core::{DType, Error, ErrorKind, Result};
 use super::format::global_heap::REFERENCE_SIZE;
 use super::format::header::{Message, kind};
 use super::format::{Put, UNDEFINED, attribute, types};
-use super::{Options, filters, times};
+use super::{Options, filters, first_chunk, times};
 
-const CHUNK_BYTES: usize = 64 << 10;
-/// Each row of a VLArray takes only a reference in its chunk.
-const REFERENCES_IN_CHUNK: usize = 1024;
+pub(super) const CHUNK_BYTES: usize = 64 << 10;
 /// A row larger than this is spread over several chunks.
 const MAX_ROW_CHUNK_BYTES: usize = 1 << 20;
 pub(super) const MAX_CHUNK_BYTES: usize = 1 << 30;
@@ -105,7 +103,7 @@ pub(super) fn vlarray(dtype: &DType, options: &Options) -> Result<Vec<Message>> 
     };
     let (datatype, space) = (types::sequence_of(item)?, types::dataspace(&[0], Some(0))?);
     let mut messages = dataset(VLARRAY, &options.title, item, datatype, space)?;
-    let chunk = options.chunk_shape.clone().unwrap_or_else(|| vec![REFERENCES_IN_CHUNK]);
+    let chunk = options.chunk_shape.clone().unwrap_or_else(|| vec![CHUNK_BYTES / REFERENCE_SIZE]);
     messages.extend(chunking(chunk, (&[0], Some(0)), REFERENCE_SIZE, options)?);
     messages.extend(flavor.map(|flavor| attribute::text("PSEUDOATOM", flavor)).transpose()?);
     Ok(messages)
@@ -139,7 +137,11 @@ fn chunking(
     chunk.iter().fold(&mut layout, |layout, len| layout.count(*len, 4)).count(size, 4);
     let filters = options.compression.map(|own| filters::message(own, size, bytes)).transpose()?;
     let filters = filters.flatten().map(|filters| Message::new(kind::FILTERS, filters));
-    Ok([Message::new(kind::LAYOUT, layout)].into_iter().chain(filters))
+    let is_free = options.chunk_shape.is_none() && filters.is_none() && axis == Some(0);
+    Ok([Message::new(kind::LAYOUT, layout)]
+        .into_iter()
+        .chain(filters)
+        .chain(is_free.then(first_chunk::permission)))
 }
 
 /// Whole rows where they are small, and otherwise consecutive parts of one.

@@ -28,6 +28,7 @@ mod disk;
 mod element;
 mod file;
 mod filters;
+mod first_chunk;
 mod format;
 mod index;
 mod leaves;

@@ -145,12 +145,12 @@ impl Disk {
         self.write(address, bytes).map(|()| address)
     }
 
-    /// Space that reads as zeros. New space takes no room on the disk until it is written.
+    /// Space that reads as zeros. Past a page, new space takes no room on the disk until it is written.
     pub(super) fn allocate_zeros(&mut self, len: usize) -> Result<u64> {
         let fresh = self.used;
         self.write_back_to(fresh);
         let address = self.allocate(len, |address| address.next_multiple_of(8))?;
-        if address < fresh {
+        if address < fresh || len <= PAGE as usize {
             self.write(address, &vec![0; len])?;
         }
         Ok(address)

@@ -81,6 +81,29 @@ impl ChunkTree<'_> {
         Ok(())
     }
 
+    /// Changes the chunks' length on the first axis, with a new tree of at most one chunk, by one write.
+    pub(in crate::write) fn start_over(
+        &mut self,
+        disk: &mut Disk,
+        rows: usize,
+        only: Option<&Chunk>,
+    ) -> Result<()> {
+        let chunk_shape = &[&[rows], &self.chunk_shape[1..]].concat();
+        let new = ChunkTree { header: self.header, chunk_shape };
+        let root = only.map_or(Ok(UNDEFINED), |chunk| new.first_leaf(disk, chunk))?;
+        self.header.patch(disk, kind::LAYOUT, ROOT_AT, Vec::new().address(root).count(rows, 4))
+    }
+
+    fn first_leaf(&self, disk: &mut Disk, chunk: &Chunk) -> Result<u64> {
+        let mut body = chunk.key();
+        body.address(chunk.address).bytes(&self.bound_after(&chunk.origin));
+        // Most trees stay small, and two whole nodes do not fit a page.
+        let image = self.tree().image(0, [UNDEFINED; 2], &body);
+        let root = disk.allocate_starting_in_page(image.len(), 4 * body.len())?;
+        disk.write(root, &image)?;
+        Ok(root)
+    }
+
     /// Replaces a chunk, for a caller that is alone with the file.
     pub(in crate::write) fn replace(&mut self, disk: &mut Disk, chunk: &Chunk) -> Result<()> {
         self.change(disk, self.descend(disk, &chunk.origin)?, chunk, true)
@@ -90,12 +113,7 @@ impl ChunkTree<'_> {
     /// that a reader may know of.
     fn append(&mut self, disk: &mut Disk, mut path: Vec<Node>, chunks: &[Chunk]) -> Result<usize> {
         let Some(leaf) = path.last_mut() else {
-            let mut body = chunks[0].key();
-            body.address(chunks[0].address).bytes(&self.bound_after(&chunks[0].origin));
-            // Most trees stay small, and two whole nodes do not fit a page.
-            let image = self.tree().image(0, [UNDEFINED; 2], &body);
-            let root = disk.allocate_starting_in_page(image.len(), 4 * body.len())?;
-            disk.write(root, &image)?;
+            let root = self.first_leaf(disk, &chunks[0])?;
             return set_root(self.header, disk, root).map(|()| 1);
         };
         let appends = compare(leaf.key(leaf.len()), &chunks[0].origin).is_ge();
