@@ -64,10 +64,10 @@ def test_readers_keep_their_rows_when_a_short_table_outgrows_its_first_chunk():
             early, source = theirs.root.t, sb.open("f.h5")
             file["/t"].append(rows(6, 9000))
             file.create_array("/a", np.ones(200))
-            assert np.array_equal(early, rows(0, 6)) and np.array_equal(read(source), rows(0, 6))
+            assert np.array_equal(early[:], rows(0, 6)) and np.array_equal(read(source), rows(0, 6))
     with pytables("f.h5") as theirs:
         assert theirs.root.t.chunkshape == (65536 // ROW.itemsize,)
-        assert np.array_equal(theirs.root.t, rows(0, 9000))
+        assert np.array_equal(theirs.root.t[:], rows(0, 9000))
 
 
 def test_libhdf5_keeps_the_children_that_it_saw():
