@@ -129,9 +129,8 @@ def measure_nodes(path: Path) -> None:
 
 
 def measure_leaks(folder: Path) -> None:
-    print(
-        "\n| Round 2 to 100 | Resident, writing | Resident, reading | Descriptors |\n|---|---|---|---|"
-    )
+    print("\n| Round 2 to 100 | Resident, writing | Resident, reading | Descriptors |")
+    print("|---|---|---|---|")
     for kind in nodes.KINDS:
         command = [sys.executable, nodes.__file__, "--kinds", kind, "--rounds", "100"]
         lines = subprocess.check_output(command, text=True, cwd=folder).splitlines()

@@ -124,7 +124,7 @@ def _unchanged(array: NDArray[Any], result: NDArray[Any]) -> NDArray[Any]:
 
 
 def records(rows: Any, dtype: DType) -> NDArray[Any]:
-    """From records, a data frame, a mapping of columns or values, or one or more tuples or mappings."""
+    """From records, a data frame, a mapping of columns, or one or more tuples or mappings."""
     names = dtype.names or ()
     if isinstance(rows, np.ndarray | np.void) and rows.dtype.names:
         rows = as_array(rows)
