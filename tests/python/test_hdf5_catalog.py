@@ -21,6 +21,9 @@ def test_a_group_of_many_links(options):
     with h5py.File("a.h5", "w", **options) as file:
         for number, name in enumerate(names):
             file[name] = file[names[number % 5]] if number >= 5 else number
+    assert [sb.open("a.h5", key=name).read() for name in names[::61]] == [
+        n % 5 for n in range(0, 2500, 61)
+    ]
     catalog = sb.open_catalog("a.h5")
     assert list(catalog) == names
     assert [catalog[name].read() for name in names[::499]] == [n % 5 for n in range(0, 2500, 499)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plugin::{c_strides, checked_partition};
+use crate::plugin::{Predicate, c_strides, checked_partition};
 use crate::{Array, Block, Data, Error, ErrorKind, Result, Selection, Source, Table};
 
 const READER_THREADS: usize = 4;
@@ -14,6 +14,7 @@ const RANDOM_RANGES: usize = 24;
 /// - Partitions, read backwards and from several threads at once, join to the whole read.
 /// - Streams join to the whole read.
 /// - Any selection of rows and columns equals the same slice of the whole.
+/// - A condition on a column of numbers keeps the rows that it keeps of the whole.
 /// - A partition out of range and an unknown column are errors, and so is a read after closing.
 ///
 /// The source is read many times over, so keep it small. It is closed at the end.
@@ -24,6 +25,7 @@ pub fn check(source: &Source) -> Result<()> {
     check_blocks("the stream of partitions", source.partitions(), &whole)?;
     check_blocks("the stream", source.stream(&Selection::all())?, &whole)?;
     check_selections(source, &whole)?;
+    check_conditions(source, &whole)?;
     check_elements(source, &whole)?;
     check_refusals(source)
 }
@@ -128,6 +130,35 @@ fn check_selections(source: &Source, whole: &Data) -> Result<()> {
         let same = is_slice(&found, whole, rows, columns.as_deref())?;
         ensure(same, format!("{selection:?} differs from that slice of the whole"))?;
         check_blocks(&format!("the stream of {selection:?}"), source.stream(&selection)?, &found)?;
+    }
+    Ok(())
+}
+
+fn check_conditions(source: &Source, whole: &Data) -> Result<()> {
+    let Data::Table(whole) = whole else { return Ok(()) };
+    let fields = whole.schema().fields().iter();
+    let numbers =
+        fields.filter(|field| field.data_type().is_integer() || field.data_type().is_floating());
+    let names = numbers.map(|field| field.name()).filter(|name| !name.contains('`')).take(2);
+    for condition in names.flat_map(|name| [format!("`{name}` > 0"), format!("1 <= `{name}` < 4")])
+    {
+        let (predicate, mut kept) = (Predicate::new(&condition, whole.schema())?, Vec::new());
+        for batch in whole.batches() {
+            let matches = predicate
+                .evaluate(batch.project(predicate.columns())?.columns(), batch.num_rows())?;
+            kept.push(arrow_select::filter::filter_record_batch(batch, &matches)?);
+        }
+        let expected = Data::from(Table::new(whole.schema().clone(), kept)?);
+        let selection = Selection::all().filter(&condition);
+        ensure(
+            source.read_selection(&selection)? == expected,
+            format!("where {condition} keeps other rows than of the whole"),
+        )?;
+        check_blocks(
+            &format!("the stream where {condition}"),
+            source.stream(&selection)?,
+            &expected,
+        )?;
     }
     Ok(())
 }

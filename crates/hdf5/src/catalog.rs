@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock, Weak};
 
 use sourcebook_core::plugin::CatalogProvider;
 use sourcebook_core::plugin::storage::{Object, PerProcess, Storage};
-use sourcebook_core::{Entry, Error, ErrorKind, Mapping, Result, SourceConfig};
+use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
 
 use crate::format::File;
-use crate::tree::{Node, Place, join, normalize};
+use crate::tree::{Node, Place, is_passing, join, normalize};
 
 /// The files that are open as catalogs. An entry is opened from its configuration alone, and finds
 /// here what its catalog has already learnt.
@@ -62,11 +62,6 @@ pub(crate) fn members(group: &Place) -> Result<Vec<(String, Result<Node>)>> {
         Some(at) => all.swap_remove(at).1.map(|_| all),
         None => Ok(all),
     }
-}
-
-/// Whether a fault lies with the moment and not with the node.
-pub(crate) fn is_passing(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Changed | ErrorKind::Io)
 }
 
 pub(crate) struct Group {

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use sourcebook_core::plugin::copy_strided;
-
 use crate::codec::shuffle::weave;
 
 /// Where more than one row in this many is picked, it is faster to take them all first.
@@ -43,8 +41,15 @@ impl<'a> Rows<'a> {
             return;
         }
         let Some(block_rows) = self.block_rows else {
-            let from = &self.bytes[row * self.row_bytes + cell.start..];
-            return copy_strided(&[self.len()], width, (from, &[self.row_bytes]), (out, &[width]));
+            let rows = &self.bytes[row * self.row_bytes..self.range.end * self.row_bytes];
+            return match width {
+                _ if width == self.row_bytes => out.copy_from_slice(rows),
+                1 => copy_cells::<1>(rows, self.row_bytes, cell, out),
+                2 => copy_cells::<2>(rows, self.row_bytes, cell, out),
+                4 => copy_cells::<4>(rows, self.row_bytes, cell, out),
+                8 => copy_cells::<8>(rows, self.row_bytes, cell, out),
+                _ => copy_cells::<0>(rows, self.row_bytes, cell, out),
+            };
         };
         while row < self.range.end {
             let (planes, stride) = self.planes(block_rows, row, cell.start);
@@ -92,7 +97,21 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// A constant width turns each copy into one move.
+/// A constant width turns each copy into one move, and four rows at a time share the loop's cost.
+fn copy_cells<const WIDTH: usize>(rows: &[u8], stride: usize, cell: Range<usize>, out: &mut [u8]) {
+    let width = if WIDTH == 0 { cell.len() } else { WIDTH };
+    let (fours, rest) = rows.split_at(rows.len() - rows.len() % (4 * stride));
+    let (out, out_rest) = out.split_at_mut(fours.len() / stride * width);
+    for (four, out) in fours.chunks_exact(4 * stride).zip(out.chunks_exact_mut(4 * width)) {
+        for at in 0..4 {
+            out[at * width..][..width].copy_from_slice(&four[at * stride + cell.start..][..width]);
+        }
+    }
+    for (row, out) in rest.chunks_exact(stride).zip(out_rest.chunks_exact_mut(width)) {
+        out.copy_from_slice(&row[cell.clone()]);
+    }
+}
+
 fn pick_cells<const WIDTH: usize>(
     from: &[u8],
     stride: usize,

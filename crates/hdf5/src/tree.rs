@@ -1,9 +1,11 @@
 //! Nodes, and the paths and links that lead to them.
 
+use std::sync::Arc;
+
 use sourcebook_core::plugin::storage::{Location, Object, Storage};
 use sourcebook_core::{Error, ErrorKind, Result};
 
-use crate::format::{Attribute, File, Header, Link};
+use crate::format::{Attribute, File, Header, Link, Parsed};
 
 /// How many soft and external links one path may pass through.
 const MAX_LINKS: usize = 32;
@@ -16,8 +18,8 @@ const RENAMED_VARIABLE: &str = "_nc4_non_coord_";
 pub(crate) struct Node {
     pub(crate) file: File,
     pub(crate) address: u64,
-    pub(crate) header: Header,
-    pub(crate) attributes: Vec<Attribute>,
+    pub(crate) header: Arc<Header>,
+    pub(crate) attributes: Arc<[Attribute]>,
     storage: Storage,
 }
 
@@ -32,6 +34,11 @@ pub(crate) fn normalize(key: &str) -> String {
 
 pub(crate) fn join(group: &str, name: &str) -> String {
     normalize(&format!("{group}/{name}"))
+}
+
+/// Whether a fault lies with the moment and not with the node.
+pub(crate) fn is_passing(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Changed | ErrorKind::Io)
 }
 
 /// A node whose header has not been read.
@@ -66,7 +73,11 @@ impl Place {
     }
 
     pub(crate) fn open(&self) -> Result<Node> {
-        self.with_header(self.address, self.file.header(self.address)?)
+        let parsed = match self.file.kept(self.address) {
+            Some(parsed) => parsed,
+            None => self.parse(self.file.header(self.address)?)?,
+        };
+        Ok(self.node(self.address, parsed))
     }
 
     /// Where a path leads from here, or `None` if a name in it is unknown.
@@ -90,7 +101,10 @@ impl Place {
         let open = |((name, link), header): ((&String, &Link), Option<(u64, Result<Header>)>)| {
             let node = match header {
                 Some((address, header)) => {
-                    header.and_then(|header| self.with_header(address, header))
+                    header.and_then(|header| self.parse(header)).map(|parsed| {
+                        self.file.keep(address, parsed.clone());
+                        self.node(address, parsed)
+                    })
                 }
                 None => self.follow(link, &mut 0).and_then(|place| place.open()),
             };
@@ -103,22 +117,28 @@ impl Place {
         Ok(crate::each(self.file.object(), with_header, open)?.into_iter().flatten().collect())
     }
 
-    fn with_header(&self, address: u64, header: Header) -> Result<Node> {
-        let attributes = self.file.attributes(&header)?;
-        Ok(Node {
-            file: self.file.clone(),
-            address,
-            header,
-            attributes,
-            storage: self.storage.clone(),
-        })
+    fn parse(&self, header: Header) -> Result<Parsed> {
+        // A dataset's meaning may hang on its attributes. What a group holds reads without them.
+        let attributes = match self.file.attributes(&header) {
+            Err(error) if header.is_group() && !is_passing(&error) => Vec::new(),
+            other => other?,
+        };
+        Ok((header.into(), attributes.into()))
+    }
+
+    fn node(&self, address: u64, (header, attributes): Parsed) -> Node {
+        Node { file: self.file.clone(), address, header, attributes, storage: self.storage.clone() }
     }
 
     fn walk(&self, path: &str, followed: &mut usize) -> Result<Option<Self>> {
         let mut place = self.clone();
         for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
+            if let Some(link) = place.file.search(place.address, name)? {
+                place = place.follow(&link, followed)?;
+                continue;
+            }
             let Some(links) = place.file.links(place.address)? else { return Ok(None) };
-            let Some(link) = links.get(&format!("{RENAMED_VARIABLE}{name}")).or(links.get(name))
+            let Some(link) = links.get(&[RENAMED_VARIABLE, name].concat()).or(links.get(name))
             else {
                 return Ok(None);
             };

@@ -92,18 +92,21 @@ impl ColumnBuffers {
 
 /// Moves strings of `width` bytes together, notes where each ends, and gives where the last one does.
 fn remove_padding(values: &mut [u8], width: usize, offsets: &mut [i32]) -> usize {
-    let mut end = 0;
-    for (index, offset) in offsets[1..].iter_mut().enumerate() {
-        let start = index * width;
-        let word = values[start..].first_chunk().copied().filter(|_| width == 8);
-        if let Some(word) = word {
-            values[end..end + 8].copy_from_slice(&word);
+    let (mut end, ends) = (0, offsets[1..].iter_mut().zip((0..).step_by(width)));
+    if width == 8 {
+        // One word, whose leading zeros are the padding.
+        for (offset, start) in ends {
+            let word: [u8; 8] = bytemuck::pod_read_unaligned(&values[start..][..8]);
+            values[end..][..8].copy_from_slice(&word);
             end += 8 - u64::from_le_bytes(word).leading_zeros() as usize / 8;
-        } else {
-            let len = unpadded(&values[start..start + width]).len();
-            values.copy_within(start..start + len, end);
-            end += len;
+            *offset = end as i32;
         }
+        return end;
+    }
+    for (offset, start) in ends {
+        let len = unpadded(&values[start..][..width]).len();
+        values.copy_within(start..start + len, end);
+        end += len;
         *offset = end as i32;
     }
     end

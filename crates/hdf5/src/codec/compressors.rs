@@ -80,9 +80,11 @@ impl Contexts {
                 let len = self.zstd.get_or_insert_default().decompress_to_buffer(input, out);
                 len.map_err(|error| Fault::of(error.to_string().contains("too small")))
             }
-            Compressor::Lz4 => lz4_flex::block::decompress_into(input, out).map_err(|error| {
-                Fault::of(matches!(error, lz4_flex::block::DecompressError::OutputTooSmall { .. }))
-            }),
+            // `lz4_flex` takes nine times as long over the runs that shuffling makes.
+            Compressor::Lz4 => i32::try_from(out.len())
+                .ok()
+                .and_then(|room| lz4::block::decompress_to_buffer(input, Some(room), out).ok())
+                .ok_or(Fault::Damaged),
             Compressor::Snappy => snap::raw::Decoder::new()
                 .decompress(input, out)
                 .map_err(|error| Fault::of(matches!(error, snap::Error::BufferTooSmall { .. }))),

@@ -18,9 +18,10 @@ pub(crate) struct Attribute {
 }
 
 impl File {
-    /// A damaged attribute is an error, since what a node means may hang on it.
     pub(crate) fn attributes(&self, header: &Header) -> Result<Vec<Attribute>> {
-        let own = header.all(ATTRIBUTE).map(|message| self.attribute(&message.data));
+        let own = header.all(ATTRIBUTE).map(|message| {
+            self.attribute(&self.resolve(&message.data, message.is_shared(), ATTRIBUTE)?)
+        });
         let mut found = own.collect::<Result<Vec<_>>>()?;
         if let Some(info) = header.find(ATTRIBUTE_INFO) {
             let mut cursor = self.cursor(&info.data, WHAT);

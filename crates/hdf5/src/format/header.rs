@@ -40,6 +40,12 @@ pub(crate) struct Message {
     pub(crate) data: Vec<u8>,
 }
 
+impl Message {
+    pub(super) fn is_shared(&self) -> bool {
+        self.flags & IS_SHARED != 0
+    }
+}
+
 impl Header {
     pub(crate) fn all(&self, kind: u16) -> impl Iterator<Item = &Message> {
         self.messages.iter().filter(move |message| message.kind == kind)
@@ -114,9 +120,7 @@ impl File {
         header: &'h Header,
         kind: u16,
     ) -> Result<Option<Cow<'h, [u8]>>> {
-        let resolve = |message: &'h Message| {
-            self.resolve(&message.data, message.flags & IS_SHARED != 0, kind)
-        };
+        let resolve = |message: &'h Message| self.resolve(&message.data, message.is_shared(), kind);
         header.find(kind).map(resolve).transpose()
     }
 
@@ -138,7 +142,7 @@ impl File {
             _ => return Err(cursor.damaged()),
         }
         let mut messages = self.header(cursor.address()?)?.messages.into_iter();
-        let found = messages.find(|message| message.kind == kind && message.flags & IS_SHARED == 0);
+        let found = messages.find(|message| message.kind == kind && !message.is_shared());
         found.map(|message| message.data.into()).ok_or_else(|| cursor.damaged())
     }
 }

@@ -1,18 +1,15 @@
 //! A group's links, in any of the three ways that they are stored.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sourcebook_core::{Error, Result};
+use sourcebook_core::Result;
 
-use super::btree1::Tree;
-use super::cursor::damaged;
 use super::header::{LINK, LINK_INFO, SYMBOL_TABLE};
+use super::symbols::SymbolTable;
 use super::{File, name_of};
 
-const WHAT: &str = "list of links";
-/// The entries of a symbol table node, unless the file was made with other settings.
-const USUAL_SYMBOLS: usize = 8;
+pub(super) const WHAT: &str = "list of links";
 
 pub(crate) type Links = BTreeMap<String, Link>;
 
@@ -39,8 +36,7 @@ impl File {
             return Ok(None);
         }
         if let Some(table) = header.find(SYMBOL_TABLE) {
-            let mut cursor = self.cursor(&table.data, WHAT);
-            links = self.symbols(cursor.address()?, cursor.address()?)?;
+            links = SymbolTable::open(self, &table.data)?.links()?;
         }
         let mut dense = Vec::new();
         if let Some(info) = header.find(LINK_INFO) {
@@ -58,6 +54,16 @@ impl File {
         let links = Arc::new(links);
         self.known.groups.lock().insert(address, links.clone());
         Ok(Some(links))
+    }
+
+    /// A link of a group that has not been listed, if its form finds one faster than it lists them all.
+    pub(crate) fn search(&self, address: u64, name: &str) -> Result<Option<Link>> {
+        if self.known.groups.lock().contains_key(&address) {
+            return Ok(None);
+        }
+        let header = self.header(address)?;
+        let Some(table) = header.find(SYMBOL_TABLE) else { return Ok(None) };
+        SymbolTable::open(self, &table.data)?.search(name.as_bytes())
     }
 
     fn link(&self, message: &[u8]) -> Result<(String, Link)> {
@@ -82,56 +88,5 @@ impl File {
             _ => Link::Foreign,
         };
         Ok((name, link))
-    }
-
-    /// The oldest form: a B-tree of entries whose names lie in a local heap.
-    fn symbols(&self, root: u64, heap: u64) -> Result<Links> {
-        let (widths, mut nodes, mut seen) = (self.widths(), Vec::new(), HashSet::new());
-        let start = self.fetch([(heap, 32), (root, 1)])?;
-        let mut cursor = self.cursor(&start[0], WHAT);
-        cursor.expect(b"HEAP\0")?;
-        cursor.skip(3)?;
-        let (heap_bytes, _, heap) = (cursor.length()?, cursor.length()?, cursor.address()?);
-
-        let tree = Tree { kind: 0, key_bytes: widths.length, fanout: 32, what: WHAT };
-        tree.visit(self, root, |_, node| {
-            nodes.push(node);
-            if seen.insert(node) { Ok(()) } else { Err(damaged(WHAT)) }
-        })?;
-        let entry_bytes = widths.length + widths.address + 24;
-        let spans = |count: usize| nodes.iter().map(move |node| (*node, 8 + count * entry_bytes));
-        let mut blocks = self.fetch(spans(USUAL_SYMBOLS).chain([(heap, heap_bytes)]))?;
-        let names = blocks.pop().unwrap_or_default();
-        let open = |block| {
-            let mut cursor = self.cursor(block, WHAT);
-            cursor.expect(b"SNOD\x01")?;
-            cursor.skip(1)?;
-            Ok::<_, Error>((cursor.size(2)?, cursor))
-        };
-        let most = blocks
-            .iter()
-            .try_fold(0, |most, block| open(block).map(|(count, _)| count.max(most)))?;
-        let larger = (most > USUAL_SYMBOLS).then(|| self.fetch(spans(most))).transpose()?;
-
-        let (mut links, mut room) = (Links::new(), names.len());
-        let mut name = |offset: usize| {
-            let name = self.cursor(names.get(offset..).unwrap_or_default(), WHAT).terminated()?;
-            room = room.checked_sub(name.len()).ok_or_else(|| damaged(WHAT))?;
-            Ok::<_, Error>(name_of(name))
-        };
-        for block in larger.as_ref().unwrap_or(&blocks) {
-            let (count, mut cursor) = open(block)?;
-            for _ in 0..count {
-                let (own, address) = (name(cursor.length()?)?, cursor.number(widths.address)?);
-                let (is_soft, _, target) =
-                    (cursor.number(4)? == 2, cursor.skip(4)?, cursor.size(4)?);
-                cursor.skip(12)?;
-                links.insert(
-                    own,
-                    if is_soft { Link::Soft(name(target)?) } else { Link::Hard(address) },
-                );
-            }
-        }
-        Ok(links)
     }
 }

@@ -15,6 +15,7 @@ pub(crate) mod header;
 mod links;
 mod node;
 mod pages;
+mod symbols;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -35,6 +36,7 @@ use self::pages::Pages;
 
 pub(crate) const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 const SUPERBLOCK_BYTES: u64 = 128;
+const MAX_KEPT_NODES: usize = 10_000;
 const SMALL_DATA_BYTES: usize = 4096;
 /// The children of a node of a chunk B-tree, unless the superblock says otherwise.
 const DEFAULT_CHUNK_FANOUT: usize = 64;
@@ -45,6 +47,9 @@ pub(crate) struct File {
     object: Object,
     known: Arc<Known>,
 }
+
+/// A node's header and attributes.
+pub(crate) type Parsed = (Arc<Header>, Arc<[Attribute]>);
 
 /// What has been learnt of one version of a file.
 pub(crate) struct Known {
@@ -57,6 +62,8 @@ pub(crate) struct Known {
     chunk_fanout: usize,
     pages: Pages,
     groups: PerProcess<HashMap<u64, Arc<Links>>>,
+    /// The nodes that have been listed, which are likely to be opened next.
+    listed: PerProcess<HashMap<u64, Parsed>>,
 }
 
 impl File {
@@ -93,6 +100,17 @@ impl File {
             Err(cut) if error.kind() == ErrorKind::InvalidData => cut.into(),
             _ => error,
         }
+    }
+
+    pub(crate) fn keep(&self, address: u64, node: Parsed) {
+        let mut listed = self.known.listed.lock();
+        if listed.len() < MAX_KEPT_NODES {
+            listed.insert(address, node);
+        }
+    }
+
+    pub(crate) fn kept(&self, address: u64) -> Option<Parsed> {
+        self.known.listed.lock().get(&address).cloned()
     }
 
     /// Where an address lies in the file.
@@ -167,6 +185,7 @@ impl Known {
             },
             pages: Pages::default(),
             groups: PerProcess::default(),
+            listed: PerProcess::default(),
         })
     }
 }

@@ -13,9 +13,8 @@ use sourcebook_core::plugin::storage::PerProcess;
 use sourcebook_core::plugin::{Interval, Predicate};
 
 use self::column::ColumnIndex;
-use crate::catalog::is_passing;
 use crate::frame::{Cell, Frame};
-use crate::tree::{Place, join};
+use crate::tree::{Place, is_passing, join};
 
 /// The indexes of one table, each opened by the first query that asks for it.
 pub(crate) struct Indexes {

@@ -64,7 +64,8 @@ def restore(frame: Any, arrow: Any) -> Any:
 
 
 def _hints(described: Any) -> dict[str, Any]:
-    return dict(json.loads((described.metadata or {}).get(_KEY.encode(), "{}")))
+    text = (described.metadata or {}).get(_KEY.encode())
+    return dict(json.loads(text)) if text else {}
 
 
 def _literal(text: str) -> Any:

@@ -1,0 +1,140 @@
+//! The oldest form of a group: a B-tree of entries whose names lie in a local heap.
+
+use std::collections::HashSet;
+
+use sourcebook_core::Result;
+
+use super::btree1::Tree;
+use super::cursor::{Cursor, damaged};
+use super::links::WHAT;
+use super::{File, Link, Links, name_of};
+
+// The most in a node of the tree and in a leaf, unless the file was made with other settings.
+const USUAL_CHILDREN: usize = 32;
+const USUAL_ENTRIES: usize = 8;
+
+pub(super) struct SymbolTable<'f> {
+    file: &'f File,
+    root: u64,
+    names: Vec<u8>,
+}
+
+impl<'f> SymbolTable<'f> {
+    pub(super) fn open(file: &'f File, message: &[u8]) -> Result<Self> {
+        let mut cursor = file.cursor(message, WHAT);
+        let (root, heap) = (cursor.address()?, cursor.address()?);
+        // The tree's root is needed next, and may as well share the round trip.
+        let start = file.fetch([(heap, 32), (root, 1)])?;
+        let mut cursor = file.cursor(&start[0], WHAT);
+        cursor.expect(b"HEAP\0")?;
+        cursor.skip(3)?;
+        let (len, _, address) = (cursor.length()?, cursor.length()?, cursor.address()?);
+        Ok(Self { file, root, names: file.fetch_one(address, len)? })
+    }
+
+    pub(super) fn links(&self) -> Result<Links> {
+        let (mut leaves, mut seen) = (Vec::new(), HashSet::new());
+        let tree = Tree {
+            kind: 0,
+            key_bytes: self.file.widths().length,
+            fanout: USUAL_CHILDREN,
+            what: WHAT,
+        };
+        tree.visit(self.file, self.root, |_, leaf| {
+            leaves.push(leaf);
+            if seen.insert(leaf) { Ok(()) } else { Err(damaged(WHAT)) }
+        })?;
+        let (mut links, mut room) = (Links::new(), self.names.len());
+        self.visit_entries(&leaves, |name, link| {
+            let target = if let Link::Soft(path) = &link { path.len() / 2 } else { 0 };
+            room = room.checked_sub(name.len() + target).ok_or_else(|| damaged(WHAT))?;
+            links.insert(name_of(name), link);
+            Ok(())
+        })?;
+        Ok(links)
+    }
+
+    /// Goes down by the keys, each of which is the last name below a child. `None` proves nothing.
+    pub(super) fn search(&self, name: &[u8]) -> Result<Option<Link>> {
+        let (widths, mut address, mut above) = (self.file.widths(), self.root, 256);
+        while above > 0 {
+            let node = self
+                .file
+                .fetch_one(address, 32 + USUAL_CHILDREN * (widths.length + widths.address))?;
+            let mut cursor = self.file.cursor(&node, WHAT);
+            cursor.expect(b"TREE\0")?;
+            let (height, children) = (cursor.size(1)?, cursor.size(2)?);
+            cursor.ensure(height < above)?;
+            cursor.skip(2 * widths.address + widths.length)?;
+            let mut found = None;
+            for _ in 0..children.min(USUAL_CHILDREN) {
+                let child = cursor.address()?;
+                if name <= self.name(cursor.length()?)? {
+                    found = Some(child);
+                    break;
+                }
+            }
+            let Some(child) = found else { return Ok(None) };
+            (address, above) = (child, height);
+        }
+        let mut found = None;
+        self.visit_entries(&[address], |own, link| {
+            found = found.take().or((own == name).then_some(link));
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    fn name(&self, offset: usize) -> Result<&[u8]> {
+        self.file.cursor(self.names.get(offset..).unwrap_or_default(), WHAT).terminated()
+    }
+
+    /// A leaf's number of entries, and the way to them.
+    fn leaf<'a>(&self, bytes: &'a [u8]) -> Result<(usize, Cursor<'a>)> {
+        let mut cursor = self.file.cursor(bytes, WHAT);
+        cursor.expect(b"SNOD\x01")?;
+        cursor.skip(1)?;
+        Ok((cursor.size(2)?, cursor))
+    }
+
+    fn visit_entries(
+        &self,
+        leaves: &[u64],
+        mut visit: impl FnMut(&[u8], Link) -> Result<()>,
+    ) -> Result<()> {
+        let widths = self.file.widths();
+        let fetch = |count: usize| {
+            self.file.fetch(
+                leaves
+                    .iter()
+                    .map(|leaf| (*leaf, 8 + count * (widths.length + widths.address + 24))),
+            )
+        };
+        let mut blocks = fetch(USUAL_ENTRIES)?;
+        let most = blocks
+            .iter()
+            .try_fold(0, |most, block| self.leaf(block).map(|(count, _)| count.max(most)))?;
+        if most > USUAL_ENTRIES {
+            blocks = fetch(most)?;
+        }
+        for block in &blocks {
+            let (count, mut cursor) = self.leaf(block)?;
+            for _ in 0..count {
+                let (name, address) =
+                    (self.name(cursor.length()?)?, cursor.number(widths.address)?);
+                let (is_soft, _, target) =
+                    (cursor.number(4)? == 2, cursor.skip(4)?, cursor.size(4)?);
+                cursor.skip(12)?;
+                visit(
+                    name,
+                    if is_soft {
+                        Link::Soft(name_of(self.name(target)?))
+                    } else {
+                        Link::Hard(address)
+                    },
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
