@@ -69,7 +69,7 @@ def write_files(folder: Path) -> None:
         write_table(path_of(folder, name), rows, filters)
     for kind in KINDS:
         write_table(path_of(folder, kind), rows, STORAGES["blosc:lz4"][0], kind=kind)
-    write_table(path_of(folder, "remote"), rows[:7_500_000], STORAGES["zlib + shuffle"][0])
+    write_table(path_of(folder, "remote"), rows[:8_200_000], STORAGES["zlib + shuffle"][0])
     write_table(path_of(folder, "long"), rows, STORAGES["blosc:lz4"][0], repeats=10)
     with (
         tables.open_file(path_of(folder, "arrays"), "w") as arrays,

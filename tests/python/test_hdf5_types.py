@@ -114,6 +114,7 @@ def test_labels_times_and_members_in_arrays():
     with h5py.File("a.h5", "w") as file:
         file["colours"] = np.array([[4, -2]], colours)
         file["records"] = np.array([[(1, -2)]], [("n", "i1"), ("colour", colours)])
+        file["opaque"] = np.array([5], "M8[ms]").astype(h5py.opaque_dtype("M8[ms]"))
         file["stray"] = np.array([5], colours)
         file.create_dataset("members", (4,), np.dtype(("i2", (2, 3))), chunks=(3,))[:] = members
     with tables.open_file("a.h5", "a") as file:
@@ -124,6 +125,7 @@ def test_labels_times_and_members_in_arrays():
     assert read("records").tolist() == [[(1, "green")]]
     assert_same(read("members"), members)
     assert_same(read("moments"), np.array([1_250_000, -1_500_000], "M8[us]"))
+    assert_same(read("opaque"), np.array([5], "M8[ms]"))
     assert_same(read("days"), np.array([86400], "M8[s]"))
     with pytest.raises(ValueError, match="node /stray: the value 5 is not one of its enumeration"):
         read("stray")

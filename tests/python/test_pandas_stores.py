@@ -86,6 +86,7 @@ INDEXES = {
     "words": pd.Index(["a", None, "nan"], name="a"),
     "hours": pd.date_range("2024-03-31", periods=3, freq="2h", tz="Europe/Paris", name="at"),
     "weeks": pd.date_range("2024-01-01", periods=3, freq="W-WED", unit="s"),
+    "days": pd.date_range("2024-01-01", periods=3, tz="UTC"),
     "times": DAYS,
     "spans": pd.timedelta_range("1s", periods=3, freq="ms"),
     "quarters": pd.period_range("2024", periods=3, freq="Q-NOV"),

@@ -1,7 +1,7 @@
 //! Parses datatype messages. `hdf5-reader` drops a number's bit layout and a time's byte order,
 //! without which a 12-bit integer or a bfloat16 would be read as a wrong value.
 
-use sourcebook_core::plugin::StoredType;
+use sourcebook_core::plugin::{StoredType, unpadded};
 use sourcebook_core::{DType, Error, Field, Result};
 
 use crate::encoding::Encoding;
@@ -134,9 +134,7 @@ impl Parser<'_> {
                 _ => Type::unsupported(size, "times of an unusual width"),
             },
             3 => self.string(size, flags),
-            5 => self
-                .bytes(flags & 255)
-                .map(|_| Type::new(DType::Void(size), false, Meaning::Plain))?,
+            5 => opaque(self.bytes(flags & 255)?, size),
             6 => self.compound(version, flags & 0xFFFF, size, depth)?,
             7 => Type::unsupported(size, "references"),
             8 => self.enumeration(version, flags & 0xFFFF, depth)?,
@@ -232,6 +230,15 @@ impl Parser<'_> {
             ..base
         })
     }
+}
+
+/// h5py keeps NumPy's times as opaque bytes, and names their type in the tag.
+fn opaque(tag: &[u8], size: usize) -> Type {
+    let named = name_of(unpadded(tag));
+    let time = named.strip_prefix("NUMPY:").and_then(|name| name.get(1..)?.parse().ok());
+    let time =
+        time.filter(|dtype| matches!(dtype, DType::DateTime(_) | DType::TimeDelta(_)) && size == 8);
+    Type::new(time.unwrap_or(DType::Void(size)), named.starts_with("NUMPY:>"), Meaning::Plain)
 }
 
 fn integer(size: usize, signed: bool) -> Option<DType> {

@@ -39,7 +39,7 @@ struct Opened {
 }
 
 enum Content {
-    Array(Box<Dataset>),
+    Array(Dataset),
     /// With the names of its chosen columns.
     Table(Frame, Vec<String>),
 }
@@ -68,7 +68,7 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
     for Opened { place, content, .. } in all {
         let joins = match content {
             Content::Array(dataset) => {
-                datasets.push(*dataset);
+                datasets.push(dataset);
                 frames.is_empty()
             }
             Content::Table(frame, own) => {
@@ -118,7 +118,7 @@ fn open_node(
                         "`columns` and `where` need a table, and this is an array",
                     ));
                 }
-                dataset => return Ok(Content::Array(Box::new(dataset))),
+                dataset => return Ok(Content::Array(dataset)),
             }
         };
         let is_plain_table = matches!(&frame.datasets[..], [only] if only.has_fields());

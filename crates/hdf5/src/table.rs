@@ -7,7 +7,8 @@ use sourcebook_core::arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use sourcebook_core::arrow_schema::{self, FieldRef, SchemaRef};
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{
-    DataSource, NUMPY_TYPE_KEY, Predicate, column_positions, parallel, read_partition_by_range,
+    DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, column_positions, parallel,
+    read_partition_by_range,
 };
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 
@@ -140,7 +141,11 @@ impl TableSource {
 
 /// Columns join if their types are the same. Of two widths of string, the larger holds.
 fn join(known: &mut FieldRef, other: &FieldRef, first_place: &str) -> Result<()> {
-    if known.data_type() != other.data_type() || !Hints::agree(known, other) {
+    let numbers = |field: &FieldRef| field.metadata().get(ENUM_VALUES_KEY).cloned();
+    if known.data_type() != other.data_type()
+        || !Hints::agree(known, other)
+        || numbers(known) != numbers(other)
+    {
         let (name, found, expected) = (other.name(), other.data_type(), known.data_type());
         return Err(Error::invalid_data(format!(
             "its column '{name}' of {found} does not join that of {expected} in {first_place}"

@@ -98,7 +98,7 @@ impl Place {
             self.file.headers(&Vec::from_iter(visible().filter_map(hard)))?.into_iter();
         let with_header = visible()
             .map(|link| (link, hard(link).and_then(|address| Some((address, headers.next()?)))));
-        let open = |((name, link), header): ((&String, &Link), Option<(u64, Result<Header>)>)| {
+        let open = |((name, link), header): ((&String, _), Option<(u64, Result<Header>)>)| {
             let node = match header {
                 Some((address, header)) => {
                     header.and_then(|header| self.parse(header)).map(|parsed| {

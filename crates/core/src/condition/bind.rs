@@ -12,7 +12,9 @@ use crate::{Error, ErrorKind};
 /// A longer list is searched, and a shorter one compared value by value.
 const SHORT_LIST: usize = 8;
 
-const FUNCTIONS: [(&str, fn(f64) -> f64); 18] = [
+type Function = fn(f64) -> f64;
+
+const FUNCTIONS: [(&str, Function); 18] = [
     ("sqrt", f64::sqrt),
     ("exp", f64::exp),
     ("expm1", f64::exp_m1),

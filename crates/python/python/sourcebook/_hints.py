@@ -101,7 +101,8 @@ def _index(values: Any, name: Any, freq: str | None) -> Any:
     with suppress(ValueError):
         if freq:
             index.freq = freq
-    return index
+    # pandas converts from UTC, and that drops a step of days or longer.
+    return index.tz_convert(index.tz) if getattr(index, "tz", None) else index
 
 
 def _columns(labels: list[Any], hints: dict[str, Any]) -> Any:
