@@ -60,7 +60,9 @@ def pytables_file():
                 "/", f"t{number}", np.tile(ROWS[:9], 20), filters=filters, chunkshape=100
             )
         grid = np.arange(600).reshape(20, 30)
-        file.create_carray("/", "boxes", obj=grid, filters=tables.Filters(1, "blosc2"))
+        file.create_carray(
+            "/", "boxes", obj=grid, chunkshape=(16, 20), filters=tables.Filters(1, "blosc2")
+        )
         file.create_vlarray("/", "v", tables.Int16Atom()).append([1, 2])
         file.root.v.attrs.pickled = {"a": [1, np.float32(2)]}
 
@@ -108,6 +110,7 @@ FILES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
 @pytest.mark.parametrize("make", FILES.values(), ids=FILES)
 def test_seeded_damage(make):
     make()
