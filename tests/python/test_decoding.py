@@ -44,6 +44,7 @@ FORMS = {
     "progressive CMYK": encode(SCENE.convert("CMYK"), progressive=True),
     "one pixel": encode(SCENE.resize((1, 1))),
     "stray bytes between headers": JPEG[:20] + b"\0\0\0\0\0" + JPEG[20:],
+    "stray bytes before the end": JPEG[:-2] + b"\x12" * 20 + JPEG[-2:],
     "bytes after the end": JPEG + b"trailer",
     "two pictures": encode(SCENE, "MPO", save_all=True, append_images=[scene(9, 9)]),
     **{f"PNG {mode}": encode(SCENE.convert(mode), "PNG") for mode in ["RGB", "L", "P", "1"]},
@@ -99,7 +100,7 @@ def test_other_geometries_and_normalising():
     mean, std = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
     expected = ((whole.astype("f4") / 255 - mean) / std).transpose(2, 0, 1)
     np.testing.assert_array_equal(Transform(normalize=True)(JPEG), expected, strict=True)
-    np.testing.assert_array_equal(Transform(normalize=(mean, std))(JPEG), expected)
+    np.testing.assert_array_equal(Transform(normalize=np.stack([mean, std]))(JPEG), expected)
 
 
 def test_a_training_crop_is_a_part_of_the_image_and_half_are_flipped():

@@ -56,7 +56,7 @@ class Transform:
         for name in options.keys() - TransformOptions.__annotations__.keys():
             valid = ", ".join(TransformOptions.__annotations__)
             raise WrongTypeError(f"unknown argument '{name}' (a transform takes: {valid})")
-        normalize, limit = options.get("normalize") or False, options.get("max_pixels")
+        normalize, limit = options.get("normalize"), options.get("max_pixels")
         self._options = {
             "resize": _size(options.get("resize"), "resize"),
             "crop": _size(options.get("crop"), "crop"),
@@ -65,8 +65,8 @@ class Transform:
             "ratio": _numbers(options.get("ratio"), "ratio", (2,), "two numbers"),
             "flip": _numbers(options.get("flip"), "flip", (), "a number"),
             "interpolation": str(options.get("interpolation", "bilinear")),
-            "normalize": normalize
-            if isinstance(normalize, bool)
+            "normalize": bool(normalize)
+            if isinstance(normalize, bool | np.bool_ | None)
             else _numbers(normalize, "normalize", (2, 3), "(mean, std), of three numbers each"),
             "max_pixels": None if limit is None else whole_number(limit, "max_pixels", least=1),
         }
