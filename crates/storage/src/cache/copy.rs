@@ -11,10 +11,12 @@ use crate::{Error, Location, Object, PerProcess, Result};
 /// How often a read makes its entry again, if other processes keep evicting it.
 const MAX_REMAKES: usize = 3;
 
+type Make = dyn Fn(&File) -> Result<()> + Send + Sync;
+
 struct Copy {
     cache: Cache,
     key: CacheKey,
-    make: Box<dyn Fn(&File) -> Result<()> + Send + Sync>,
+    make: Box<Make>,
     first: Object,
     later: PerProcess<Option<Object>>,
     _in_use: InUse,

@@ -129,7 +129,8 @@ pub(super) fn connect(
         || (has("tenant_id")
             && has("client_id")
             && (has("client_secret") || has("federated_token_file")));
-    if !is_complete && !(asks_machine && may_ask_machine()) {
+    let may_be_given = asks_machine && may_ask_machine();
+    if !is_complete && !may_be_given {
         return Err(Error::Denied { location: at.to_string(), reason: NO_CREDENTIALS.into() });
     }
     Ok(Cloud { asks_machine, ..Cloud::with(recipe, chosen, HINT) })
