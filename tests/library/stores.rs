@@ -28,7 +28,6 @@ async fn the_demo_reads_from_memory_within_a_runtime() {
     let remote = registry.open_catalog(&SourceConfig::path("memory://demo/demo.yaml")).unwrap();
     for entry in local.entries() {
         let source = remote.open(&entry.name).unwrap();
-        conformance::check(&source).unwrap();
         assert_eq!(source.read().unwrap(), local.open(&entry.name).unwrap().read().unwrap());
         source.snapshots().unwrap()[0].open(&registry).unwrap();
         let stream = source.stream(&Selection::all()).unwrap().into_stream();
@@ -37,6 +36,7 @@ async fn the_demo_reads_from_memory_within_a_runtime() {
             blocks.iter().map(Data::num_rows).sum::<usize>(),
             source.read().unwrap().num_rows()
         );
+        conformance::check(&source).unwrap();
     }
     let missing = registry.open(&SourceConfig::path("memory://demo/a.npy")).unwrap_err();
     assert_eq!(missing.kind(), ErrorKind::NotFound);
