@@ -226,7 +226,7 @@ def measure_memory(folder: Path, peak_resident_mib: Callable[[list[str]], float]
 
 
 def measure_hdf5_reads(
-    folder: Path, peak_resident_mib: Callable[[list[str]], float], rounds: int = 5
+    folder: Path, peak_resident_mib: Callable[[list[str]], float], rounds: int = 3
 ) -> None:
     write_files(folder)
     measure_tables(folder, rounds)
