@@ -7,7 +7,7 @@ use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
 
-use super::table::TablePlan;
+use super::table::{TablePlan, checked_rows};
 use super::{Block, PIECE_BYTES, pieces, window_bytes};
 use crate::data::memory;
 use crate::plugin::{DataSource, Partitioning, Predicate, parallel};
@@ -212,15 +212,8 @@ pub(crate) fn read_and_filter<S: DataSource + ?Sized>(
 ) -> Result<Table> {
     let all =
         source.schema().columns().ok_or_else(|| Error::internal("an array has no columns"))?;
-    let read = |rows: Range<usize>, columns: &[usize]| {
-        let table = source.read_rows(rows.clone(), columns)?;
-        if table.num_rows() != rows.len() || table.schema().fields != all.project(columns)?.fields {
-            let (count, columns) = (table.num_rows(), table.schema());
-            return Err(Error::internal(format!(
-                "for rows {rows:?} the driver gave {count} rows of [{columns}]"
-            )));
-        }
-        Ok(table)
+    let read = |rows, columns: &[usize]| {
+        checked_rows(source, rows, columns, &all.project(columns)?.fields)
     };
     let (held, size) =
         (needed(columns, predicate), |columns| source.estimate_bytes(rows.clone(), columns));

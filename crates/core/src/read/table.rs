@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use arrow_schema::SchemaRef;
+use arrow_schema::{Fields, SchemaRef};
 
 use super::uncounted::Uncounted;
 use super::{Block, PIECE_BYTES, pieces, window_bytes};
@@ -99,16 +99,8 @@ impl TablePlan {
         } else {
             share.clamp(PIECE_BYTES, MAX_PIECE_BYTES)
         };
-        parallel::map(pieces(plugin, rows, bytes), |rows| {
-            let table = plugin.read_rows(rows.clone(), &self.columns)?;
-            if table.num_rows() != rows.len() || table.schema().fields != self.output.fields {
-                let (count, columns) = (table.num_rows(), table.schema());
-                let cause =
-                    format!("for rows {rows:?} the driver gave {count} rows of [{columns}]");
-                return Err(Error::internal(cause));
-            }
-            Ok(table)
-        })
+        let read = |rows| checked_rows(plugin, rows, &self.columns, &self.output.fields);
+        parallel::map(pieces(plugin, rows, bytes), read)
     }
 
     /// Reads one more piece for each thread, and keeps the selected rows.
@@ -134,4 +126,20 @@ impl TablePlan {
         kept.retain(|table| table.num_rows() > 0);
         Ok(Some(kept))
     }
+}
+
+/// Reads rows, and fails unless the driver gives that many, with the `expected` columns.
+pub(super) fn checked_rows<S: DataSource + ?Sized>(
+    source: &S,
+    rows: Range<usize>,
+    columns: &[usize],
+    expected: &Fields,
+) -> Result<Table> {
+    let table = source.read_rows(rows.clone(), columns)?;
+    if table.num_rows() != rows.len() || table.schema().fields != *expected {
+        let (count, columns) = (table.num_rows(), table.schema());
+        let cause = format!("for rows {rows:?} the driver gave {count} rows of [{columns}]");
+        return Err(Error::internal(cause));
+    }
+    Ok(table)
 }
