@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
-use std::thread;
+use std::thread::{self, LocalKey};
 
 use crate::{Interrupt, Result};
 
@@ -48,30 +48,30 @@ pub fn set_threads(count: usize) {
 /// Runs `work` with another number of [`threads`] for the reads that this thread starts. Zero means
 /// the process's number.
 pub fn with_threads<T>(count: usize, work: impl FnOnce() -> T) -> T {
-    struct Restore(usize);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            OWN_THREADS.set(self.0);
-        }
-    }
-
-    let _restore = Restore(OWN_THREADS.replace(count));
-    work()
+    with_setting(&OWN_THREADS, count, work)
 }
 
 /// Runs `work`. If `is_remote`, each [`map`] within it has dozens of threads, whatever the number of
 /// cores, since they mostly wait for the network.
 pub fn waiting_if<T>(is_remote: bool, work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
+    with_setting(&IS_WAITING, is_remote, work)
+}
 
-    impl Drop for Restore {
+/// Runs `work` with another value in one of this thread's settings, and restores it even on a panic.
+fn with_setting<V: Copy, T>(
+    setting: &'static LocalKey<Cell<V>>,
+    value: V,
+    work: impl FnOnce() -> T,
+) -> T {
+    struct Restore<V: Copy + 'static>(&'static LocalKey<Cell<V>>, V);
+
+    impl<V: Copy> Drop for Restore<V> {
         fn drop(&mut self) {
-            IS_WAITING.set(self.0);
+            self.0.set(self.1);
         }
     }
 
-    let _restore = Restore(IS_WAITING.replace(is_remote));
+    let _restore = Restore(setting, setting.replace(value));
     work()
 }
 
