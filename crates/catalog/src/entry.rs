@@ -27,7 +27,7 @@ impl Scope {
         args: &Args,
         registry: &Registry,
     ) -> Result<Self> {
-        let (config, access) = (args.config(), args.access_for_entries(file)?);
+        let (config, access) = (args.config(), args.storage().access_for_entries(file)?);
         // As in Intake, a parent's definition wins over the catalog's own.
         let mut parameters = own;
         parameters.extend(

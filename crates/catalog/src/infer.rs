@@ -24,7 +24,7 @@ pub(crate) fn survey(args: &Args, registry: &Registry) -> Result<(Vec<Found>, Ve
         root,
         registry,
         storage: args.storage().clone(),
-        access: args.access_for_entries(root)?,
+        access: args.storage().access_for_entries(root)?,
         found: Vec::new(),
         skipped: Vec::new(),
     };

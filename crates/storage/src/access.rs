@@ -11,7 +11,8 @@ use crate::{Error, Location, Result};
 /// What a configuration may do, and the storage options that it inherits from its catalog.
 ///
 /// The default is the user's own word. A catalog derives that of its entries with
-/// [`for_entries`](Self::for_entries), and nothing that the catalog says can change it.
+/// [`Storage::access_for_entries`](crate::Storage::access_for_entries), and nothing
+/// that the catalog says can change it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Access {
     trust: Trust,
@@ -62,7 +63,7 @@ impl Access {
     }
 
     /// The access of the entries of a catalog that was opened with this one and with `options`.
-    pub fn for_entries(&self, catalog: &Location, options: &Options) -> Result<Self> {
+    pub(crate) fn for_entries(&self, catalog: &Location, options: &Options) -> Result<Self> {
         let Some(server) = catalog.server() else {
             // It could steer a local entry, with the keys that are written in it, to any server.
             if self.is_restricted() {

@@ -67,6 +67,11 @@ impl Storage {
         }))
     }
 
+    /// The access of the entries of a catalog that is opened through this storage.
+    pub fn access_for_entries(&self, catalog: &Location) -> Result<Access> {
+        self.0.access.for_entries(catalog, &self.0.options)
+    }
+
     /// Fails if an option is unknown, or is not one of a layer that it is given to and that the
     /// location uses. Nothing is sent.
     pub fn check_options(&self, location: &Location) -> Result<()> {

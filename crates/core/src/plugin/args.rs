@@ -2,7 +2,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sourcebook_storage::{Access, Location, Object, Storage, Stores};
+use sourcebook_storage::{Location, Object, Storage, Stores};
 
 use super::cache_block::CacheBlock;
 use super::{braces, lenient, parallel};
@@ -15,7 +15,6 @@ pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_opti
 pub struct Args {
     config: SourceConfig,
     storage: Storage,
-    options: Mapping,
     cache: Option<CacheBlock>,
     /// The absolute form of each text in the path.
     patterns: OnceLock<Vec<Location>>,
@@ -33,28 +32,26 @@ struct Found {
 
 impl Args {
     pub(crate) fn new(config: SourceConfig, stores: &Stores) -> Result<Self> {
-        let mapping = |name| {
-            let found = match config.args.get(name) {
-                None | Some(Value::Null) => Some(Mapping::new()),
-                // A command line gives text.
-                Some(Value::String(json)) if name == "storage_options" => {
-                    serde_json::from_str(json).ok()
-                }
-                Some(other) => other.as_object().cloned(),
-            };
-            found.ok_or_else(|| {
-                Error::invalid_argument(format!("argument '{name}' must be a mapping"))
-            })
+        let no_mapping =
+            |name| Error::invalid_argument(format!("argument '{name}' must be a mapping"));
+        let options = match config.args.get("storage_options") {
+            None | Some(Value::Null) => Some(Mapping::new()),
+            // A command line gives text.
+            Some(Value::String(json)) => serde_json::from_str(json).ok(),
+            Some(other) => other.as_object().cloned(),
         };
-        let (options, _) = (mapping("storage_options")?, mapping("metadata")?);
-        let storage = Storage::new(options.clone(), config.access.clone(), stores);
-        let (cache, (patterns, found)) = (CacheBlock::for_path(&config.cache)?, Default::default());
-        Ok(Self { config, storage, options, cache, patterns, found, resolved: Mutex::default() })
-    }
-
-    /// The access of the entries of a catalog, at `file`, that is opened with these arguments.
-    pub fn access_for_entries(&self, file: &Location) -> Result<Access> {
-        Ok(self.config.access.for_entries(file, &self.options)?)
+        let options = options.ok_or_else(|| no_mapping("storage_options"))?;
+        if !matches!(config.args.get("metadata"), None | Some(Value::Null | Value::Object(_))) {
+            return Err(no_mapping("metadata"));
+        }
+        Ok(Self {
+            storage: Storage::new(options, config.access.clone(), stores),
+            cache: CacheBlock::for_path(&config.cache)?,
+            config,
+            patterns: OnceLock::new(),
+            found: OnceLock::new(),
+            resolved: Mutex::default(),
+        })
     }
 
     pub(crate) fn set_driver(&mut self, name: &str) {
@@ -81,12 +78,8 @@ impl Args {
         config.with_args(&self.resolved.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Where a file lies that an argument other than `path` names, by the same rules.
-    pub fn locate(&self, text: &str) -> Result<Location> {
-        self.anchor(text)
-    }
-
-    /// Puts the place where such a file was found into the [`absolute_config`](Self::absolute_config).
+    /// Puts the place where another argument's file was [found](Self::locate) into the
+    /// [`absolute_config`](Self::absolute_config).
     pub fn resolve(&self, argument: &str, location: &Location) {
         let mut resolved = self.resolved.lock().unwrap_or_else(PoisonError::into_inner);
         resolved.insert(argument.to_owned(), location.to_full_text().into());
@@ -158,7 +151,7 @@ impl Args {
         expand: impl Fn(&Location) -> Result<Option<(Vec<Location>, T)>>,
     ) -> Result<Option<T>> {
         let Some(text) = self.path()?.as_str() else { return Ok(None) };
-        let mut pattern = self.anchor(text)?;
+        let mut pattern = self.locate(text)?;
         self.storage.check_options(&pattern)?;
         if self.exists(&pattern) {
             return Ok(None);
@@ -212,10 +205,10 @@ impl Args {
         for text in self.texts()? {
             // A local name that exists as it is written keeps its braces.
             let is_literal =
-                || self.anchor(text).is_ok_and(|it| !it.is_remote() && self.exists(&it));
+                || self.locate(text).is_ok_and(|it| !it.is_remote() && self.exists(&it));
             let expanded = braces::expand(text)?.filter(|_| !is_literal());
             for text in expanded.unwrap_or_else(|| vec![text.to_owned()]) {
-                patterns.push(self.anchor(&text)?);
+                patterns.push(self.locate(&text)?);
             }
         }
         Ok(self.patterns.get_or_init(|| patterns))
@@ -243,9 +236,9 @@ impl Args {
         })
     }
 
-    /// The absolute form of a path. A relative one is tried in the configuration's base folder and,
-    /// unless that is remote, then in the working directory.
-    fn anchor(&self, text: &str) -> Result<Location> {
+    /// The absolute form of a path, from `path` or from another argument. A relative one is tried in
+    /// the configuration's base folder and, unless that is remote, then in the working directory.
+    pub fn locate(&self, text: &str) -> Result<Location> {
         let given = Location::parse(text)?;
         let mut anchored = given.absolute()?;
         if let Some(base) = &self.config.base {
