@@ -35,8 +35,10 @@ def download(device: Device, memory: Any, out: NDArray[Any]) -> NDArray[Any]:
 
 
 def measure_copies(device: Device, nbytes: int, size: str, times: int) -> None:
-    array, out = RNG.random(nbytes // 4, np.float32), np.empty(nbytes // 4, np.float32)
-    ours, raw = Buffer(device, nbytes), cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes)
+    array = RNG.random(nbytes // 4, np.float32)
+    out = np.empty(nbytes // 4, np.float32)
+    ours = Buffer(device, nbytes)
+    raw = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes)
     compare(
         f"Upload {size}, {times} times",
         "`enqueue_copy`",
@@ -106,16 +108,19 @@ def resident_mib() -> float:
 
 
 def measure_cycles(device: Device, name: str, sizes: list[int]) -> None:
-    data, resident = np.ones(max(sizes), np.uint8), []
+    data = np.ones(max(sizes), np.uint8)
+    resident = []
     device.pool.clear()
-    allocations, start = device.pool.allocations, time.perf_counter()
+    allocations = device.pool.allocations
+    start = time.perf_counter()
     for cycle, size in enumerate(sizes, 1):
         with Buffer(device, size) as buffer:
             buffer.set(data[:size])
         if cycle in (len(sizes) // 10, len(sizes)):
             resident.append(resident_mib())
     each = 1e6 * (time.perf_counter() - start) / len(sizes)
-    growth, asked = resident[1] - resident[0], device.pool.allocations - allocations
+    growth = resident[1] - resident[0]
+    asked = device.pool.allocations - allocations
     print(f"| {name} | **{growth:+.2f} MiB** | {asked} | {each:.0f} µs |", flush=True)
 
 

@@ -39,9 +39,12 @@ web = Web(sys.argv[2]); web.delay = 0.03; print(web.url, flush=True); sys.stdin.
 
 
 def make_rows(count: int) -> NDArray[Any]:
-    rng, rows = np.random.default_rng(0), np.zeros(count, ROW)
-    rows["id"], rows["n"] = np.arange(count), rng.integers(0, 1000, count)
-    rows["x"], rows["y"] = rng.random(count), rng.normal(size=count)
+    rng = np.random.default_rng(0)
+    rows = np.zeros(count, ROW)
+    rows["id"] = np.arange(count)
+    rows["n"] = rng.integers(0, 1000, count)
+    rows["x"] = rng.random(count)
+    rows["y"] = rng.normal(size=count)
     rows["tag"] = np.char.add(b"s", np.arange(100_000).astype("S7"))[
         rng.integers(0, 100_000, count)
     ]
@@ -153,10 +156,8 @@ def measure_indexes(folder: Path) -> None:
     for kind in KINDS:
         path = path_of(folder, kind)
         with pytables(path) as root, sb.open(path) as source:
-            peer, ours = (
-                partial(root.t.read_where, condvars={}),
-                partial(source.to_arrow, None, None),
-            )
+            peer = partial(root.t.read_where, condvars={})
+            ours = partial(source.to_arrow, None, None)
             compare(
                 f"{kind}, file kept open",
                 "`read_where`",
@@ -204,10 +205,8 @@ def measure_remote(folder: Path, rounds: int) -> None:
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as server:
         assert server.stdout
-        url, size = (
-            f"{server.stdout.readline().strip()}/remote.h5",
-            path_of(folder, "remote").stat().st_size,
-        )
+        url = f"{server.stdout.readline().strip()}/remote.h5"
+        size = path_of(folder, "remote").stat().st_size
         sides = timed(partial(h5py_over_fsspec, url)), timed(partial(our_read, url, None))
         compare(f"zlib table of {size / 1e6:.0f} MB", "h5py over fsspec", *sides, 3, rounds)
 

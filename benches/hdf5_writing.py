@@ -32,7 +32,8 @@ def measured(path: Path, write: Write) -> Measure:
         start = time.perf_counter()
         seconds = write(path) or time.perf_counter() - start
         with tables.open_file(str(path)) as file:
-            names, checksum = sorted(file.root._v_children), 0
+            names = sorted(file.root._v_children)
+            checksum = 0
             for node in map(file.root._f_get_child, names[:: max(len(names) // 20, 1)]):
                 data = np.asarray(node.read() if isinstance(node, tables.Leaf) else []).tobytes()
                 checksum = zlib.crc32(data + node._v_title.encode(), checksum)
@@ -57,9 +58,12 @@ def steps_with_append(level: int, path: Path) -> float:
 def steps_with_row(level: int, path: Path) -> float:
     with tables.open_file(str(path), "w") as file:
         table = file.create_table("/", "t", STEP, filters=tables.Filters(level))
-        row, start = table.row, time.perf_counter()
+        row = table.row
+        start = time.perf_counter()
         for step in range(STEPS // (20 if level else 1)):
-            row["epoch"], row["minibatch"], row["error"] = 1, step, step / 7
+            row["epoch"] = 1
+            row["minibatch"] = step
+            row["error"] = step / 7
             row.append()
             table.flush()
         return time.perf_counter() - start
@@ -107,9 +111,12 @@ def measure_rows(path: Path) -> None:
         for peer_name, theirs in [("append", steps_with_append), ("row.append", steps_with_row)]:
             peer = measured(path, partial(theirs, level))
             compare(name, f"`{peer_name}`, `flush`", peer, measured(path, ours), 10, 3)
-    rng, rows = np.random.default_rng(0), np.zeros(2_000_000, ROW)
-    rows["id"], rows["kind"] = np.arange(len(rows)), rng.integers(0, 1000, len(rows))
-    rows["x"], rows["y"] = rng.normal(size=len(rows)), rng.random(len(rows)).round(2)
+    rng = np.random.default_rng(0)
+    rows = np.zeros(2_000_000, ROW)
+    rows["id"] = np.arange(len(rows))
+    rows["kind"] = rng.integers(0, 1000, len(rows))
+    rows["x"] = rng.normal(size=len(rows))
+    rows["y"] = rng.random(len(rows)).round(2)
     rows["name"] = rng.choice([b"alpha", b"beta", b"gamma", b"delta"], len(rows))
     for codec, level, target in [("zlib", 1, 3), ("zlib", 5, 3), ("blosc:lz4", 5, None)]:
         peer, own = (
@@ -135,7 +142,8 @@ def measure_leaks(folder: Path) -> None:
         command = [sys.executable, nodes.__file__, "--kinds", kind, "--rounds", "100"]
         lines = subprocess.check_output(command, text=True, cwd=folder).splitlines()
         closes = np.array([line.split()[-9:-2] for line in lines if "after close" in line], int)
-        writing, reading = closes[99] - closes[1], closes[199] - closes[101]
+        writing = closes[99] - closes[1]
+        reading = closes[199] - closes[101]
         print(
             f"| {kind} | {writing[1]:+} KiB | {reading[1]:+} KiB | {writing[6] + reading[6]:+} |",
             flush=True,
@@ -165,7 +173,8 @@ def measure_scale(path: Path) -> None:
             array.append(np.arange(chunks, dtype="i4"))
             ours = each(1000, lambda n: array.append([n]))  # noqa: B023
         with h5py.File(path) as theirs:
-            node, places = theirs["e"], np.random.default_rng(0).integers(0, chunks, 1000).tolist()
+            node = theirs["e"]
+            places = np.random.default_rng(0).integers(0, chunks, 1000).tolist()
             assert [node[at] for at in places[:9]] == places[:9]
             print(f"| {chunks:,} chunks | {ours} | {each(1000, lambda n: node[places[n]])} |")  # noqa: B023
     path.unlink()

@@ -117,7 +117,8 @@ def measure_random_reads(name: str, path: Path) -> None:
         checksum = sum(zlib.crc32(*read(row)) for row in rows[:1000])
         return measure(lambda: sum(len(read(row)[0]) for row in rows), lambda size: size + checksum)
 
-    peer, ours = timing(with_tarfile), timing(source.__getitem__)
+    peer = timing(with_tarfile)
+    ours = timing(source.__getitem__)
     name = f"20,000 random samples of {name}"
     compare(name, "`tarfile`, all open", peer, ours, 3, rounds=5)
     compare(name, "A bare `os.pread`", timing(with_pread), ours, None, rounds=5)
@@ -127,7 +128,8 @@ def with_pillow(encoded: bytes, interpolation: str = "bilinear") -> NDArray[np.u
     image: Image.Image = Image.open(io.BytesIO(encoded))
     image = image if image.mode == "RGB" else image.convert("RGB")
     width, height = (int(256 * side / min(image.size)) for side in image.size)
-    left, top = round((width - 224) / 2), round((height - 224) / 2)
+    left = round((width - 224) / 2)
+    top = round((height - 224) / 2)
     resized = image.resize((width, height), Image.Resampling[interpolation.upper()])
     return np.array(resized.crop((left, top, left + 224, top + 224)))
 
@@ -155,7 +157,8 @@ def compare_epochs(
 def measure_decoding(name: str, path: Path, interpolation: Any) -> None:
     source = sb.open(path)
     # The peer has the bytes in memory already.
-    encoded, labels = [source[row][0] for row in range(len(source))], source.targets
+    encoded = [source[row][0] for row in range(len(source))]
+    labels = source.targets
 
     def peer() -> Iterator[Batch]:
         with ThreadPoolExecutor(sb.threads()) as pool:
@@ -200,7 +203,8 @@ def measure_scale(folder: Path) -> None:
     print("\n| In 21,000 tars | Index | Reopen | Private memory | A sample, less its name |")
     print("|---|---|---|---|---|")
     for members in [67, 667]:
-        data, cache = folder / "many", folder / "many-cache"
+        data = folder / "many"
+        cache = folder / "many-cache"
         write_many_classes(data, 21_000, members)
         os.sync()
         os.environ["SOURCEBOOK_CACHE_DIR"] = str(cache)

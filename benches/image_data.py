@@ -22,7 +22,8 @@ def write_tar(path: Path, members: Iterable[tuple[str, bytes]]) -> None:
 
 def write_small_members(folder: Path) -> None:
     """100,000 members of 4 to 12 KiB: in `classes/`, and again in `folders.tar`."""
-    noise, sizes = RNG.bytes(1 << 20), RNG.integers(4 << 10, 12 << 10, (100, 1000))
+    noise = RNG.bytes(1 << 20)
+    sizes = RNG.integers(4 << 10, 12 << 10, (100, 1000))
     # ImageNet's members are not stored in order either.
     numbers = RNG.permutation(1000)
 
@@ -38,7 +39,8 @@ def write_small_members(folder: Path) -> None:
 def photograph(quality: int) -> bytes:
     """About 500x375, with a photograph's spectrum: the amplitude falls as the frequency rises."""
     height, width = (375, 500) if RNG.random() < 0.75 else (500, 375)
-    height, width = height + int(RNG.integers(-20, 21)), width + int(RNG.integers(-20, 21))
+    height = height + int(RNG.integers(-20, 21))
+    width = width + int(RNG.integers(-20, 21))
     frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width)) + 0.003
 
     def plane(slope: float, contrast: float) -> Image.Image:
@@ -71,7 +73,8 @@ def write_many_classes(folder: Path, classes: int, members: int) -> None:
     template = np.frombuffer(blocks, "u1").reshape(members, 512)
     sums = np.array([int(header[148:154].tobytes(), 8) for header in template])
     for label in range(classes):
-        own, digits = template.copy(), np.frombuffer(b"%08d" % label, "u1")
+        own = template.copy()
+        digits = np.frombuffer(b"%08d" % label, "u1")
         own[:, 1:9] = digits
         checksums = sums + int(digits.sum()) - 8 * ord("0")
         own[:, 148:154] = (checksums[:, None] >> np.arange(15, -1, -3) & 7) + ord("0")

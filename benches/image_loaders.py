@@ -33,7 +33,9 @@ class TarDataset:
 
 
 def main(folder: Path) -> None:
-    workers, classes, shards = sb.threads(), folder / "classes", folder / "shards"
+    workers = sb.threads()
+    classes = folder / "classes"
+    shards = folder / "shards"
     stream = webdataset.WebDataset([str(tar) for tar in tars_of(shards)], shardshuffle=False)
     stream = stream.to_tuple("jpg", "cls").map_tuple(with_pillow, int)
     peers: list[tuple[str, Any, Path]] = [

@@ -43,10 +43,8 @@ def measure_listing(binary: str, folder: Path) -> None:
     print_header("`sourcebook list`")
     for entries, rounds in [(10, 15), (5000, 5)]:
         catalog = write_catalog(folder, entries)
-        peer, ours = (
-            listed(sys.executable, "-c", WITH_INTAKE, catalog),
-            listed(binary, "list", catalog),
-        )
+        peer = listed(sys.executable, "-c", WITH_INTAKE, catalog)
+        ours = listed(binary, "list", catalog)
         compare(f"{entries:,} entries", "Intake", peer, ours, 30, rounds)
     costs = []
     for entries in [5000, 20_000, 50_000]:

@@ -27,7 +27,8 @@ Report = Callable[[str], None]
 def write_ours(path: Path, kind: str, children: int, report: Report) -> None:
     with sb.hdf5.File(path, "w") as file:
         for child in range(children):
-            name, title = f"/{kind}{child}", f"child: {child}"
+            name = f"/{kind}{child}"
+            title = f"child: {child}"
             if kind == "group":
                 file.create_group(name, title=title)
             elif kind == "array":
@@ -54,7 +55,8 @@ def write_pytables(path: Path, kind: str, children: int, report: Report) -> None
     with tables.open_file(str(path), "w") as file:
         root = file.root
         for child in range(children):
-            name, title = f"{kind}{child}", f"child: {child}"
+            name = f"{kind}{child}"
+            title = f"child: {child}"
             if kind == "group":
                 file.create_group(root, name, title)
             elif kind == "array":

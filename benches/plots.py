@@ -15,11 +15,13 @@ EPOCH_ROWS = 1_000_000
 
 
 def write_series(path: Path, epochs: int) -> None:
-    rng, rows = np.random.default_rng(0), np.zeros(EPOCH_ROWS, COLUMNS)
+    rng = np.random.default_rng(0)
+    rows = np.zeros(EPOCH_ROWS, COLUMNS)
     with tables.open_file(path, "w") as file:
         table = file.create_table("/", "train", rows.dtype, expectedrows=epochs * EPOCH_ROWS)
         for epoch in range(epochs):
-            rows["epoch"], rows["minibatch"] = epoch, np.arange(EPOCH_ROWS)
+            rows["epoch"] = epoch
+            rows["minibatch"] = np.arange(EPOCH_ROWS)
             rows["loss"], rows["accuracy"] = rng.random((2, EPOCH_ROWS))
             rows["loss"][12_345] = 2 + epoch
             table.append(rows)
@@ -34,7 +36,8 @@ def measure_plots(binary: str, folder: Path, peak_mib: Callable[[list[str]], flo
         drawn = json.loads(subprocess.check_output([binary, "plot", path, "--json"]))
         if [y for _, y in drawn["curves"][0]["points"] if y > 1] != list(range(2, 2 + epochs)):
             raise SystemExit("a spike was lost")
-        command, seconds = [binary, "plot", str(path), "--to", str(folder / "series.png")], []
+        command = [binary, "plot", str(path), "--to", str(folder / "series.png")]
+        seconds = []
         for _ in range(5):
             start = time.perf_counter()
             subprocess.run(command, check=True)

@@ -91,7 +91,8 @@ def measure_dask(folder: Path) -> None:
 
 
 def measure_interrupt(folder: Path) -> None:
-    path, delays = folder / "records.npy", []
+    path = folder / "records.npy"
+    delays = []
     np.save(path, np.ones(4096, [("small", "u1"), ("large", "u1", (65535,))]))
     for attempt in range(10):
         with subprocess.Popen(

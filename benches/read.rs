@@ -8,7 +8,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Ok(());
     }
     for path in std::io::stdin().lines() {
-        let (path, start) = (path?, Instant::now());
+        let path = path?;
+        let start = Instant::now();
         let array = sourcebook::open(path)?.read()?.into_array()?;
         let seconds = start.elapsed().as_secs_f64();
         let checksum = crc32fast::hash(array.as_bytes());

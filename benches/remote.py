@@ -16,7 +16,9 @@ import sourcebook as sb
 from comparison import compare, print_header, timed
 from slow_server import serving
 
-FILES, THREADS, ROUNDS = 500, 32, 7
+FILES = 500
+THREADS = 32
+ROUNDS = 7
 
 
 def by_open(filesystem: Any, path: str) -> Any:
@@ -47,7 +49,8 @@ def bytes_sent(url: str) -> int:
 
 
 def measure_remote(folder: Path) -> None:
-    rng, bucket = np.random.default_rng(0), folder / "remote" / "lab"
+    rng = np.random.default_rng(0)
+    bucket = folder / "remote" / "lab"
     (bucket / "small").mkdir(parents=True)
     for index in range(FILES):
         np.save(bucket / "small" / f"{index:03}.npy", rng.random((128, 128), np.float32))
@@ -70,10 +73,8 @@ def measure_remote(folder: Path) -> None:
                 title = f"{FILES} files of 64 KiB, {name}"
                 compare(title, f"`np.load` of fsspec's `{way}`", peer, ours, 2, ROUNDS)
         whole = "s3://lab/large.npy"
-        peer, ours = (
-            timed(partial(by_cat_file, s3, whole)),
-            timed(partial(with_sourcebook, whole, keys)),
-        )
+        peer = timed(partial(by_cat_file, s3, whole))
+        ours = timed(partial(with_sourcebook, whole, keys))
         compare(
             "One file of 256 MiB on S3",
             "`np.load` of fsspec's `cat_file`",

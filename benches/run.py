@@ -64,7 +64,9 @@ def in_rust(worker: "subprocess.Popen[str]", path: Path) -> Measure:
 
 def write_cases(folder: Path) -> list[Case]:
     square = RNG.random((8192, 8192))
-    large, fortran, packed = folder / "large.npy", folder / "fortran.npy", folder / "packed.npz"
+    large = folder / "large.npy"
+    fortran = folder / "fortran.npy"
+    packed = folder / "packed.npz"
     np.save(large, square)
     np.save(fortran, square.T)
     np.savez_compressed(packed, x=square[:2048].round(2))
@@ -107,7 +109,8 @@ def measure_exports(binary: str, folder: Path) -> None:
     del array
     print("\n| Export of a 4 GiB `.npy` to | Peak resident | Target | Time |\n|---|---|---|---|")
     for extension in ["npy", "arrow", "parquet", "csv", "jsonl"]:
-        target, start = folder / f"out.{extension}", time.perf_counter()
+        target = folder / f"out.{extension}"
+        start = time.perf_counter()
         peak = peak_resident_mib([binary, "export", str(source), "--to", str(target)])
         seconds = time.perf_counter() - start
         print(f"| `.{extension}` | **{peak:.0f} MiB** | 256 MiB | {seconds:.1f} s |", flush=True)

@@ -43,7 +43,8 @@ class Server:
             return "404 Not Found", b""
         if not (asked := re.search(r"(?i)\nrange: bytes=(\d+)-(\d*)", head)):
             return "200 OK", content
-        first, last = int(asked[1]), min(int(asked[2] or len(content)), len(content) - 1)
+        first = int(asked[1])
+        last = min(int(asked[2] or len(content)), len(content) - 1)
         place = f"Content-Range: bytes {first}-{last}/{len(content)}"
         return f"206 Partial Content\r\n{place}", memoryview(content)[first : last + 1]
 

@@ -28,7 +28,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     for (index, part) in to_device(&scans, &device)?.enumerate() {
         let scan = part?.into_array()?;
-        let (rows, width) = (scan.shape()[0], scan.shape()[1]);
+        let rows = scan.shape()[0];
+        let width = scan.shape()[1];
         let spreads = Buffer::new(&device, rows * size_of::<f32>())?;
         // SAFETY: the kernel reads `rows` by `width` floats, and writes `rows` of them.
         unsafe {

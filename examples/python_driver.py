@@ -15,7 +15,8 @@ class Lines(sb.Driver):
     """The lines of text files."""
 
     def __init__(self, paths: list[str], encoding: str = "utf-8") -> None:
-        self.paths, self.encoding = [Path(path) for path in paths], encoding
+        self.paths = [Path(path) for path in paths]
+        self.encoding = encoding
 
     def schema(self) -> sb.TableSchema:
         columns = {"file": "string", "number": "int64", "text": "string"}

@@ -50,7 +50,8 @@ def draw_shape(kind: str, rng: np.random.Generator) -> bytes:
     image = Image.new("RGB", (48, 48), "white")
     left, top, size = rng.integers([2, 2, 16], [16, 16, 30]).tolist()
     colour = tuple(rng.integers(0, 200, 3).tolist())
-    draw, box = ImageDraw.Draw(image), (left, top, left + size, top + size)
+    draw = ImageDraw.Draw(image)
+    box = (left, top, left + size, top + size)
     if kind == "circle":
         draw.ellipse(box, colour)
     elif kind == "square":

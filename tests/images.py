@@ -16,7 +16,9 @@ def tar_bytes(members, **options):
         for name, content in members.items() if isinstance(members, dict) else members:
             member = tarfile.TarInfo(name)
             if isinstance(content, str):
-                member.type, member.linkname, content = tarfile.LNKTYPE, content, b""
+                member.type = tarfile.LNKTYPE
+                member.linkname = content
+                content = b""
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
     return archive.getvalue()

@@ -48,7 +48,10 @@ class Web(ThreadingHTTPServer):
         self.folder = Path(folder).resolve()
         self.folder.mkdir(exist_ok=True)
         self.url = f"http{'s' * bool(certificate)}://127.0.0.1:{self.server_port}"
-        self.delay, self.page_size, self.script, self.always = 0, 1000, [], None
+        self.delay = 0
+        self.page_size = 1000
+        self.script = []
+        self.always = None
         self.ranges = self.length = self.tags = self.dates = True
         self.gzip = self.stopped = False
         self.log = []
@@ -86,7 +89,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        server, url = self.server, urlsplit(self.path)
+        server = self.server
+        url = urlsplit(self.path)
         if server.stopped:
             return self.reset()
         self.cut_after = self.pause = None
@@ -119,7 +123,8 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "HEAD":
             return True
-        kept, step = body[: self.cut_after], 1 << (10 if self.pause else 18)
+        kept = body[: self.cut_after]
+        step = 1 << (10 if self.pause else 18)
         for chunk in (kept[at : at + step] for at in range(0, len(kept), step)):
             self.seen.sent += len(chunk)
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if is_chunked else chunk)
@@ -131,10 +136,12 @@ class Handler(BaseHTTPRequestHandler):
         return True
 
     def serve(self):
-        server, path = self.server, self.server.folder / self.seen.path.lstrip("/")
+        server = self.server
+        path = self.server.folder / self.seen.path.lstrip("/")
         if not path.is_file():
             return self.reply(404, b"<Error><Code>NoSuchKey</Code></Error>")
-        stat, headers = path.stat(), {}
+        stat = path.stat()
+        headers = {}
         if server.tags:
             headers["ETag"] = tag(path)
         if server.dates:
@@ -145,7 +152,8 @@ class Handler(BaseHTTPRequestHandler):
         asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         if not (asked and server.ranges):
             return self.reply(200, path.read_bytes(), headers)
-        start, last = int(asked[1]), min(int(asked[2] or stat.st_size), stat.st_size - 1)
+        start = int(asked[1])
+        last = min(int(asked[2] or stat.st_size), stat.st_size - 1)
         if start > last:
             return self.reply(416, b"", {"Content-Range": f"bytes */{stat.st_size}"})
         with path.open("rb") as file:
@@ -156,15 +164,18 @@ class Handler(BaseHTTPRequestHandler):
         )
 
     def list(self):
-        query, bucket = self.seen.query, self.server.folder / self.seen.path.strip("/")
-        prefix, found = query.get("prefix", ""), {}
+        query = self.seen.query
+        bucket = self.server.folder / self.seen.path.strip("/")
+        prefix = query.get("prefix", "")
+        found = {}
         for path in bucket.rglob("*"):
             key = str(path.relative_to(bucket))
             if key.startswith(prefix) and path.is_file():
                 name, slash, _ = key[len(prefix) :].partition(query.get("delimiter") or "\0")
                 found[prefix + name + slash] = None if slash else path
         rest = sorted(key for key in found if key > query.get("continuation-token", ""))
-        page, parts = rest[: self.server.page_size], []
+        page = rest[: self.server.page_size]
+        parts = []
         for key in page:
             parts.append(
                 f"<Contents><Key>{escape(key)}</Key><Size>{found[key].stat().st_size}</Size>"
@@ -238,7 +249,8 @@ class S3:
     """moto's server, with a client that fills it."""
 
     def __init__(self, url):
-        self.url, self.buckets = url, 0
+        self.url = url
+        self.buckets = 0
         self.options = {"endpoint_url": url, "key": "test-key", "secret": "test-secret"}
         self.client = self.service("s3")
 

@@ -145,7 +145,8 @@ def sparse_npy(path, dtype, shape):
 
 def survives_damage(path, *what, rounds=120):
     """Whatever happens to a file's bytes, the command succeeds or fails cleanly."""
-    good, rng = Path(path).read_bytes(), np.random.default_rng(0)
+    good = Path(path).read_bytes()
+    rng = np.random.default_rng(0)
     failures = 0
     for _ in range(rounds):
         bad = bytearray(good)

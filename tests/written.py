@@ -33,7 +33,8 @@ def pytables(path, mode="r"):
 def rows(start, stop):
     made = np.zeros(stop - start, ROW)
     made["n"] = np.arange(start, stop)
-    made["x"], made["s"] = made["n"] / 2, b"abc"
+    made["x"] = made["n"] / 2
+    made["s"] = b"abc"
     return made
 
 
@@ -115,7 +116,8 @@ def after(model, step):
     action, path, value = step
     node = copy.copy(value if action == "create" else model[path])
     if action == "create" and node.kind == "vlarray":
-        node.options, node.data = {**node.options, "dtype": node.data.dtype}, []
+        node.options = {**node.options, "dtype": node.data.dtype}
+        node.data = []
     elif action == "append":
         is_list = node.kind == "vlarray"
         node.data = (
@@ -146,7 +148,8 @@ def plain_values(dtype, shape, seed):
 
 def random_step(model, rng):
     path = str(rng.choice(list(model)))
-    node, seed = model[path], int(rng.integers(1 << 30))
+    node = model[path]
+    seed = int(rng.integers(1 << 30))
     if rng.random() < 0.15:
         value = [seed, seed / 7, "é." * (seed % 300), np.arange(seed % 9 + 1), True][seed % 5]
         return ("attribute", path, (f"a{rng.integers(4)}", value))
@@ -171,22 +174,24 @@ def random_step(model, rng):
 
 
 def _random_node(path, rng, seed):
-    kind, title = str(rng.choice([*CLASSES, "table"])), ["", "A title.", "été"][seed % 3]
-    dtype, shape, axis = (
-        np.dtype(rng.choice(ELEMENTS)),
-        list(rng.integers(1, 25, rng.integers(1, 4))),
-        0,
-    )
+    kind = str(rng.choice([*CLASSES, "table"]))
+    title = ["", "A title.", "été"][seed % 3]
+    dtype = np.dtype(rng.choice(ELEMENTS))
+    shape = list(rng.integers(1, 25, rng.integers(1, 4)))
+    axis = 0
     if kind in ("group", "array"):
         return create(
             path, kind, None if kind == "group" else plain_values(dtype, shape, seed), title
         )
     if kind == "table":
-        dtype, shape = np.dtype([("n", "i2"), ("v", dtype), ("m", "f4", (2,))]), [0]
+        dtype = np.dtype([("n", "i2"), ("v", dtype), ("m", "f4", (2,))])
+        shape = [0]
     elif kind == "vlarray":
-        dtype, shape = np.dtype(rng.choice(["i1", "i4", "f8"])), [0]
+        dtype = np.dtype(rng.choice(["i1", "i4", "f8"]))
+        shape = [0]
     elif kind == "earray":
-        shape, axis = [length % 4 + 1 for length in shape], seed % len(shape)
+        shape = [length % 4 + 1 for length in shape]
+        axis = seed % len(shape)
         shape[axis] = 0
     chunk_shape = (
         tuple(int(rng.integers(1, min(length or 9, 9) + 1)) for length in shape)

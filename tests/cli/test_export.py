@@ -131,7 +131,8 @@ def test_values_that_a_format_cannot_hold_are_refused():
 
 
 def test_text_of_unknown_width_becomes_records():
-    found, expected = read_array(DEMO, "shapes"), read_table(DEMO, "shapes")
+    found = read_array(DEMO, "shapes")
+    expected = read_table(DEMO, "shapes")
     assert {name: found[name].tolist() for name in found.dtype.names} == expected.to_pydict()
 
 

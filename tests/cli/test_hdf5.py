@@ -110,7 +110,8 @@ def test_partitions_end_on_chunk_borders_by_default():
 
 
 def test_a_table_and_an_array_of_many_pieces():
-    rows, array = values("i8, f8, S8", 800_000), values("i4", (2500, 1900))
+    rows = values("i8, f8, S8", 800_000)
+    array = values("i4", (2500, 1900))
     with tables.open_file("a.h5", "w", filters=FILTERS[2]) as file:
         file.create_table("/", "t", rows)
         file.create_carray("/", "c", obj=array, chunkshape=(300, 200))
@@ -157,7 +158,9 @@ def test_a_file_is_a_catalog_without_its_hidden_nodes():
     with tables.open_file("a.h5", "w") as file:
         table = file.create_table("/run", "loss", values("i4, f4", 5), "Loss", createparents=True)
         table.cols.f0.create_index()
-        table.attrs.unit, table.attrs.rate, table.attrs.pickled = "m", 0.5, [1, 2]
+        table.attrs.unit = "m"
+        table.attrs.rate = 0.5
+        table.attrs.pickled = [1, 2]
     listed = [(entry["name"], entry["description"]) for entry in as_json("list", "a.h5", "-r")]
     assert listed == [("run", ""), ("run/loss", "Loss")]
     for what in [["a.h5"], ["a.h5", "run.loss"], ["a.h5", "/run/loss"]]:

@@ -132,7 +132,8 @@ def test_a_lock_file_says_exactly_what_has_drifted(lab):
     output("init", "lab", "--to", "lab/c.yaml")
     fails("check", "lab/c.yaml", "--locked", saying=["c.yaml.lock", "--lock"])
     assert faults("lab/c.yaml", "--lock") == {}
-    text, archive = Path("lab/c.yaml.lock").read_text(), Path("lab/part0.npz").read_bytes()
+    text = Path("lab/c.yaml.lock").read_text()
+    archive = Path("lab/part0.npz").read_bytes()
     pinned = {
         "path": "part0.npz",
         "size": len(archive),

@@ -246,7 +246,8 @@ def test_version_2_as_intake_writes_it():
     with tables.open_file("a.h5", "w") as file:
         file.create_array("/", "x", [3])
         file.create_array("/", "y", [4])
-    catalog, readers = intake.entry.Catalog(), intake.readers
+    catalog = intake.entry.Catalog()
+    readers = intake.readers
     catalog["array"] = readers.NumpyReader(
         readers.datatypes.NumpyFile("{CATALOG_DIR}/a-{n}.npy"), metadata={"description": "One"}
     )

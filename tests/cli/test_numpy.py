@@ -217,14 +217,16 @@ def test_random_arrays(data):
     scalars = st.sampled_from([order + code for code in SCALARS for order in "<>"]).map(np.dtype)
     dtype = data.draw(scalars | np_st.array_dtypes(scalars, allow_subarrays=True))
     shape = data.draw(np_st.array_shapes(min_dims=1, max_dims=4, min_side=0, max_side=6))
-    count, chunks = data.draw(st.integers(1, 3)), data.draw(st.integers(1, 7))
+    count = data.draw(st.integers(1, 3))
+    chunks = data.draw(st.integers(1, 7))
     combine = data.draw(st.sampled_from(["stack", "concat"]))
     whole = values(dtype, (count, *shape))
     for index, array in enumerate(whole):
         with warnings.catch_warnings(action="ignore"):
             np.save(f"{count}-{index}.npy", array.copy(data.draw(st.sampled_from("CF"))))
     whole = whole if combine == "stack" else whole.reshape(count * shape[0], *shape[1:])
-    start, end = data.draw(st.integers(-8, 8)), data.draw(st.integers(-8, 20))
+    start = data.draw(st.integers(-8, 8))
+    end = data.draw(st.integers(-8, 20))
     what = [f"{count}-*.npy", *flags(combine=combine, chunks=chunks)]
     assert_same(read_array(*what, "--rows", f"{start}:{end}"), whole[start:end])
     conforms(what[0], combine=combine, chunks=chunks)

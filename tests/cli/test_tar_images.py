@@ -59,8 +59,11 @@ def test_natural_order_compares_runs_of_digits_by_value(stems):
 @pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT, tarfile.USTAR_FORMAT])
 def test_long_names_links_and_files_that_are_no_samples(form):
     long_name = "f" * 90 + "/" + "é" * 40 + ".JPEG"
-    link, folder = tarfile.TarInfo(), tarfile.TarInfo()
-    link.type, link.linkname, folder.type = tarfile.LNKTYPE, "a.png", tarfile.DIRTYPE
+    link = tarfile.TarInfo()
+    folder = tarfile.TarInfo()
+    link.type = tarfile.LNKTYPE
+    link.linkname = "a.png"
+    folder.type = tarfile.DIRTYPE
     members = {"a.png": picture(1), "._a.png": b"x", "notes.txt": b"x", "dir.jpg": folder}
     write_tar("d/c.tar", {**members, long_name: picture(2, "JPEG"), "z.png": link}, format=form)
     write_tar("d/empty.tar", {})

@@ -13,7 +13,8 @@ fn demo() -> Catalog {
 fn elements_are_read_into_the_callers_memory() -> sourcebook::Result<()> {
     let scans =
         sourcebook::open(concat!(env!("CARGO_MANIFEST_DIR"), "/catalogs/data/scans/*.npy"))?;
-    let (whole, mut out) = (scans.read()?.into_array()?, [0xA5; 800]);
+    let whole = scans.read()?.into_array()?;
+    let mut out = [0xA5; 800];
     scans.read_elements(100, &mut out)?;
     assert_eq!(out, whole.as_bytes()[400..1200]);
     assert_eq!(scans.window_end(100, usize::MAX)?, 800);
@@ -75,7 +76,8 @@ fn a_source_is_rebuilt_from_its_configuration() {
 
 #[test]
 fn a_file_that_changes_after_opening_is_an_error() {
-    let (folder, scans) = (tempfile::tempdir().unwrap(), demo().open("scans").unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let scans = demo().open("scans").unwrap();
     let path = folder.path().join("a.npy");
     Export::new(&scans).to_file(&path).unwrap();
     let source = sourcebook::open(&path).unwrap();
@@ -86,7 +88,8 @@ fn a_file_that_changes_after_opening_is_an_error() {
 
 #[test]
 fn an_export_that_is_stopped_leaves_no_file() {
-    let (folder, scans) = (tempfile::tempdir().unwrap(), demo().open("scans").unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let scans = demo().open("scans").unwrap();
     let export =
         Export::new(&scans).on_progress(|_| Err(Error::new(ErrorKind::Interrupted, "stop")));
     assert_eq!(

@@ -81,7 +81,9 @@ fn memory_stays_out_of_the_pool_while_it_is_held() -> Result<()> {
 #[test]
 #[ignore = "needs an OpenCL driver"]
 fn arrays_tables_and_image_batches_arrive_whole() -> Result<()> {
-    let (device, scans, weather) = (own_device(), demo("scans")?, demo("weather")?);
+    let device = own_device();
+    let scans = demo("scans")?;
+    let weather = demo("weather")?;
     let sent = to_device(&scans, &device)?.map(|part| part?.into_array()?.read());
     let read = scans.partitions().map(|block| block?.data.into_array());
     assert_eq!(sent.collect::<Result<Vec<_>>>()?, read.collect::<Result<Vec<_>>>()?);

@@ -14,7 +14,8 @@ fn all(loader: &Loader, source: &Source) -> Vec<Batch> {
 
 #[test]
 fn a_batch_holds_what_the_transform_makes_of_each_sample() {
-    let (shapes, transform) = (shapes(), Transform::new().resize(12).crop_to(8, 10));
+    let shapes = shapes();
+    let transform = Transform::new().resize(12).crop_to(8, 10);
     let batches = all(&Loader::new(16).transform(transform.clone()), &shapes);
     assert_eq!(Vec::from_iter(batches.iter().map(|batch| batch.rows.len())), [16, 16, 4]);
     for batch in batches {

@@ -34,7 +34,8 @@ fn batch(numbers: Range<u32>) -> RecordBatch {
 
 impl Counting {
     fn new(form: Form, lengths: Vec<usize>) -> Self {
-        let (parts, columns) = (Partitioning::parts(lengths.clone()), batch(0..0).schema());
+        let parts = Partitioning::parts(lengths.clone());
+        let columns = batch(0..0).schema();
         let schema = match form {
             Form::Array => Schema::array(DType::UInt32, vec![lengths.iter().sum()], parts),
             Form::Table => Schema::table(columns, parts),
@@ -83,7 +84,8 @@ proptest! {
 #[test]
 fn large_partitions_are_read_once_and_only_when_they_are_needed() {
     let plugin = Counting::new(Form::Array, vec![5 << 20; 3]);
-    let (reads, source) = (plugin.reads.clone(), Source::new(plugin));
+    let reads = plugin.reads.clone();
+    let source = Source::new(plugin);
     assert_eq!(reads.load(Relaxed), 0);
     source.read().unwrap();
     assert_eq!(reads.swap(0, Relaxed), 3);

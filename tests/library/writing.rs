@@ -91,7 +91,8 @@ fn arrays_are_written_whole_by_boxes_and_by_rows() -> Result<()> {
 fn series_compose_and_a_wrong_value_reaches_none() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("run.h5");
-    let (file, layout) = (File::open(&path, Mode::Append)?, Layout::new());
+    let file = File::open(&path, Mode::Append)?;
+    let layout = Layout::new();
     let counted = Statistics::new().std(|value| Ok(value.to_array()?.len() as f64));
     let all = SeriesArray::default()
         .with(Accumulator::new(ErrorSeries::new(&file, "train", "error", &layout)?, 2)?)

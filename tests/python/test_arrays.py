@@ -76,7 +76,8 @@ def test_partitions_rows_and_columns():
 def test_a_source_indexes_like_its_array(data):
     array = values("i4", data.draw(np_st.array_shapes(max_dims=3, max_side=6)))
     np.save("a.npy", array)
-    source, rows = sb.open("a.npy", chunks=2), len(array)
+    source = sb.open("a.npy", chunks=2)
+    rows = len(array)
     row_lists = st.lists(st.integers(-rows, rows - 1), max_size=5)
     keys = (
         np_st.basic_indices(array.shape, allow_newaxis=True)

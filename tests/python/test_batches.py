@@ -96,7 +96,8 @@ def test_what_start_batch_skips_is_not_read():
 
 
 def test_broken_images_are_errors_or_are_skipped_and_counted():
-    good, png = encode(scene(40, 30)), encode(scene(40, 30, 1), "PNG")
+    good = encode(scene(40, 30))
+    png = encode(scene(40, 30, 1), "PNG")
     save(
         "d/c.tar",
         {"1.jpg": b"", "2.jpg": good, "3.jpg": good[:900], "4.JPEG": png, "5.png": b"GIF8"},

@@ -100,7 +100,8 @@ def test_a_source_pickles_as_its_configuration_with_absolute_locations():
         np.save(f"{index:03}.npy", [index])
     Path("elsewhere").mkdir()
     catalog = write_catalog("elsewhere/c.yaml", x={"driver": "numpy", "args": {"path": "*.npy"}})
-    opened, closed = sb.open("*.npy"), sb.open("*.npy")
+    opened = sb.open("*.npy")
+    closed = sb.open("*.npy")
     closed.close()
     pickles = [pickle.dumps(item) for item in [catalog.x, opened, closed, catalog]]
     assert max(map(len, pickles)) < 1000

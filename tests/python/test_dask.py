@@ -115,7 +115,8 @@ def client():
 
 def test_a_cluster_of_processes_survives_a_killed_worker(client):
     whole = save_all(values("i4", (20, 6, 3)))
-    array, folder = sb.open("*.npy", chunks=2).to_dask(), Path.cwd()
+    array = sb.open("*.npy", chunks=2).to_dask()
+    folder = Path.cwd()
     client.run(os.chdir, "/")
 
     def held(block):

@@ -97,7 +97,8 @@ def test_other_geometries_and_normalising():
     np.testing.assert_array_equal(Transform(crop=(20, 30))(JPEG), whole[12:32, 18:48])
     assert Transform(resize=30)(JPEG).shape == (30, 44, 3)
     assert Transform(resize=(9, 80))(JPEG).shape == (9, 80, 3)
-    mean, std = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+    mean = np.float32([0.485, 0.456, 0.406])
+    std = np.float32([0.229, 0.224, 0.225])
     expected = ((whole.astype("f4") / 255 - mean) / std).transpose(2, 0, 1)
     np.testing.assert_array_equal(Transform(normalize=True)(JPEG), expected, strict=True)
     np.testing.assert_array_equal(Transform(normalize=np.stack([mean, std]))(JPEG), expected)
@@ -108,7 +109,8 @@ def test_a_training_crop_is_a_part_of_the_image_and_half_are_flipped():
     rows, columns = np.mgrid[:40, :40].astype("u1")
     ramp = encode(Image.fromarray(np.dstack([columns, rows, rows * 0])), "PNG")
     quarter = Transform(crop=20, train=True, scale=(0.25, 0.25), ratio=(1, 1))
-    corners, flips = set(), 0
+    corners = set()
+    flips = 0
     for seed in range(200):
         pixels = quarter(ramp, seed)
         is_flipped = pixels[0, 0, 0] > pixels[0, -1, 0]
@@ -123,7 +125,8 @@ def test_a_training_crop_is_a_part_of_the_image_and_half_are_flipped():
 
 @pytest.mark.parametrize("form", ["4:2:0", "progressive", "PNG RGB", "WebP", "lossless WebP"])
 def test_a_cut_image_is_never_filled_in_and_damage_never_crashes(form):
-    good, rng = FORMS[form], np.random.default_rng(0)
+    good = FORMS[form]
+    rng = np.random.default_rng(0)
     # What follows a PNG's pixels does not matter.
     for size in np.linspace(0, len(good) - (30 if "PNG" in form else 1), 60, dtype=int):
         with pytest.raises(sb.InvalidDataError):

@@ -188,7 +188,9 @@ def test_a_damaged_file_gives_errors_and_no_panic():
         table.attrs.unit = "m"
         file.create_vlarray("/", "v", tables.Int32Atom(), chunkshape=4).append([1])
         file.create_carray("/", "c", obj=np.ones((4, 4)), chunkshape=(2, 2))
-    good, rng, failures = Path("good.h5").read_bytes(), np.random.default_rng(0), 0
+    good = Path("good.h5").read_bytes()
+    rng = np.random.default_rng(0)
+    failures = 0
     used = np.flatnonzero(np.frombuffer(good, "u1"))
     steps = [
         lambda f: f["/g/t"].append(rows(0, 30)),

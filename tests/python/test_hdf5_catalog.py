@@ -32,7 +32,10 @@ def test_a_group_of_many_links(options):
 @LIBVERS
 def test_names_with_dots_spaces_and_other_encodings(libver):
     with h5py.File("a.h5", "w", libver=libver) as file:
-        file["run 1.5/a.b c"], file["run 1/5"], file[b"caf\xe9"], file["日"] = 1, 2, 3, 4
+        file["run 1.5/a.b c"] = 1
+        file["run 1/5"] = 2
+        file[b"caf\xe9"] = 3
+        file["日"] = 4
     catalog = sb.open_catalog("a.h5")
     names = ["run 1.5/a.b c", "run 1.5.a.b c", "café", "日"]
     assert [catalog[name].read() for name in names] == [1, 1, 3, 4]
@@ -43,14 +46,18 @@ def test_names_with_dots_spaces_and_other_encodings(libver):
 def test_links(libver):
     Path("data").mkdir()
     with h5py.File("data/b.h5", "w", libver=libver) as file:
-        file["g/far"], file["g/back"] = [7], h5py.ExternalLink("../data/a.h5", "/")
+        file["g/far"] = [7]
+        file["g/back"] = h5py.ExternalLink("../data/a.h5", "/")
     with h5py.File("data/a.h5", "w", libver=libver) as file:
         file["g/d"] = [1]
-        file["g/near"], file["soft"] = h5py.SoftLink("d"), h5py.SoftLink("/g/near")
-        file["g/up"], file["g/hard"] = h5py.SoftLink("/"), file["g"]
+        file["g/near"] = h5py.SoftLink("d")
+        file["soft"] = h5py.SoftLink("/g/near")
+        file["g/up"] = h5py.SoftLink("/")
+        file["g/hard"] = file["g"]
         file["outer"] = h5py.ExternalLink("b.h5", "/g")
         file["moved"] = h5py.ExternalLink("/gone/b.h5", "/g/far")
-        file["dangling"], file["loop"] = h5py.SoftLink("/none"), h5py.SoftLink("/loop")
+        file["dangling"] = h5py.SoftLink("/none")
+        file["loop"] = h5py.SoftLink("/loop")
         file["missing"] = h5py.ExternalLink("c.h5", "/x")
     catalog = sb.open_catalog("data/a.h5")
     assert " ".join(catalog.walk()) == (
@@ -75,7 +82,9 @@ def test_links(libver):
 
 def test_two_links_to_the_only_node_need_no_key():
     with h5py.File("a.h5", "w") as file:
-        file["d"], file["same"], file["broken"] = [1], h5py.SoftLink("/d"), h5py.SoftLink("/x")
+        file["d"] = [1]
+        file["same"] = h5py.SoftLink("/d")
+        file["broken"] = h5py.SoftLink("/x")
     assert sb.open("a.h5").read().tolist() == [1]
 
 
@@ -108,7 +117,8 @@ def test_pickled_attributes_are_parsed_and_never_run():
         attrs = file.create_array("/", "a", [1]).attrs
         for name, value in plain.items():
             attrs[name] = value
-        attrs.trap, attrs.numpy = Trap(), (np.float32(0.5), np.arange(2), np.str_("x"))
+        attrs.trap = Trap()
+        attrs.numpy = (np.float32(0.5), np.arange(2), np.str_("x"))
     assert sb.open("a.h5").metadata == {**plain, "numpy": [0.5, [0, 1], "x"]}
     assert sb.open_catalog("a.h5").description == "All"
     assert not Path("ran").exists()

@@ -51,7 +51,8 @@ def journaled(tmp_path_factory):
 
 
 def read_journal():
-    data, at = Path("journal").read_bytes(), 0
+    data = Path("journal").read_bytes()
+    at = 0
     while at < len(data):
         kind, offset, length = struct.unpack_from("qqq", data, at)
         at += 24 + length
@@ -190,12 +191,14 @@ def test_the_file_is_whole_after_every_write(journaled, scenario, first_writer):
                 written.perform(file, step)
                 journal.record(ord("D"), 0, b"", 0)
     """)
-    entries, done = list(read_journal()), 0
+    entries = list(read_journal())
+    done = 0
     assert [kind for kind, *_ in entries].count("D") == len(steps) and entries[-1][0] == "S"
     with Path("stopped.h5").open("r+b", buffering=0) as stopped:
         for number, (kind, offset, data) in enumerate(entries):
             if kind == "D":
-                model, done = after(model, steps[done]), done + 1
+                model = after(model, steps[done])
+                done = done + 1
                 check_pytables("stopped.h5", model)
                 continue
             allowed = [model, *(after(model, step) for step in steps[done : done + 1])]

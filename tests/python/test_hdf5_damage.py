@@ -134,7 +134,8 @@ def test_what_lies_before_a_cut_still_reads():
 @pytest.mark.parametrize("libver", ["earliest", "latest"])
 def test_a_damaged_header_spoils_only_its_node(libver):
     with h5py.File("a.h5", "w", libver=libver) as file:
-        file["bad"], file["good"] = [1], [2]
+        file["bad"] = [1]
+        file["good"] = [2]
         address = h5py.h5o.get_info(file["bad"].id).addr
     with Path("a.h5").open("r+b") as file:
         file.seek(address + 8)

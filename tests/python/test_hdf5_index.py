@@ -18,11 +18,9 @@ SIZES = (4800, 1200, 400, 40)
 def make_rows(count):
     rng = np.random.default_rng(count)
     rows = np.zeros(count, [("row", "i8"), ("n", "i4"), ("x", "f4"), ("s", "S4"), ("ok", "?")])
-    rows["row"], rows["n"], rows["ok"] = (
-        np.arange(count),
-        rng.integers(0, 2000, count),
-        rng.random(count) < 0.002,
-    )
+    rows["row"] = np.arange(count)
+    rows["n"] = rng.integers(0, 2000, count)
+    rows["ok"] = rng.random(count) < 0.002
     rows["x"] = np.where(rng.random(count) < 0.1, np.nan, rng.normal(size=count).round(2))
     rows["s"] = rng.integers(0, 999, count).astype("S4")
     return rows
@@ -61,7 +59,8 @@ def spoil_chunk(number, key="t"):
 def test_an_index_changes_no_answer(kind, optlevel, count, chunkshape):
     rows = make_rows(count)
     write(rows, rows.dtype.names, chunkshape, kind=kind, optlevel=optlevel)
-    rng, source = np.random.default_rng(0), sb.open("a.h5")
+    rng = np.random.default_rng(0)
+    source = sb.open("a.h5")
     row, n, x, s, ok = (rows[name] for name in rows.dtype.names)
     cases = {
         "ok": ok,

@@ -78,7 +78,9 @@ def test_every_type_is_indexed(dtype):
 
 def test_nan_hides_no_row():
     values = np.arange(SLICE + 5000, dtype="f8")
-    values[::3], values[1], values[2] = np.nan, np.inf, -np.inf
+    values[::3] = np.nan
+    values[1] = np.inf
+    values[2] = -np.inf
     write(values, chunk_shape=256)
     with pytables("f.h5") as file:
         assert_queries_match(file.root.g.t, values)
@@ -87,7 +89,8 @@ def test_nan_hides_no_row():
 
 def test_our_queries_give_the_same_rows_with_our_index_also_while_the_file_is_live():
     values = np.random.default_rng(0).permutation(SLICE + 5000).astype("f8")
-    values[::9], values[1] = np.nan, np.inf
+    values[::9] = np.nan
+    values[1] = np.inf
     conditions = {"v < 5": values < 5, "v > 1e9": values > 1e9, "~(v >= 0)": ~(values >= 0)}
     with sb.hdf5.File("f.h5", "w") as file:
         table = file.create_table("/t", [("row", "i4"), ("v", "f8")], chunk_shape=256)

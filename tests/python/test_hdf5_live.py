@@ -40,7 +40,8 @@ def test_readers_keep_the_rows_that_they_saw_on_opening(compression):
         table = file.create_table("/t", ROW, compression=compression, chunk_shape=100)
         table.append(rows(0, 120))
         table.append(rows(120, 150))
-        unread, source = sb.open("f.h5"), sb.open("f.h5")
+        unread = sb.open("f.h5")
+        source = sb.open("f.h5")
         with pytables("f.h5") as theirs:
             assert theirs.root.t[0] == read(source)[0]
             for start in range(150, 9000, 30):
@@ -61,7 +62,8 @@ def test_readers_keep_their_rows_when_a_short_table_outgrows_its_first_chunk():
     with sb.hdf5.File("f.h5", "a") as file:
         file["/t"].append(rows(5, 6))
         with pytables("f.h5") as theirs:
-            early, source = theirs.root.t, sb.open("f.h5")
+            early = theirs.root.t
+            source = sb.open("f.h5")
             file["/t"].append(rows(6, 9000))
             file.create_array("/a", np.ones(200))
             assert np.array_equal(early[:], rows(0, 6)) and np.array_equal(read(source), rows(0, 6))
@@ -166,7 +168,8 @@ def test_writing_a_slice_ends_only_the_sources_of_fixed_arrays():
         file.create_table("/t", ROW).append(rows(0, 5))
         array = file.create_carray("/c", (4,), "i4")
         array[:2] = 1
-        table, before = sb.open("f.h5", key="/t"), sb.open("f.h5", key="/c")
+        table = sb.open("f.h5", key="/t")
+        before = sb.open("f.h5", key="/c")
         assert list(before.read()) == [1, 1, 0, 0]
         array[1:] = 2
         assert len(read(table)) == 5 and list(sb.open("f.h5", key="/c").read()) == [1, 2, 2, 2]
@@ -195,7 +198,8 @@ def test_a_second_writer_is_refused():
 
 
 def test_of_writers_that_start_together_one_wins():
-    start, opened = threading.Barrier(6), []
+    start = threading.Barrier(6)
+    opened = []
 
     def open_it():
         start.wait()

@@ -13,7 +13,8 @@ from written import after, check, create, perform, perform_with_pytables, pytabl
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_steps_give_the_model(seed):
-    rng, model = np.random.default_rng(seed), written.empty_model()
+    rng = np.random.default_rng(seed)
+    model = written.empty_model()
     for turn in range(seed % 2, 5):
         is_ours = turn % 2 == 0
         with ExitStack() as stack:
@@ -73,7 +74,8 @@ def test_a_large_group_is_a_tree_that_libhdf5_searches_and_changes(order):
         for name in names[::11]:
             file.create_group(f"/g/{name}c")
     with h5py.File("f.h5") as file:
-        group, names = file["g"], sorted(names + [f"{name}c" for name in names[::11]])
+        group = file["g"]
+        names = sorted(names + [f"{name}c" for name in names[::11]])
         assert list(group) == names and all(name in group for name in names)
 
 

@@ -17,7 +17,8 @@ from support import assert_same, values
 @pytest.fixture
 def web():
     """Counts a round trip whenever a request comes in while no other is being answered."""
-    lock, waiting = threading.Lock(), 0
+    lock = threading.Lock()
+    waiting = 0
 
     def count(handler):
         nonlocal waiting
@@ -29,7 +30,8 @@ def web():
             waiting -= 1
 
     with Web("site") as server:
-        server.always, server.round_trips = count, 0
+        server.always = count
+        server.round_trips = 0
         yield server
 
 

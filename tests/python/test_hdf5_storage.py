@@ -100,13 +100,15 @@ def test_the_codecs_of_h5py(options, libver):
     ],
 )
 def test_every_chunk_index(shape, chunks, maxshape, libver, compression):
-    data, hole = values("i4", shape), slice(shape[0] // 4, shape[0] * 3 // 4)
+    data = values("i4", shape)
+    hole = slice(shape[0] // 4, shape[0] * 3 // 4)
     with h5py.File("a.h5", "w", libver=libver, userblock_size=1024) as file:
         options = {"chunks": chunks, "maxshape": maxshape, "compression": compression}
         file.create_dataset("whole", data=data, **options)
         file.create_dataset("unwritten", shape, "i4", fillvalue=-3, **options)
         holed = file.create_dataset("holed", shape, "i4", fillvalue=-3, **options)
-        holed[: hole.start], holed[hole.stop :] = data[: hole.start], data[hole.stop :]
+        holed[: hole.start] = data[: hole.start]
+        holed[hole.stop :] = data[hole.stop :]
     assert_reads(data, key="whole")
     assert_reads(np.full(shape, -3, "i4"), key="unwritten")
     data[hole] = -3
@@ -160,10 +162,13 @@ def test_random_datasets_of_h5py(data):
 
 
 def test_files_with_one_key_join():
-    rows, grid = values("i4, S6", 12), values("f4", (12, 3))
+    rows = values("i4, S6", 12)
+    grid = values("f4", (12, 3))
     for number, part in enumerate([slice(0, 5), slice(5, 5), slice(5, 12)]):
         with h5py.File(f"{number}.h5", "w") as file:
-            file["rows"], file["grid"], file["scalar"] = rows[part], grid[part], number
+            file["rows"] = rows[part]
+            file["grid"] = grid[part]
+            file["scalar"] = number
             file["odd"] = np.zeros((2, number + 1))
             file["mixed"] = np.zeros(2, [("a", f"i{2**number}")])
     for key, expected in [("rows", rows), ("grid", grid), ("scalar", np.arange(3))]:

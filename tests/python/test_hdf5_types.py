@@ -58,7 +58,8 @@ def test_pickled_rows_are_plain_values():
 def test_strings_of_any_width():
     long = "x" * 299 + "y"
     with h5py.File("a.h5", "w") as file:
-        file["short"], file["long"] = np.array([b"a", b"abc"]), np.array([long], "S300")
+        file["short"] = np.array([b"a", b"abc"])
+        file["long"] = np.array([long], "S300")
         file["variable"] = np.array(["é日", "", long * 40], h5py.string_dtype())
     assert as_json("head", "a.h5", "short") == ["a", "abc"]
     assert as_json("head", "a.h5", "long") == [long]
@@ -68,7 +69,8 @@ def test_strings_of_any_width():
 
 
 def test_variable_lengths_in_any_place():
-    text, numbers = h5py.string_dtype(), h5py.vlen_dtype(">i2")
+    text = h5py.string_dtype()
+    numbers = h5py.vlen_dtype(">i2")
     with h5py.File("a.h5", "w") as file:
         file["scalar"] = "alone"
         file["grid"] = np.array([["a", "b"], ["c", ""]], text)
@@ -135,7 +137,8 @@ def test_labels_times_and_members_in_arrays():
 def test_named_types(libver):
     rows = values([("n", ">i4"), ("p", [("z", "c16"), ("ok", "?")]), ("m", "f2", (2,))], 5)
     with h5py.File("a.h5", "w", libver=libver) as file:
-        file["kind"], file["small"] = rows.dtype, np.dtype("i2")
+        file["kind"] = rows.dtype
+        file["small"] = np.dtype("i2")
         file.create_dataset("t", data=rows, dtype=file["kind"]).attrs.create(
             "n", 7, dtype=file["small"]
         )

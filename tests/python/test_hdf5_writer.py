@@ -177,17 +177,16 @@ def test_large_integers_beside_floats_stay_exact(file):
     ],
 )
 def test_slices_are_numpys(file, key):
-    expected, array = (
-        np.zeros((5, 4), "i4"),
-        file.create_carray("/c", (5, 4), "i4", chunk_shape=(2, 3), compression="zlib"),
-    )
+    expected = np.zeros((5, 4), "i4")
+    array = file.create_carray("/c", (5, 4), "i4", chunk_shape=(2, 3), compression="zlib")
     for given in (7, values("i4", expected[key].shape)):
         expected[key] = array[key] = given
         assert_same(sb.open("f.h5").read(), expected)
 
 
 def test_wrong_slices_and_shapes(file):
-    array, growing = file.create_carray("/c", (5, 4), "i4"), file.create_earray("/e", (0, 3), "f4")
+    array = file.create_carray("/c", (5, 4), "i4")
+    growing = file.create_earray("/e", (0, 3), "f4")
     for key in (5, (0, 0, 0), (0, -5)):
         with pytest.raises(IndexError):
             array[key] = 1
@@ -200,7 +199,8 @@ def test_wrong_slices_and_shapes(file):
 
 
 def test_strings_of_any_length(file):
-    texts, blobs = ["", "é😀.", "x" * 70_000], [b"", b"\0a\0", bytes(range(256)) * 2000]
+    texts = ["", "é😀.", "x" * 70_000]
+    blobs = [b"", b"\0a\0", bytes(range(256)) * 2000]
     for name, dtype, given in [("texts", str, texts), ("blobs", bytes, blobs)]:
         node = file.create_vlarray(f"/{name}", dtype)
         for row in given:
@@ -237,7 +237,8 @@ def test_space_is_reused():
         for n in range(30_000):
             table.append((n, n / 2, b"abc"))
             if n % 100 == 0:
-                array[n // 100], table.attrs["note"] = n, "x" * (n % 700)
+                array[n // 100] = n
+                table.attrs["note"] = "x" * (n % 700)
     assert Path("f.h5").stat().st_size < 30_000 * ROW.itemsize / 5
 
 

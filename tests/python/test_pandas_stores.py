@@ -194,7 +194,8 @@ def test_older_stores_have_one_marker_and_no_unit():
     )
     with tables.open_file("a.h5", "a") as file:
         del file.root.k._v_attrs.data_col_nan_rep
-        file.root.k._v_attrs.nan_rep, file.root.k.table.attrs.t_dtype = "nan", "datetime64"
+        file.root.k._v_attrs.nan_rep = "nan"
+        file.root.k.table.attrs.t_dtype = "datetime64"
     assert_frame_equal(sb.open("a.h5").read(), pd.read_hdf("a.h5"))
     assert as_json("head", "a.h5")[0] == {
         "index": 0,
@@ -207,7 +208,8 @@ def test_older_stores_have_one_marker_and_no_unit():
 def test_selections_keep_the_index(layout):
     frame = mixed().set_axis(INDEXES["hours"])
     write(frame, format=layout)
-    source, expected = sb.open("a.h5", chunks=2), frame.loc[frame.n > 1, ["word", "g"]]
+    source = sb.open("a.h5", chunks=2)
+    expected = frame.loc[frame.n > 1, ["word", "g"]]
     assert_frame_equal(
         source.read(columns=["word", "g"], where="n > 1"), expected, check_freq=False
     )

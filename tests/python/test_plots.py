@@ -37,7 +37,8 @@ def test_a_contact_sheet():
 @given(st.integers(0, 2**32), st.integers(1, 20_000), st.sampled_from([1e-12, 1.0, 1e200]))
 def test_each_stretch_of_the_axis_keeps_its_extremes(seed, count, unit):
     rng = np.random.default_rng(seed)
-    x, y = np.sort(rng.exponential(unit, count)), rng.standard_cauchy(count)
+    x = np.sort(rng.exponential(unit, count))
+    y = rng.standard_cauchy(count)
     np.save("a.npy", np.rec.fromarrays([x, y], names="a,b"))
     kept = sb.open("a.npy").plot(x="a").curves["b"]
     assert np.array_equal(kept[:, 1], y[np.searchsorted(x, kept[:, 0])])

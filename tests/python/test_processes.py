@@ -25,7 +25,9 @@ def test_partitions_from_many_threads():
 
 def test_a_read_releases_the_gil():
     sparse_npy("a.npy", "u1", (256 << 20,))
-    source, go, order = sb.open("a.npy"), threading.Event(), []
+    source = sb.open("a.npy")
+    go = threading.Event()
+    order = []
     source.head()
     other = threading.Thread(target=lambda: (go.wait(), order.append("other thread")))
     other.start()

@@ -151,7 +151,8 @@ def test_a_series_written_in_python_composes(file):
         def append(self, index, value):
             seen.append((index, value))
 
-    seen, both = [], SeriesArray([Accumulator(Printer(), 2), ErrorSeries(file, "e"), DummySeries()])
+    seen = []
+    both = SeriesArray([Accumulator(Printer(), 2), ErrorSeries(file, "e"), DummySeries()])
     for step in range(3):
         both.append(step, [step] * 3)
     assert seen == [((1,), 0.5)] and both.last_index == (2,) and DummySeries().last_index is None
@@ -183,8 +184,10 @@ def test_a_run_goes_on_from_a_checkpoint(compression):
 
 
 def test_composites_resume_from_the_series_that_is_furthest_behind(file):
-    ahead, behind = ErrorSeries(file, "ahead"), ErrorSeries(file, "behind")
-    both, slow = SeriesArray([ahead, behind]), Accumulator(ErrorSeries(file, "slow"), 3)
+    ahead = ErrorSeries(file, "ahead")
+    behind = ErrorSeries(file, "behind")
+    both = SeriesArray([ahead, behind])
+    slow = Accumulator(ErrorSeries(file, "slow"), 3)
     both.append(0, [0, 0])
     ahead.append(1, 1)
     both.truncate_after(both.last_index)

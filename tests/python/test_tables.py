@@ -23,7 +23,8 @@ def rows():
 
 
 def test_a_frame_is_the_same_slice_of_the_whole(rows):
-    source, whole = sb.open("a.h5", chunks=70_000), pd.DataFrame(rows)
+    source = sb.open("a.h5", chunks=70_000)
+    whole = pd.DataFrame(rows)
     assert (source.container, source.shape, source.dtype) == ("dataframe", whole.shape, None)
     assert_frame_equal(source.read(), whole)
     assert_frame_equal(source.read(slice(5, 9), ["s", "n"]), whole[["s", "n"]][5:9])

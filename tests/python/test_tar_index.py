@@ -181,7 +181,8 @@ def test_a_damaged_portable_index_is_left_as_it_is_and_the_tars_are_scanned():
 @pytest.mark.filterwarnings("ignore")
 def test_nonsense_under_a_true_checksum_is_a_clean_error():
     sb.open("d").write_index("index")
-    good, rng = Path("index").read_bytes(), np.random.default_rng(0)
+    good = Path("index").read_bytes()
+    rng = np.random.default_rng(0)
     end = 24 + int.from_bytes(good[12:20], "little")
     for _ in range(150):
         bad = bytearray(good)

@@ -19,7 +19,8 @@ NUMBERS = {"a": "i1", "b": "u2", "c": "i4", "d": "u4", "e": "i8", "x": "f4", "y"
 def make_rows(count):
     rng = np.random.default_rng(0)
     rows = np.zeros(count, [("row", "i4"), *NUMBERS.items(), ("ok", "?"), ("s", "S3"), ("t", "S2")])
-    rows["row"], rows["ok"] = np.arange(count), rng.integers(0, 2, count)
+    rows["row"] = np.arange(count)
+    rows["ok"] = rng.integers(0, 2, count)
     for name in "abcde":
         rows[name] = rng.integers(0 if name in "bd" else -9, 10, count)
     for name in "xy":
@@ -138,7 +139,8 @@ def source(request):
 
 
 def test_every_way_of_reading_takes_a_condition(source):
-    where, expected = "`site name` != 'b' and at >= '2024-01-02'", [2, 3, 5, 6, 8, 9, 11]
+    where = "`site name` != 'b' and at >= '2024-01-02'"
+    expected = [2, 3, 5, 6, 8, 9, 11]
     assert source.read(where=where).n.tolist() == expected
     assert list(source.read(columns="n", where=where)) == ["n"]
     assert source.to_arrow(columns=["n"], where=where).to_pydict() == {"n": expected}

@@ -56,7 +56,8 @@ def test_random_crops_follow_pytorchs_seed(images):
         return torch.cat([pixels for pixels, _ in in_workers(dataset, "fork")])
 
     torch.manual_seed(0)
-    first, second = epoch(), epoch()
+    first = epoch()
+    second = epoch()
     torch.manual_seed(0)
     assert first.shape == (12, 3, 8, 8)
     assert torch.equal(epoch(), first) and not torch.equal(second, first)

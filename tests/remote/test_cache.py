@@ -234,7 +234,8 @@ def test_cache_blocks(web):
 
 @pytest.mark.parametrize("suffix", ["zip", "tar", "tar.gz", "tar.bz2", "tar.xz"])
 def test_members_of_archives(web, suffix):
-    arrays, path = values("i4", (2, 50, 3)), f"www/all.{suffix}"
+    arrays = values("i4", (2, 50, 3))
+    path = f"www/all.{suffix}"
     members = {"./d/a.npy": npy(arrays[0]), "d/b.npy": npy(arrays[1]), "d/._b.npy": b"junk"}
     if suffix == "zip":
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -245,7 +246,8 @@ def test_members_of_archives(web, suffix):
         with tarfile.open("plain.tar") as plain, tarfile.open(path, "w:" + suffix[4:]) as tar:
             for member in plain:
                 tar.addfile(member, plain.extractfile(member))
-    kind, url = suffix[:3], f"{web.url}/all.{suffix}"
+    kind = suffix[:3]
+    url = f"{web.url}/all.{suffix}"
     assert_same(read_array(f"{kind}://d/b.npy::{path}"), arrays[1])
     assert_same(sb.open(f"{kind}://d/*.npy::{url}").to_dask().compute(), arrays)
     conforms(f"simplecache::{kind}://**/*.npy::{url}", chunks=20)
@@ -275,7 +277,8 @@ def test_a_members_name_never_decides_where_a_file_is_written(web, tmp_path, cac
             member = tarfile.TarInfo(name)
             member.size = 4
             tar.addfile(member, io.BytesIO(b"n\n1\n"))
-    args, cache = {"urlpath": f"{web.url}/p.tgz"}, [{"type": "compressed", "argkey": "urlpath"}]
+    args = {"urlpath": f"{web.url}/p.tgz"}
+    cache = [{"type": "compressed", "argkey": "urlpath"}]
     catalog = write_catalog(p={"driver": "csv", "args": args, "cache": cache})
     assert catalog.p.read().n.tolist() == [1, 1]
     for name in ["escaped.csv", "absolute.csv"]:
@@ -292,7 +295,8 @@ def test_folders_and_patterns_wait_once_for_a_silent_server(web):
     def read(path, driver):
         return sb.open(f"simplecache::s3://b/{path}", driver, storage_options=web.s3).read()
 
-    pattern, folder = read("{day}/t.csv", "csv"), read("pq", None)
+    pattern = read("{day}/t.csv", "csv")
+    folder = read("pq", None)
     web.always = lambda handler: time.sleep(60)
     web.log.clear()
     with pytest.warns(sb.StorageWarning) as caught:

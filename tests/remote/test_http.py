@@ -48,7 +48,8 @@ def test_the_columns_of_a_fortran_file_share_requests(web):
 @pytest.mark.parametrize("read", [lambda s: s.read(), lambda s: list(s.read_chunked())])
 def test_dozens_of_requests_are_in_flight_on_one_thread(web, read):
     np.save("www/a.npy", np.zeros((64, 1 << 20), "u1"))
-    source, web.script = sb.open(f"{web.url}/a.npy", chunks=2), together(24)
+    source = sb.open(f"{web.url}/a.npy", chunks=2)
+    web.script = together(24)
     sb.set_threads(1)
     try:
         read(source)
@@ -99,7 +100,8 @@ def test_parts_of_a_compressed_reply_are_not_taken_for_the_file(web):
 
 def test_a_server_that_stops_giving_parts(web):
     array, url = serve(web)
-    source, web.ranges = sb.open(url), False
+    source = sb.open(url)
+    web.ranges = False
     assert_same(source[250:], array[250:])
     web.log.clear()
     assert_same(source.read(), array)
@@ -113,7 +115,8 @@ FAULTS = [status(500), status(503), status(429, Retry_After="0"), reset, cut(0),
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_retried_at_any_step(web, fault, ranges):
     array, url = serve(web)
-    web.ranges, web.script = ranges, [fault, fault, None, fault, fault]
+    web.ranges = ranges
+    web.script = [fault, fault, None, fault, fault]
     assert_same(sb.open(url).read(), array)
 
 

@@ -22,7 +22,8 @@ def classes(web):
 
 def listings_and_reads(web):
     """Since it was last asked."""
-    log, web.log = web.log, []
+    log = web.log
+    web.log = []
     return [sum(("list-type" in it.query) == kind for it in log) for kind in (True, False)]
 
 

@@ -90,7 +90,8 @@ def test_path_patterns_and_hive_folders(s3):
 
 def test_signatures_are_valid_and_a_wrong_key_is_denied(s3):
     arrays = save("a1.npy", "a2.npy")
-    bucket, iam = s3.upload(), s3.service("iam")
+    bucket = s3.upload()
+    iam = s3.service("iam")
     iam.create_user(UserName="reader")
     rule = {"Effect": "Allow", "Action": "s3:*", "Resource": "*"}
     policy = json.dumps({"Version": "2012-10-17", "Statement": [rule]})
@@ -156,7 +157,8 @@ def test_a_glob_lists_its_prefix_across_pages_and_each_file_costs_one_request(we
     arrays = save(*(f"www/b/run/part-{index:02}.npy" for index in range(70)))
     save("www/b/run/other.npy", "www/b/far/part-0.npy")
     # Three pages, and the first file, by which the driver is recognised.
-    web.page_size, web.script = 30, [None] * 4 + together(48)
+    web.page_size = 30
+    web.script = [None] * 4 + together(48)
     assert_same(sb.open("s3://b/run/part-*.npy", storage_options=web.s3).read(), arrays)
     assert [r.query["prefix"] for r in web.log if r.query] == ["run/part-"] * 3
     assert len(web.log) == 3 + 70
@@ -297,7 +299,8 @@ def test_azures_options_reach_the_request(web):
 @pytest.mark.parametrize("protocol", ["memory", "file"])
 def test_a_file_system_that_is_handed_in(protocol, tmp_path):
     arrays = save("d/a1.npy", "d/e/a2.npy", shape=(100_000,))
-    filesystem, root = fsspec.filesystem(protocol), str(tmp_path / "root")
+    filesystem = fsspec.filesystem(protocol)
+    root = str(tmp_path / "root")
     fsspec.filesystem("memory").put("d", f"{root}/d", recursive=True)
     shutil.copytree("d", f"{root}/d")
     sb.register_store(f"lab://{protocol}", filesystem, root)
@@ -310,7 +313,8 @@ def test_a_file_system_that_is_handed_in(protocol, tmp_path):
 
 def test_few_descriptors_are_enough(web):
     arrays = save(*(f"www/b/{index:03}.npy" for index in range(150)))
-    web.delay, limits = 0.02, {resource.RLIMIT_NOFILE: 64}
+    web.delay = 0.02
+    limits = {resource.RLIMIT_NOFILE: 64}
     for path in ["s3://b/*.npy", "simplecache::s3://b/*.npy"]:
         output("export", path, *options(**web.s3), "--to", "all.npy", limits=limits)
         assert_same(np.load("all.npy"), arrays)

@@ -190,7 +190,8 @@ def test_a_remote_catalog_does_not_choose_where_the_cache_writes(web, other):
 
 def test_secrets_appear_nowhere(web, other, cache_folder, monkeypatch):
     monkeypatch.setenv("SECRET", SECRET)
-    url, signed = f"{web.url}/b/a.npy", f"?q=a b&key={SECRET}&X-Amz-Signature={SECRET}"
+    url = f"{web.url}/b/a.npy"
+    signed = f"?q=a b&key={SECRET}&X-Amz-Signature={SECRET}"
     keys = web.s3 | {"key": SECRET, "secret": "{{ env(SECRET) }}", "token": "{{ word }}"}
     entries = {
         "signed": array(url + signed),
@@ -212,7 +213,8 @@ def test_secrets_appear_nowhere(web, other, cache_folder, monkeypatch):
         *map(str, cache_folder.rglob("*")),
     ]
     shown += [path.read_text() for path in cache_folder.rglob("*.json")]
-    catalog, remote = sb.open_catalog("c.yaml"), sb.open_catalog(f"{web.url}/c.yaml{signed}")
+    catalog = sb.open_catalog("c.yaml")
+    remote = sb.open_catalog(f"{web.url}/c.yaml{signed}")
     sources = [catalog[name] for name in entries] + [sb.open(url + signed), remote.broken]
     for thing in [remote, *sources, *(pickle.loads(pickle.dumps(it)) for it in sources[:-1])]:
         shown += [repr(thing), thing._repr_html_()]

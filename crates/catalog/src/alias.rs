@@ -62,8 +62,8 @@ impl Driver for AliasDriver {
 
 fn follow(config: &SourceConfig, catalog: &Catalog, given: &Mapping) -> Result<SourceConfig> {
     let args = Value::from(config.args.clone());
-    let (mapping, mut target) =
-        (entry::section(&args, "mapping")?, entry::text(args.get("target")));
+    let mapping = entry::section(&args, "mapping")?;
+    let mut target = entry::text(args.get("target"));
     if target.is_empty() {
         return Err(Error::invalid_argument("an alias needs the argument 'target'"));
     } else if !mapping.is_empty() {
@@ -82,7 +82,8 @@ fn follow(config: &SourceConfig, catalog: &Catalog, given: &Mapping) -> Result<S
         Some((location, name)) => {
             let mut other =
                 SourceConfig::path(location).with_args(&entry::section(&args, "cat_kwargs")?);
-            (other.base, other.access) = (config.base.clone(), config.access.clone());
+            other.base = config.base.clone();
+            other.access = config.access.clone();
             if catalog.config().args.get("getenv") == Some(&Value::Bool(false)) {
                 other = other.arg("getenv", false);
             }

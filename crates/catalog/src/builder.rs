@@ -128,7 +128,8 @@ impl CatalogBuilder {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = std::path::absolute(path)?;
         let save = || -> Result<()> {
-            let (text, file) = (self.to_yaml(path.parent())?, NewFile::create(&path)?);
+            let text = self.to_yaml(path.parent())?;
+            let file = NewFile::create(&path)?;
             file.file().write_all(text.as_bytes())?;
             file.commit()
         };

@@ -66,10 +66,8 @@ impl Document {
         let given = |key: &str| {
             Some(entry::text(config.args.get(key).or(top.get(key)))).filter(|text| !text.is_empty())
         };
-        let (name, description) = (
-            given("name").unwrap_or_else(|| default_name(file)),
-            given("description").unwrap_or_default(),
-        );
+        let name = given("name").unwrap_or_else(|| default_name(file));
+        let description = given("description").unwrap_or_default();
 
         let (entries, own_parameters, body) = match top.shift_remove("sources") {
             Some(Value::Object(sources)) => version_1(sources, &metadata),

@@ -27,7 +27,8 @@ impl Scope {
         args: &Args,
         registry: &Registry,
     ) -> Result<Self> {
-        let (config, access) = (args.config(), args.storage().access_for_entries(file)?);
+        let config = args.config();
+        let access = args.storage().access_for_entries(file)?;
         // As in Intake, a parent's definition wins over the catalog's own.
         let mut parameters = own;
         parameters.extend(
@@ -61,7 +62,8 @@ impl Scope {
     /// A configuration whose relative paths, parameters and rights come from this catalog.
     pub(crate) fn config(&self, driver: &str, given: &Mapping) -> SourceConfig {
         let mut config = SourceConfig::default().driver(driver);
-        (config.base, config.access) = (Some(self.base.clone()), self.access.clone());
+        config.base = Some(self.base.clone());
+        config.access = self.access.clone();
         if is_catalog_driver(driver) {
             config.inherited = self.parameters.clone();
             parameter::set_values(&mut config.inherited, given);
@@ -124,7 +126,8 @@ pub(crate) fn configure(
     given: &Mapping,
 ) -> Result<SourceConfig> {
     refuse_slips(definition, &["driver", "args", "parameters"])?;
-    let (args, metadata) = (section(definition, "args")?, section(definition, "metadata")?);
+    let args = section(definition, "args")?;
+    let metadata = section(definition, "metadata")?;
     section(definition, "parameters")?;
     let mut given = given.clone();
     let label = definition["driver"].is_object().then(|| given.shift_remove("plugin")).flatten();

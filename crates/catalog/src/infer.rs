@@ -272,7 +272,8 @@ fn split_extension(name: &str) -> (&str, &str) {
 /// The stem that files share, and paths that may name just them, the tidiest first.
 fn naming(files: &[Location]) -> (String, Vec<Vec<String>>) {
     let listed = Vec::from_iter(files.iter().map(Location::to_full_text));
-    let (name, folder) = (files[0].name(), files[0].parent());
+    let name = files[0].name();
+    let folder = files[0].parent();
     let Some(folder) = folder.filter(|_| files.len() > 1) else {
         return (split_extension(&name).0.to_owned(), vec![listed]);
     };

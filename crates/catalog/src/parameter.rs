@@ -33,7 +33,8 @@ pub(crate) fn declared(name: &str, definition: &Value) -> Parameter {
         (None, Some(Value::Object(_))) => "dict".into(),
         (None, _) => "str".into(),
     };
-    (parameter.min, parameter.max) = (get("min"), get("max"));
+    parameter.min = get("min");
+    parameter.max = get("max");
     parameter.allowed =
         get("allowed").map(|allowed| allowed.as_array().cloned().unwrap_or_else(|| vec![allowed]));
     parameter

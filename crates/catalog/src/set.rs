@@ -28,7 +28,8 @@ pub(crate) fn is_yaml(location: &Location) -> bool {
 
 impl Set {
     pub(crate) fn open(args: &Args, registry: &Registry) -> Result<Self> {
-        let (config, first) = (args.config(), &args.locations()?[0]);
+        let config = args.config();
+        let first = &args.locations()?[0];
         let mut files = load_all(args)?;
         // What is made up here lies nowhere, so it takes the place of a file in the first folder.
         let made_up = |top| vec![(first.join("catalog"), top)];
@@ -47,7 +48,9 @@ impl Set {
         };
         let (files, documents): (Vec<_>, Vec<_>) =
             files.into_iter().map(read).collect::<Result<_>>()?;
-        let (mut entries, mut places, mut owners) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut entries = Vec::new();
+        let mut places = Vec::new();
+        let mut owners = HashMap::new();
         for (owner, document) in documents.iter().enumerate() {
             for (index, entry) in document.entries().iter().enumerate() {
                 if let Some(other) = owners.insert(&entry.name, owner) {
@@ -79,7 +82,8 @@ impl Set {
 
 /// Every file that was named, and in a folder every YAML file that is a catalog.
 fn load_all(args: &Args) -> Result<Vec<(Location, Value)>> {
-    let (storage, mut files) = (args.storage(), Vec::new());
+    let storage = args.storage();
+    let mut files = Vec::new();
     for location in args.locations()? {
         match storage.kind(location)? {
             Some(Kind::Folder) => files.extend(
@@ -119,7 +123,8 @@ impl CatalogProvider for Set {
     }
 
     fn configure(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
-        let (document, index) = (&self.documents[self.places[index].0], self.places[index].1);
+        let document = &self.documents[self.places[index].0];
+        let index = self.places[index].1;
         let declares =
             |all: &[Parameter], name: &str| all.iter().any(|parameter| parameter.name == name);
         // Another file's parameter means nothing to this entry.

@@ -122,7 +122,8 @@ impl Version2 {
         if reader.is_null() && data.is_null() {
             return Err(Error::invalid_data("its alias names nothing in `entries` or `data`"));
         }
-        let (mut values, mut overrides) = (Mapping::new(), given.clone());
+        let mut values = Mapping::new();
+        let mut overrides = given.clone();
         let mut all = scope.parameters.clone();
         all.extend(definitions(data).into_iter().chain(definitions(reader)));
         for (name, definition) in &all {

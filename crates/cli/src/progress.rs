@@ -30,7 +30,8 @@ impl Progress {
             .with_style(style("{spinner} {msg} {elapsed}"))
             .with_message(label);
         let drawer = std::io::stderr().is_terminal().then(|| {
-            let ((sender, ended), bar) = (mpsc::channel(), bar.clone());
+            let (sender, ended) = mpsc::channel();
+            let bar = bar.clone();
             let draw = move || {
                 let mut pause = DELAY;
                 while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {

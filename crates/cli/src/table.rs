@@ -63,8 +63,8 @@ pub(crate) fn print_at_least(
     widths.iter_mut().zip(columns).for_each(|(width, column)| *width = column.width().max(*width));
     for row in 0..columns.first().map_or(0, |column| column.cells.len()) {
         let padded = columns.iter().zip(&*widths).map(|(column, width)| {
-            let (cell, padding) =
-                (&column.cells[row], " ".repeat(width - column.cells[row].width()));
+            let cell = &column.cells[row];
+            let padding = " ".repeat(width - column.cells[row].width());
             if column.is_numeric { padding + cell } else { format!("{cell}{padding}") }
         });
         output.line(&Vec::from_iter(padded).join(GAP))?;

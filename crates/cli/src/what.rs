@@ -23,7 +23,8 @@ impl What {
         adjust: impl FnOnce(SourceConfig) -> SourceConfig,
     ) -> Result<Source> {
         let _progress = Progress::start("Opening");
-        let (registry, mut config) = (opener.registry, opener.config(&self.path));
+        let registry = opener.registry;
+        let mut config = opener.config(&self.path);
         config.driver.clone_from(&self.driver);
         if let Some(entry) = &self.entry {
             config =

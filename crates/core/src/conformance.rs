@@ -77,7 +77,9 @@ fn check_blocks(
     blocks: impl Iterator<Item = Result<Block>>,
     whole: &Data,
 ) -> Result<()> {
-    let (mut position, mut bytes, mut batches) = (0, Vec::new(), Vec::new());
+    let mut position = 0;
+    let mut bytes = Vec::new();
+    let mut batches = Vec::new();
     let strides = match whole {
         Data::Array(array) => c_strides(array.shape(), 1),
         Data::Table(_) => vec![1],
@@ -142,7 +144,8 @@ fn check_conditions(source: &Source, whole: &Data) -> Result<()> {
     let names = numbers.map(|field| field.name()).filter(|name| !name.contains('`')).take(2);
     for condition in names.flat_map(|name| [format!("`{name}` > 0"), format!("1 <= `{name}` < 4")])
     {
-        let (predicate, mut kept) = (Predicate::new(&condition, whole.schema())?, Vec::new());
+        let predicate = Predicate::new(&condition, whole.schema())?;
+        let mut kept = Vec::new();
         for batch in whole.batches() {
             let matches = predicate
                 .evaluate(batch.project(predicate.columns())?.columns(), batch.num_rows())?;
@@ -221,7 +224,8 @@ fn ranges(len: usize) -> impl Iterator<Item = Range<usize>> {
     };
     let edges = [0..len, 0..0, 0..len.min(1), len.saturating_sub(1)..len, len..len, len / 2..len];
     edges.into_iter().chain((0..RANDOM_RANGES).map(move |round| {
-        let (a, b) = (scatter(2 * round), scatter(2 * round + 1));
+        let a = scatter(2 * round);
+        let b = scatter(2 * round + 1);
         a.min(b)..a.max(b)
     }))
 }

@@ -90,7 +90,8 @@ impl Error {
         let valid: Vec<S> = valid.into_iter().collect();
         let valid: Vec<&str> = valid.iter().map(AsRef::as_ref).collect();
         let hint = nearest_name(name, &valid).map(|near| format!("; did you mean '{near}'?"));
-        let (hint, list) = (hint.unwrap_or_default(), list_names(&valid));
+        let hint = hint.unwrap_or_default();
+        let list = list_names(&valid);
         Self::new(ErrorKind::UnknownName, format!("unknown {what} '{name}'{hint} (valid: {list})"))
     }
 

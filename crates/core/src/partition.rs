@@ -98,7 +98,9 @@ impl Partitioning {
             (Parts::Uncounted(count), None) => return Ok(Layout { count, ..Layout::default() }),
             _ => return Err(mismatch()),
         };
-        let (mut starts, mut count, mut rows) = (Vec::new(), 0usize, 0usize);
+        let mut starts = Vec::new();
+        let mut count = 0usize;
+        let mut rows = 0usize;
         for len in lengths {
             starts.push((count, rows));
             count = count.saturating_add(len.div_ceil(self.chunk).max(1));

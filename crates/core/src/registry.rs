@@ -107,7 +107,8 @@ impl Registry {
     }
 
     fn recognize(&self, args: &Args, as_catalog: bool) -> Result<&dyn Driver> {
-        let (storage, location) = (args.storage(), &args.locations()?[0]);
+        let storage = args.storage();
+        let location = &args.locations()?[0];
         let start = match storage.kind(location)? {
             Some(Kind::Folder) => None,
             _ => Some(storage.open(location)?.read_start(PROBE_BYTES)?),

@@ -27,7 +27,8 @@ impl Snapshot {
         config: &SourceConfig,
         path: Option<Value>,
     ) -> Vec<Self> {
-        let (files, schema) = (plugin.files(), plugin.schema());
+        let files = plugin.files();
+        let schema = plugin.schema();
         let pin = |file: &Object| (file.location().to_full_text(), file.version().to_owned());
         let mut config = SourceConfig { metadata: Default::default(), ..config.clone() };
         // The expanded path has what they led to.

@@ -130,7 +130,8 @@ impl Buffer {
         if std::ptr::eq(self, source) || self.size == 0 {
             return Ok(());
         }
-        let (from, source_queue) = (source.lease()?, source.device.work_queue()?);
+        let from = source.lease()?;
+        let source_queue = source.device.work_queue()?;
         self.overwrite(|queue, to| {
             if self.device == source.device {
                 source_queue.finish()?;

@@ -66,7 +66,8 @@ impl Device {
     pub(crate) fn describe(id: cl_device_id) -> Result<Self> {
         let id = opencl3::device::Device::new(id);
         let shared = || -> opencl3::Result<Shared> {
-            let (types, memory) = (id.dev_type()?, id.global_mem_size()?);
+            let types = id.dev_type()?;
+            let memory = id.global_mem_size()?;
             let kinds = [
                 (CL_DEVICE_TYPE_GPU, Kind::Gpu),
                 (CL_DEVICE_TYPE_ACCELERATOR, Kind::Accelerator),

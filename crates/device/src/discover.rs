@@ -37,7 +37,8 @@ pub fn default_device() -> Result<Device> {
 fn found() -> &'static Found {
     static FOUND: OnceLock<Found> = OnceLock::new();
     FOUND.get_or_init(|| {
-        let (mut devices, mut hint) = (Vec::new(), None);
+        let mut devices = Vec::new();
+        let mut hint = None;
         // A broken driver must not hide the devices of the others.
         for device in describe_all() {
             match device {

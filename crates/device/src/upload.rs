@@ -108,7 +108,8 @@ impl Uploader {
         // Changing slots early keeps to their fronts, which are in the cache.
         let is_spent = |slot: &Pinned| slot.room() < len.max(SLOT_BYTES - STEP_BYTES / 2);
         if self.slots.back().is_none_or(is_spent) {
-            let (device, pool) = (&self.device, self.device.pool());
+            let device = &self.device;
+            let pool = self.device.pool();
             let new =
                 || Pinned::new(device.context()?, device.transfer_queue()?.clone(), SLOT_BYTES);
             let oldest = (self.slots.len() == SLOTS).then(|| self.slots.pop_front()).flatten();

@@ -120,7 +120,8 @@ impl<'a> Export<'a> {
         in_rows: bool,
         mut write: impl FnMut(Data) -> Result<()>,
     ) -> Result<usize> {
-        let (source, selection) = (self.source, &self.selection);
+        let source = self.source;
+        let selection = &self.selection;
         let mut blocks =
             if in_rows { source.stream_rows(selection) } else { source.stream(selection) }?;
         let total = schema.shape().map(|shape| shape.iter().product()).or(schema.num_rows());

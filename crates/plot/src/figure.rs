@@ -76,7 +76,8 @@ impl Figure {
     /// Lines for a terminal of this size, with ANSI colours if `colour` is set. Widths are kept
     /// between 40 and 1,000, and a figure with many panels or images takes more lines.
     pub fn to_text(&self, width: usize, height: usize, colour: bool) -> String {
-        let (width, height) = (width.clamp(40, 1000), height.min(1000));
+        let width = width.clamp(40, 1000);
+        let height = height.min(1000);
         let mut lines = vec![shorten(&escape_controls(&self.title), width)];
         lines.extend(match &self.content {
             Content::Chart(chart) => chart.to_lines(width, height, colour),

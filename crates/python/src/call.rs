@@ -34,7 +34,8 @@ pub(crate) fn run<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> (Result<T>, Option<PyErr>) {
     let shared = Arc::new((OnceLock::new(), AtomicBool::new(false)));
-    let (slots, (raised, has_drawn)) = (shared.clone(), &*shared);
+    let slots = shared.clone();
+    let (raised, has_drawn) = &*shared;
     let should_stop = move || {
         let poll = |py: Python<'_>| {
             py.check_signals()?;

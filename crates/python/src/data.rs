@@ -17,7 +17,8 @@ impl From<Data> for Values {
         match data {
             Data::Array(mut array) => {
                 let bytes = array.as_bytes_mut();
-                let (len, address) = (bytes.len(), bytes.as_mut_ptr().expose_provenance());
+                let len = bytes.len();
+                let address = bytes.as_mut_ptr().expose_provenance();
                 Self::Array(Array { array, address, len })
             }
             Data::Table(table) => Self::Table(Table(table)),

@@ -185,7 +185,8 @@ impl DeviceParts {
         let part =
             call(py, || self.0.lock().unwrap_or_else(PoisonError::into_inner).next().transpose())?;
         let typed = |array: DeviceArray| {
-            let (dtype, shape) = (array.dtype().to_json().to_string(), array.shape().to_vec());
+            let dtype = array.dtype().to_json().to_string();
+            let shape = array.shape().to_vec();
             (Buffer(array.into_buffer()), dtype, shape)
         };
         Ok(part.map(|part| {

@@ -48,7 +48,8 @@ impl FileSystem {
         let adapter = self.adapter.clone();
         let run = move |py: Python<'_>| {
             work(adapter.bind(py)).map_err(|error| {
-                let (path, source) = (String::new(), error.to_string().into());
+                let path = String::new();
+                let source = error.to_string().into();
                 if error.is_instance_of::<PyFileNotFoundError>(py) {
                     Error::NotFound { path, source }
                 } else if error.is_instance_of::<PyPermissionError>(py) {
@@ -67,7 +68,8 @@ impl FileSystem {
         let entries: Vec<(String, Option<u64>, String)> = self
             .ask(move |adapter| adapter.call_method1("list", (folder, deep))?.extract())
             .await?;
-        let (mut objects, mut common_prefixes) = (Vec::new(), Vec::new());
+        let mut objects = Vec::new();
+        let mut common_prefixes = Vec::new();
         for (key, size, version) in entries {
             match size {
                 Some(size) => objects.push(meta(Path::parse(key)?, size, version)),

@@ -249,7 +249,8 @@ impl Hdf5Node {
         shape: Vec<usize>,
         bytes: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        let (element, memory) = (self.element(bytes.py())?.clone(), Memory::of(bytes)?);
+        let element = self.element(bytes.py())?.clone();
+        let memory = Memory::of(bytes)?;
         call(bytes.py(), || {
             CArray::try_from(self.node.clone())?
                 .write(&origin, Values::from_bytes(element, &shape, memory.items())?)

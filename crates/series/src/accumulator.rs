@@ -64,7 +64,8 @@ impl Accumulator {
         self.series.prepare(index, &reduced.view().into(), writes)?;
         writes.push(move || {
             let mut held = self.held();
-            let (taken, size) = (taken.min(held.indexes.len()), held.size());
+            let taken = taken.min(held.indexes.len());
+            let size = held.size();
             held.indexes.drain(..taken);
             held.numbers.drain(..taken * size);
             Ok(())
@@ -85,7 +86,8 @@ impl Held {
         {
             return Ok(());
         }
-        let (expected, found) = (Shape(&self.shape), Shape(value.shape()));
+        let expected = Shape(&self.shape);
+        let found = Shape(value.shape());
         Err(Error::invalid_argument(format!(
             "the accumulator holds values of shape {expected}, not {found}"
         )))
@@ -117,7 +119,8 @@ impl Recorder for Accumulator {
         writes: &mut Writes<'s>,
     ) -> Result<()> {
         self.check(index, Some(value))?;
-        let (index, value) = (index.to_vec(), value.to_array()?.into_owned());
+        let index = index.to_vec();
+        let value = value.to_array()?.into_owned();
         let full = Some(self.held())
             .filter(|held| held.indexes.len() + 1 >= self.every)
             .map(|held| held.clone());
@@ -145,7 +148,8 @@ impl Recorder for Accumulator {
     }
 
     fn flush(&self) -> Result<()> {
-        let (held, mut writes) = (self.held().clone(), Writes::default());
+        let held = self.held().clone();
+        let mut writes = Writes::default();
         let taken = held.indexes.len();
         self.hand_on(held, taken, &mut writes)?;
         writes.run()?;

@@ -87,9 +87,10 @@ impl ParamsStatistics {
         statistics: Statistics,
         layout: &Layout,
     ) -> Result<Self> {
-        let (path, names) =
-            (layout.path(name)?, Vec::from_iter(parameter_names.into_iter().map(Into::into)));
-        let (within, mut seen) = (layout.clone().group(&path), HashSet::new());
+        let path = layout.path(name)?;
+        let names = Vec::from_iter(parameter_names.into_iter().map(Into::into));
+        let within = layout.clone().group(&path);
+        let mut seen = HashSet::new();
         let row_type = layout.row_type(&NAMES.map(String::from))?;
         for name in &names {
             write::check_name(name)?;

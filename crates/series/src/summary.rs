@@ -50,30 +50,36 @@ impl Summary {
 
     fn add<T: Copy + Into<f64> + PartialOrd>(&mut self, numbers: &[T]) {
         for block in numbers.chunks(BLOCK) {
-            let (count, sum) = (block.len() as f64, sum_of(block, |number| number));
+            let count = block.len() as f64;
+            let sum = sum_of(block, |number| number);
             let mean = sum / count;
             self.squares += sum_of(block, |number| (number - mean) * (number - mean));
             if self.count > 0.0 {
                 let step = mean - self.sum / self.count;
                 self.squares += step * step * self.count * count / (self.count + count);
             }
-            (self.count, self.sum) = (self.count + count, self.sum + sum);
+            self.count = self.count + count;
+            self.sum = self.sum + sum;
 
-            let (least, greatest) = (extreme(block, |a, b| a < b), extreme(block, |a, b| a > b));
+            let least = extreme(block, |a, b| a < b);
+            let greatest = extreme(block, |a, b| a > b);
             // As in NumPy, one NaN makes the extremes NaN too.
             if self.min.is_nan()
                 || (sum.is_nan() && block.iter().any(|number| (*number).into().is_nan()))
             {
-                (self.min, self.max) = (f64::NAN, f64::NAN);
+                self.min = f64::NAN;
+                self.max = f64::NAN;
             } else {
-                (self.min, self.max) = (self.min.min(least), self.max.max(greatest));
+                self.min = self.min.min(least);
+                self.max = self.max.max(greatest);
             }
         }
     }
 }
 
 fn sum_of<T: Copy + Into<f64>>(block: &[T], term: impl Fn(f64) -> f64) -> f64 {
-    let ((rows, rest), mut sums) = (block.as_chunks::<LANES>(), [0.0; LANES]);
+    let (rows, rest) = block.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
     for row in rows {
         sums = std::array::from_fn(|lane| sums[lane] + term(row[lane].into()));
     }
@@ -82,7 +88,8 @@ fn sum_of<T: Copy + Into<f64>>(block: &[T], term: impl Fn(f64) -> f64) -> f64 {
 
 fn extreme<T: Copy + Into<f64>>(block: &[T], beats: impl Fn(T, T) -> bool) -> f64 {
     let better = |best: T, other: T| if beats(best, other) { best } else { other };
-    let ((rows, rest), mut bests) = (block.as_chunks::<{ 2 * LANES }>(), [block[0]; 2 * LANES]);
+    let (rows, rest) = block.as_chunks::<{ 2 * LANES }>();
+    let mut bests = [block[0]; 2 * LANES];
     for row in rows {
         bests = std::array::from_fn(|lane| better(bests[lane], row[lane]));
     }

@@ -30,7 +30,8 @@ impl Series {
         layout: &Layout,
     ) -> Result<Self> {
         let value_names = Vec::from_iter(value_names.into_iter().map(Into::into));
-        let (path, row_type) = (layout.path(name)?, layout.row_type(&value_names)?);
+        let path = layout.path(name)?;
+        let row_type = layout.row_type(&value_names)?;
         let table = match resumable(file, &path, &row_type)? {
             Some(table) => table,
             None => {
@@ -38,7 +39,8 @@ impl Series {
                 file.create_table(&path, &row_type, &options)?
             }
         };
-        let (index_len, value_count) = (layout.index_names.len(), value_names.len());
+        let index_len = layout.index_names.len();
+        let value_count = value_names.len();
         let Layout { index_width, value_width, .. } = *layout;
         Ok(Self { table, row_type, index_len, value_count, index_width, value_width })
     }
@@ -75,9 +77,12 @@ pub(crate) fn resumable(file: &File, path: &str, row_type: &DType) -> Result<Opt
             count => format!("{} {count} of {}", field.name, field.dtype),
         }))
     };
-    let (found, wanted) = (columns(&table.dtype()?), columns(row_type));
+    let found = columns(&table.dtype()?);
+    let wanted = columns(row_type);
     if found != wanted {
-        let (path, found, wanted) = (table.path(), found.join(", "), wanted.join(", "));
+        let path = table.path();
+        let found = found.join(", ");
+        let wanted = wanted.join(", ");
         return Err(Error::invalid_argument(format!(
             "series {path} exists with the columns ({found}), not ({wanted})"
         )));

@@ -98,7 +98,8 @@ impl Access {
         own.extend(options_in_url(server, layer));
         let names =
             |options: &Options, names: &[&str]| names.iter().any(|it| options.contains_key(*it));
-        let (addresses, identities) = (layer.address_options(), layer.identity_options());
+        let addresses = layer.address_options();
+        let identities = layer.identity_options();
         let has_users_address = !self.is_restricted() || !names(&own, addresses);
         let Some(inherited) = &self.inherited else {
             return Ok(Settings { options: own, has_users_address });

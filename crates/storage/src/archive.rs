@@ -73,12 +73,14 @@ impl Archive {
 fn tar_members(file: &Object) -> Result<BTreeMap<String, Member>> {
     let name = |bytes: &[u8]| normalized(&String::from_utf8_lossy(bytes));
     let read = || -> io::Result<_> {
-        let (mut members, mut end) = (BTreeMap::new(), 0);
+        let mut members = BTreeMap::new();
+        let mut end = 0;
         let mut archive = tar::Archive::new(ObjectReader::new(file.clone(), true));
         for entry in archive.entries_with_seek()? {
             let entry = entry?;
-            let (kind, start, size) =
-                (entry.header().entry_type(), entry.raw_file_position(), entry.size());
+            let kind = entry.header().entry_type();
+            let start = entry.raw_file_position();
+            let size = entry.size();
             let member = if kind.is_file() || kind.is_contiguous() {
                 end = start.saturating_add(size);
                 Some(Member::Stored { start, size })

@@ -95,7 +95,9 @@ pub(crate) fn is_being_written(file: &File, start: &[u8]) -> bool {
 fn lock_byte(file: &File, command: libc::c_int, kind: libc::c_short) -> io::Result<libc::c_short> {
     // SAFETY: `flock` holds only integers, so zeros are valid.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-    (lock.l_type, lock.l_start, lock.l_len) = (kind, LOCKED_BYTE, 1);
+    lock.l_type = kind;
+    lock.l_start = LOCKED_BYTE;
+    lock.l_len = 1;
     // SAFETY: the descriptor is open, and both commands take a pointer to one `flock`.
     match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
         -1 => Err(io::Error::last_os_error()),
@@ -117,9 +119,11 @@ type Superblock = [u8; MARK_AT + 16];
 
 impl GrowingFile {
     pub(crate) fn new(location: Location, file: File) -> io::Result<Self> {
-        let (metadata, mut start): (_, Superblock) = (file.metadata()?, [0; _]);
+        let metadata = file.metadata()?;
+        let mut start: Superblock = [0; _];
         file.read_exact_at(&mut start, 0)?;
-        let (found, expected) = (Mark::find(&start), Mark::first(&metadata));
+        let found = Mark::find(&start);
+        let expected = Mark::first(&metadata);
         Ok(Self { location, file, found, expected, largest_size: metadata.len().into() })
     }
 
@@ -128,7 +132,8 @@ impl GrowingFile {
         let failed = |error| Error::from_io(&self.location, error);
         // The writer moves the recorded end past the size only after raising that, and lowers them
         // in the other order. So unless the file is cut, the end is within one of these sizes.
-        let (before, mut start): (_, Superblock) = (self.file.metadata().map_err(failed)?, [0; _]);
+        let before = self.file.metadata().map_err(failed)?;
+        let mut start: Superblock = [0; _];
         self.read_or_zeros(0, &mut start).map_err(failed)?;
         let end = u64::from_le_bytes(std::array::from_fn(|at| start[END_OF_FILE_AT + at]));
         let is_whole = end <= before.len() || end <= self.file.metadata().map_err(failed)?.len();

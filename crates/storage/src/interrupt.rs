@@ -39,7 +39,8 @@ impl Interrupt {
     /// Stops once `should_stop` says so. It is asked about ten times a second, and only on the
     /// thread that calls this.
     pub fn when(should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        let (owner, started) = (thread::current().id(), Instant::now());
+        let owner = thread::current().id();
+        let started = Instant::now();
         Self(Some(Arc::new(Inner {
             owner,
             started,

@@ -170,7 +170,8 @@ mod tests {
     #[test]
     fn a_rewritten_or_replaced_file_fails_to_read() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, other) = (folder.path().join("a"), folder.path().join("b"));
+        let path = folder.path().join("a");
+        let other = folder.path().join("b");
         for replace in [false, true] {
             std::fs::write(&path, "first").unwrap();
             let object = Storage::default().open(&path.clone().into()).unwrap();

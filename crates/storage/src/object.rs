@@ -31,7 +31,8 @@ impl Object {
 
     /// A member of this archive that has no location of its own.
     pub(crate) fn member(&self, name: &str, size: u64, bytes: impl Bytes + 'static) -> Self {
-        let (location, version) = (self.location().clone(), self.version().to_owned());
+        let location = self.location().clone();
+        let version = self.version().to_owned();
         let member = Some((name.to_owned(), self.clone()));
         Self(Arc::new(Inner { location, member, size, version, bytes }))
     }

@@ -20,7 +20,8 @@ impl<T: Default> Default for PerProcess<T> {
 impl<T: Default> PerProcess<T> {
     /// Locks this process's value.
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        let (process, mut own) = (std::process::id(), self);
+        let process = std::process::id();
+        let mut own = self;
         while own.process != process {
             own = own.child.get_or_init(Box::default);
         }

@@ -36,7 +36,8 @@ impl ObjectReader {
     }
 
     fn fill(&mut self, wanted: u64) -> crate::Result<()> {
-        let (size, last) = (self.object.size(), self.window.len() as u64);
+        let size = self.object.size();
+        let last = self.window.len() as u64;
         let skipped = self.position.checked_sub(self.window_start + last);
         let is_sequential = skipped.is_some_and(|skipped| skipped <= last);
         let len = if is_sequential { last * 2 } else { 0 };

@@ -47,7 +47,8 @@ impl Compression {
 pub(crate) fn unpacked(cache: impl FnOnce() -> Result<Cache>, packed: &Object) -> Result<Object> {
     let Some(compression) = Compression::of(packed)? else { return Ok(packed.clone()) };
     let key = CacheKey::new("unpacked", packed.location()).and(&packed.to_string());
-    let (cache, source) = (cache()?, packed.clone());
+    let cache = cache()?;
+    let source = packed.clone();
     cache.clone().open(key.version(packed.version()), packed.location(), move |file| {
         unpack(compression, &source, file, &cache)
     })

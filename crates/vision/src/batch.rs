@@ -44,7 +44,8 @@ impl Epoch {
         let len = len.ok_or_else(|| Error::unsupported("the number of samples is unknown"))?;
         let shuffle =
             loader.shuffle.then(|| Shuffle::new(len, Random::of(&[loader.seed, loader.epoch])));
-        let (share, idle_renderers) = (len / loader.world_size, PerProcess::default());
+        let share = len / loader.world_size;
+        let idle_renderers = PerProcess::default();
         Ok(Self { loader, source, shuffle, share, skips_broken, idle_renderers })
     }
 

@@ -33,7 +33,8 @@ pub struct Batches {
 
 impl Batches {
     pub(crate) fn new(epoch: Epoch, remaining: Range<usize>, prefetch: usize) -> Self {
-        let (epoch, under_way) = (Arc::new(epoch), Mutex::new(UnderWay::new()));
+        let epoch = Arc::new(epoch);
+        let under_way = Mutex::new(UnderWay::new());
         Self { epoch, remaining, prefetch, threads: threads(), skipped: 0, under_way }
     }
 
@@ -110,13 +111,16 @@ struct Job {
 
 impl UnderWay {
     fn new() -> Self {
-        let (process, abandoned) = (process::id(), Arc::default());
+        let process = process::id();
+        let abandoned = Arc::default();
         Self { process, jobs: VecDeque::new(), last_turn: None, abandoned }
     }
 
     fn start(&mut self, epoch: Arc<Epoch>, batch: usize, threads: usize) -> Result<()> {
-        let ((sender, result), (baton, turn)) = (channel(), channel::<()>());
-        let (earlier_turn, abandoned) = (self.last_turn.replace(turn), self.abandoned.clone());
+        let (sender, result) = channel();
+        let (baton, turn) = channel::<()>();
+        let earlier_turn = self.last_turn.replace(turn);
+        let abandoned = self.abandoned.clone();
         let run = move || {
             let make = || {
                 let samples = epoch.fetch(batch)?;
@@ -144,7 +148,8 @@ impl UnderWay {
 
 impl Drop for UnderWay {
     fn drop(&mut self) {
-        let (jobs, last_turn) = (mem::take(&mut self.jobs), self.last_turn.take());
+        let jobs = mem::take(&mut self.jobs);
+        let last_turn = self.last_turn.take();
         if self.process != process::id() {
             // The parent's threads may have held the channels' locks at the fork.
             return mem::forget((jobs, last_turn));

@@ -108,7 +108,8 @@ fn webp(bytes: &[u8], canvas: Canvas<'_>) -> Result<Size> {
     let failed = |error| broken("WebP", error);
     let mut decoder = image_webp::WebPDecoder::new(Cursor::new(bytes)).map_err(failed)?;
     let (width, height) = decoder.dimensions();
-    let (size, channels) = (Size { height, width }, 3 + usize::from(decoder.has_alpha()));
+    let size = Size { height, width };
+    let channels = 3 + usize::from(decoder.has_alpha());
     let pixels = canvas.take(size, channels)?;
     // The lossy decoder would take the missing end of a file for zeros.
     let stated = u32::from_le_bytes([bytes[4], bytes[5], bytes[6], bytes[7]]);

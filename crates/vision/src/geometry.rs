@@ -81,7 +81,8 @@ impl Window {
                 return Self { top, left: random.up_to(whole.width - size.width), size };
             }
         }
-        let (height, width) = (f64::from(whole.height), f64::from(whole.width));
+        let height = f64::from(whole.height);
+        let width = f64::from(whole.width);
         let size = Size {
             height: pixels(width / ratio.0).clamp(1, whole.height),
             width: pixels(height * ratio.1).clamp(1, whole.width),

@@ -94,7 +94,9 @@ impl Loader {
     pub fn batches(&self, source: &Source) -> Result<Batches> {
         self.transform.validate()?;
         let refuse = |cause: String| Err(Error::invalid_argument(cause));
-        let (rank, world_size, start) = (self.rank, self.world_size, self.start_batch);
+        let rank = self.rank;
+        let world_size = self.world_size;
+        let start = self.start_batch;
         if self.batch_size == 0 {
             return refuse("the batch size must be 1 or more".into());
         }

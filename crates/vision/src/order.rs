@@ -25,7 +25,8 @@ impl Shuffle {
         let mask = (1 << self.half_bits) - 1;
         let mut value = position as u64;
         loop {
-            let (mut high, mut low) = (value >> self.half_bits, value & mask);
+            let mut high = value >> self.half_bits;
+            let mut low = value & mask;
             for key in self.keys {
                 (high, low) = (low, high ^ (Random::of(&[key ^ low]).next() & mask));
             }
@@ -57,7 +58,8 @@ mod tests {
 
     #[test]
     fn every_row_is_as_likely_in_every_place() {
-        let (mut counts, trials) = ([[0.0f64; 30]; 30], 1500);
+        let mut counts = [[0.0f64; 30]; 30];
+        let trials = 1500;
         for seed in 0..trials {
             for (position, row) in shuffled(30, seed).into_iter().enumerate() {
                 counts[position][row] += 1.0;

@@ -99,7 +99,8 @@ impl Resampler {
         };
         let across = span(crop.left, crop.size.width, part.size.width, resized.width);
         let down = span(crop.top, crop.size.height, part.size.height, resized.height);
-        let (from, to) = ((pixels, part.size), (out, crop.size));
+        let from = (pixels, part.size);
+        let to = (out, crop.size);
         let filter = match interpolation {
             Interpolation::Bilinear => FilterType::Bilinear,
             Interpolation::Bicubic => FilterType::CatmullRom,

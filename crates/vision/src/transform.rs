@@ -218,13 +218,15 @@ impl Transform {
                 "the image is {resized}, too small for a crop that is {size}; set resize to enlarge it"
             )));
         }
-        let (part, crop) = (Window::centred(image, image), Window::centred(size, resized));
+        let part = Window::centred(image, image);
+        let crop = Window::centred(size, resized);
         Ok(Framing { image, part, resized, crop, flipped: false })
     }
 
     /// Room for results of one size, with `leading` axes before their own.
     pub(crate) fn allocate(&self, leading: &[usize], size: Size) -> Result<Array> {
-        let (height, width) = (size.height as usize, size.width as usize);
+        let height = size.height as usize;
+        let width = size.width as usize;
         match self.normalize {
             Some(_) => Array::zeros(DType::Float32, &[leading, &[3, height, width]].concat()),
             None => Array::zeros(DType::UInt8, &[leading, &[height, width, 3]].concat()),

@@ -31,7 +31,8 @@ def as_pyopencl_reads(buffer, cl):
 
 
 def test_memory_is_taken_on_first_use_and_returned_when_freed_or_dropped(device):
-    buffer, pool = Buffer(device, 96), device.pool
+    buffer = Buffer(device, 96)
+    pool = device.pool
     assert (buffer.allocated, pool.in_use) == (False, 0)
     assert f"96 bytes, unallocated, on {device.name}" in repr(buffer)
     buffer.set(GRID)
@@ -269,7 +270,8 @@ def test_threads_share_a_pool(device):
 def held_back_fill(cl, buffer):
     """Enqueues a command that fills the buffer with nines, and that starts a little later."""
     gate = cl.UserEvent(buffer.context)
-    nine, size = np.uint8(9), buffer.nbytes
+    nine = np.uint8(9)
+    size = buffer.nbytes
     cl.enqueue_fill_buffer(buffer.queue, buffer.memory, nine, 0, size, wait_for=[gate])
     threading.Timer(0.1, gate.set_status, [cl.command_execution_status.COMPLETE]).start()
 
@@ -278,7 +280,8 @@ def held_back_fill(cl, buffer):
 def test_transfers_follow_the_commands_on_the_callers_queue(device, cl, out_of_order):
     order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE if out_of_order else 0
     queue = cl.CommandQueue(device.context, properties=order)
-    buffer, copy = Buffer(queue, 4), Buffer(device, 4)
+    buffer = Buffer(queue, 4)
+    copy = Buffer(device, 4)
     assert (buffer.queue, buffer.context, buffer.device) == (queue, queue.context, device)
     held_back_fill(cl, buffer)
     assert content(buffer) == b"\x09" * 4
@@ -300,7 +303,8 @@ def test_freed_memory_waits_for_its_last_command(device, cl):
 
 def test_memory_that_the_caller_still_holds_is_given_to_no_one_else(device, cl):
     buffer = holding(device, b"mine")
-    memory, found = buffer.memory, bytearray(4)
+    memory = buffer.memory
+    found = bytearray(4)
     buffer.free()
     other = holding(device, b"next")
     cl.enqueue_copy(device.queue, found, memory)

@@ -60,8 +60,8 @@ impl LockFile {
                 "this catalog lies in no folder that could hold its lock file",
             ));
         };
-        let (named, storage) =
-            (Location::parse(text)?.outermost().uncached(), args.storage().clone());
+        let named = Location::parse(text)?.outermost().uncached();
+        let storage = args.storage().clone();
         let is =
             |location: &Location, kind| storage.kind(location).is_ok_and(|it| it == Some(kind));
         let location = match named.parent() {
@@ -145,8 +145,10 @@ impl LockFile {
 
     /// Without secrets, which change while the file does not; and from the lock file's folder.
     fn name_of(&self, location: &Location) -> String {
-        let (file, folder) = (location.outermost(), self.location.anonymous().parent());
-        let (whole, own) = (location.to_string(), file.to_string());
+        let file = location.outermost();
+        let folder = self.location.anonymous().parent();
+        let whole = location.to_string();
+        let own = file.to_string();
         match folder.and_then(|folder| Some(file.below(&folder)?.into_owned())) {
             Some(path) => format!("{}{path}", whole.strip_suffix(&own).unwrap_or_default()),
             None => whole,
@@ -156,7 +158,8 @@ impl LockFile {
 
 fn sha256(file: &Object) -> Result<String> {
     let most = if file.is_remote() { REMOTE_HASH_STEP } else { HASH_STEP };
-    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; file.size().min(most) as usize]);
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; file.size().min(most) as usize];
     for start in (0..file.size()).step_by(most as usize) {
         let step = &mut buffer[..(file.size() - start).min(most) as usize];
         file.read_at(start, step)?;
@@ -171,7 +174,8 @@ impl Pinned {
         let by_path = |pinned: &Self| -> HashMap<String, PinnedFile> {
             pinned.files.iter().map(|file| (file.path.clone(), file.clone())).collect()
         };
-        let (then_files, now_files) = (by_path(self), by_path(now));
+        let then_files = by_path(self);
+        let now_files = by_path(now);
         let changed = now.files.iter().filter_map(|file| match then_files.get(&file.path) {
             None => Some(format!("{} is new", file.path)),
             Some(then) if then.size != file.size => Some(format!(

@@ -14,7 +14,8 @@ pub(super) struct Rewritten {
 
 /// `is_text` tells whether a variable holds text. What is malformed is left for the engine to report.
 pub(super) fn for_minijinja(source: &str, is_text: impl Fn(&str) -> bool) -> Rewritten {
-    let (mut edits, mut bare_words) = (Vec::new(), HashSet::new());
+    let mut edits = Vec::new();
+    let mut bare_words = HashSet::new();
     for tokens in expressions(source) {
         let text = |index: usize| tokens.get(index).map_or("", |token| &source[token.clone()]);
         let closers = closers(tokens.len(), text);
@@ -39,7 +40,8 @@ pub(super) fn for_minijinja(source: &str, is_text: impl Fn(&str) -> bool) -> Rew
         }
     }
     edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut text, mut copied) = (String::new(), 0);
+    let mut text = String::new();
+    let mut copied = 0;
     for (range, replacement) in edits {
         text.extend([&source[copied..range.start], &replacement]);
         copied = range.end;
@@ -65,7 +67,8 @@ fn is_name(token: &str) -> bool {
 
 /// The tokens within each `{{ }}` and `{% %}`: quoted texts, words, and single other characters.
 fn expressions(source: &str) -> Vec<Vec<Range<usize>>> {
-    let (mut all, mut at) = (Vec::new(), 0);
+    let mut all = Vec::new();
+    let mut at = 0;
     while let Some(found) = source[at..].find('{') {
         at += found + 1;
         let close = match source.as_bytes().get(at) {
@@ -77,7 +80,8 @@ fn expressions(source: &str) -> Vec<Vec<Range<usize>>> {
             }
             _ => continue,
         };
-        let (mut tokens, mut depth) = (Vec::new(), 0usize);
+        let mut tokens = Vec::new();
+        let mut depth = 0usize;
         at += 1;
         while let Some(first) =
             source[at..].chars().next().filter(|_| depth > 0 || !source[at..].starts_with(close))
@@ -120,7 +124,8 @@ fn token_len(rest: &str, first: char) -> usize {
 
 /// For each opening bracket, the token that closes it.
 fn closers<'a>(count: usize, text: impl Fn(usize) -> &'a str) -> Vec<Option<usize>> {
-    let (mut closers, mut open) = (vec![None; count], Vec::new());
+    let mut closers = vec![None; count];
+    let mut open = Vec::new();
     for at in 0..count {
         match text(at) {
             "(" | "[" | "{" => open.push(at),

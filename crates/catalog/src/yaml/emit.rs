@@ -52,10 +52,8 @@ fn inline(value: &Value) -> Option<String> {
         Value::Number(number) if number.is_f64() => {
             Some(match format!("{:?}", number.as_f64()?).split_once('e') {
                 Some((digits, exponent)) => {
-                    let (dot, sign) = (
-                        if digits.contains('.') { "" } else { ".0" },
-                        if exponent.starts_with('-') { "" } else { "+" },
-                    );
+                    let dot = if digits.contains('.') { "" } else { ".0" };
+                    let sign = if exponent.starts_with('-') { "" } else { "+" };
                     format!("{digits}{dot}e{sign}{exponent}")
                 }
                 None => format!("{:?}", number.as_f64()?),

@@ -27,7 +27,8 @@ pub(super) fn run(
     part: &Part,
     output: &mut Output,
 ) -> Outcome {
-    let (length, rows) = (length(&first)?, part.row_range(&first)?);
+    let length = length(&first)?;
+    let rows = part.row_range(&first)?;
     let count = count.unwrap_or(if part.rows.is_some() { usize::MAX } else { DEFAULT_ROWS });
     let mut follower = Follower {
         selection: part.all_rows(),
@@ -37,7 +38,8 @@ pub(super) fn run(
         names: Vec::new(),
         widths: Vec::new(),
     };
-    let (landmark, present) = (landmark(&first, length)?, rows.start..rows.end.min(length));
+    let landmark = landmark(&first, length)?;
+    let present = rows.start..rows.end.min(length);
     let head = present.start..present.end.min(present.start.saturating_add(count));
     if head.is_empty() || part.condition.is_some() {
         let matches = follower.selection.clone().rows(present).limit(count);
@@ -53,7 +55,9 @@ pub(super) fn run(
 
     let is_remote = first.files()?.iter().any(|file| file.location().is_remote());
     let shortest = if is_remote { LONGEST_PAUSE } else { SHORTEST_PAUSE };
-    let (config, mut pause, mut last_success) = (first.config().clone(), shortest, Instant::now());
+    let config = first.config().clone();
+    let mut pause = shortest;
+    let mut last_success = Instant::now();
     // An open reader keeps the writer from compressing.
     drop(first);
     let has_end = part.rows.is_some_and(|(_, end)| end.is_some_and(|end| end >= 0));
@@ -110,7 +114,8 @@ fn landmark(source: &Source, end: usize) -> Result<Option<(usize, Data)>> {
 
 impl Follower {
     fn catch_up(&mut self, source: &Source, end: usize, output: &mut Output) -> Outcome {
-        let (length, mut kept) = (length(source)?, self.landmarks.len());
+        let length = length(source)?;
+        let mut kept = self.landmarks.len();
         while let Some((row, seen)) = kept.checked_sub(1).map(|last| &self.landmarks[last])
             && (*row >= length || read_row(source, *row)? != *seen)
         {
@@ -141,10 +146,8 @@ impl Follower {
         let step = (VALUES_AT_ONCE / row_values.max(1)).max(1);
         for start in rows.clone().step_by(step) {
             let end = rows.end.min(start + step);
-            let (data, landmark) = (
-                source.read_selection(&self.selection.clone().rows(start..end))?,
-                landmark(source, end)?,
-            );
+            let data = source.read_selection(&self.selection.clone().rows(start..end))?;
+            let landmark = landmark(source, end)?;
             self.print_block(&data, output)?;
             self.reach(end, landmark);
         }

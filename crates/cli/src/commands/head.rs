@@ -19,7 +19,8 @@ pub(super) fn run(
     part: &Part,
     output: &mut Output,
 ) -> Outcome {
-    let (all, rows) = (part.all_rows(), part.row_range(source)?);
+    let all = part.all_rows();
+    let rows = part.row_range(source)?;
     let schema = source.schema_of(&all)?;
     let count = count.unwrap_or(if part.rows.is_some() { usize::MAX } else { DEFAULT_ROWS });
     let end =

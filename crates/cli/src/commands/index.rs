@@ -24,14 +24,16 @@ pub(super) fn run(
     if !source.has_samples() {
         return Err(Error::unsupported("only an image archive has an index").at(&what.path).into());
     }
-    let (classes, tars) = (source.classes()?, source.files()?.len());
+    let classes = source.classes()?;
+    let tars = source.files()?.len();
     if let Some(to) = to {
         source.write_index(to)?;
     }
     if let Some(to) = classes_to {
         write_classes(&classes, to).map_err(|error| error.at(to.display()))?;
     }
-    let (samples, classes) = (source.schema().num_rows().unwrap_or(0), classes.len());
+    let samples = source.schema().num_rows().unwrap_or(0);
+    let classes = classes.len();
     if output.wants_json {
         let path = to.map(Path::to_string_lossy);
         return output

@@ -99,11 +99,13 @@ impl Catalog {
     /// An entry as `sourcebook describe --json` prints it, with its secrets masked.
     pub fn describe(&self, name: &str, parameters: &Mapping) -> Result<Value> {
         let (catalog, index, parameters) = self.find(name, parameters)?;
-        let (entry, config) = (catalog.entry_at(index), catalog.render(index, &parameters)?);
+        let entry = catalog.entry_at(index);
+        let config = catalog.render(index, &parameters)?;
         let is_own =
             |shared: &&Parameter| entry.parameters.iter().any(|own| own.name == shared.name);
         let shared = catalog.parameters().iter().filter(|shared| !is_own(shared));
-        let (args, shown) = (json!(config.args).to_string(), json!(config.shown_args()));
+        let args = json!(config.args).to_string();
+        let shown = json!(config.shown_args());
         // A parameter's default may be what was just masked.
         let mask = |parameter: &Parameter| {
             let text = parameter.default.as_ref().and_then(Value::as_str).unwrap_or_default();
@@ -196,7 +198,9 @@ impl Catalog {
     /// The catalog that holds an entry, its position there, and the parameters that are left for it.
     /// Each entry on the way down takes those that it declares.
     fn find(&self, name: &str, parameters: &Mapping) -> Result<(Self, usize, Mapping)> {
-        let (mut catalog, mut rest, mut taken) = (self.clone(), name, Mapping::new());
+        let mut catalog = self.clone();
+        let mut rest = name;
+        let mut taken = Mapping::new();
         let declares =
             |all: &[Parameter], name: &str| all.iter().any(|parameter| parameter.name == name);
         for _ in 0..=MAX_DEPTH {
@@ -227,8 +231,8 @@ impl Catalog {
                 declares(&catalog.entry_at(index).parameters, name)
                     || declares(catalog.parameters(), name)
             });
-            (catalog, rest) =
-                (catalog.0.registry.open_catalog(&catalog.follow(index, &own)?)?, remainder);
+            catalog = catalog.0.registry.open_catalog(&catalog.follow(index, &own)?)?;
+            rest = remainder;
             taken.extend(own);
         }
         Err(too_deep().at(&self.0.place))

@@ -196,9 +196,12 @@ fn logical(logic: Logic, operands: Vec<Operand>) -> Result<Operand, Fault> {
 }
 
 fn membership(value: Operand, items: Vec<Operand>) -> Result<Test, Fault> {
-    let (mut scalars, mut texts, mut tests) = (Vec::new(), Vec::new(), Vec::new());
+    let mut scalars = Vec::new();
+    let mut texts = Vec::new();
+    let mut tests = Vec::new();
     let is_plain = matches!(value, Operand::Number(Number::Column(..)));
-    let (is_long, mut has_none) = (items.len() > SHORT_LIST || !is_plain, false);
+    let is_long = items.len() > SHORT_LIST || !is_plain;
+    let mut has_none = false;
     for item in items {
         match (&value, item) {
             (_, Operand::None) => has_none = true,

@@ -69,8 +69,10 @@ impl Batch<'_> {
                 (test_texts(self.column(*slot, present), &|own| texts.contains(own)), false)
             }
             Test::Texts(comparison, left, right) => {
-                let (left, right) = (self.plain(*left, present)?, self.plain(*right, present)?);
-                let (left, right) = (texts(&**left), texts(&**right));
+                let left = self.plain(*left, present)?;
+                let right = self.plain(*right, present)?;
+                let left = texts(&**left);
+                let right = texts(&**right);
                 (
                     BooleanBuffer::collect_bool(self.rows, |row| {
                         comparison.holds(left(row).cmp(right(row)))
@@ -167,7 +169,8 @@ impl Batch<'_> {
                 Values::Each(keys(self.column(*slot, present)).iter().map(code).collect())
             }
             Number::Seconds(slot, tick) => {
-                let (step, per_second) = (*tick as f64 / 1e9, (1_000_000_000 / tick).max(1) as i64);
+                let step = *tick as f64 / 1e9;
+                let per_second = (1_000_000_000 / tick).max(1) as i64;
                 // Whole seconds and then the rest, as PyTables adds them.
                 let seconds = |ticks: i64| {
                     (ticks / per_second) as f64 * step.max(1.0) + (ticks % per_second) as f64 * step
@@ -215,7 +218,8 @@ fn texts<'a>(column: &'a dyn Array) -> Box<dyn Fn(usize) -> &'a [u8] + 'a> {
 
 fn test_texts(column: &ArrayRef, holds: &impl Fn(&[u8]) -> bool) -> BooleanBuffer {
     if let Some(dictionary) = column.as_any_dictionary_opt() {
-        let (of_values, keys) = (test_texts(dictionary.values(), holds), keys(column));
+        let of_values = test_texts(dictionary.values(), holds);
+        let keys = keys(column);
         return BooleanBuffer::collect_bool(keys.len(), |row| {
             keys[row] < of_values.len() && of_values.value(keys[row])
         });

@@ -41,7 +41,8 @@ impl Interval {
     /// before the answer are below it, and those after are above. Nulls may lie anywhere.
     pub fn span(&self, sorted: &ArrayRef) -> Result<Range<usize>> {
         let batch = Batch { inputs: &vec![sorted.clone(); self.slot + 1], rows: sorted.len() };
-        let (mut start, mut end) = (0, sorted.len());
+        let mut start = 0;
+        let mut end = sorted.len();
         for test in &self.below {
             start = start.max(batch.test(test)?.set_slices().last().map_or(0, |(_, end)| end));
         }
@@ -107,8 +108,9 @@ impl Predicate {
 
     /// The bounds on one column make one interval, which is far narrower than either.
     fn rows_of_all(&self, tests: &[Test], lookup: Lookup<'_>) -> Result<Option<Rows>> {
-        let (mut pending, mut intervals, mut found) =
-            (Vec::from_iter(tests), Vec::<Interval>::new(), Vec::new());
+        let mut pending = Vec::from_iter(tests);
+        let mut intervals = Vec::<Interval>::new();
+        let mut found = Vec::new();
         while let Some(test) = pending.pop() {
             match (test, self.interval(test)) {
                 (Test::Logic(Logic::And, inner), _) => pending.extend(inner),
@@ -168,10 +170,8 @@ impl Predicate {
             }
             test
         };
-        let (below, above) = (
-            below.map(with).into_iter().collect(),
-            above.map(with).into_iter().chain(nan).collect(),
-        );
+        let below = below.map(with).into_iter().collect();
+        let above = above.map(with).into_iter().chain(nan).collect();
         Some(Interval { input: self.inputs[slot].clone(), slot, below, above })
     }
 }

@@ -45,8 +45,8 @@ pub(super) struct TimeColumn {
 
 impl Operand {
     pub(super) fn column(slot: Slot, field: &Field) -> Self {
-        let (name, number) =
-            (field.name().clone(), |kind| Self::Number(Number::Column(kind, slot)));
+        let name = field.name().clone();
+        let number = |kind| Self::Number(Number::Column(kind, slot));
         let time = |tick, zone, is_duration| {
             Self::Time(TimeColumn { slot, name: name.clone(), tick, zone, is_duration })
         };

@@ -169,7 +169,8 @@ impl<'a> Parser<'a> {
 
     /// `a < b < c` means `a < b and b < c`.
     fn chain(&mut self, first: Syntax, depth: usize) -> Result<Syntax, Fault> {
-        let (mut left, mut links) = (Some(first), Vec::new());
+        let mut left = Some(first);
+        let mut links = Vec::new();
         while let Some((infix, COMPARISON)) = self.infix() {
             let operand =
                 left.take().ok_or_else(|| self.fault("put brackets around each comparison"))?;
@@ -207,7 +208,8 @@ impl<'a> Parser<'a> {
         if depth > 2 * MAX_DEPTH {
             return Err(self.fault(&format!("it nests more than {MAX_DEPTH} deep")));
         }
-        let (token, missing) = (self.peek(), self.fault("expected a column or a value"));
+        let token = self.peek();
+        let missing = self.fault("expected a column or a value");
         self.advance();
         Ok(match (token, Self::spelling(token)) {
             (_, "not" | "NOT") => Syntax::Not(Box::new(self.expression(NOT, depth + 1)?)),

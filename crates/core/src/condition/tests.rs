@@ -66,7 +66,9 @@ fn long_conditions_work_and_deep_ones_are_refused() {
 #[test]
 fn any_row_of_tokens_gives_an_answer_or_an_error() {
     let words = "n x `a b` 0 -1 2.5 9223372036854775807 'é' None True ( ) [ ] , + - * / // % ** << & | ^ ~ < == != in not and abs( isnan( 2024-01-01 \\ '";
-    let (words, mut state, mut answers) = (Vec::from_iter(words.split(' ')), 1u64, 0);
+    let words = Vec::from_iter(words.split(' '));
+    let mut state = 1u64;
+    let mut answers = 0;
     for round in 0..60_000 {
         let mut word = || {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);

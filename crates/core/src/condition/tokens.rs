@@ -24,7 +24,8 @@ const SYMBOLS: [&str; 26] = [
 
 /// Each token, and the byte at which it starts.
 pub(super) fn tokens(text: &str) -> Result<Vec<(Token, usize)>, Fault> {
-    let (mut rest, mut found) = (text.trim_start(), Vec::new());
+    let mut rest = text.trim_start();
+    let mut found = Vec::new();
     while !rest.is_empty() {
         let at = text.len() - rest.len();
         let (token, len) = token(rest).map_err(|cause| Fault::Syntax(at, cause.to_owned()))?;
@@ -70,10 +71,9 @@ fn token(text: &str) -> Result<(Token, usize), &'static str> {
 }
 
 fn number(text: &str) -> Result<(Token, usize), &'static str> {
-    let (bytes, radix) = (
-        text.as_bytes(),
-        [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(mark, _)| text.starts_with(mark)),
-    );
+    let bytes = text.as_bytes();
+    let radix =
+        [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(mark, _)| text.starts_with(mark));
     let is_part = |at: &usize| match bytes[*at] {
         b'+' | b'-' => radix.is_none() && bytes[at - 1].eq_ignore_ascii_case(&b'e'),
         other => other.is_ascii_alphanumeric() || b"._".contains(&other),
@@ -92,7 +92,8 @@ fn number(text: &str) -> Result<(Token, usize), &'static str> {
 /// A literal with Python's escapes. Text becomes its UTF-8.
 fn string(text: &str, is_bytes: bool) -> Result<(Token, usize), &'static str> {
     const UNCLOSED: &str = "this quote is never closed";
-    let (mut letters, mut value) = (text.chars(), Vec::new());
+    let mut letters = text.chars();
+    let mut value = Vec::new();
     let quote = letters.next();
     loop {
         let letter = match letters.next().ok_or(UNCLOSED)? {

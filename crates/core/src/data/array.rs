@@ -55,7 +55,8 @@ impl Array {
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Self> {
         let expected = byte_len(&dtype, shape)?;
         if bytes.len() != expected {
-            let (shape, found) = (Shape(shape), bytes.len());
+            let shape = Shape(shape);
+            let found = bytes.len();
             return Err(Error::invalid_argument(format!(
                 "an array of shape {shape} and type {dtype} takes {expected} bytes, not {found}"
             )));

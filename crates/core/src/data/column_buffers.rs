@@ -92,7 +92,8 @@ impl ColumnBuffers {
 
 /// Moves strings of `width` bytes together, notes where each ends, and gives where the last one does.
 fn remove_padding(values: &mut [u8], width: usize, offsets: &mut [i32]) -> usize {
-    let (mut end, ends) = (0, offsets[1..].iter_mut().zip((0..).step_by(width)));
+    let mut end = 0;
+    let ends = offsets[1..].iter_mut().zip((0..).step_by(width));
     if width == 8 {
         // One word, whose leading zeros are the padding.
         for (offset, start) in ends {

@@ -58,7 +58,8 @@ pub(super) fn batch(array: &Array, wanted: Option<&[usize]>) -> Result<RecordBat
     let single = [Field::new("value", array.dtype().clone(), 0)];
     let fields = array.dtype().as_record().map_or(&single[..], Record::fields);
     let wanted = wanted.map_or_else(|| (0..fields.len()).collect(), <[usize]>::to_vec);
-    let (rows, inner) = (array.num_rows(), array.shape().get(1..).unwrap_or_default());
+    let rows = array.num_rows();
+    let inner = array.shape().get(1..).unwrap_or_default();
     let count = array.shape().iter().product();
     let values = Strided {
         bytes: array.as_bytes(),
@@ -275,8 +276,8 @@ fn times<T: ArrowPrimitiveType>(
 fn first_day(months: i64) -> Option<i32> {
     // Counting years from March puts the leap day last.
     let since_march_of_year_0 = i128::from(months) + 1970 * 12 - 2;
-    let (year, month) =
-        (since_march_of_year_0.div_euclid(12), since_march_of_year_0.rem_euclid(12));
+    let year = since_march_of_year_0.div_euclid(12);
+    let month = since_march_of_year_0.rem_euclid(12);
     let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
     i32::try_from(year * 365 + leap_days + (153 * month + 2) / 5 - 719_468).ok()
 }

@@ -108,7 +108,8 @@ fn available() -> Option<u64> {
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let rooms = groups.lines().flat_map(|line| {
         let mut parts = line.splitn(3, ':').skip(1);
-        let (controller, group) = (parts.next(), parts.next().unwrap_or_default());
+        let controller = parts.next();
+        let group = parts.next().unwrap_or_default();
         let folders = Path::new(group.trim_start_matches('/')).ancestors();
         folders.filter_map(move |folder| match controller {
             Some("") => room_in("/sys/fs/cgroup", folder, "memory.max", "anon"),

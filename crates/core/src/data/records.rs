@@ -94,10 +94,13 @@ pub fn has_fixed_width(columns: &Fields) -> bool {
 pub fn widen(rows: &StructArray, so_far: Option<&Record>) -> Result<Record> {
     let fields =
         rows.fields().iter().zip(rows.columns()).enumerate().map(|(index, (column, values))| {
-            let (mut item, mut values, mut shape) = (column, values, Vec::new());
+            let mut item = column;
+            let mut values = values;
+            let mut shape = Vec::new();
             while let DataType::FixedSizeList(inner, len) = item.data_type() {
                 shape.push(*len as usize);
-                (item, values) = (inner, values.as_fixed_size_list().values());
+                item = inner;
+                values = values.as_fixed_size_list().values();
             }
             let before = so_far
                 .and_then(|record| record.fields().get(index))
@@ -166,7 +169,8 @@ fn no_numpy_type(values: &dyn Array) -> Error {
 /// Writes each value into zeroed memory, `stride` bytes after the last. `dtype` must be what [`widen`]
 /// gives, though fields may lie anywhere, and text may be stored as UTF-8 bytes.
 pub fn store(values: &dyn Array, dtype: &DType, out: &mut [u8], stride: usize) -> Result<()> {
-    let (rows, size) = (values.len(), dtype.size());
+    let rows = values.len();
+    let size = dtype.size();
     if rows == 0 || size == 0 {
         return Ok(());
     }
@@ -182,7 +186,8 @@ pub fn store(values: &dyn Array, dtype: &DType, out: &mut [u8], stride: usize) -
             while let Some(list) = items.as_fixed_size_list_opt() {
                 items = list.values();
             }
-            let (mut packed, row_bytes) = (vec![0; items.len() * size], items.len() / rows * size);
+            let mut packed = vec![0; items.len() * size];
+            let row_bytes = items.len() / rows * size;
             store(items, dtype, &mut packed, size)?;
             copy_strided(&[rows], row_bytes, (&packed, &[row_bytes]), (out, &[stride]));
             return if values.null_count() == 0 {

@@ -16,7 +16,8 @@ impl Table {
     /// A table of these batches. Fails if one has other columns than `schema`.
     pub fn new(schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Self> {
         if let Some(batch) = batches.iter().find(|batch| batch.schema().fields != schema.fields) {
-            let (expected, found) = (&schema, batch.schema());
+            let expected = &schema;
+            let found = batch.schema();
             return Err(Error::invalid_data(format!(
                 "expected columns [{expected}], got [{found}]"
             )));
@@ -58,7 +59,8 @@ impl Table {
         let mut first = 0;
         for batch in &self.batches {
             let within = |row: usize| row.saturating_sub(first).min(batch.num_rows());
-            let (start, end) = (within(rows.start), within(rows.end));
+            let start = within(rows.start);
+            let end = within(rows.end);
             if start < end {
                 batches.push(batch.project(columns)?.slice(start, end - start));
             }

@@ -161,7 +161,8 @@ impl Args {
         {
             let here = Location::parse(text)?.absolute()?;
             if let found @ Ok(_) = expand(&here) {
-                (pattern, expanded) = (here, found);
+                pattern = here;
+                expanded = found;
             }
         }
         let Some((locations, learnt)) = expanded? else { return Ok(None) };

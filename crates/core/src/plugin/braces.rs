@@ -13,7 +13,9 @@ pub(super) fn expand(text: &str) -> Result<Option<Vec<String>>> {
     if text.matches('{').count() > MAX_GROUPS || first_group(text)?.is_none() {
         return Ok(None);
     }
-    let (mut paths, mut pending, mut bytes) = (Vec::new(), vec![text.to_owned()], 0);
+    let mut paths = Vec::new();
+    let mut pending = vec![text.to_owned()];
+    let mut bytes = 0;
     while let Some(text) = pending.pop() {
         let Some((before, choices, after)) = first_group(&text)? else {
             paths.push(text);
@@ -37,7 +39,9 @@ fn too_many() -> Error {
 /// What comes before the first group, its choices, and what follows it.
 fn first_group(text: &str) -> Result<Option<(&str, Vec<String>, &str)>> {
     for (open, _) in text.match_indices('{') {
-        let (mut depth, mut start, mut items) = (0, open + 1, Vec::new());
+        let mut depth = 0;
+        let mut start = open + 1;
+        let mut items = Vec::new();
         for (at, byte) in text.bytes().enumerate().skip(open + 1) {
             match byte {
                 b'{' => depth += 1,

@@ -161,7 +161,8 @@ fn overlaps(
 
 /// Reads a partition, and fails unless it is what the schema promised.
 pub(crate) fn checked_partition<S: DataSource + ?Sized>(source: &S, index: usize) -> Result<Data> {
-    let (schema, data) = (source.schema(), source.read_partition(index)?);
+    let schema = source.schema();
+    let data = source.read_partition(index)?;
     let shape = schema.partition(index).map(|partition| partition.shape);
     let fault = match (&schema.form, &data, shape.as_deref()) {
         (Form::Array { dtype, .. }, Data::Array(array), Some(shape)) => (array.dtype() != dtype

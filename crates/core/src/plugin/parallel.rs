@@ -98,7 +98,8 @@ pub fn map<T: Send, R: Send>(
     }
     let queue = Mutex::new(items.into_iter().enumerate());
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-    let (count, failed) = (queue().len(), AtomicBool::new(false));
+    let count = queue().len();
+    let failed = AtomicBool::new(false);
     let take = || if failed.load(Relaxed) { None } else { queue().next() };
     let run = |(index, item)| {
         let result = Interrupt::check().map_err(Into::into).and_then(|()| work(item));
@@ -106,7 +107,8 @@ pub fn map<T: Send, R: Send>(
     };
 
     let mut results = thread::scope(|scope| {
-        let (mut results, mut helpers) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut helpers = Vec::new();
         let (running, all_ended) = mpsc::channel::<()>();
         while let Some(job) = take() {
             // Asked before each item, since another call may have given its helpers back.
@@ -114,8 +116,9 @@ pub fn map<T: Send, R: Send>(
                 && queue().len() > 0
                 && let Some(permit) = Permit::acquire()
             {
-                let (held, interrupt, own_threads) =
-                    ((permit, running.clone()), Interrupt::current(), threads());
+                let held = (permit, running.clone());
+                let interrupt = Interrupt::current();
+                let own_threads = threads();
                 let is_waiting = is_waiting();
                 let help = move || {
                     let _held = held;
@@ -151,7 +154,8 @@ struct Permit(&'static AtomicU64);
 impl Permit {
     fn acquire() -> Option<Self> {
         let helpers = if is_waiting() { &WAITING_HELPERS } else { &HELPERS };
-        let (process, limit) = (u64::from(std::process::id()) << 32, workers() as u64 - 1);
+        let process = u64::from(std::process::id()) << 32;
+        let limit = workers() as u64 - 1;
         let one_more = |state: u64| {
             let running = if state >> 32 == process >> 32 { state - process } else { 0 };
             (running < limit).then_some(process + running + 1)

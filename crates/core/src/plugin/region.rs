@@ -21,7 +21,8 @@ impl Region {
             if elements.is_empty() {
                 return None;
             }
-            let (start, wanted) = (elements.start, elements.len());
+            let start = elements.start;
+            let wanted = elements.len();
             let origin: Vec<_> =
                 strides.iter().zip(shape).map(|(step, len)| start / step % len).collect();
             let mut region = Self { origin, shape: shape.to_vec() };
@@ -108,13 +109,15 @@ mod tests {
     #[test]
     fn the_boxes_of_any_range_hold_exactly_its_elements() {
         let shape = [3, 1, 4, 2];
-        let (all, strides) = (Vec::from_iter(0..24u8), c_strides(&shape, 1));
+        let all = Vec::from_iter(0..24u8);
+        let strides = c_strides(&shape, 1);
         for (start, end) in (0..=24).flat_map(|start| (start..=24).map(move |end| (start, end))) {
             let mut found = Vec::new();
             for region in Region::cover(&shape, start..end) {
                 let first: usize =
                     region.origin.iter().zip(&strides).map(|(at, step)| at * step).sum();
-                let (mut out, packed) = (vec![0; region.count()], c_strides(&region.shape, 1));
+                let mut out = vec![0; region.count()];
+                let packed = c_strides(&region.shape, 1);
                 copy_strided(&region.shape, 1, (&all[first..], &strides), (&mut out, &packed));
                 found.extend(out);
             }

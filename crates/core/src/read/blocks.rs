@@ -92,7 +92,8 @@ fn next_partitions(
     let read = |index| Plan::new(schema, &Selection::all().partition(index))?.read(plugin);
     let block = |data: Data| {
         let origin = schema.partition(*index).map_or_else(|| vec![*row], |place| place.origin);
-        (*index, *row) = (*index + 1, row.saturating_add(data.num_rows()));
+        *index = *index + 1;
+        *row = row.saturating_add(data.num_rows());
         Block { origin, data }
     };
     Ok(parallel::map(window, read)?.into_iter().map(block).collect())

@@ -41,7 +41,8 @@ impl FilteredPlan {
         predicate: Predicate,
         limit: Option<usize>,
     ) -> Result<Self> {
-        let (columns, output) = (scan.columns.clone(), scan.output.clone());
+        let columns = scan.columns.clone();
+        let output = scan.output.clone();
         scan.columns = needed(&columns, &predicate);
         scan.output = all.project(&scan.columns)?.into();
         Ok(Self { scan, predicate, columns, output, candidates: None, limit, empty: None })
@@ -126,7 +127,8 @@ impl FilteredPlan {
         let read = |rows: Range<usize>| {
             let table = plugin.read_matching(rows.clone(), &self.columns, &self.predicate)?;
             if table.num_rows() > rows.len() || table.schema().fields != self.output.fields {
-                let (count, columns) = (table.num_rows(), table.schema());
+                let count = table.num_rows();
+                let columns = table.schema();
                 return Err(Error::internal(format!(
                     "for rows {rows:?} the driver gave {count} matches of [{columns}]"
                 )));
@@ -145,7 +147,8 @@ impl FilteredPlan {
     }
 
     fn joined(&self, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
-        let (mut groups, mut room) = (Vec::<Vec<RecordBatch>>::new(), 0);
+        let mut groups = Vec::<Vec<RecordBatch>>::new();
+        let mut room = 0;
         // Joining two dictionaries would reorder them.
         let has_dictionary =
             self.output.fields().iter().any(|field| field.dict_is_ordered().is_some());
@@ -192,7 +195,8 @@ fn keep_matching(
     let places = |wanted: &[usize]| {
         Vec::from_iter(wanted.iter().map(|at| held.partition_point(|own| own < at)))
     };
-    let (tested, kept) = (places(predicate.columns()), places(columns));
+    let tested = places(predicate.columns());
+    let kept = places(columns);
     let keep = |batch: &RecordBatch| {
         let matches = predicate.evaluate(batch.project(&tested)?.columns(), batch.num_rows())?;
         Ok(filter_record_batch(&batch.project(&kept)?, &matches)?)
@@ -215,8 +219,8 @@ pub(crate) fn read_and_filter<S: DataSource + ?Sized>(
     let read = |rows, columns: &[usize]| {
         checked_rows(source, rows, columns, &all.project(columns)?.fields)
     };
-    let (held, size) =
-        (needed(columns, predicate), |columns| source.estimate_bytes(rows.clone(), columns));
+    let held = needed(columns, predicate);
+    let size = |columns| source.estimate_bytes(rows.clone(), columns);
     if size(&held) / MUCH_LARGER <= size(predicate.columns()) {
         return keep_matching(&read(rows, &held)?, &held, columns, predicate);
     }
@@ -227,7 +231,8 @@ pub(crate) fn read_and_filter<S: DataSource + ?Sized>(
         return Table::new(all.project(columns)?.into(), Vec::new());
     };
     let end = runs.last().map_or(end, |(_, end)| end);
-    let (table, mut at) = (read(rows.start + first..rows.start + end, columns)?, first);
+    let table = read(rows.start + first..rows.start + end, columns)?;
+    let mut at = first;
     let keep = |batch: &RecordBatch| {
         let own: BooleanArray = matches.slice(at, batch.num_rows());
         at += batch.num_rows();

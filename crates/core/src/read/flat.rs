@@ -10,7 +10,8 @@ impl Source {
     pub fn read_elements(&self, first: usize, out: &mut [u8]) -> Result<()> {
         self.with_plugin(|plugin| {
             let (dtype, shape) = array_form(plugin.schema())?;
-            let (count, all) = (out.len() / dtype.size().max(1), shape.iter().product::<usize>());
+            let count = out.len() / dtype.size().max(1);
+            let all = shape.iter().product::<usize>();
             if count * dtype.size() != out.len() {
                 let cause = format!("{} bytes are no whole number of {dtype}", out.len());
                 return Err(Error::invalid_argument(cause));

@@ -59,10 +59,8 @@ impl Plan {
                 Self::Table(TablePlan::new(schema, columns, selection)?)
             }
             (Form::Table { columns }, Some(condition)) => {
-                let (scan, predicate) = (
-                    TablePlan::new(schema, columns, selection)?,
-                    Predicate::new(condition, columns)?,
-                );
+                let scan = TablePlan::new(schema, columns, selection)?;
+                let predicate = Predicate::new(condition, columns)?;
                 Self::Filtered(Box::new(FilteredPlan::new(
                     scan,
                     columns,

@@ -112,7 +112,8 @@ impl TablePlan {
         if results.is_empty() {
             return Ok(None);
         }
-        let (mut kept, all) = (Vec::new(), Vec::from_iter(0..self.columns.len()));
+        let mut kept = Vec::new();
+        let all = Vec::from_iter(0..self.columns.len());
         for result in results {
             // A fault past the selected rows must not depend on the number of threads.
             if self.rows.is_empty() {
@@ -137,7 +138,8 @@ pub(super) fn checked_rows<S: DataSource + ?Sized>(
 ) -> Result<Table> {
     let table = source.read_rows(rows.clone(), columns)?;
     if table.num_rows() != rows.len() || table.schema().fields != *expected {
-        let (count, columns) = (table.num_rows(), table.schema());
+        let count = table.num_rows();
+        let columns = table.schema();
         let cause = format!("for rows {rows:?} the driver gave {count} rows of [{columns}]");
         return Err(Error::internal(cause));
     }

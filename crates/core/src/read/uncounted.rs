@@ -51,9 +51,11 @@ impl Uncounted {
 
     /// Reads the partitions side by side, since cutting one, as in a compressed file, is sequential.
     pub(super) fn read_all(self, plugin: &dyn DataSource, columns: &[usize]) -> Result<Vec<Table>> {
-        let (held, count) = (AtomicU64::new(0), parallel::threads() * PIECES_AHEAD);
+        let held = AtomicU64::new(0);
+        let count = parallel::threads() * PIECES_AHEAD;
         let read = |index| {
-            let (mut rest, mut tables) = (Self::new(index..index + 1), Vec::new());
+            let mut rest = Self::new(index..index + 1);
+            let mut tables = Vec::new();
             loop {
                 let results = rest.read_next(plugin, columns, count)?;
                 if results.is_empty() {

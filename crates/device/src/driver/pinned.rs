@@ -32,7 +32,8 @@ impl Pinned {
     pub(crate) fn new(context: &Context, queue: Arc<Queue>, len: usize) -> Result<Self> {
         let memory = allocate(context, CL_MEM_ALLOC_HOST_PTR, len)?;
         queue.zero(&memory, 0, len)?;
-        let (mut start, flags) = (null_mut(), CL_MAP_READ | CL_MAP_WRITE);
+        let mut start = null_mut();
+        let flags = CL_MAP_READ | CL_MAP_WRITE;
         // SAFETY: the range is the whole object, which no command names until it is unmapped.
         unsafe {
             queue.raw.enqueue_map_buffer(&memory, CL_BLOCKING, flags, 0, len, &mut start, &[])
@@ -55,7 +56,8 @@ impl Pinned {
 
     /// Starts to write the first `len` unused bytes into `to`.
     pub(crate) fn send(&mut self, len: usize, to: &RawMemory, offset: usize) -> Result<Done> {
-        let (from, queue) = (self.unused()[..len].as_ptr().cast(), self.queue.raw.get());
+        let from = self.unused()[..len].as_ptr().cast();
+        let queue = self.queue.raw.get();
         self.used += len;
         // SAFETY: these bytes are neither lent nor unmapped until `last_write` has ended.
         let event = unsafe {
@@ -82,7 +84,8 @@ impl Pinned {
 impl Drop for Pinned {
     fn drop(&mut self) {
         if !is_inherited() {
-            let (memory, start) = (self.memory.get(), self.start.get_mut().cast());
+            let memory = self.memory.get();
+            let start = self.start.get_mut().cast();
             // SAFETY: this is the mapping that `new` made, and the queue ends the writes from it first.
             let _ = unsafe { self.queue.raw.enqueue_unmap_mem_object(memory, start, &[]) };
             let _ = self.queue.finish();

@@ -49,7 +49,8 @@ impl Queue {
     }
 
     pub(crate) fn write(&self, to: &RawMemory, bytes: &[u8]) -> Result<()> {
-        let (len, from) = (bytes.len(), bytes.as_ptr().cast());
+        let len = bytes.len();
+        let from = bytes.as_ptr().cast();
         // SAFETY: the call blocks, so `bytes` is borrowed for as long as the driver reads it.
         self.run("to write to the device", |queue| unsafe {
             cl::enqueue_write_buffer(queue, to.get(), CL_BLOCKING, 0, len, from, 0, null())
@@ -57,7 +58,8 @@ impl Queue {
     }
 
     pub(crate) fn read(&self, from: &RawMemory, offset: usize, out: &mut [u8]) -> Result<()> {
-        let (len, to) = (out.len(), out.as_mut_ptr().cast());
+        let len = out.len();
+        let to = out.as_mut_ptr().cast();
         // SAFETY: the call blocks, so `out` is borrowed for as long as the driver writes it.
         self.run("to read from the device", |queue| unsafe {
             cl::enqueue_read_buffer(queue, from.get(), CL_BLOCKING, offset, len, to, 0, null())

@@ -107,7 +107,8 @@ impl Pool {
             let cleared = device.transfer_queue()?.zero(&block.memory, size, block.dirty - size);
             cleared.inspect_err(|_| self.state.lock().usage.in_use -= block.capacity)?;
         }
-        (block.dirty, block.was_exposed) = (size, false);
+        block.dirty = size;
+        block.was_exposed = false;
         Ok(block)
     }
 
@@ -160,7 +161,8 @@ impl Pool {
     /// A driver may grant more than the device has, and fail or kill the process later.
     fn reserve(&self, size: usize) -> Result<()> {
         let usage = &mut self.state.lock().usage;
-        let (held, all) = (usage.in_use + usage.idle, self.device_memory);
+        let held = usage.in_use + usage.idle;
+        let all = self.device_memory;
         if held + size > all {
             let cause =
                 format!("no room for {size} bytes: buffers hold {held} of the device's {all}");
@@ -186,7 +188,8 @@ impl Pool {
     }
 
     fn give_back(&self, block: Block, is_reusable: bool) {
-        let (cap, mut state) = (self.cap(), self.state.lock());
+        let cap = self.cap();
+        let mut state = self.state.lock();
         state.usage.in_use -= block.capacity;
         if is_reusable && block.capacity <= cap {
             state.usage.idle += block.capacity;

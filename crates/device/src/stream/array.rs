@@ -36,7 +36,8 @@ struct Filling {
 }
 
 pub(super) fn feed(source: &Source, dtype: &DType) -> Feed<'static> {
-    let (source, dtype) = (source.clone(), dtype.clone());
+    let source = source.clone();
+    let dtype = dtype.clone();
     let (position, time_reading, started, filling) = Default::default();
     let mut windows = Windows { source, dtype, position, time_reading, started, filling };
     Box::new(move |uploader| windows.advance(uploader))
@@ -51,11 +52,14 @@ impl Windows {
         if self.filling.is_empty() {
             return Ok(None);
         }
-        let (window, size) = (self.position..end.min(self.started.1), self.dtype.size());
+        let window = self.position..end.min(self.started.1);
+        let size = self.dtype.size();
         let targets = Vec::from_iter(self.filling.iter().filter_map(|filling| {
             let Filling { lease, elements, .. } = filling;
-            let (start, end) = (elements.start.max(window.start), elements.end.min(window.end));
-            let (offset, len) = ((start - elements.start) * size, (end - start) * size);
+            let start = elements.start.max(window.start);
+            let end = elements.end.min(window.end);
+            let offset = (start - elements.start) * size;
+            let len = (end - start) * size;
             lease.as_deref().map(|lease| Target { lease, offset, len })
         }));
         if !targets.is_empty() {

@@ -16,7 +16,8 @@ pub(super) struct Layout {
 
 impl Layout {
     pub(super) fn of(column: &Field) -> Result<Self> {
-        let (mut item, mut row_shape) = (column, Vec::new());
+        let mut item = column;
+        let mut row_shape = Vec::new();
         while let DataType::FixedSizeList(inner, len) = item.data_type() {
             row_shape.push(*len as usize);
             item = inner;
@@ -29,7 +30,8 @@ impl Layout {
             }
             (other, _) => number(other),
         };
-        let (name, found) = (column.name(), column.data_type());
+        let name = column.name();
+        let found = column.data_type();
         let refusal = || format!("column '{name}' holds {found}, and only numbers go to a device");
         Ok(Self { dtype: dtype.ok_or_else(|| Error::invalid_argument(refusal()))?, row_shape })
     }
@@ -47,13 +49,15 @@ impl Layout {
         } else if let Some(complex) = values.as_struct_opt() {
             self.interleave(complex.columns())?
         } else {
-            let (data, size) = (values.to_data(), self.dtype.size());
+            let data = values.to_data();
+            let size = self.dtype.size();
             data.buffers()[0].slice_with_length(data.offset() * size, data.len() * size)
         };
         let Some(nulls) = values.nulls().filter(|nulls| nulls.null_count() > 0) else {
             return Ok(packed);
         };
-        let (nan, mut packed) = (self.nan()?, packed.to_vec());
+        let nan = self.nan()?;
+        let mut packed = packed.to_vec();
         let width = packed.len() / values.len();
         for row in (0..values.len()).filter(|row| nulls.is_null(*row)) {
             let cells = packed[row * width..][..width].chunks_exact_mut(nan.len());
@@ -63,7 +67,8 @@ impl Layout {
     }
 
     fn interleave(&self, parts: &[ArrayRef]) -> Result<Buffer> {
-        let (count, size) = (parts[0].len(), self.dtype.size());
+        let count = parts[0].len();
+        let size = self.dtype.size();
         let mut packed = vec![0u8; count * size];
         for (part, offset) in parts.iter().zip([0, size / 2]).filter(|_| count > 0) {
             let layout = Self::of(&Field::new("", part.data_type().clone(), true))?;

@@ -92,7 +92,8 @@ pub fn arrays_to_device<'a, G: IntoIterator<Item = Array>>(
     let feed = move |uploader: &mut Uploader| {
         let Some(group) = groups.next().transpose()? else { return Ok(None) };
         let send = |array: Array| {
-            let (dtype, shape) = (array.dtype().clone(), array.shape().to_vec());
+            let dtype = array.dtype().clone();
+            let shape = array.shape().to_vec();
             Ok(DeviceArray { buffer: uploader.send(array.as_bytes())?, dtype, shape })
         };
         let arrays = group.into_iter().map(send).collect::<Result<_>>()?;

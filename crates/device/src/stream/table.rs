@@ -22,7 +22,8 @@ pub(super) fn feed(source: &Source, names: Vec<String>) -> Result<Feed<'static>>
     if names.is_empty() {
         return Err(Error::invalid_argument("there is no numeric column to send to the device"));
     }
-    let (source, selection) = (source.clone(), Selection::all().columns(&names));
+    let source = source.clone();
+    let selection = Selection::all().columns(&names);
     layouts(&source, &selection)?;
     let mut partitions = 0..source.schema().num_partitions();
     Ok(Box::new(move |uploader| {

@@ -75,13 +75,13 @@ impl<'a> Cell<'a> {
                 row * *len as usize..(row + 1) * *len as usize,
             )?,
             DataType::List(_) => {
-                let (values, offsets) =
-                    (column.as_list::<i32>().values(), column.as_list::<i32>().offsets());
+                let values = column.as_list::<i32>().values();
+                let offsets = column.as_list::<i32>().offsets();
                 list(values, offsets[row] as usize..offsets[row + 1] as usize)?
             }
             DataType::LargeList(_) => {
-                let (values, offsets) =
-                    (column.as_list::<i64>().values(), column.as_list::<i64>().offsets());
+                let values = column.as_list::<i64>().values();
+                let offsets = column.as_list::<i64>().offsets();
                 list(values, offsets[row] as usize..offsets[row + 1] as usize)?
             }
             DataType::Struct(fields) => {

@@ -69,7 +69,8 @@ impl<'a> Grid<'a> {
     /// # Panics
     /// If the row or the column is out of range.
     pub fn display(&self, row: usize, column: usize) -> Result<(String, bool)> {
-        let (cell, mut text) = (self.cell(row, column)?, String::new());
+        let cell = self.cell(row, column)?;
+        let mut text = String::new();
         match cell {
             Cell::Null => text.push_str("null"),
             Cell::Bytes(bytes) if std::str::from_utf8(bytes).is_err() => {
@@ -98,7 +99,8 @@ impl<'a> Grid<'a> {
                 )
             }
             Data::Array(array) => {
-                let ((element, field), size) = (split_column(array, column), array.dtype().size());
+                let (element, field) = split_column(array, column);
+                let size = array.dtype().size();
                 let bytes = &row_bytes(array, row)[element * size..][..size];
                 match field {
                     Some(field) => Cell::of_elements(

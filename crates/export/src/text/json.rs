@@ -15,7 +15,8 @@ use super::grid::{Grid, row_bytes, row_shape};
 /// complex number is `{"real", "imag"}`, a date is ISO 8601 text, and a duration is its count of
 /// units. Bytes are text if they are UTF-8, and else `{"base64"}`.
 pub fn write_json(data: &Data, mut out: impl Write) -> Result<()> {
-    let (grid, mut line) = (Grid::new(data), Vec::new());
+    let grid = Grid::new(data);
+    let mut line = Vec::new();
     if matches!(data, Data::Array(array) if array.shape().is_empty()) {
         write_json_row(&grid, 0, false, &mut line)?;
         return Ok(out.write_all(&line)?);
@@ -32,7 +33,8 @@ pub fn write_json(data: &Data, mut out: impl Write) -> Result<()> {
 
 /// Writes each row as [`write_json`] does, on a line of its own and with no list around them.
 pub fn write_json_lines(data: &Data, mut out: impl Write) -> Result<()> {
-    let (grid, mut lines) = (Grid::new(data), Vec::new());
+    let grid = Grid::new(data);
+    let mut lines = Vec::new();
     for row in 0..grid.num_rows() {
         write_json_row(&grid, row, matches!(data, Data::Table(_)), &mut lines)?;
         lines.push(b'\n');

@@ -30,7 +30,8 @@ pub(super) fn iso_8601(count: i64, unit: TimeUnit) -> String {
         _ => return steps.to_string(),
     };
     let (seconds, fraction) = split(10i128.pow(decimals as u32));
-    let (day, second) = (date(seconds.div_euclid(86_400)), seconds.rem_euclid(86_400));
+    let day = date(seconds.div_euclid(86_400));
+    let second = seconds.rem_euclid(86_400);
     let time = format!("{day}T{:02}:{:02}:{:02}", second / 3600, second / 60 % 60, second % 60);
     if decimals == 0 { time } else { format!("{time}.{fraction:0decimals$}") }
 }
@@ -39,10 +40,12 @@ pub(super) fn iso_8601(count: i64, unit: TimeUnit) -> String {
 fn date(days: i128) -> String {
     // From 1 March of year 0, each leap day ends its year, its 4 years, and its 400 years.
     let days = days + 719_468;
-    let (cycles, day) = (days.div_euclid(146_097), days.rem_euclid(146_097));
+    let cycles = days.div_euclid(146_097);
+    let day = days.rem_euclid(146_097);
     let centuries = (day / 36_524).min(3);
     let day = day - centuries * 36_524;
-    let (leap_periods, day) = (day / 1461, day % 1461);
+    let leap_periods = day / 1461;
+    let day = day % 1461;
     let years = (day / 365).min(3);
     let day = day - years * 365;
     let months = (5 * day + 2) / 153;

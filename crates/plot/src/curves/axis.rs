@@ -56,7 +56,8 @@ impl Candidate<'_> {
                 self.not_finite += 1;
             } else if x != self.last {
                 self.is_in_order &= x > self.last;
-                (self.last, self.run_count) = (x, self.run_count + 1);
+                self.last = x;
+                self.run_count = self.run_count + 1;
                 self.runs.extend((self.run_count <= MAX_RUNS).then_some((row as f64, x)));
             }
         }
@@ -87,7 +88,8 @@ impl<'a> Tracer<'a> {
     }
 
     pub(super) fn add(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (choice, first_row) = (self.choice, self.first_row + self.rows);
+        let choice = self.choice;
+        let first_row = self.first_row + self.rows;
         let is_named = matches!(choice.x, X::Named(_));
         let steps = || {
             (0..batch.num_rows()).step_by(STEP_ROWS).map(|start| {
@@ -97,7 +99,8 @@ impl<'a> Tracer<'a> {
         let curves =
             |rows: &_| choice.curves.iter().map(|it| values(it, rows)).collect::<Result<Vec<_>>>();
 
-        let (by_row, candidates) = (&mut self.by_row, self.candidates.iter_mut());
+        let by_row = &mut self.by_row;
+        let candidates = self.candidates.iter_mut();
         let jobs = candidates.filter(|it| is_named || it.can_be_index()).map(Job::Column);
         parallel::map(
             (!is_named).then_some(Job::Row(by_row)).into_iter().chain(jobs),

@@ -104,7 +104,8 @@ fn follow(array: &ArrayRef, path: &[usize]) -> Option<Values> {
     };
     let inner = match array.as_fixed_size_list_opt() {
         Some(lists) => {
-            let (len, items) = (lists.value_length() as usize, lists.values());
+            let len = lists.value_length() as usize;
+            let items = lists.values();
             let item = |row| follow(&items.slice(row * len + step, 1), rest);
             // Converting all items costs less than a slice for each row, unless the rows are wide.
             match len <= 64 {

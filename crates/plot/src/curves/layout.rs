@@ -55,8 +55,8 @@ impl Chart {
         let (width, height) = size.unwrap_or((DEFAULT_WIDTH, fixed as u32 + natural as u32));
         let each = ((height as f32 - fixed) / panels.len() as f32).floor();
         if each < LEAST_PANEL_HEIGHT {
-            let (least, count) =
-                (fixed + LEAST_PANEL_HEIGHT * panels.len() as f32, self.curves.len());
+            let least = fixed + LEAST_PANEL_HEIGHT * panels.len() as f32;
+            let count = self.curves.len();
             return Err(Error::invalid_argument(format!(
                 "{count} curves need a height of at least {least} pixels, not {height}"
             )));
@@ -92,8 +92,8 @@ impl Chart {
 
     fn draw_heading(&self, scene: &mut Scene<'_>, frame: Frame, panel: Range<usize>) {
         for at in panel.clone() {
-            let (curve, y) =
-                (&self.curves[at], frame.top - 6.0 - LINE_HEIGHT * (panel.end - 1 - at) as f32);
+            let curve = &self.curves[at];
+            let y = frame.top - 6.0 - LINE_HEIGHT * (panel.end - 1 - at) as f32;
             scene.lines(
                 vec![vec![(frame.left, y - 4.5), (frame.left + 16.0, y - 4.5)]],
                 colour_of(at),
@@ -160,7 +160,8 @@ impl Chart {
         for curve in &self.curves[panel] {
             let mut xs = Vec::from_iter(curve.marks.iter().map(|x| frame.x(&x_scale, *x)));
             xs.dedup_by(|next, kept| *next - *kept < 1.0);
-            let (top, bottom) = (frame.bottom - 3.5, frame.bottom + 3.5);
+            let top = frame.bottom - 3.5;
+            let bottom = frame.bottom + 3.5;
             let cross = |x: f32| {
                 [vec![(x - 3.5, top), (x + 3.5, bottom)], vec![(x - 3.5, bottom), (x + 3.5, top)]]
             };
@@ -171,7 +172,8 @@ impl Chart {
     fn draw_x_labels(&self, scene: &mut Scene<'_>, frame: Frame, ticks: &[Tick], width: f32) {
         if let Some(scale) = self.x_scale() {
             for (value, label) in ticks {
-                let (x, half) = (frame.x(&scale, *value), text_width(label, FONT_SIZE) / 2.0 + 2.0);
+                let x = frame.x(&scale, *value);
+                let half = text_width(label, FONT_SIZE) / 2.0 + 2.0;
                 scene.lines(
                     vec![vec![(sharp(x), frame.bottom), (sharp(x), frame.bottom + 4.0)]],
                     FRAME,

@@ -38,7 +38,8 @@ impl Scale {
         // Halves keep a difference from overflowing.
         let straight =
             |value: f64| if self.unit == Unit::Log { value.log10() } else { value / 2.0 };
-        let (start, end) = (straight(self.least), straight(self.most));
+        let start = straight(self.least);
+        let end = straight(self.most);
         if start < end {
             ((straight(value) - start) / (end - start)).clamp(0.0, 1.0) as f32
         } else {
@@ -99,15 +100,16 @@ pub(super) fn round_step(rough: f64) -> f64 {
 
 /// The multiples of `step` within the bounds, unless floats cannot tell them apart.
 pub(super) fn steps(least: f64, most: f64, step: f64) -> impl Iterator<Item = f64> {
-    let (first, last) = ((least / step - 1e-9).ceil(), (most / step + 1e-9).floor());
+    let first = (least / step - 1e-9).ceil();
+    let last = (most / step + 1e-9).floor();
     let is_sound = step.is_normal() && first.abs().max(last.abs()) < 1e14 && last - first < 100.0;
     (first as i64..=last as i64).take_while(move |_| is_sound).map(move |index| index as f64 * step)
 }
 
 fn multiples(least: f64, most: f64, count: usize, least_step: f64) -> Vec<Tick> {
     let step = round_step(most / count as f64 - least / count as f64).max(least_step);
-    let (decade, largest) =
-        (|value: f64| (value.log10() + 1e-12).floor(), least.abs().max(most.abs()));
+    let decade = |value: f64| (value.log10() + 1e-12).floor();
+    let largest = least.abs().max(most.abs());
     let label = |value: f64| match value {
         0.0 => "0".to_owned(),
         _ if (1e-4..1e9).contains(&largest) => {
@@ -119,7 +121,8 @@ fn multiples(least: f64, most: f64, count: usize, least_step: f64) -> Vec<Tick> 
 }
 
 fn powers(least: f64, most: f64, count: usize) -> Vec<Tick> {
-    let (low, high) = (least.log10(), most.log10());
+    let low = least.log10();
+    let high = most.log10();
     let digits: &[f64] = if (high - low) * 3.0 <= count as f64 { &[1.0, 2.0, 5.0] } else { &[1.0] };
     let step = round_step((high - low) / count as f64).max(1.0);
     let values = steps(low.floor(), high, step)

@@ -25,7 +25,8 @@ impl Canvas {
         let steps = (to.0 - from.0).abs().max((to.1 - from.1).abs()).ceil().max(1.0);
         for step in 0..=steps as usize {
             let between = |a: f32, b: f32| (a + (b - a) * step as f32 / steps).round() as usize;
-            let (x, y) = (between(from.0, to.0), between(from.1, to.1));
+            let x = between(from.0, to.0);
+            let y = between(from.1, to.1);
             let cell = &mut self.cells[y / 4 * self.width + x / 2];
             *cell = (cell.0 | DOTS[x % 2][y % 4], curve);
         }
@@ -106,7 +107,8 @@ impl Chart {
         let (Some(x_scale), Some(y_scale)) = (self.x_scale(), self.y_scale(panel.clone())) else {
             return canvas;
         };
-        let (right, bottom) = ((2 * width - 1) as f32, (4 * height - 1) as f32);
+        let right = (2 * width - 1) as f32;
+        let bottom = (4 * height - 1) as f32;
         let place =
             |(x, y): (f64, f64)| (x_scale.place(x) * right, (1.0 - y_scale.place(y)) * bottom);
         for at in panel {
@@ -133,7 +135,8 @@ impl Chart {
 
     /// The cells that have ticks, and the line of their labels. The first cell lies at `indent`.
     fn x_ticks(&self, cells: usize, indent: usize) -> (Vec<usize>, String) {
-        let (mut ticks, mut line) = (Vec::new(), String::new());
+        let mut ticks = Vec::new();
+        let mut line = String::new();
         let Some(scale) = self.x_scale() else { return (ticks, line) };
         for (value, label) in scale.ticks_fitting(cells as f32, 4.0, |label| label.len() as f32) {
             let cell = cell_of(&scale, value, cells);

@@ -64,9 +64,11 @@ impl Kept {
 
 impl Cell {
     fn of(xs: &[f64], ys: &Values, rows: Range<usize>, log: bool) -> Self {
-        let (mut cell, floor) = (Self::default(), if log { 0.0 } else { f64::NEG_INFINITY });
+        let mut cell = Self::default();
+        let floor = if log { 0.0 } else { f64::NEG_INFINITY };
         for row in rows {
-            let (x, y) = (xs[row], ys.numbers[row]);
+            let x = xs[row];
+            let y = ys.numbers[row];
             if floor < y && y < f64::INFINITY {
                 cell.keep(Kept::of((x, y)));
             } else if ys.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
@@ -90,7 +92,8 @@ impl Cell {
 
 impl Thinner {
     pub(super) fn new(ranges: u32, log: bool) -> Self {
-        let (origin, exponent) = (0.0, f64::MIN_EXP);
+        let origin = 0.0;
+        let exponent = f64::MIN_EXP;
         Self { ranges: ranges.into(), log, origin, exponent, cells: BTreeMap::new(), bounds: None }
     }
 
@@ -104,7 +107,8 @@ impl Thinner {
         self.bounds = Some(self.bounds.map_or((least, most), |(a, b)| (a.min(least), b.max(most))));
         self.widen((self.origin - least / 2.0).max(most / 2.0 - self.origin));
 
-        let (origin, per_width) = (self.origin, 2f64.powi(-self.exponent));
+        let origin = self.origin;
+        let per_width = 2f64.powi(-self.exponent);
         let offset = |x: f64| (x / 2.0 - origin) * per_width;
         let mut start = 0;
         while let Some(&x) = xs.get(start) {
@@ -142,7 +146,9 @@ impl Thinner {
     }
 
     pub(super) fn curve(&self, position: usize, name: &str) -> Curve {
-        let (mut points, mut marks, mut not_drawn) = (Vec::<Point>::new(), Vec::new(), 0);
+        let mut points = Vec::<Point>::new();
+        let mut marks = Vec::new();
+        let mut not_drawn = 0;
         for cell in self.cells.values().map(|cells| cells[position]) {
             if let Some(Kept { first, least, most, last }) = cell.kept {
                 let (a, b) = if most.0 < least.0 { (most, least) } else { (least, most) };

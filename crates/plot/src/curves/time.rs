@@ -43,7 +43,8 @@ pub(super) fn exact(seconds: f64) -> String {
 fn months(least: f64, most: f64, step: f64, format: &str) -> Option<Vec<Tick>> {
     let month = |at| moment(at).map(|it| f64::from(it.year()) * 12.0 + f64::from(it.month0()));
     let start = |month: f64| {
-        let (year, month) = (month.div_euclid(12.0) as i32, month.rem_euclid(12.0) as u32 + 1);
+        let year = month.div_euclid(12.0) as i32;
+        let month = month.rem_euclid(12.0) as u32 + 1;
         let at =
             NaiveDate::from_ymd_opt(year, month, 1)?.and_hms_opt(0, 0, 0)?.and_utc().timestamp();
         Some((at as f64, label(at as f64, format)?)).filter(|tick| tick.0 >= least)

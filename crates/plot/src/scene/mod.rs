@@ -103,7 +103,8 @@ impl<'a> Scene<'a> {
 
     pub(crate) fn set_title(&mut self, title: &str) {
         let text = fit(title, self.width as f32 - 2.0 * MARGIN, TITLE_SIZE);
-        let (at, anchor) = ((MARGIN, HEADER - 12.0), Anchor::Start);
+        let at = (MARGIN, HEADER - 12.0);
+        let anchor = Anchor::Start;
         self.shapes.push(Shape::Text { text, at, anchor, size: TITLE_SIZE, colour: INK });
     }
 }

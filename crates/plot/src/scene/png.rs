@@ -100,7 +100,8 @@ fn paint([red, green, blue]: Rgb) -> Paint<'static> {
 
 /// A pixel's red, green and blue, if it is on the canvas.
 fn pixel(canvas: &mut Pixmap, x: i64, y: i64) -> Option<&mut [u8]> {
-    let (width, height) = (i64::from(canvas.width()), i64::from(canvas.height()));
+    let width = i64::from(canvas.width());
+    let height = i64::from(canvas.height());
     let is_inside = (0..width).contains(&x) && (0..height).contains(&y);
     is_inside.then(|| &mut canvas.data_mut()[(4 * (y * width + x)) as usize..][..3])
 }

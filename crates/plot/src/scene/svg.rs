@@ -27,7 +27,8 @@ fn element(shape: &Shape<'_>) -> Result<String> {
                     Vec::from_iter(run.iter().map(|(x, y)| format!("{x:.1},{y:.1}"))).join(" ")
                 )
             };
-            let (path, colour) = (String::from_iter(runs.iter().map(run)), hex(*colour));
+            let path = String::from_iter(runs.iter().map(run));
+            let colour = hex(*colour);
             format!(
                 r#"<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-linejoin="bevel"/>"#
             )
@@ -47,7 +48,8 @@ fn element(shape: &Shape<'_>) -> Result<String> {
                 Anchor::Middle => "middle",
                 Anchor::End => "end",
             };
-            let (text, colour) = (escape(text), hex(*colour));
+            let text = escape(text);
+            let colour = hex(*colour);
             format!(
                 r#"<text x="{x:.1}" y="{y:.1}" font-size="{size}" text-anchor="{anchor}" fill="{colour}">{text}</text>"#
             )

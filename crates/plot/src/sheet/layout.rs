@@ -28,7 +28,8 @@ pub(super) struct Grid {
 
 impl Grid {
     pub(super) fn new(count: usize, size: Option<(u32, u32)>) -> Result<Self> {
-        let (count, width) = (count.max(1) as u32, size.map_or(DEFAULT_WIDTH, |size| size.0));
+        let count = count.max(1) as u32;
+        let width = size.map_or(DEFAULT_WIDTH, |size| size.0);
         let with = |columns: u32| {
             let across = ((width + GAP - 2 * MARGIN as u32) / columns).saturating_sub(GAP);
             let each_row =
@@ -61,15 +62,18 @@ impl Sheet {
             let corner = (left + (side - own_width) / 2, top + (side - own_height) / 2);
             scene.picture(&tile.pixels, corner);
             // The frame shows where a white image ends.
-            let (x, y) = (corner.0 as f32 - 0.5, corner.1 as f32 - 0.5);
-            let (right, lower) = (x + own_width as f32 + 1.0, y + own_height as f32 + 1.0);
+            let x = corner.0 as f32 - 0.5;
+            let y = corner.1 as f32 - 0.5;
+            let right = x + own_width as f32 + 1.0;
+            let lower = y + own_height as f32 + 1.0;
             scene.lines(
                 vec![vec![(x, y), (right, y), (right, lower), (x, lower), (x, y)]],
                 FRAME,
                 1.0,
             );
 
-            let (middle, under) = (left as f32 + side as f32 / 2.0, (top + side) as f32);
+            let middle = left as f32 + side as f32 / 2.0;
+            let under = (top + side) as f32;
             let room = (side + GAP - 2) as f32;
             scene.text(&tile.class, (middle, under + 17.0), Anchor::Middle, room, INK);
             scene.text(
@@ -129,7 +133,8 @@ fn shrunk_pixel(pixels: &Array, x: u32, y: u32) -> Option<Rgb> {
         let at = at.checked_sub((CELLS as u32 - small) / 2).filter(|at| *at < small)?;
         Some(at * len / small..((at + 1) * len).div_ceil(small))
     };
-    let (xs, ys) = (span(x, small.0, width)?, span(y, small.1, height)?);
+    let xs = span(x, small.0, width)?;
+    let ys = span(y, small.1, height)?;
     let places = || ys.clone().flat_map(|y| xs.clone().map(move |x| 3 * (y * width + x) as usize));
     let sum =
         |channel| places().map(|at| usize::from(pixels.as_bytes()[at + channel])).sum::<usize>();

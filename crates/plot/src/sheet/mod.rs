@@ -34,7 +34,8 @@ pub(crate) struct Tile {
 }
 
 pub(crate) fn read(plot: &Plot, notes: &mut Vec<String>) -> Result<Sheet> {
-    let (source, wanted) = (&plot.source, plot.images.unwrap_or(DEFAULT_IMAGES));
+    let source = &plot.source;
+    let wanted = plot.images.unwrap_or(DEFAULT_IMAGES);
     if !(1..=MAX_IMAGES).contains(&wanted) {
         return Err(
             plot.refuse(format!("a contact sheet has from 1 to {MAX_IMAGES} images, not {wanted}"))
@@ -44,7 +45,8 @@ pub(crate) fn read(plot: &Plot, notes: &mut Vec<String>) -> Result<Sheet> {
         return Err(plot.refuse("log and overlay apply only to curves"));
     }
     let (rows, total) = pick::evenly(plot, wanted)?;
-    let (grid, classes) = (Grid::new(rows.len(), plot.size)?, source.classes()?);
+    let grid = Grid::new(rows.len(), plot.size)?;
+    let classes = source.classes()?;
     let skips_broken = source.skips_broken_samples()?;
     let tile = |(&row, sample): (&usize, Sample)| match thumbnail(&sample.bytes, grid.side) {
         Ok(pixels) => {

@@ -27,12 +27,14 @@ fn element_type(dataset: &Dataset) -> Result<DType> {
 impl ArraySource {
     pub(crate) fn new(datasets: Vec<Dataset>, files: Files, is_collection: bool) -> Result<Self> {
         let first = &datasets[0];
-        let (dtype, mut shape) = (element_type(first)?, first.shape.clone());
+        let dtype = element_type(first)?;
+        let mut shape = first.shape.clone();
         for other in &datasets[1..] {
             let own = element_type(other)?;
             if own != dtype || other.shape.get(1..) != shape.get(1..) {
-                let (found, expected, first) =
-                    (Shape(&other.shape), Shape(&shape), first.file.object());
+                let found = Shape(&other.shape);
+                let expected = Shape(&shape);
+                let first = first.file.object();
                 let cause = format!(
                     "its {own} of shape {found} does not join the {dtype} of shape {expected} in {first}"
                 );

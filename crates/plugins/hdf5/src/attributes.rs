@@ -47,7 +47,8 @@ impl Node {
 
     /// The title, and the attributes that the user set.
     pub(crate) fn metadata(&self) -> Mapping {
-        let (has_class, is_store) = (self.has_attribute("CLASS"), self.is_pandas_store());
+        let has_class = self.has_attribute("CLASS");
+        let is_store = self.is_pandas_store();
         let entry = |attribute: &Attribute| {
             let name = attribute.name.as_str();
             let is_hidden =
@@ -186,7 +187,8 @@ pub(crate) fn nested(mut values: Vec<Plain>, shape: &[usize]) -> Option<Plain> {
         return Some(Plain::List(values));
     }
     for len in shape.iter().rev() {
-        let (count, mut items) = (values.len() / len, values.into_iter());
+        let count = values.len() / len;
+        let mut items = values.into_iter();
         values = (0..count).map(|_| Plain::List(items.by_ref().take(*len).collect())).collect();
     }
     values.pop()

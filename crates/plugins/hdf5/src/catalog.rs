@@ -103,7 +103,8 @@ impl Group {
 
 impl Listing {
     fn of(root: &Place, path: &str) -> Result<Self> {
-        let (mut place, mut above) = (root.clone(), Vec::new());
+        let mut place = root.clone();
+        let mut above = Vec::new();
         for name in path.split('/').filter(|name| !name.is_empty()) {
             above.push(place.identity());
             place = match place.find(name)? {
@@ -125,7 +126,8 @@ impl Listing {
             let mut entry = Entry::new(name, "hdf5");
             // A node that cannot be read still lists, and fails when it is opened.
             if let Ok(node) = node {
-                (entry.metadata, entry.is_catalog) = (node.metadata(), node.is_catalog());
+                entry.metadata = node.metadata();
+                entry.is_catalog = node.is_catalog();
                 entry.description = title(&entry.metadata).to_owned();
             }
             Ok(entry)

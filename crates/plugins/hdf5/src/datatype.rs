@@ -107,7 +107,9 @@ impl Parser<'_> {
 
     fn datatype(&mut self, depth: usize) -> Option<Type> {
         let [first, flags, size] = self.numbers([1, 3, 4]).filter(|_| depth < MAX_DEPTH)?;
-        let (class, version, big_endian) = (first & 15, first >> 4, flags & 1 == 1);
+        let class = first & 15;
+        let version = first >> 4;
+        let big_endian = flags & 1 == 1;
         let plain = |dtype: Option<DType>, what| match dtype {
             Some(dtype) => Type::new(dtype, big_endian, Meaning::Plain),
             None => Type::unsupported(size, what),
@@ -188,9 +190,11 @@ impl Parser<'_> {
         depth: usize,
     ) -> Option<Type> {
         let offset_len = if version < 3 { 4 } else { size.checked_ilog(256)? as usize + 1 };
-        let (mut fields, mut meanings) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut meanings = Vec::new();
         for _ in 0..count {
-            let (name, offset) = (self.name(version)?, self.number(offset_len)?);
+            let name = self.name(version)?;
+            let offset = self.number(offset_len)?;
             let mut shape = Vec::new();
             if version == 1 {
                 let [rank, _, _, _] = self.numbers([1, 3, 4, 4])?;
@@ -247,7 +251,9 @@ fn integer(size: usize, signed: bool) -> Option<DType> {
 
 /// `layout` is the bit offset and precision, the exponent's and mantissa's place and size, and the bias.
 fn ieee_float(size: usize, flags: usize, layout: [usize; 7]) -> Option<DType> {
-    let (is_vax, normalization, sign_bit) = (flags & 64 != 0, flags >> 4 & 3, flags >> 8 & 255);
+    let is_vax = flags & 64 != 0;
+    let normalization = flags >> 4 & 3;
+    let sign_bit = flags >> 8 & 255;
     let dtype = match (size, layout) {
         (2, [0, 16, 10, 5, 0, 10, 15]) => DType::Float16,
         (4, [0, 32, 23, 8, 0, 23, 127]) => DType::Float32,

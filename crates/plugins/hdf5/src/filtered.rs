@@ -29,7 +29,8 @@ struct Inner {
 impl FilteredSource {
     /// `names` are the columns to give. The condition may name any of the table's.
     pub(crate) fn new(table: TableSource, names: Vec<String>, condition: &str) -> Result<Self> {
-        let (all, whole) = (table.columns(), table.schema());
+        let all = table.columns();
+        let whole = table.schema();
         let columns = column_positions(
             &names,
             &Vec::from_iter(all.fields().iter().map(|field| field.name().as_str())),
@@ -45,8 +46,9 @@ impl FilteredSource {
     fn pieces(&self, partition: usize) -> Result<Vec<Range<usize>>> {
         let Inner { table, predicate } = &*self.inner;
         let Some(place) = table.schema().partition(partition) else { return Ok(Vec::new()) };
-        let (start, end, mut known) =
-            (place.origin[0], place.origin[0] + place.shape[0], self.candidates.lock());
+        let start = place.origin[0];
+        let end = place.origin[0] + place.shape[0];
+        let mut known = self.candidates.lock();
         let candidates = match &*known {
             Some(candidates) => candidates,
             None => known.insert(
@@ -58,7 +60,8 @@ impl FilteredSource {
             .iter()
             .take_while(|rows| rows.start < end)
         {
-            let (mut at, last) = (rows.start.max(start), rows.end.min(end));
+            let mut at = rows.start.max(start);
+            let last = rows.end.min(end);
             while at < last {
                 let next = table.piece_end(at, PIECE_BYTES).clamp(at + 1, last);
                 pieces.push(std::mem::replace(&mut at, next)..next);
@@ -74,7 +77,8 @@ impl DataSource for FilteredSource {
     }
 
     fn read_partition(&self, index: usize) -> Result<Data> {
-        let (Inner { table, predicate }, mut batches) = (&*self.inner, Vec::new());
+        let Inner { table, predicate } = &*self.inner;
+        let mut batches = Vec::new();
         for rows in self.pieces(index)? {
             batches.extend(table.read_matching(rows, &self.columns, predicate)?.into_batches());
         }
@@ -82,12 +86,11 @@ impl DataSource for FilteredSource {
     }
 
     fn scan_partition(&self, index: usize, columns: &[usize]) -> Result<Option<Scan>> {
-        let (inner, columns) = (
-            self.inner.clone(),
-            Arc::<[usize]>::from_iter(columns.iter().map(|at| self.columns[*at])),
-        );
+        let inner = self.inner.clone();
+        let columns = Arc::<[usize]>::from_iter(columns.iter().map(|at| self.columns[*at]));
         let piece = move |rows| -> Result<Piece> {
-            let (inner, columns) = (inner.clone(), columns.clone());
+            let inner = inner.clone();
+            let columns = columns.clone();
             Ok(Box::new(move || inner.table.read_matching(rows, &columns, &inner.predicate)))
         };
         Ok(Some(Box::new(self.pieces(index)?.into_iter().map(piece))))

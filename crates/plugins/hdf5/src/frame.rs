@@ -120,7 +120,8 @@ impl Frame {
     }
 
     pub(crate) fn piece_end(&self, start: usize, bytes: usize) -> usize {
-        let (wanted, step) = (start + (bytes / self.row_weight()).max(1), self.chunk_rows());
+        let wanted = start + (bytes / self.row_weight()).max(1);
+        let step = self.chunk_rows();
         // Where the values lie in the heap, decoding their pointers twice costs next to nothing.
         let is_cut_anywhere =
             self.datasets.iter().any(|dataset| dataset.row_weight() > 16 * dataset.row_bytes());

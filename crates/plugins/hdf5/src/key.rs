@@ -40,7 +40,8 @@ fn data_nodes(root: &Place) -> Result<Vec<String>> {
     if root.open().is_ok_and(|node| node.is_pandas_store()) {
         return Ok(vec!["/".to_owned()]);
     }
-    let (mut found, mut pending) = (Vec::new(), vec![("/".to_owned(), root.clone())]);
+    let mut found = Vec::new();
+    let mut pending = vec![("/".to_owned(), root.clone())];
     let mut seen = HashSet::from([root.identity()]);
     while let Some((path, group)) = pending.pop().filter(|_| found.len() < MAX_LISTED) {
         let first_group = pending.len();

@@ -69,7 +69,8 @@ impl Driver for Hdf5Driver {
     }
 
     fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
-        let (options, storage): (Options, _) = (args.parse()?, args.storage());
+        let options: Options = args.parse()?;
+        let storage = args.storage();
         let object = storage.open(args.location()?)?;
         Ok(Box::new(Group::open(object, storage, options.key.as_deref(), args.absolute_config())?))
     }

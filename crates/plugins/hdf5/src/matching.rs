@@ -26,8 +26,9 @@ impl Frame {
         if self.cells(&all).count() < all.len() {
             return self.read_and_filter(rows, columns, tested, predicate);
         }
-        let (mut count, mut picked, mut positions) =
-            (0, vec![Vec::new(); columns.len()], Vec::new());
+        let mut count = 0;
+        let mut picked = vec![Vec::new(); columns.len()];
+        let mut positions = Vec::new();
         dataset.visit_rows(rows, &mut |run| {
             let mut buffers = self.buffers(tested, run.len())?;
             self.cells(tested)

@@ -63,8 +63,10 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
         metadata: std::mem::take(&mut all[0].metadata),
     };
 
-    let (first_place, mut datasets, mut frames, mut names) =
-        (all[0].place.clone(), Vec::new(), Vec::new(), None);
+    let first_place = all[0].place.clone();
+    let mut datasets = Vec::new();
+    let mut frames = Vec::new();
+    let mut names = None;
     for Opened { place, content, .. } in all {
         let joins = match content {
             Content::Array(dataset) => {

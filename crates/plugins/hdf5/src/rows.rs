@@ -36,7 +36,8 @@ impl<'a> Rows<'a> {
 
     /// Packs the bytes at `cell` of every row into `out`.
     pub(crate) fn copy(&self, cell: Range<usize>, mut out: &mut [u8]) {
-        let (width, mut row) = (cell.len(), self.range.start);
+        let width = cell.len();
+        let mut row = self.range.start;
         if out.is_empty() {
             return;
         }

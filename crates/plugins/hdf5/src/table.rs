@@ -75,12 +75,14 @@ impl TableSource {
         names: &[String],
         files: Files,
     ) -> Result<Self> {
-        let (first_place, first) = (frames[0].0.clone(), &frames[0].1);
+        let first_place = frames[0].0.clone();
+        let first = &frames[0].1;
         let rows = files
             .partition_rows
             .unwrap_or(default_partition_rows(first.row_weight(), first.chunk_rows()));
         let hints = first.hints.clone().map(|hints| (HINTS_KEY.to_owned(), hints));
-        let (mut fields, mut parts) = (Vec::<FieldRef>::new(), Vec::new());
+        let mut fields = Vec::<FieldRef>::new();
+        let mut parts = Vec::new();
         for (place, frame) in frames {
             let own =
                 Vec::from_iter(frame.columns.iter().map(|column| column.field.name().as_str()));
@@ -146,7 +148,9 @@ fn join(known: &mut FieldRef, other: &FieldRef, first_place: &str) -> Result<()>
         || !Hints::agree(known, other)
         || numbers(known) != numbers(other)
     {
-        let (name, found, expected) = (other.name(), other.data_type(), known.data_type());
+        let name = other.name();
+        let found = other.data_type();
+        let expected = known.data_type();
         return Err(Error::invalid_data(format!(
             "its column '{name}' of {found} does not join that of {expected} in {first_place}"
         )));

@@ -44,7 +44,8 @@ fn scalar(code: &str) -> Result<StoredType> {
 
 fn record(descrs: &[Literal]) -> Result<StoredType> {
     let malformed = || Error::invalid_data("a field is not of the form (name, type, shape)");
-    let (mut fields, mut offset) = (Vec::new(), 0usize);
+    let mut fields = Vec::new();
+    let mut offset = 0usize;
     for descr in descrs {
         let (Literal::Tuple(parts) | Literal::List(parts)) = descr else { return Err(malformed()) };
         let (name, mut descr, mut shape) = match parts.as_slice() {
@@ -69,7 +70,8 @@ fn record(descrs: &[Literal]) -> Result<StoredType> {
         };
         let stored = parse(descr)?;
         let mut field = Field::new(name, stored.dtype().clone(), offset);
-        (field.title, field.shape) = (title, shape);
+        field.title = title;
+        field.shape = shape;
         offset = offset.saturating_add(field.size());
         let is_padding = name.is_empty() && matches!(field.dtype, DType::Void(_));
         if !is_padding {
@@ -82,7 +84,8 @@ fn record(descrs: &[Literal]) -> Result<StoredType> {
 /// The `descr` of a type, with unnamed void fields for its padding.
 pub(crate) fn format(dtype: &DType) -> Result<String> {
     let DType::Record(record) = dtype else { return Ok(quote(&dtype.type_string())) };
-    let (mut parts, mut end) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut end = 0;
     let padding = |len: usize| (len > 0).then(|| format!("('', '|V{len}')"));
     for field in record.fields() {
         let gap = field.offset.checked_sub(end);

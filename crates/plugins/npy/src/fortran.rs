@@ -17,7 +17,8 @@ pub(crate) fn read(file: &NpyFile, region: Region, out: &mut [u8]) -> Result<()>
     let size = file.header.stored.dtype().size();
     let steps =
         file.header.shape.iter().scan(size, |step, len| Some(std::mem::replace(step, *step * len)));
-    let (file_strides, out_strides) = (steps.collect(), c_strides(&region.shape, size));
+    let file_strides = steps.collect();
+    let out_strides = c_strides(&region.shape, size);
     Tiler { file, size, file_strides, out_strides, scratch: Vec::new() }.fill(region, out)
 }
 
@@ -43,7 +44,8 @@ impl Tiler<'_> {
         let Some(axis) = longest.filter(|_| runs * run_bytes > most) else {
             return self.copy(&tile, run_axes, run_bytes, out);
         };
-        let (mut second, half) = (tile.clone(), tile.shape[axis] / 2);
+        let mut second = tile.clone();
+        let half = tile.shape[axis] / 2;
         tile.shape[axis] = half;
         second.shape[axis] -= half;
         second.origin[axis] += half;

@@ -101,7 +101,8 @@ impl Header {
             pair.map(|(_, value)| value)
                 .ok_or_else(|| Error::invalid_data(format!("the header lacks '{name}'")))
         };
-        let (stored, shape) = (descr::parse(get("descr")?)?, descr::parse_shape(get("shape")?)?);
+        let stored = descr::parse(get("descr")?)?;
+        let shape = descr::parse_shape(get("shape")?)?;
         let Literal::Bool(is_fortran) = *get("fortran_order")? else {
             return Err(Error::invalid_data("the header's 'fortran_order' is not True or False"));
         };

@@ -111,7 +111,8 @@ impl Parser<'_> {
     }
 
     fn text(&mut self, quote: char) -> Option<Literal> {
-        let (mut text, mut chars) = (String::new(), self.rest.chars());
+        let mut text = String::new();
+        let mut chars = self.rest.chars();
         loop {
             let next = chars.next()?;
             if next == quote {

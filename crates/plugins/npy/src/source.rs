@@ -71,7 +71,8 @@ impl NumpySource {
             if let Some(expected) =
                 options.shape.as_ref().filter(|shape| **shape != file.header.shape)
             {
-                let (found, expected) = (Shape(&file.header.shape), Shape(expected));
+                let found = Shape(&file.header.shape);
+                let expected = Shape(expected);
                 return Err(Error::invalid_data(format!(
                     "its shape is {found}, but `shape` says {expected}"
                 )));
@@ -102,14 +103,16 @@ impl NumpySource {
 /// The shape and parts of the whole, if the files fit together.
 fn combined(files: &[NpyFile], combine: Option<Combine>) -> Result<(Vec<usize>, Partitioning)> {
     let first = &files[0];
-    let (dtype, shape) = (first.header.stored.dtype(), &first.header.shape);
+    let dtype = first.header.stored.dtype();
+    let shape = &first.header.shape;
     let free_axes = usize::from(combine == Some(Combine::Concat));
     if shape.len() < free_axes {
         return Err(Error::invalid_data("an array with no axes cannot be joined, only stacked")
             .at(&first.object));
     }
     for file in files {
-        let (own_dtype, own_shape) = (file.header.stored.dtype(), &file.header.shape);
+        let own_dtype = file.header.stored.dtype();
+        let own_shape = &file.header.shape;
         let fault = if own_dtype != dtype {
             let layout = if own_dtype.to_string() == dtype.to_string() {
                 ", padded differently"
@@ -158,7 +161,8 @@ impl DataSource for NumpySource {
     fn read_elements(&self, mut elements: Range<usize>, mut out: &mut [u8]) -> Result<()> {
         while !elements.is_empty() {
             let index = self.file_at(elements.start);
-            let (first, end) = (self.starts[index], self.starts[index + 1].min(elements.end));
+            let first = self.starts[index];
+            let end = self.starts[index + 1].min(elements.end);
             let own;
             (own, out) = out.split_at_mut((end - elements.start) * self.element_size);
             self.files[index].read(elements.start - first..end - first, own)?;
@@ -168,12 +172,13 @@ impl DataSource for NumpySource {
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
-        let (header, size) = (&self.files[self.file_at(start)].header, self.element_size.max(1));
+        let header = &self.files[self.file_at(start)].header;
+        let size = self.element_size.max(1);
         if !header.is_transposed {
             return start + bytes / size;
         }
-        let (count, row) =
-            (bytes.max(LEAST_TRANSPOSED_PIECE) / size, header.shape[1..].iter().product());
+        let count = bytes.max(LEAST_TRANSPOSED_PIECE) / size;
+        let row = header.shape[1..].iter().product();
         let end = start + count;
         if count >= row { end - end.checked_rem(row).unwrap_or(0) } else { end }
     }

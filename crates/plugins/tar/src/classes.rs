@@ -74,7 +74,8 @@ impl Classes {
             })
         };
 
-        let (mut by_text, mut has_data) = (HashMap::new(), vec![false; map.entries.len()]);
+        let mut by_text = HashMap::new();
+        let mut has_data = vec![false; map.entries.len()];
         for (text, position) in found.iter().filter_map(|(text, _)| Some((text, position(text)?))) {
             let (name, label) = map.entries[position].clone();
             by_text.insert(text.to_string(), Class { label, name });

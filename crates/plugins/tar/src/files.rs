@@ -34,7 +34,8 @@ pub(crate) struct Files {
 
 impl Files {
     pub(crate) fn find(args: &Args) -> Result<Self> {
-        let (storage, named) = (args.storage(), args.locations()?);
+        let storage = args.storage();
+        let named = args.locations()?;
         list_ahead(args, named);
         let mut tars = Vec::new();
         for location in named {

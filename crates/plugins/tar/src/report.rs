@@ -78,7 +78,8 @@ impl<'a> Report<'a> {
     }
 
     fn faults(&self) -> Result<Faults> {
-        let (index, mut faults) = (&self.rows.index, Faults::default());
+        let index = &self.rows.index;
+        let mut faults = Faults::default();
         let any_labelled = index.entries().iter().any(|entry| entry.summary.is_labelled);
         // Without a class map, only a word among numbers has no label.
         let has_bad_labels = self.options.class_map.is_none() && !self.left_out.is_empty();
@@ -144,7 +145,8 @@ impl<'a> Report<'a> {
     }
 
     fn class_map(&self) -> Mapping {
-        let (place, without_data) = (self.files.place(), &self.rows.classes.without_data);
+        let place = self.files.place();
+        let without_data = &self.rows.classes.without_data;
         if !self.left_out.is_empty() {
             notice(format!(
                 "{place}: the class map leaves out {} sample(s), of the classes {}",

@@ -72,8 +72,8 @@ impl Rows {
         let is_taken = |text: &str| classes.by_text.contains_key(text);
         if !index.shard_classes().iter().all(|(text, _)| is_taken(text)) {
             parallel::map(&mut parts, |part| {
-                let (block, kept) =
-                    (index.block(&index.entries()[part.tar]), part.kept.insert(vec![]));
+                let block = index.block(&index.entries()[part.tar]);
+                let kept = part.kept.insert(vec![]);
                 for number in part.records.clone() {
                     let class = record::read(block, number)?.class;
                     kept.extend(class.filter(|(text, _)| is_taken(text)).map(|_| number as u32));

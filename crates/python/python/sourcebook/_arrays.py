@@ -36,7 +36,8 @@ def dtype_to_json(dtype: np.dtype[Any]) -> object:
     if dtype.subdtype is not None:
         base, shape = dtype.subdtype
         while (inner := base.subdtype) is not None:
-            base, shape = inner[0], shape + inner[1]
+            base = inner[0]
+            shape = shape + inner[1]
         return [dtype_to_json(base), shape]
     if dtype.names is None or dtype.fields is None:
         return dtype.str
@@ -65,7 +66,8 @@ def index(read: ReadRows, shape: tuple[int, ...], dtype: np.dtype[Any], key: Any
         raise OutOfRangeError(str(error)) from None
     if not shape or not parts or parts[0] is None or parts[0] is Ellipsis:
         return read(None)[key]
-    first, rest = parts[0], parts[1:]
+    first = parts[0]
+    rest = parts[1:]
     row_bytes = math.prod(shape[1:]) * dtype.itemsize
     if isinstance(first, slice):
         rows = row_range(first, shape[0])

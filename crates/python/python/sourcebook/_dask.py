@@ -34,7 +34,10 @@ class _Task:
     """
 
     def __init__(self, job: _Job, snapshot: str, index: int, origin: list[int]) -> None:
-        self.job, self.snapshot, self.index, self.origin = job, snapshot, index, origin
+        self.job = job
+        self.snapshot = snapshot
+        self.index = index
+        self.origin = origin
 
     def __dask_tokenize__(self) -> object:
         return self.job.token, self.snapshot, self.index, self.origin
@@ -111,7 +114,8 @@ def _array(source: _native.Source, tasks: list[_Task], token: str) -> Any:
 
     array = require("dask.array", "dask")
     # A glob of one file has that file's snapshot, but one more axis.
-    name, dtype = f"sourcebook-{len(source.shape)}d-{token}", dtype_from_json(source.dtype or "")
+    name = f"sourcebook-{len(source.shape)}d-{token}"
+    dtype = dtype_from_json(source.dtype or "")
     if not tasks:
         return array.empty(source.shape, dtype=dtype)
     chunks = tuple(map(tuple, json.loads(source.schema())["chunks"]))
@@ -122,11 +126,13 @@ def _array(source: _native.Source, tasks: list[_Task], token: str) -> Any:
 
 def _frame(source: _native.Source, tasks: list[_Task], no_rows: _native.Part) -> Any:
     _frames.require_pandas()
-    dask, dataframe = require("dask", "dask"), require("dask.dataframe", "dask")
+    dask = require("dask", "dask")
+    dataframe = require("dask.dataframe", "dask")
     # The categories come with the rows.
     meta = dataframe.utils.clear_known_categories(to_python(source.read(no_rows), [0]))
     counts_rows = no_rows[3] is None and not _hints.with_index(source, [])
-    firsts, rows = [task.origin[0] for task in tasks], source.shape[0]
+    firsts = [task.origin[0] for task in tasks]
+    rows = source.shape[0]
     has_no_empty_partition = rows is not None and len({*firsts, rows}) == len(tasks) + 1
     divisions = (*firsts, rows - 1) if rows and has_no_empty_partition and counts_rows else None
     # Dask would take every column of objects for text, and decode the bytes in it.

@@ -16,7 +16,8 @@ def require_pandas() -> None:
 
 def to_pandas(table: _native.Table, first_row: int) -> Any:
     """A frame whose index counts from the first row's place in the whole."""
-    pd, pa = require("pandas", "pandas"), require("pyarrow", "pandas")
+    pd = require("pandas", "pandas")
+    pa = require("pyarrow", "pandas")
     arrow = pa.table(table)
     special = {
         index: values

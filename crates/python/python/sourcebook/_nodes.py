@@ -95,7 +95,8 @@ class CArray(Leaf):
     def __setitem__(self, key: Any, values: Any) -> None:
         if type(key) is slice and type(values) is np.ndarray and values.dtype == self.dtype:
             # Whole rows of the right type, which is the common case.
-            rows, shape = _rows(key, self.shape[0]), values.shape
+            rows = _rows(key, self.shape[0])
+            shape = values.shape
             if rows.step == 1 and rows and shape == (len(rows), *self.shape[1:]):
                 return self._native.write([rows.start] + [0] * (len(shape) - 1), shape, raw(values))
         axes, kept = _axes(key, self.shape)
@@ -138,7 +139,8 @@ def _axes(key: Any, shape: tuple[int, ...]) -> tuple[list[range], tuple[int, ...
     if len(given) > len(shape):
         raise OutOfRangeError(f"{len(given)} indexes are too many for the shape {shape}")
     given[at:at] = [slice(None)] * (len(shape) - len(given))
-    axes, kept = [], []
+    axes = []
+    kept = []
     for part, length in zip(given, shape, strict=True):
         if isinstance(part, slice):
             axes.append(_rows(part, length))

@@ -26,13 +26,16 @@ def erase() -> None:
     global _since, _width
     if _width:
         print(f"\r{'':{_width}}\r", end="", file=sys.stderr, flush=True)
-    _since, _width = None, 0
+    _since = None
+    _width = 0
 
 
 def warn(notices: list[str]) -> None:
     """Each warning points at the caller's own line."""
-    level, frame = 1, sys._getframe()
+    level = 1
+    frame = sys._getframe()
     while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
-        level, frame = level + 1, frame.f_back
+        level = level + 1
+        frame = frame.f_back
     for text in notices:
         warnings.warn(printable(text), StorageWarning, stacklevel=level)

@@ -219,7 +219,8 @@ class Source(ImageMethods):
 
     def close(self) -> None:
         """Releases the files. The next use opens the source anew, and finds what has changed."""
-        state, self._state = self._state, None
+        state = self._state
+        self._state = None
         if state is not None:
             state[1].close()
 
@@ -318,7 +319,8 @@ class Source(ImageMethods):
 
     def _open(self) -> tuple[Configured | None, _native.Source]:
         # No lock: one held during a fork would hang the child, and opening twice is harmless.
-        recipe, configured = self._recipe, None
+        recipe = self._recipe
+        configured = None
         native = recipe.open_built_in() if isinstance(recipe, Entry) else None
         if native is None:
             configured = recipe.configured()

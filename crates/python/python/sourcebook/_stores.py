@@ -25,7 +25,8 @@ def register_store(url: str, filesystem: Any, root: str | None = None) -> None:
 
 class _Adapter:
     def __init__(self, filesystem: Any, root: str) -> None:
-        self._filesystem, self._root = filesystem, root
+        self._filesystem = filesystem
+        self._root = root
 
     def read(self, key: str, start: int, end: int) -> tuple[bytes, int, str]:
         path = self._root + key

@@ -45,7 +45,8 @@ class File:
     """
 
     def __init__(self, path: Path, mode: Literal["w", "a", "x"] = "a", *, title: str = "") -> None:
-        self.path, self.mode = file_name(path), mode
+        self.path = file_name(path)
+        self.mode = mode
         self._native = _native.Hdf5File(self.path, text(mode, "the mode"), text(title, "the title"))
 
     def __getitem__(self, path: str) -> Any:
@@ -65,7 +66,8 @@ class File:
 
     def create_array(self, path: str, data: Any, *, title: str = "") -> Array:
         """Writes an array whole, in one piece and uncompressed."""
-        path, title = text(path, "the path"), text(title, "the title")
+        path = text(path, "the path")
+        title = text(title, "the title")
         return Array(self._native.create_array(path, title, *parts(data)))
 
     def create_carray(

@@ -156,7 +156,8 @@ class ParamsStatistics(Recorder):
         std: Function | None = None,
         **layout: Unpack[Layout],
     ) -> None:
-        self._names, own = _names(parameter_names), _statistics(mean, min, max, std)
+        self._names = _names(parameter_names)
+        own = _statistics(mean, min, max, std)
         self._native, node = _native.Recorder.parameters(
             _file(file), text(name, "the name"), self._names, own, _placement(layout)
         )
@@ -289,10 +290,8 @@ def _placement(layout: Layout) -> "_native.Placement":
         raise WrongTypeError(
             f"unknown option '{min(unknown)}' (valid: {', '.join(Layout.__annotations__)})"
         )
-    index, value = (
-        as_dtype(layout.get("index_dtype", "i8")),
-        as_dtype(layout.get("value_dtype", "f4")),
-    )
+    index = as_dtype(layout.get("index_dtype", "i8"))
+    value = as_dtype(layout.get("value_dtype", "f4"))
     if index.name not in ("int32", "int64") or value.name not in ("float32", "float64"):
         raise InvalidArgumentError(
             f"an index is int32 or int64 and a value float32 or float64, not {index} and {value}"

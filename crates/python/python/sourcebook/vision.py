@@ -56,7 +56,8 @@ class Transform:
         for name in options.keys() - TransformOptions.__annotations__.keys():
             valid = ", ".join(TransformOptions.__annotations__)
             raise WrongTypeError(f"unknown argument '{name}' (a transform takes: {valid})")
-        normalize, limit = options.get("normalize"), options.get("max_pixels")
+        normalize = options.get("normalize")
+        limit = options.get("max_pixels")
         self._options = {
             "resize": _size(options.get("resize"), "resize"),
             "crop": _size(options.get("crop"), "crop"),
@@ -110,7 +111,8 @@ class Batches:
     """The row in the source of each image in the latest batch."""
 
     def __init__(self, engine: _native.Batches) -> None:
-        self._engine, self.rows = engine, []
+        self._engine = engine
+        self.rows = []
 
     def __iter__(self) -> Self:
         return self
@@ -151,8 +153,10 @@ class Dataset:
     def __init__(self, source: ImageMethods, transform: Callable[[bytes], Any]) -> None:
         if not callable(transform):
             raise WrongTypeError(f"a transform must be callable, not {type(transform).__name__}")
-        self._source, self.transform = source, transform
-        self._identity, self._is_checked = _identity(source), True
+        self._source = source
+        self.transform = transform
+        self._identity = _identity(source)
+        self._is_checked = True
 
     @property
     def classes(self) -> list[str]:

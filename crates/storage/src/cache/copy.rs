@@ -32,8 +32,11 @@ impl Cache {
     ) -> Result<Object> {
         let in_use = InUse::new(&key.id);
         let first = self.open_file(&key, &make)?;
-        let (size, version) = (first.size(), key.version.clone());
-        let (cache, make, later) = (self.clone(), Box::new(make), PerProcess::default());
+        let size = first.size();
+        let version = key.version.clone();
+        let cache = self.clone();
+        let make = Box::new(make);
+        let later = PerProcess::default();
         let copy = Copy { cache, key, make, first, later, _in_use: in_use };
         Ok(Object::new(location.clone(), size, version, copy))
     }

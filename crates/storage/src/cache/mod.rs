@@ -205,7 +205,8 @@ impl Cache {
         let data = self.data_file(&key.id, &key.version);
         let commit = || -> io::Result<u64> {
             file.sync_data()?;
-            let (kind, location) = (key.kind.into(), key.location.clone());
+            let kind = key.kind.into();
+            let location = key.location.clone();
             let size = file.metadata()?.len();
             let record = Record { kind, location, version: key.version.clone(), size };
             let old = self.record(&key.id).filter(|old| old.version != key.version);

@@ -32,7 +32,8 @@ pub(super) struct InUse(#[allow(dead_code, reason = "it is only held")] Arc<str>
 
 impl InUse {
     pub(super) fn new(id: &str) -> Self {
-        let (id, in_use) = (Arc::from(id), &mut STATE.lock().in_use);
+        let id = Arc::from(id);
+        let in_use = &mut STATE.lock().in_use;
         if in_use.len() == in_use.capacity() {
             in_use.retain(|id| id.strong_count() > 0);
             in_use.reserve(in_use.len());

@@ -240,7 +240,8 @@ impl Location {
 
     /// Whether the location is `prefix` or lies below it, however a server reads its path.
     pub(crate) fn is_within(&self, prefix: &Self) -> bool {
-        let (own, prefix) = (self.outermost(), prefix.outermost());
+        let own = self.outermost();
+        let prefix = prefix.outermost();
         let decoded = percent_encoding::percent_decode_str(&own.key())
             .decode_utf8_lossy()
             .replace(['\\', ';'], "/")

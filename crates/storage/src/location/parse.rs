@@ -52,7 +52,8 @@ impl Location {
             Some((scheme, rest)) => {
                 let scheme = scheme.to_ascii_lowercase();
                 let end = rest.find(['/', '?', '#', '\\']).unwrap_or(rest.len());
-                let (authority, path) = (rest[..end].to_owned(), &rest[end..]);
+                let authority = rest[..end].to_owned();
+                let path = &rest[end..];
                 let server = Server { scheme, authority, query: String::new(), cache: None };
                 match server.is_http() {
                     true if end == 0 => Err("the host is missing".into()),
@@ -67,7 +68,8 @@ impl Location {
         if server.is_http() {
             path = path.split('#').next().unwrap_or_default();
             if let Some(at) = path.find('?') {
-                (path, server.query) = (&path[..at], path[at..].to_owned());
+                server.query = path[at..].to_owned();
+                path = &path[..at];
             }
         }
         // A signature covers the path as it is, and a proxy's path may hold another URL.

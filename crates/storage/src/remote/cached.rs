@@ -128,8 +128,10 @@ impl Copies {
     }
 
     fn open_version(&self, key: CacheKey, version: &str, location: &Location) -> Result<Object> {
-        let (link, cache) = (self.link.clone(), self.cache.clone());
-        let (wanted, at) = (version.to_owned(), location.clone());
+        let link = self.link.clone();
+        let cache = self.cache.clone();
+        let wanted = version.to_owned();
+        let at = location.clone();
         self.cache.open(key.version(version), location, move |file| {
             let remote = file::open(&link, &at)?.map_err(|fault| link.error(&at, fault))?;
             if !is_version(remote.version(), &wanted) {

@@ -76,7 +76,8 @@ impl Network {
     }
 
     fn client(&self, is_tls: bool) -> Result<Client, Fault> {
-        let (mut clients, key) = (CLIENTS.lock(), (self.clone(), is_tls));
+        let mut clients = CLIENTS.lock();
+        let key = (self.clone(), is_tls);
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
@@ -125,7 +126,8 @@ fn redirect(from: &Url, response: &Response) -> Option<Result<Url, url::ParseErr
 
 async fn refusal(mut response: Response) -> Fault {
     let body = response.chunk().await.ok().flatten().unwrap_or_default();
-    let (body, headers) = (String::from_utf8_lossy(&body), response.headers());
+    let body = String::from_utf8_lossy(&body);
+    let headers = response.headers();
     let element = |name: &str| Some(body.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
     let word = |text: Option<&str>| text.filter(|text| is_word(text)).map(str::to_owned);
     let seconds = text(headers, header::RETRY_AFTER).and_then(|text| text.parse::<u32>().ok());

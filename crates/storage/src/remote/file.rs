@@ -97,7 +97,8 @@ impl Request<'_> {
     fn fill(&mut self, at: u64, chunk: &[u8]) {
         let end = at + chunk.len() as u64;
         for (offset, buffer) in self.targets.iter_mut().take_while(|(offset, _)| *offset < end) {
-            let (from, to) = (at.max(*offset), end.min(*offset + buffer.len() as u64));
+            let from = at.max(*offset);
+            let to = end.min(*offset + buffer.len() as u64);
             if from < to {
                 buffer[(from - *offset) as usize..(to - *offset) as usize]
                     .copy_from_slice(&chunk[(from - at) as usize..(to - at) as usize]);
@@ -108,7 +109,9 @@ impl Request<'_> {
 
 impl RemoteFile {
     fn new(link: &Arc<Link>, location: &Location, stamp: Stamp) -> Self {
-        let (link, location, size) = (link.clone(), location.clone(), stamp.size.unwrap_or(0));
+        let link = link.clone();
+        let location = location.clone();
+        let size = stamp.size.unwrap_or(0);
         let (start, whole, downloading) = Default::default();
         Self { link, location, stamp, size, start, whole, downloading }
     }
@@ -131,7 +134,8 @@ impl RemoteFile {
 
     async fn fetch<'a>(&self, requests: Vec<Request<'a>>) -> std::result::Result<(), Fault> {
         let total = requests.iter().map(|request| request.span.end - request.span.start).sum();
-        let (key, progress) = (&self.location.key(), &Progress::start("Downloading", total));
+        let key = &self.location.key();
+        let progress = &Progress::start("Downloading", total);
         let fetch = |mut request: Request<'a>| {
             let span = request.span.clone();
             self.link.part(key, &self.stamp, span, move |at, chunk| {

@@ -86,7 +86,8 @@ impl Link {
             match (reply.part_start, reply.stamp.size, &reply.encoding) {
                 (None, ..) => {}
                 (Some(0), Some(size), None) => {
-                    let (mut start, wanted) = (Vec::new(), len.min(size) as usize);
+                    let mut start = Vec::new();
+                    let wanted = len.min(size) as usize;
                     start.reserve_exact(wanted);
                     // Whatever is missing after a break is fetched as a part of this version.
                     while let Ok(Some(chunk)) = reply.body.try_next().await
@@ -152,7 +153,8 @@ impl Link {
                 let end = rest.end.min(at + chunk.len() as u64);
                 if end > rest.start {
                     take(rest.start, &chunk[(rest.start - at) as usize..(end - at) as usize]);
-                    (rest.start, *has_advanced) = (end, true);
+                    rest.start = end;
+                    *has_advanced = true;
                 }
                 at += chunk.len() as u64;
             }
@@ -183,7 +185,8 @@ impl Link {
         }
         let unwritten = |error| Fault::Unusable(spool::failed(error).to_string());
         let progress = Progress::start("Downloading", reply.stamp.size.unwrap_or(0));
-        let (mut content, mut hasher) = (Spool::new(&self.scratch), crc32fast::Hasher::new());
+        let mut content = Spool::new(&self.scratch);
+        let mut hasher = crc32fast::Hasher::new();
         while let Some(chunk) = reply.body.try_next().await? {
             content.write_all(&chunk).map_err(unwritten)?;
             hasher.update(&chunk);
@@ -195,7 +198,8 @@ impl Link {
             return Err(Fault::Broken("the reply is cut short".into()));
         }
         if let Some(encoding) = &reply.encoding {
-            let (packed, mut plain) = (SpoolReader(&content, 0), Spool::new(&self.scratch));
+            let packed = SpoolReader(&content, 0);
+            let mut plain = Spool::new(&self.scratch);
             let mut decoder: Box<dyn Read> = match encoding.as_str() {
                 "gzip" | "x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(packed)),
                 "deflate" => Box::new(flate2::read::ZlibDecoder::new(packed)),
@@ -237,7 +241,8 @@ impl Link {
         deep: bool,
         first_page_only: bool,
     ) -> Result<(Vec<Entry>, bool), Fault> {
-        let (mut entries, mut token) = (Vec::new(), None);
+        let mut entries = Vec::new();
+        let mut token = None;
         loop {
             let ask = async |_: &mut bool| self.transport.list(prefix, deep, token.clone()).await;
             let page = self.persist(ask).await?;

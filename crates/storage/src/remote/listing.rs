@@ -95,14 +95,16 @@ impl Remote {
 
     pub(super) fn expand(&self, pattern: &Location) -> Result<Vec<Location>> {
         let compile = |text| Pattern::new(text).map_err(|error| Error::invalid(pattern, error.msg));
-        let (whole, mut found) = (pattern.key(), vec![String::new()]);
+        let whole = pattern.key();
+        let mut found = vec![String::new()];
         let mut rest = Some(&*whole);
         while let Some(text) = rest {
             let (mut part, mut next) =
                 text.split_once('/').map_or((text, None), |it| (it.0, Some(it.1)));
             let deep = part == "**";
             if deep {
-                (part, next) = (text, None);
+                part = text;
+                next = None;
             }
             rest = next;
             if rest.is_some() && !has_wildcard(part) {

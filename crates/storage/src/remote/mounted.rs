@@ -43,7 +43,8 @@ impl Transport for Mounted {
             }
             (Err(error), _) => return Err(fault(error)),
         };
-        let (stamp, part_start) = (Stamp::from(&got.meta), range.map(|_| got.range.start));
+        let stamp = Stamp::from(&got.meta);
+        let part_start = range.map(|_| got.range.start);
         Ok(Reply {
             stamp,
             part_start,

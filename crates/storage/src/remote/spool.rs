@@ -105,7 +105,8 @@ impl Write for Spool {
             Some(disk) => disk,
             None => self.disk.insert(self.scratch.disk()?),
         };
-        let (block, within) = ((self.on_disk / BLOCK) as usize, self.on_disk % BLOCK);
+        let block = (self.on_disk / BLOCK) as usize;
+        let within = self.on_disk % BLOCK;
         if block == self.blocks.len() {
             self.blocks.push(disk.end.fetch_add(BLOCK, Relaxed));
         }

@@ -72,7 +72,8 @@ impl Deflated {
             spool.decoder.read_exact(step).map_err(|error| match error.downcast::<Error>() {
                 Ok(error) => error,
                 Err(error) => {
-                    let (at, size) = (spool.len, self.size);
+                    let at = spool.len;
+                    let size = self.size;
                     let reason = format!("cannot inflate past byte {at} of {size}: {error}");
                     Error::damaged(&self.packed, reason)
                 }

@@ -51,7 +51,8 @@ impl ZipArchive {
         if member.encrypted() {
             return Err(Error::unsupported(place, "the member is encrypted"));
         }
-        let (size, stored_size) = (member.size(), member.compressed_size());
+        let size = member.size();
+        let stored_size = member.compressed_size();
         let start = member.data_start().ok_or_else(|| Error::damaged(&place, "no data offset"))?;
         archive.require(start.saturating_add(stored_size))?;
 

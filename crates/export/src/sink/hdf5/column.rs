@@ -41,7 +41,8 @@ pub(super) struct Column {
 
 impl Column {
     pub(super) fn new(field: &ArrowField, empty: &ArrayRef) -> Result<Self> {
-        let (field, values) = (field.clone().with_nullable(true), simplified(empty)?);
+        let field = field.clone().with_nullable(true);
+        let values = simplified(empty)?;
         let string = |is_text| Form::String { is_text, longest: 1, ends_in_zero: false };
         let form = match values.data_type() {
             DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => string(true),

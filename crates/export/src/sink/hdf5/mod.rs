@@ -127,7 +127,8 @@ impl Sink for Hdf5Sink {
             Target::Rows(node) => node.append(whole(&data.into_array()?)?),
             Target::Parts(node, shape, done) => {
                 let block = data.into_array()?;
-                let (dtype, mut bytes) = (block.dtype(), block.as_bytes());
+                let dtype = block.dtype();
+                let mut bytes = block.as_bytes();
                 for region in Region::cover(shape, *done..*done + bytes.len() / dtype.size()) {
                     let own = bytes.split_off(..region.count() * dtype.size()).unwrap_or_default();
                     let mut origin = region.origin.clone();

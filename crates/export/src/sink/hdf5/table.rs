@@ -46,7 +46,8 @@ impl TableNodes {
         let mut names =
             Names(given.iter().map(|field| field.name().clone()).collect(), HashSet::new());
         let is_alone = matches!(&*columns, [only] if !only.has_missing);
-        let (mut fields, mut placed) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut placed = Vec::new();
         for (column, given) in columns.into_iter().zip(given.iter().map(|field| field.name())) {
             let name = names.of_column(given);
             let node = match column.place(&name) {

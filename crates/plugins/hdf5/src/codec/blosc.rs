@@ -139,7 +139,8 @@ impl<'a> Chunk<'a> {
     /// Reads the second half of Blosc2's header.
     fn extend(&mut self) -> Result<()> {
         let (more, body) = self.body.split_first_chunk::<16>().ok_or_else(damaged)?;
-        (self.body, self.special) = (body, more[15] >> 4 & 7);
+        self.body = body;
+        self.special = more[15] >> 4 & 7;
         if more[14] != 0 || more[15] & 0x8D != 0 {
             return Err(unsupported("a dictionary or blocks of varying size"));
         }

@@ -41,7 +41,8 @@ pub(super) fn decode(
         let found = only_chunk(contexts, frame, padded, out)?.len;
         return if found == padded.most_bytes { Ok(Output::plain(len)) } else { Err(damaged()) };
     }
-    let (mut padded, most_bytes) = (Scratch::default(), boxes.padded_bytes());
+    let mut padded = Scratch::default();
+    let most_bytes = boxes.padded_bytes();
     if only_chunk(contexts, frame, Wanted { most_bytes, planes_of: None }, &mut padded)?.len
         != most_bytes
     {
@@ -107,7 +108,8 @@ struct Boxes {
 
 impl Boxes {
     fn parse(layer: &[u8], element_size: usize) -> Result<Self> {
-        let (rank, mut at) = (number(layer, 2, 1)?, 3);
+        let rank = number(layer, 2, 1)?;
+        let mut at = 3;
         let mut list = |width: usize| {
             let first = at + 2;
             at += 1 + rank * (width + 1);
@@ -115,7 +117,9 @@ impl Boxes {
                 .map(|axis| number(layer, first + axis * (width + 1), width))
                 .collect::<Result<Vec<_>>>()
         };
-        let (shape, chunk, block) = (list(8)?, list(4)?, list(4)?);
+        let shape = list(8)?;
+        let chunk = list(4)?;
+        let block = list(4)?;
         let fits = |axis: usize| {
             shape[axis] == chunk[axis] && (1..=2 * chunk[axis]).contains(&block[axis])
         };
@@ -136,7 +140,8 @@ impl Boxes {
 
     fn assemble(&self, padded: &[u8], out: &mut [u8]) {
         let size = self.element_size;
-        let (from, to) = (c_strides(&self.block, size), c_strides(&self.shape, size));
+        let from = c_strides(&self.block, size);
+        let to = c_strides(&self.shape, size);
         let mut used = self.block.clone();
         for (mut number, block) in padded.chunks_exact(self.bytes(&self.block)).enumerate() {
             let mut first = 0;

@@ -126,7 +126,8 @@ impl Contexts {
             let bytes = input.split_off(..width).ok_or_else(|| Compressor::Lz4.damaged())?;
             Ok(bytes.iter().fold(0, |value, byte| value << 8 | usize::from(*byte)))
         }
-        let (total, block) = (wanted.check(number(&mut input, 8)?)?, number(&mut input, 4)?);
+        let total = wanted.check(number(&mut input, 8)?)?;
+        let block = number(&mut input, 4)?;
         for out in out.take(total)?.chunks_mut(block.max(1)) {
             let len = number(&mut input, 4)?;
             let stream = input.split_off(..len).ok_or_else(|| Compressor::Lz4.damaged())?;

@@ -66,7 +66,8 @@ impl Stream<'_> {
             let from = self.input.get(..len).ok_or(Fault::Damaged)?;
             room.get_mut(..len).ok_or(Fault::TooLong)?.copy_from_slice(from);
         }
-        (self.input, self.written) = (&self.input[len..], self.written + len);
+        self.input = &self.input[len..];
+        self.written = self.written + len;
         Ok(())
     }
 

@@ -197,7 +197,8 @@ impl Decoder {
         size: usize,
         planes_of: Option<usize>,
     ) -> Result<(&'a [u8], Option<usize>)> {
-        let (mut is_stored, mut output) = (true, Output::plain(stored.len()));
+        let mut is_stored = true;
+        let mut output = Output::plain(stored.len());
         for (position, codec) in pipeline.applied(skipped).rev() {
             let input = &(if is_stored { stored } else { &self.current.0 })[..output.len];
             let mut wanted = Wanted { most_bytes: size, planes_of };
@@ -210,7 +211,8 @@ impl Decoder {
                     _ => size / 8 + 1024,
                 };
             }
-            let (contexts, out) = (&mut self.contexts, &mut self.next);
+            let contexts = &mut self.contexts;
+            let out = &mut self.next;
             output = match codec {
                 Codec::Fletcher32 => {
                     output.len = checked_len(input)?;

@@ -19,9 +19,12 @@ pub(crate) fn weave(planes: &[u8], stride: usize, width: usize, out: &mut [u8]) 
     if out.is_empty() {
         return;
     }
-    let (mut work, mut part) = ([0; 12 * STEP], [0; 8 * STEP]);
+    let mut work = [0; 12 * STEP];
+    let mut part = [0; 8 * STEP];
     for (step, out) in out.chunks_mut(STEP * width).enumerate() {
-        let (planes, count, mut done) = (&planes[step * STEP..], out.len() / width, 0);
+        let planes = &planes[step * STEP..];
+        let count = out.len() / width;
+        let mut done = 0;
         if matches!(width, 1 | 2 | 4 | 8) {
             weave_word(planes, stride, width, out, &mut work);
             continue;
@@ -71,8 +74,8 @@ fn zip<T: bytemuck::Pod>(low: &[u8], high: &[u8], out: &mut [u8]) {
 /// follows unchanged. `input` is used up.
 pub(super) fn unshuffle_bits(input: &mut [u8], element_size: usize, out: &mut [u8]) {
     let count = input.len() / element_size / 8 * 8;
-    let ((bits, rest), (elements, out_rest)) =
-        (input.split_at_mut(count * element_size), out.split_at_mut(count * element_size));
+    let (bits, rest) = input.split_at_mut(count * element_size);
+    let (elements, out_rest) = out.split_at_mut(count * element_size);
     out_rest.copy_from_slice(rest);
     if count == 0 {
         return;

@@ -67,8 +67,8 @@ impl Dataset {
         if span.is_none_or(|bytes| bytes > isize::MAX as usize) {
             return Err(Error::new(ErrorKind::TooLarge, "its shape is too large to address"));
         }
-        let (bytes, mut chunk_shape) =
-            (described.shape.iter().product::<usize>() * size, Vec::new());
+        let bytes = described.shape.iter().product::<usize>() * size;
+        let mut chunk_shape = Vec::new();
         let is_sound = match &described.layout {
             Layout::Unwritten => true,
             Layout::Compact(data) => data.len() >= bytes,

@@ -105,8 +105,9 @@ impl Dataset {
 
     /// For rows that lie in no chunk, or each in several.
     fn visit_copies(&self, mut rows: Range<usize>, visit: Visit<'_>) -> Result<()> {
-        let (row_elements, row_bytes, mut scratch) =
-            (self.row_elements(), self.row_bytes(), Scratch::default());
+        let row_elements = self.row_elements();
+        let row_bytes = self.row_bytes();
+        let mut scratch = Scratch::default();
         while !rows.is_empty() {
             let end = (rows.start + (self.fetch_bytes() / row_bytes).max(1))
                 .next_multiple_of(self.chunk_rows())
@@ -126,8 +127,9 @@ impl Dataset {
         rows: Range<usize>,
         visit: Visit<'_>,
     ) -> Result<()> {
-        let (chunks, len, row_bytes) =
-            (self.chunks(chunking)?, self.chunk_rows(), self.row_bytes());
+        let chunks = self.chunks(chunking)?;
+        let len = self.chunk_rows();
+        let row_bytes = self.row_bytes();
         let request = |number: usize| {
             let within = rows.start.max(number * len) - number * len
                 ..rows.end.min((number + 1) * len) - number * len;
@@ -177,8 +179,11 @@ impl Dataset {
         first: usize,
         out: &mut [u8],
     ) -> Result<()> {
-        let (chunks, size, chunk_shape) = (self.chunks(chunking)?, self.size(), &self.chunk_shape);
-        let (mut written, mut has_holes) = (Vec::new(), false);
+        let chunks = self.chunks(chunking)?;
+        let size = self.size();
+        let chunk_shape = &self.chunk_shape;
+        let mut written = Vec::new();
+        let mut has_holes = false;
         for origin in chunk_origins(&region.origin, &region.shape, chunk_shape) {
             let axes = origin.iter().zip(chunk_shape).zip(&self.shape);
             let number =
@@ -192,8 +197,8 @@ impl Dataset {
             self.fill(first, out);
         }
 
-        let (chunk_strides, out_strides) =
-            (c_strides(chunk_shape, size), c_strides(&region.shape, size));
+        let chunk_strides = c_strides(chunk_shape, size);
+        let out_strides = c_strides(&region.shape, size);
         self.fetch(written.into_iter(), |decoder, stored, (origin, chunk)| {
             let decoded =
                 decoder.decode(&self.pipeline, stored, chunk.skipped_filters, chunking.bytes());
@@ -225,10 +230,12 @@ impl Dataset {
         mut take: impl FnMut(&mut Decoder, &[u8], T) -> Result<()>,
     ) -> Result<()> {
         const MAX_REQUESTS: usize = 1 << 14;
-        let (mut requests, limit) = (requests.peekable(), self.fetch_bytes());
+        let mut requests = requests.peekable();
+        let limit = self.fetch_bytes();
         Workspace::with(|Workspace { stored, decoder }| {
             while requests.peek().is_some() {
-                let (mut batch, mut total) = (Vec::new(), 0);
+                let mut batch = Vec::new();
+                let mut total = 0;
                 while let Some(request) = requests.next_if(|(_, len, _)| {
                     batch.is_empty() || (total + len <= limit && batch.len() < MAX_REQUESTS)
                 }) {

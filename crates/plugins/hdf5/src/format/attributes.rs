@@ -40,14 +40,17 @@ impl File {
 
     fn attribute(&self, message: &[u8]) -> Result<Attribute> {
         let mut cursor = self.cursor(message, WHAT);
-        let (version, flags) = (cursor.byte()?, cursor.byte()?);
+        let version = cursor.byte()?;
+        let flags = cursor.byte()?;
         cursor.ensure((1..=3).contains(&version))?;
         let lens = [cursor.size(2)?, cursor.size(2)?, cursor.size(2)?];
         cursor.skip(usize::from(version == 3))?;
         let (alignment, flags) = if version == 1 { (8, 0) } else { (1, flags) };
         let mut part =
             |len: usize| cursor.bytes(len.next_multiple_of(alignment)).map(|bytes| &bytes[..len]);
-        let (name, datatype, dataspace) = (part(lens[0])?, part(lens[1])?, part(lens[2])?);
+        let name = part(lens[0])?;
+        let datatype = part(lens[1])?;
+        let dataspace = part(lens[2])?;
         Ok(Attribute {
             name: name_of(self.cursor(name, WHAT).terminated()?),
             datatype: self.resolve(datatype, flags & 1 != 0, DATATYPE)?.into_owned(),

@@ -30,7 +30,9 @@ impl Tree {
         let address_bytes = file.widths().address;
         let node_bytes =
             |children: usize| 8 + 2 * address_bytes + children * (self.key_bytes + address_bytes);
-        let (mut level, mut height, mut seen) = (vec![root], None, HashSet::from([root]));
+        let mut level = vec![root];
+        let mut height = None;
+        let mut seen = HashSet::from([root]);
         while !level.is_empty() {
             let mut below = Vec::new();
             for batch in level.chunks(BATCH) {
@@ -53,11 +55,13 @@ impl Tree {
                     let mut cursor = file.cursor(node, self.what);
                     cursor.expect(b"TREE")?;
                     cursor.expect(&[self.kind])?;
-                    let (own_height, children) = (cursor.byte()?, cursor.size(2)?);
+                    let own_height = cursor.byte()?;
+                    let children = cursor.size(2)?;
                     cursor.ensure(own_height == *height.get_or_insert(own_height))?;
                     cursor.skip(2 * address_bytes)?;
                     for _ in 0..children {
-                        let (key, child) = (cursor.bytes(self.key_bytes)?, cursor.address()?);
+                        let key = cursor.bytes(self.key_bytes)?;
+                        let child = cursor.address()?;
                         if own_height == 0 {
                             leaf(key, child)?;
                         } else {
@@ -67,7 +71,8 @@ impl Tree {
                     }
                 }
             }
-            (level, height) = (below, height.map(|height| height.saturating_sub(1)));
+            level = below;
+            height = height.map(|height| height.saturating_sub(1));
         }
         Ok(())
     }

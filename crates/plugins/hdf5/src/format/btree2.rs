@@ -27,16 +27,20 @@ impl File {
         let mut cursor = self.cursor(&header, what);
         cursor.expect(b"BTHD\0")?;
         let kind = cursor.byte()?;
-        let (node_bytes, record_bytes, depth) = (cursor.size(4)?, cursor.size(2)?, cursor.size(2)?);
+        let node_bytes = cursor.size(4)?;
+        let record_bytes = cursor.size(2)?;
+        let depth = cursor.size(2)?;
         cursor.skip(2)?;
-        let (root, root_records) = (cursor.optional_address()?, cursor.size(2)?);
+        let root = cursor.optional_address()?;
+        let root_records = cursor.size(2)?;
         cursor.length()?;
         cursor.verify()?;
         cursor.ensure(record_bytes > 0 && node_bytes > OVERHEAD && depth <= MAX_DEPTH)?;
 
         // A pointer counts the records of its child, and of all below that, in as few bytes as can be.
         let mut most = (node_bytes - OVERHEAD) / record_bytes;
-        let (own_count, mut total_counts) = (count_bytes(most), vec![0]);
+        let own_count = count_bytes(most);
+        let mut total_counts = vec![0];
         for below in 0..depth {
             let pointer = self.widths().address + own_count + total_counts[below];
             let records = node_bytes.saturating_sub(OVERHEAD + pointer) / (record_bytes + pointer);
@@ -44,7 +48,8 @@ impl File {
             total_counts.push(count_bytes(most));
         }
 
-        let (mut level, mut seen) = (Vec::from_iter(root.zip(Some(root_records))), HashSet::new());
+        let mut level = Vec::from_iter(root.zip(Some(root_records)));
+        let mut seen = HashSet::new();
         for height in (0..=depth).rev() {
             let nodes = self.fetch_once(level.iter().map(|(address, _)| (*address, node_bytes)))?;
             for (node, (_, records)) in nodes.iter().zip(std::mem::take(&mut level)) {

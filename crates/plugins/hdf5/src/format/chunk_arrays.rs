@@ -96,7 +96,8 @@ impl File {
         cursor.expect(b"FAHD\0")?;
         cursor.skip(1)?;
         let entries = Entries::new(cursor.size(1)?, cursor.byte()?, &cursor)?;
-        let (count, address) = (cursor.length()?, cursor.optional_address()?);
+        let count = cursor.length()?;
+        let address = cursor.optional_address()?;
         cursor.verify()?;
         let Some(address) = address else { return Ok(()) };
 
@@ -109,12 +110,16 @@ impl File {
     }
 
     pub(super) fn visit_extensible_array(&self, address: u64, visit: Visit<'_>) -> Result<()> {
-        let (header, widths) = (self.fetch_one(address, 72)?, self.widths());
+        let header = self.fetch_one(address, 72)?;
+        let widths = self.widths();
         let mut cursor = self.cursor(&header, WHAT);
         cursor.expect(b"EAHD\0")?;
         cursor.skip(1)?;
-        let (size, index_bits, inline) = (cursor.size(1)?, cursor.size(1)?, cursor.size(1)?);
-        let (least_entries, least_blocks) = (cursor.size(1)?, cursor.size(1)?);
+        let size = cursor.size(1)?;
+        let index_bits = cursor.size(1)?;
+        let inline = cursor.size(1)?;
+        let least_entries = cursor.size(1)?;
+        let least_blocks = cursor.size(1)?;
         let entries = Entries::new(size, cursor.byte()?, &cursor)?;
         cursor.skip(6 * widths.length)?;
         let address = cursor.optional_address()?;
@@ -130,9 +135,12 @@ impl File {
         let index = self.fetch_one(address, len)?;
         let mut cursor = self.array_block(&index, b"EAIB\0", 0)?;
         let own = cursor.bytes(inline * size)?;
-        let (mut blocks, mut supers, mut first) = (Vec::new(), Vec::new(), inline);
+        let mut blocks = Vec::new();
+        let mut supers = Vec::new();
+        let mut first = inline;
         for tier in 0..tiers {
-            let (number, count) = (1 << (tier / 2), least_entries << tier.div_ceil(2));
+            let number = 1 << (tier / 2);
+            let count = least_entries << tier.div_ceil(2);
             if tier < own_tiers {
                 for first in (0..number).map(|at| first + at * count) {
                     let block =
@@ -157,8 +165,8 @@ impl File {
         });
         for (bytes, &(_, first, number, count)) in self.fetch_once(spans)?.iter().zip(&supers) {
             let mut cursor = self.array_block(bytes, b"EASB\0", offset_bytes)?;
-            let (bitmap, pages) =
-                (cursor.bytes(number * bitmap_bytes(count))?, entries.pages(count));
+            let bitmap = cursor.bytes(number * bitmap_bytes(count))?;
+            let pages = entries.pages(count);
             for at in 0..number {
                 blocks.extend(cursor.optional_address()?.map(|address| Block {
                     address,

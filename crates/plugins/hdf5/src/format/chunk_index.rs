@@ -120,7 +120,8 @@ impl Listing<'_> {
         let slowest = self.chunking.limits.iter().position(Option::is_none).unwrap_or(0);
         for axis in (0..self.place.len()).rev().filter(|axis| *axis != slowest) {
             let count = self.chunking.most_chunks(axis).max(1);
-            (self.place[axis], number) = (number % count, number / count);
+            self.place[axis] = number % count;
+            number = number / count;
         }
         self.place[slowest] = number;
         self.add(stored)
@@ -128,7 +129,8 @@ impl Listing<'_> {
 
     fn add_key(&mut self, key: &[u8], address: u64) -> Result<()> {
         let mut cursor = self.file.cursor(key, WHAT);
-        let (size, skipped) = (cursor.size(4)?, cursor.number(4)? as u32);
+        let size = cursor.size(4)?;
+        let skipped = cursor.number(4)? as u32;
         for (at, len) in self.place.iter_mut().zip(&self.chunking.shape) {
             let first = cursor.size(8)?;
             cursor.ensure(first % len == 0)?;

@@ -42,15 +42,16 @@ impl File {
             Ok(())
         })?;
         let heap = Heap::open(self, heap)?;
-        let (blocks, huge) = (heap.direct_blocks()?, heap.huge_objects()?);
+        let blocks = heap.direct_blocks()?;
+        let huge = heap.huge_objects()?;
         let mut room = self.object().size();
         let message = |id: &Vec<u8>| {
             let mut cursor = self.cursor(id, WHAT);
             let first = cursor.byte()?;
             let found = match first >> 4 {
                 0 => {
-                    let (offset, len) =
-                        (cursor.size(heap.offset_bytes)?, cursor.size(heap.length_bytes)?);
+                    let offset = cursor.size(heap.offset_bytes)?;
+                    let len = cursor.size(heap.length_bytes)?;
                     let block = blocks.range(..=offset).next_back();
                     block.and_then(|(start, block)| block.get(offset - start..)?.get(..len))
                 }
@@ -69,22 +70,26 @@ impl File {
 
 impl<'f> Heap<'f> {
     fn open(file: &'f File, address: u64) -> Result<Self> {
-        let (header, widths) = (file.fetch_one(address, 160)?, file.widths());
+        let header = file.fetch_one(address, 160)?;
+        let widths = file.widths();
         let mut cursor = file.cursor(&header, WHAT);
         cursor.expect(b"FRHP\0")?;
         cursor.skip(2)?;
         if cursor.size(2)? > 0 {
             return Err(Error::unsupported("compressed links cannot be read"));
         }
-        let (flags, largest_object) = (cursor.byte()?, cursor.size(4)?);
+        let flags = cursor.byte()?;
+        let largest_object = cursor.size(4)?;
         cursor.length()?;
         let huge_objects = cursor.optional_address()?;
         cursor.skip(widths.address + 9 * widths.length)?;
-        let (width, first_block, largest_direct_block) =
-            (cursor.size(2)?, cursor.length()?, cursor.length()?);
+        let width = cursor.size(2)?;
+        let first_block = cursor.length()?;
+        let largest_direct_block = cursor.length()?;
         let offset_bits = cursor.size(2)?;
         cursor.skip(2)?;
-        let (root, root_rows) = (cursor.optional_address()?, cursor.size(2)?);
+        let root = cursor.optional_address()?;
+        let root_rows = cursor.size(2)?;
         cursor.verify()?;
         let sizes = [width, first_block, largest_direct_block];
         cursor.ensure(sizes.iter().all(|size| size.is_power_of_two()) && offset_bits <= 64)?;
@@ -133,7 +138,9 @@ impl<'f> Heap<'f> {
     }
 
     fn descend(&self, root: Block) -> Result<Vec<Block>> {
-        let (mut direct, mut level, mut seen) = (Vec::new(), vec![root], HashSet::new());
+        let mut direct = Vec::new();
+        let mut level = vec![root];
+        let mut seen = HashSet::new();
         let bytes =
             |rows: usize| self.prefix_bytes() + rows * self.width * self.file.widths().address + 4;
         while !level.is_empty() {
@@ -168,7 +175,8 @@ impl<'f> Heap<'f> {
     /// The objects that are too large for a block, by their number.
     fn huge_objects(&self) -> Result<HashMap<u64, Vec<u8>>> {
         let Some(index) = self.huge_objects else { return Ok(HashMap::new()) };
-        let (mut spans, mut numbers) = (Vec::new(), Vec::new());
+        let mut spans = Vec::new();
+        let mut numbers = Vec::new();
         self.file.visit_records(index, WHAT, |record| {
             let mut cursor = self.file.cursor(record, WHAT);
             spans.push((cursor.address()?, cursor.length()?));

@@ -68,7 +68,8 @@ impl File {
         };
         let mut all =
             fetch(addresses.iter().map(|address| (*address, LEAST_COLLECTION_BYTES)).collect())?;
-        let (mut larger, mut spans) = (Vec::new(), Vec::new());
+        let mut larger = Vec::new();
+        let mut spans = Vec::new();
         for (collection, address) in all.iter_mut().zip(addresses) {
             let mut cursor = self.cursor(collection, WHAT);
             cursor.expect(b"GCOL\x01")?;
@@ -87,13 +88,15 @@ impl File {
     /// Where each object of a collection lies, by its number.
     fn objects(&self, collection: &[u8]) -> Result<Vec<Range<usize>>> {
         let prefix = (8 + self.widths().length).next_multiple_of(8);
-        let (mut cursor, mut objects) = (self.cursor(collection, WHAT), Vec::new());
+        let mut cursor = self.cursor(collection, WHAT);
+        let mut objects = Vec::new();
         cursor.skip(prefix)?;
         while let Ok(header) = cursor.bytes(prefix) {
             let mut header = self.cursor(header, WHAT);
             let number = header.size(2)?;
             header.skip(6)?;
-            let (start, len) = (cursor.position(), header.length()?);
+            let start = cursor.position();
+            let len = header.length()?;
             // Number zero is the free space at the end. A fault spoils only the objects from there on.
             if number == 0 || cursor.skip(len).is_err() {
                 break;

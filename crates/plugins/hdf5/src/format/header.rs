@@ -195,7 +195,8 @@ impl Partial {
         }
         cursor.expect(b"OHDR\x02")?;
         let flags = *self.flags.insert(cursor.byte()?);
-        let (has_times, has_limits) = (flags & 0x20 != 0, flags & 0x10 != 0);
+        let has_times = flags & 0x20 != 0;
+        let has_limits = flags & 0x10 != 0;
         cursor.skip(16 * usize::from(has_times) + 4 * usize::from(has_limits))?;
         cursor.size(1 << (flags & 3))
     }
@@ -206,8 +207,9 @@ impl Partial {
             Some(flags) => (1, if flags & 0x04 != 0 { 2 } else { 0 }),
         };
         while cursor.rest().len() >= kind_bytes + 3 + unused {
-            let (kind, len, flags) =
-                (cursor.number(kind_bytes)? as u16, cursor.size(2)?, cursor.byte()?);
+            let kind = cursor.number(kind_bytes)? as u16;
+            let len = cursor.size(2)?;
+            let flags = cursor.byte()?;
             cursor.skip(unused)?;
             let data = cursor.bytes(len)?;
             if kind == CONTINUATION {

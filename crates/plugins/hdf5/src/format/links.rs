@@ -31,7 +31,8 @@ impl File {
         if let Some(links) = self.known.groups.lock().get(&address) {
             return Ok(Some(links.clone()));
         }
-        let (header, mut links) = (self.header(address)?, Links::new());
+        let header = self.header(address)?;
+        let mut links = Links::new();
         if !header.is_group() {
             return Ok(None);
         }
@@ -71,7 +72,8 @@ impl File {
         cursor.expect(&[1])?;
         let flags = cursor.byte()?;
         let kind = if flags & 0x08 != 0 { cursor.byte()? } else { 0 };
-        let (has_order, has_encoding) = (flags & 0x04 != 0, flags & 0x10 != 0);
+        let has_order = flags & 0x04 != 0;
+        let has_encoding = flags & 0x10 != 0;
         cursor.skip(8 * usize::from(has_order) + usize::from(has_encoding))?;
         let len = cursor.size(1 << (flags & 3))?;
         let name = name_of(cursor.bytes(len)?);

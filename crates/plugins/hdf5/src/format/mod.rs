@@ -170,7 +170,8 @@ impl Known {
     fn of(object: &Object) -> Result<Self> {
         let (base, bytes) = find_superblock(object)?;
         let superblock = parsed("superblock", &bytes, Superblock::parse)?;
-        let (address, length) = (superblock.offset_size.into(), superblock.length_size.into());
+        let address = superblock.offset_size.into();
+        let length = superblock.length_size.into();
         if !(2..=8).contains(&address) || !(2..=8).contains(&length) {
             return Err(damaged("superblock"));
         }

@@ -112,7 +112,8 @@ impl File {
         let sizes = |cursor: &mut Cursor<'_>, count, width| {
             (0..count).map(|_| cursor.size(width)).collect::<Result<Vec<_>>>()
         };
-        let (mut index, mut flags) = (Index::BTree1, 0);
+        let mut index = Index::BTree1;
+        let mut flags = 0;
         let (address, mut shape) = match (cursor.byte()?, cursor.byte()?) {
             (1 | 2, rank) => {
                 let class = cursor.byte()?;
@@ -136,7 +137,8 @@ impl File {
             }
             (4 | 5, 2) => {
                 flags = cursor.byte()?;
-                let (rank, width) = (cursor.byte()?, cursor.size(1)?);
+                let rank = cursor.byte()?;
+                let width = cursor.size(1)?;
                 let shape = sizes(&mut cursor, rank, width)?;
                 index = match cursor.byte()? {
                     1 if flags & 2 != 0 => {
@@ -161,7 +163,9 @@ impl File {
         let element_size = shape.pop().ok_or_else(|| cursor.damaged())?;
         cursor
             .ensure(!shape.is_empty() && shape.len() == space.shape.len() && !shape.contains(&0))?;
-        let (whole, limits, has_raw_edges) = (space.shape, space.limits, flags & 1 != 0);
+        let whole = space.shape;
+        let limits = space.limits;
+        let has_raw_edges = flags & 1 != 0;
         Ok(Layout::Chunked(Chunking {
             shape,
             element_size,

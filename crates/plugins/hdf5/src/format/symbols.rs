@@ -22,18 +22,22 @@ pub(super) struct SymbolTable<'f> {
 impl<'f> SymbolTable<'f> {
     pub(super) fn open(file: &'f File, message: &[u8]) -> Result<Self> {
         let mut cursor = file.cursor(message, WHAT);
-        let (root, heap) = (cursor.address()?, cursor.address()?);
+        let root = cursor.address()?;
+        let heap = cursor.address()?;
         // The tree's root is needed next, and may as well share the round trip.
         let start = file.fetch([(heap, 32), (root, 1)])?;
         let mut cursor = file.cursor(&start[0], WHAT);
         cursor.expect(b"HEAP\0")?;
         cursor.skip(3)?;
-        let (len, _, address) = (cursor.length()?, cursor.length()?, cursor.address()?);
+        let len = cursor.length()?;
+        let _ = cursor.length()?;
+        let address = cursor.address()?;
         Ok(Self { file, root, names: file.fetch_one(address, len)? })
     }
 
     pub(super) fn links(&self) -> Result<Links> {
-        let (mut leaves, mut seen) = (Vec::new(), HashSet::new());
+        let mut leaves = Vec::new();
+        let mut seen = HashSet::new();
         let tree = Tree {
             kind: 0,
             key_bytes: self.file.widths().length,
@@ -44,7 +48,8 @@ impl<'f> SymbolTable<'f> {
             leaves.push(leaf);
             if seen.insert(leaf) { Ok(()) } else { Err(damaged(WHAT)) }
         })?;
-        let (mut links, mut room) = (Links::new(), self.names.len());
+        let mut links = Links::new();
+        let mut room = self.names.len();
         self.visit_entries(&leaves, |name, link| {
             let target = if let Link::Soft(path) = &link { path.len() / 2 } else { 0 };
             room = room.checked_sub(name.len() + target).ok_or_else(|| damaged(WHAT))?;
@@ -56,14 +61,17 @@ impl<'f> SymbolTable<'f> {
 
     /// Goes down by the keys, each of which is the last name below a child. `None` proves nothing.
     pub(super) fn search(&self, name: &[u8]) -> Result<Option<Link>> {
-        let (widths, mut address, mut above) = (self.file.widths(), self.root, 256);
+        let widths = self.file.widths();
+        let mut address = self.root;
+        let mut above = 256;
         while above > 0 {
             let node = self
                 .file
                 .fetch_one(address, 32 + USUAL_CHILDREN * (widths.length + widths.address))?;
             let mut cursor = self.file.cursor(&node, WHAT);
             cursor.expect(b"TREE\0")?;
-            let (height, children) = (cursor.size(1)?, cursor.size(2)?);
+            let height = cursor.size(1)?;
+            let children = cursor.size(2)?;
             cursor.ensure(height < above)?;
             cursor.skip(2 * widths.address + widths.length)?;
             let mut found = None;
@@ -75,7 +83,8 @@ impl<'f> SymbolTable<'f> {
                 }
             }
             let Some(child) = found else { return Ok(None) };
-            (address, above) = (child, height);
+            address = child;
+            above = height;
         }
         let mut found = None;
         self.visit_entries(&[address], |own, link| {
@@ -120,10 +129,11 @@ impl<'f> SymbolTable<'f> {
         for block in &blocks {
             let (count, mut cursor) = self.leaf(block)?;
             for _ in 0..count {
-                let (name, address) =
-                    (self.name(cursor.length()?)?, cursor.number(widths.address)?);
-                let (is_soft, _, target) =
-                    (cursor.number(4)? == 2, cursor.skip(4)?, cursor.size(4)?);
+                let name = self.name(cursor.length()?)?;
+                let address = cursor.number(widths.address)?;
+                let is_soft = cursor.number(4)? == 2;
+                let _ = cursor.skip(4)?;
+                let target = cursor.size(4)?;
                 cursor.skip(12)?;
                 visit(
                     name,

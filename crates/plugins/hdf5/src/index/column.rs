@@ -77,8 +77,9 @@ impl ColumnIndex {
                 .filter(|size| (1..1 << 48).contains(size))
                 .ok_or_else(|| damaged("index"))
         };
-        let (slice_rows, chunk_rows, reduction) =
-            (size("slicesize")?, size("chunksize")?, size("reduction")?);
+        let slice_rows = size("slicesize")?;
+        let chunk_rows = size("chunksize")?;
+        let reduction = size("reduction")?;
         let open = |name| {
             let node = group.required_child(name)?;
             Ok((
@@ -97,8 +98,9 @@ impl ColumnIndex {
             (bounds, _),
         ] = all.map_err(|_| damaged("index"))?;
 
-        let (count, step, entry) =
-            (sorted.rows(), chunk_rows / reduction, indices.element.stored.dtype());
+        let count = sorted.rows();
+        let step = chunk_rows / reduction;
+        let entry = indices.element.stored.dtype();
         let Some(meaning) =
             sorted_meaning(&cell.kind, sorted.element.stored.dtype()).filter(|_| step > 0)
         else {
@@ -150,8 +152,10 @@ impl ColumnIndex {
     }
 
     fn whole_slices(&self, ranges: &Dataset, bounds: &Dataset, rows: usize) -> Result<Vec<Slice>> {
-        let (ends, inner) = (ranges.read_all()?, bounds.read_all()?);
-        let (size, len) = (self.kind.stored.dtype().size(), bounds.row_elements() + 2);
+        let ends = ranges.read_all()?;
+        let inner = bounds.read_all()?;
+        let size = self.kind.stored.dtype().size();
+        let len = bounds.row_elements() + 2;
         let (_, all) = self.kind.column(&ranges.file, "index", ranges.rows() * len, |out| {
             for (slice, (out, ends)) in
                 out.chunks_exact_mut(len * size).zip(ends.chunks_exact(2 * size)).enumerate()
@@ -175,7 +179,8 @@ impl ColumnIndex {
     /// column was rewritten or rechunked, though not whether single values were.
     fn agrees_with(&self, table: &Dataset, cell: &Cell) -> Result<bool> {
         let agrees = |slice: &Slice| {
-            let (position, width) = (slice.rows / self.reduction / 3, cell.span().len());
+            let position = slice.rows / self.reduction / 3;
+            let width = cell.span().len();
             let (sorted, first) = self.array(slice, 0);
             let mut value = vec![0; width];
             sorted.read(first + position..first + position + 1, &mut value)?;
@@ -215,7 +220,8 @@ impl ColumnIndex {
 
     /// The rows that may hold a value in the interval, or `None` if they are too many to be of use.
     pub(super) fn search(&self, interval: &Interval) -> Result<Option<Vec<Range<usize>>>> {
-        let (mut touched, mut least) = (Vec::new(), 0);
+        let mut touched = Vec::new();
+        let mut least = 0;
         for slice in &self.slices {
             let span = interval.span(&slice.samples)?;
             least += span.len().saturating_sub(1) * self.step * self.reduction;
@@ -249,10 +255,12 @@ impl ColumnIndex {
         samples: Range<usize>,
         interval: &Interval,
     ) -> Result<Range<usize>> {
-        let ((sorted, first), len) = (self.array(slice, 0), slice.rows.div_ceil(self.reduction));
+        let (sorted, first) = self.array(slice, 0);
+        let len = slice.rows.div_ceil(self.reduction);
         let chunks = slice.samples.len() - 1;
         let within = |chunk: usize| {
-            let (start, end) = (chunk * self.step, len.min((chunk + 1) * self.step));
+            let start = chunk * self.step;
+            let end = len.min((chunk + 1) * self.step);
             let span = interval.span(&self.values(sorted, first + start..first + end)?)?;
             Ok::<_, sourcebook_core::Error>(start + span.start..start + span.end)
         };
@@ -268,8 +276,10 @@ impl ColumnIndex {
     }
 
     fn buckets_of(&self, slice: &Slice, entries: Range<usize>) -> Result<Vec<usize>> {
-        let ((indices, first), mut found) = (self.array(slice, 1), Vec::new());
-        let (dtype, count) = (indices.element.stored.dtype(), self.buckets.count(self.table_rows));
+        let (indices, first) = self.array(slice, 1);
+        let mut found = Vec::new();
+        let dtype = indices.element.stored.dtype();
+        let count = self.buckets.count(self.table_rows);
         if entries.is_empty() {
             return Ok(found);
         }

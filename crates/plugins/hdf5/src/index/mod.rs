@@ -56,8 +56,9 @@ fn unless_damaged<T>(outcome: Result<Option<T>>) -> Result<Option<T>> {
 
 /// The name that PyTables has for the single value at a place in a row.
 fn field_path(frame: &Frame, cell: &Cell) -> Option<String> {
-    let (mut kind, mut offset, mut names) =
-        (frame.datasets[0].element.clone(), cell.offset, Vec::new());
+    let mut kind = frame.datasets[0].element.clone();
+    let mut offset = cell.offset;
+    let mut names = Vec::new();
     while kind.stored.dtype().as_record().is_some() {
         let holds = |(field, _): &(&sourcebook_core::Field, _)| {
             (field.offset..field.offset + field.size()).contains(&offset)

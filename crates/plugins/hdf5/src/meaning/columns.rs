@@ -140,8 +140,8 @@ impl Meaning {
                 let (offsets, mut bytes) = heap(4)?;
                 item.stored.make_native(&mut bytes);
                 texts(offsets.windows(2).map(|ends| {
-                    let (codes, mut text) =
-                        (&bytes[4 * ends[0] as usize..4 * ends[1] as usize], String::new());
+                    let codes = &bytes[4 * ends[0] as usize..4 * ends[1] as usize];
+                    let mut text = String::new();
                     decode_utf32(codes, &mut text)?;
                     // What looks like padding is part of the value here.
                     text.extend(std::iter::repeat_n('\0', codes.len() / 4 - text.chars().count()));

@@ -57,10 +57,8 @@ impl Meaning {
                     for (meaning, (old, new)) in
                         meanings.iter().zip(stored.fields().iter().zip(record.fields()))
                     {
-                        let (from, to) = (
-                            &from[old.offset..][..old.size()],
-                            &mut to[new.offset..][..new.size()],
-                        );
+                        let from = &from[old.offset..][..old.size()];
+                        let to = &mut to[new.offset..][..new.size()];
                         meaning.convert_elements((&old.dtype, from), (&new.dtype, to))?;
                     }
                 }

@@ -106,8 +106,8 @@ impl<'a> Builder<'a> {
         width: usize,
         mut notes: Notes,
     ) -> Result<Vec<Result<(Values, Hints)>>> {
-        let (dataset, dtype) =
-            (Dataset::open(node, self.store.place, None)?, node.text("value_type"));
+        let dataset = Dataset::open(node, self.store.place, None)?;
+        let dtype = node.text("value_type");
         if matches!(dataset.element.meaning, Meaning::Pickled) {
             let is_text = matches!(dtype.as_deref(), Some("str" | "string")) && self.is_counted;
             let objects =
@@ -152,7 +152,8 @@ impl<'a> Builder<'a> {
             notes.dtype = dtype.unwrap_or_default();
         }
         notes.zone = node.attribute("tz");
-        let (number, size) = (self.frame.datasets.len(), kind.stored.dtype().size());
+        let number = self.frame.datasets.len();
+        let size = kind.stored.dtype().size();
         self.frame.datasets.push(dataset);
         let column = |at| {
             let (kind, hints) = notes.apply(kind.clone(), self.store.encoding)?;

@@ -95,7 +95,8 @@ impl Objects {
         }
         self.dataset.read(0..1, &mut pointer)?;
         let bytes = file.heap_values(&pointer, 1)?.bytes;
-        let (pickle, (rows, columns)) = (Pickle::parse(&bytes)?, self.shape);
+        let pickle = Pickle::parse(&bytes)?;
+        let (rows, columns) = self.shape;
         let fits = |(shape, items): &(Vec<usize>, &[Id])| {
             shape.first().is_some_and(|len| {
                 rows.is_none_or(|rows| rows == *len)

@@ -28,7 +28,8 @@ struct Layout<'a> {
 }
 
 pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
-    let (group, table) = (store.group, store.group.required_child("table")?);
+    let group = store.group;
+    let table = store.group.required_child("table")?;
     let dataset = Dataset::open(&table, store.place, None)?;
     let fields = dataset
         .element
@@ -94,7 +95,8 @@ impl Layout<'_> {
     }
 
     fn notes(&self, name: &str, dtype: &str, missing: Option<String>) -> Result<Notes> {
-        let (info, dtype) = (self.info.get(name), self.table.text(&format!("{name}_{dtype}")));
+        let info = self.info.get(name);
+        let dtype = self.table.text(&format!("{name}_{dtype}"));
         Ok(Notes {
             dtype: dtype
                 .ok_or_else(|| damaged(&format!("the type of the field '{name}' is missing")))?,
@@ -126,7 +128,8 @@ impl Layout<'_> {
 
     /// The columns in one field.
     fn block(&self, name: &str) -> Result<Vec<Draft>> {
-        let (group, (first, block)) = (self.store.group, self.field(name)?);
+        let group = self.store.group;
+        let (first, block) = self.field(name)?;
         let is_level = self.levels.items().iter().any(|level| level.as_text() == Some(name));
         let has_own_marker = group.attribute("data_col_nan_rep").is_true()
             || (is_level && group.attribute("mi_level_nan_rep").is_true());
@@ -134,8 +137,8 @@ impl Layout<'_> {
             true => self.table.text(&format!("{name}_nan_rep")),
             false => Some(group.text("nan_rep").unwrap_or_else(|| "nan".to_owned())),
         };
-        let (notes, labels) =
-            (self.notes(name, "dtype", missing)?, self.table.attribute(&format!("{name}_kind")));
+        let notes = self.notes(name, "dtype", missing)?;
+        let labels = self.table.attribute(&format!("{name}_kind"));
         if labels.items().len() != block.shape.iter().product::<usize>() {
             return Err(damaged(&format!("the field '{name}' does not fit its columns' names")));
         }

@@ -73,7 +73,8 @@ fn seconds(delta: &Plain) -> Option<i32> {
 }
 
 fn offset(seconds: i32) -> Option<String> {
-    let (sign, minutes) = (if seconds < 0 { '-' } else { '+' }, seconds.unsigned_abs() / 60);
+    let sign = if seconds < 0 { '-' } else { '+' };
+    let minutes = seconds.unsigned_abs() / 60;
     match seconds {
         0 => Some("UTC".to_owned()),
         _ => (seconds % 60 == 0).then(|| format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60)),

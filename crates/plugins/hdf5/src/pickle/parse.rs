@@ -178,7 +178,8 @@ impl<'a> Machine<'a> {
                 Item::call(parts[0], parts[1])
             }
             b'i' => {
-                let (class, arguments) = (self.global()?, Item::Tuple(self.since_mark()?));
+                let class = self.global()?;
+                let arguments = Item::Tuple(self.since_mark()?);
                 Item::call(self.add(class), self.add(arguments))
             }
             _ => return None,
@@ -207,7 +208,8 @@ fn hexadecimal(rest: &mut &[u8], digits: usize) -> Option<u32> {
 /// A string literal of Python 2.
 fn unquote(line: &[u8]) -> Option<Vec<u8>> {
     let ([b'\'', inner @ .., b'\''] | [b'"', inner @ .., b'"']) = line else { return None };
-    let (mut rest, mut bytes) = (inner, Vec::new());
+    let mut rest = inner;
+    let mut bytes = Vec::new();
     while let Some(&byte) = rest.split_off_first() {
         bytes.push(match (byte == b'\\').then(|| rest.split_off_first()).flatten() {
             None => byte,

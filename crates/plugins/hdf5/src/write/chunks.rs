@@ -73,7 +73,9 @@ impl Chunks {
         let task = (TASK_BYTES / self.bytes).clamp(1, TASK_CHUNKS);
         let at_once =
             (task * TASKS_AT_ONCE * parallel::threads()).min(MAX_BYTES_AT_ONCE / self.bytes);
-        let (mut jobs, mut last, mut is_past_all) = (Vec::new(), None, false);
+        let mut jobs = Vec::new();
+        let mut last = None;
+        let mut is_past_all = false;
         for origin in chunk_origins(&region.origin, &region.shape, &self.shape) {
             let axes = || 0..origin.len();
             let end = |at: usize| origin[at] + self.shape[at];
@@ -104,8 +106,8 @@ impl Chunks {
                 }
                 None if is_partial && !is_filtered && self.fill.is_none() => {
                     self.run(disk, &mut tree, region, std::mem::take(&mut jobs), task)?;
-                    let (address, skipped) =
-                        (disk.allocate_zeros(self.bytes)?, self.filters.all_skipped());
+                    let address = disk.allocate_zeros(self.bytes)?;
+                    let skipped = self.filters.all_skipped();
                     let new = [Chunk { origin, address, size: self.bytes, skipped }];
                     self.patch(disk, &new[0], region)?;
                     tree.put(disk, &new)?;
@@ -196,7 +198,8 @@ impl Chunks {
     }
 
     fn compressed(&self, disk: &mut Disk, raw: Chunk) -> Result<Chunk> {
-        let (elements, mut stored) = (disk.read(raw.address, raw.size)?, Vec::new());
+        let elements = disk.read(raw.address, raw.size)?;
+        let mut stored = Vec::new();
         let skipped = Encoder::default().encode(&self.filters, &elements, &mut stored)?;
         Ok(Chunk { address: disk.put(&stored)?, size: stored.len(), skipped, ..raw })
     }
@@ -227,23 +230,28 @@ impl Chunks {
         region: &Region<'_>,
         jobs: &[Job],
     ) -> Result<(Vec<u8>, Vec<Chunk>)> {
-        let (mut encoder, mut decoder) = (Encoder::default(), Decoder::default());
-        let (mut stored, mut chunks) = (Vec::new(), Vec::with_capacity(jobs.len()));
+        let mut encoder = Encoder::default();
+        let mut decoder = Decoder::default();
+        let mut stored = Vec::new();
+        let mut chunks = Vec::with_capacity(jobs.len());
         for job in jobs {
-            let (overlap, mut own) = (self.overlap(&job.origin, region), Vec::new());
+            let overlap = self.overlap(&job.origin, region);
+            let mut own = Vec::new();
             let whole = self.as_one_run(&overlap, region).filter(|bytes| bytes.len() == self.bytes);
             if whole.is_none() {
                 own = self.read(disk, job.base.as_ref(), &mut decoder)?;
                 self.copy(&overlap, region, &mut own[overlap.in_chunk..]);
             }
-            let (elements, start) = (whole.unwrap_or(&own), stored.len());
+            let elements = whole.unwrap_or(&own);
+            let start = stored.len();
             let skipped = if job.is_filtered {
                 encoder.encode(&self.filters, elements, &mut stored)?
             } else {
                 stored.extend_from_slice(elements);
                 self.filters.all_skipped()
             };
-            let (origin, size) = (job.origin.clone(), stored.len() - start);
+            let origin = job.origin.clone();
+            let size = stored.len() - start;
             chunks.push(Chunk { origin, address: start as u64, size, skipped });
         }
         Ok((stored, chunks))
@@ -253,7 +261,8 @@ impl Chunks {
         let mut overlap =
             Overlap { shape: Vec::with_capacity(origin.len()), in_region: 0, in_chunk: 0 };
         for (axis, &first) in origin.iter().enumerate() {
-            let (from, len) = (region.origin[axis], region.shape[axis]);
+            let from = region.origin[axis];
+            let len = region.shape[axis];
             let start = first.max(from);
             overlap.shape.push((first + self.shape[axis]).min(from + len) - start);
             overlap.in_region = overlap.in_region * len + (start - from) * self.element_size;

@@ -66,7 +66,8 @@ pub(super) fn element_type(header: &Header) -> Result<ElementType> {
 impl Dataset {
     /// Refuses whatever could not be written safely.
     pub(super) fn load(header: &Header) -> Result<Self> {
-        let (layout, space) = (header.require(kind::LAYOUT)?, header.require(kind::DATASPACE)?);
+        let layout = header.require(kind::LAYOUT)?;
+        let space = header.require(kind::DATASPACE)?;
         if !layout.starts_with(&[3, 2]) || header.position(kind::EXTERNAL_FILES).is_some() {
             return Err(cannot_extend("it is not stored in chunks as PyTables does it"));
         }
@@ -126,7 +127,8 @@ impl Dataset {
         } else {
             let lengths =
                 whole().map(|(at, len)| if at == axis { "N".into() } else { len.to_string() });
-            let (expected, found) = (Vec::from_iter(lengths).join(", "), Shape(shape));
+            let expected = Vec::from_iter(lengths).join(", ");
+            let found = Shape(shape);
             return Err(Error::invalid_argument(format!(
                 "expected the shape ({expected}), found {found}"
             )));
@@ -150,7 +152,8 @@ impl Dataset {
         added: usize,
     ) -> Result<()> {
         let axis = self.axis()?;
-        let (length, chunk_rows) = (self.shape[axis], self.chunks.shape[axis]);
+        let length = self.shape[axis];
+        let chunk_rows = self.chunks.shape[axis];
         // The row that fills a chunk has it compressed.
         let room = chunk_rows - usize::from(!self.chunks.filters.is_empty());
         match self.open_chunk {
@@ -168,7 +171,8 @@ impl Dataset {
                 }
                 let mut region =
                     Region { origin: vec![0; self.shape.len()], shape: self.shape.clone(), bytes };
-                (region.origin[axis], region.shape[axis]) = (length, added);
+                region.origin[axis] = length;
+                region.shape[axis] = added;
                 let open = self.chunks.write(disk, header, &self.shape, &region, Some(axis))?;
                 if !self.chunks.filters.is_empty() && self.chunks.bytes < SMALL_CHUNK_BYTES {
                     self.unsealed
@@ -191,9 +195,11 @@ impl Dataset {
     pub(super) fn finish(&mut self, disk: &mut Disk, header: &mut Header) -> Result<()> {
         self.open_chunk = None;
         while let Some(start) = self.unsealed.pop_last() {
-            let (axis, mut corner, mut shape) =
-                (self.axis()?, vec![0; self.shape.len()], self.shape.clone());
-            (corner[axis], shape[axis]) = (start, 1);
+            let axis = self.axis()?;
+            let mut corner = vec![0; self.shape.len()];
+            let mut shape = self.shape.clone();
+            corner[axis] = start;
+            shape[axis] = 1;
             self.chunks.seal_all(disk, header, &corner, &shape)?;
         }
         Ok(())
@@ -205,8 +211,8 @@ impl Dataset {
         header: &mut Header,
         values: &Values<'_>,
     ) -> Result<()> {
-        let (added, bytes) =
-            (self.added_length(&values.shape)?, self.element.stored_bytes(values)?);
+        let added = self.added_length(&values.shape)?;
+        let bytes = self.element.stored_bytes(values)?;
         self.append(disk, header, &bytes, added)
     }
 
@@ -226,7 +232,8 @@ impl Dataset {
             {
                 return Ok(());
             }
-            let (item, found) = (Shape(item), Shape(&row.shape));
+            let item = Shape(item);
+            let found = Shape(&row.shape);
             Err(Error::invalid_argument(format!(
                 "a row is a sequence of fewer than 2^32 items of shape {item}, not an array of shape {found}"
             )))
@@ -256,11 +263,14 @@ impl Dataset {
 
     /// The box that values at an origin would fill, without the axes of an array type.
     pub(super) fn check_box(&self, origin: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
-        let (whole, rank) = ([&self.shape[..], &self.element.shape].concat(), self.shape.len());
+        let whole = [&self.shape[..], &self.element.shape].concat();
+        let rank = self.shape.len();
         let fits = |at: usize| shape[at] <= whole[at] && origin[at] <= whole[at] - shape[at];
         if origin.len() != whole.len() || shape.len() != whole.len() || !(0..whole.len()).all(fits)
         {
-            let (shape, origin, whole) = (Shape(shape), Shape(origin), Shape(&whole));
+            let shape = Shape(shape);
+            let origin = Shape(origin);
+            let whole = Shape(&whole);
             let cause = format!("values of shape {shape} at {origin} do not fit the shape {whole}");
             return Err(Error::new(ErrorKind::OutOfRange, cause));
         }
@@ -287,7 +297,8 @@ impl Dataset {
         rows: Range<usize>,
         take: impl Fn(&[u8]) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let (step, size) = (self.chunks.shape[0], self.element.size);
+        let step = self.chunks.shape[0];
+        let size = self.element.size;
         let tree = ChunkTree { header, chunk_shape: &self.chunks.shape };
         let firsts =
             (rows.start / step * step..rows.end).step_by(step).filter(|_| !rows.is_empty());

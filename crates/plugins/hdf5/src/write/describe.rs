@@ -75,7 +75,8 @@ pub(super) fn chunked(
     (shape, axis): (&[usize], Option<usize>),
     options: &Options,
 ) -> Result<Vec<Message>> {
-    let (datatype, space) = (types::datatype(dtype)?, types::dataspace(shape, axis)?);
+    let datatype = types::datatype(dtype)?;
+    let space = types::dataspace(shape, axis)?;
     let mut messages = dataset(class, &options.title, dtype, datatype, space)?;
     let size = types::stored_form(dtype)?.size();
     let bytes = shape.iter().try_fold(size, |bytes, len| bytes.checked_mul(*len.max(&1)));
@@ -101,7 +102,8 @@ pub(super) fn vlarray(dtype: &DType, options: &Options) -> Result<Vec<Message>> 
         DType::Unicode(0) => (&DType::UInt32, Some("vlunicode")),
         other => (other, None),
     };
-    let (datatype, space) = (types::sequence_of(item)?, types::dataspace(&[0], Some(0))?);
+    let datatype = types::sequence_of(item)?;
+    let space = types::dataspace(&[0], Some(0))?;
     let mut messages = dataset(VLARRAY, &options.title, item, datatype, space)?;
     let chunk = options.chunk_shape.clone().unwrap_or_else(|| vec![CHUNK_BYTES / REFERENCE_SIZE]);
     messages.extend(chunking(chunk, (&[0], Some(0)), REFERENCE_SIZE, options)?);
@@ -146,7 +148,8 @@ fn chunking(
 
 /// Whole rows where they are small, and otherwise consecutive parts of one.
 fn default_chunk(shape: &[usize], axis: Option<usize>, size: usize) -> Vec<usize> {
-    let (mut chunk, main) = (shape.to_vec(), axis.unwrap_or(0));
+    let mut chunk = shape.to_vec();
+    let main = axis.unwrap_or(0);
     chunk[main] = 1;
     let bytes = |chunk: &[usize]| chunk.iter().product::<usize>() * size;
     while bytes(&chunk) > MAX_ROW_CHUNK_BYTES

@@ -115,7 +115,9 @@ fn find_specials(
     meaning: &Meaning,
     found: &mut Vec<Special>,
 ) -> Result<DType> {
-    let (offset, count, size) = (base + field.offset, field.count(), field.dtype.size());
+    let offset = base + field.offset;
+    let count = field.count();
+    let size = field.dtype.size();
     match (meaning, field.dtype.as_record()) {
         (Meaning::Plain | Meaning::Text(_) | Meaning::Time32, _) => {}
         (Meaning::Time64, _) => {

@@ -158,7 +158,8 @@ impl File {
             // A long write polls for interrupts, and so runs Python's signal handlers.
             Err(Error::invalid_argument("a signal handler cannot use a file during a write"))
         } else {
-            let (_writing, state) = (Writing, self.0.state.lock());
+            let _writing = Writing;
+            let state = self.0.state.lock();
             work(&mut state.unwrap_or_else(|poisoned| {
                 let mut state = poisoned.into_inner();
                 state.iter_mut().for_each(|state| state.session.forget());

@@ -128,8 +128,9 @@ impl Encoder {
         chunk: &[u8],
         out: &mut Vec<u8>,
     ) -> Result<u32> {
-        let ([mut current, mut next], mut is_raw, mut skipped) =
-            (std::mem::take(&mut self.buffers), true, 0);
+        let [mut current, mut next] = std::mem::take(&mut self.buffers);
+        let mut is_raw = true;
+        let mut skipped = 0;
         for (position, stage) in filters.stages.iter().enumerate() {
             let input = if is_raw { chunk } else { &current };
             next.clear();
@@ -147,7 +148,8 @@ impl Encoder {
                     next.bytes(input).number(crate::format::fletcher32(input).into(), 4);
                 }
             }
-            (current, next, is_raw) = (next, current, false);
+            std::mem::swap(&mut current, &mut next);
+            is_raw = false;
         }
         // As libhdf5 does, which keeps what zlib gives however long it is.
         let is_wasted =
@@ -159,8 +161,8 @@ impl Encoder {
 
     fn deflate(&mut self, level: u32, input: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let level = CompressionLvl::new(level.min(9) as i32).unwrap_or_default();
-        let (deflater, start) =
-            (self.deflater.get_or_insert_with(|| Compressor::new(level)), out.len());
+        let deflater = self.deflater.get_or_insert_with(|| Compressor::new(level));
+        let start = out.len();
         out.resize(start + deflater.zlib_compress_bound(input.len()), 0);
         let len = deflater.zlib_compress(input, &mut out[start..]).map_err(failed)?;
         out.truncate(start + len);

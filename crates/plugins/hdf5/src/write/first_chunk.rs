@@ -29,7 +29,8 @@ pub(super) fn fit(
     length: usize,
     added: usize,
 ) -> Result<()> {
-    let (rows, row_bytes) = (chunks.shape[0], chunks.bytes / chunks.shape[0]);
+    let rows = chunks.shape[0];
+    let row_bytes = chunks.bytes / chunks.shape[0];
     let [few, usual] = [FIRST_CHUNK_BYTES, CHUNK_BYTES].map(|bytes| (bytes / row_bytes).max(1));
     let wanted = if length + added <= few { few } else { usual };
     let is_due = if wanted < rows { length == 0 } else { wanted > rows && length <= rows };
@@ -38,9 +39,11 @@ pub(super) fn fit(
     {
         return Ok(());
     }
-    let (origin, size) = (vec![0; chunks.shape.len()], wanted * row_bytes);
+    let origin = vec![0; chunks.shape.len()];
+    let size = wanted * row_bytes;
     let mut tree = ChunkTree { header, chunk_shape: &chunks.shape };
-    let (old, mut new) = (tree.find(disk, &origin)?, None);
+    let old = tree.find(disk, &origin)?;
+    let mut new = None;
     if let Some(old) = old.as_ref().filter(|_| length > 0) {
         let address = disk.allocate_zeros(size)?;
         disk.write(address, &disk.read(old.address, length * row_bytes)?)?;
@@ -48,6 +51,7 @@ pub(super) fn fit(
     }
     tree.start_over(disk, wanted, new.as_ref())?;
     old.into_iter().for_each(|old| disk.retire(old.address, old.size));
-    (chunks.shape[0], chunks.bytes) = (wanted, size);
+    chunks.shape[0] = wanted;
+    chunks.bytes = size;
     Ok(())
 }

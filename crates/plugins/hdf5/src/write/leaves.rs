@@ -55,8 +55,8 @@ impl CArray {
         let values = values.into();
         self.change(|session| {
             let (disk, header, dataset) = session.dataset(self.address)?;
-            let (shape, bytes) =
-                (dataset.check_box(origin, &values.shape)?, dataset.element.stored_bytes(&values)?);
+            let shape = dataset.check_box(origin, &values.shape)?;
+            let bytes = dataset.element.stored_bytes(&values)?;
             let region = Region { origin: origin[..shape.len()].to_vec(), shape, bytes: &bytes };
             disk.change_mark(|mark| mark.overwriting(true))?;
             let written = dataset.write_box(disk, header, &region);
@@ -102,8 +102,8 @@ impl Table {
         let records = records.into();
         self.change(|session| {
             let (_, _, dataset) = session.dataset(self.address)?;
-            let (added, bytes) =
-                (dataset.added_length(&records.shape)?, dataset.element.stored_bytes(&records)?);
+            let added = dataset.added_length(&records.shape)?;
+            let bytes = dataset.element.stored_bytes(&records)?;
             if added > 0 && !dataset.has_no_clean_index {
                 index::mark_dirty(session, &self.path, self.address)?;
             }
@@ -114,14 +114,16 @@ impl Table {
 
     /// Appends structs; see [`row!`](crate::row).
     pub fn append_rows<T: Row>(&self, rows: &[T]) -> Result<()> {
-        let (dtype, mut bytes) = (T::dtype()?, Vec::with_capacity(size_of_val(rows)));
+        let dtype = T::dtype()?;
+        let mut bytes = Vec::with_capacity(size_of_val(rows));
         rows.iter().for_each(|row| row.put(&mut bytes));
         self.append(Values::from_bytes(dtype, &[rows.len()], &bytes)?)
     }
 
     /// Appends Arrow columns. A missing value is stored as NaN or NaT, and is an error in other types.
     pub fn append_batch(&self, batch: &RecordBatch) -> Result<()> {
-        let (target, columns) = (self.dtype()?, StructArray::from(batch.clone()));
+        let target = self.dtype()?;
+        let columns = StructArray::from(batch.clone());
         let convert = || {
             check_match(&DType::Record(records::widen(&columns, None)?), &target)?;
             let mut bytes = zeros(batch.num_rows(), target.size())?;

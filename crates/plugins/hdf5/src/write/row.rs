@@ -95,7 +95,8 @@ pub struct Text<const N: usize>([u8; N]);
 impl<const N: usize> Text<N> {
     /// Fails if the text is too long.
     pub fn new(text: impl AsRef<[u8]>) -> Result<Self> {
-        let (text, mut padded) = (text.as_ref(), [0; N]);
+        let text = text.as_ref();
+        let mut padded = [0; N];
         let too_long =
             || Error::invalid_argument(format!("{} bytes are too long for S{N}", text.len()));
         padded.get_mut(..text.len()).ok_or_else(too_long)?.copy_from_slice(text);

@@ -39,7 +39,8 @@ impl Session {
         if is_new {
             let mut messages = describe::labels(describe::GROUP, title)?;
             messages.push(attribute::text("PYTABLES_FORMAT_VERSION", "2.1")?);
-            let (root, fanout) = (superblock::LEN as u64, Fanout::DEFAULT);
+            let root = superblock::LEN as u64;
+            let fanout = Fanout::DEFAULT;
             let (size, image) = symbols::empty_group(fanout, messages);
             let first = Superblock { fanout, root, end: root + size as u64, is_marked: false };
             handle.write_all_at(&[first.to_bytes(), image(root).1].concat(), 0)?;
@@ -179,7 +180,8 @@ impl Session {
         if_taken: IfTaken,
         make: impl FnOnce(&mut Disk, Fanout) -> Result<Header>,
     ) -> Result<u64> {
-        let (fanout, mut made) = (self.fanout, None);
+        let fanout = self.fanout;
+        let mut made = None;
         let group = self.group(hard_link(parent, name)?);
         let (disk, header, children) = group.map_err(|error| error.at("its parent"))?;
         let address = children.link(disk, header, name.as_bytes(), |disk, is_taken| {

@@ -50,8 +50,8 @@ mod tests {
         for (width, len) in
             (1..20).flat_map(|width| (0..400).step_by(7).map(move |len| (width, len)))
         {
-            let (input, count) =
-                (Vec::from_iter((0..len).map(|at| (at * 7 % 251) as u8)), len / width);
+            let input = Vec::from_iter((0..len).map(|at| (at * 7 % 251) as u8));
+            let count = len / width;
             let from = |at| if at < count * width { at % count * width + at / count } else { at };
             let mut found = Vec::new();
             shuffle(&input, width, &mut found);

@@ -19,7 +19,8 @@ impl<'a> Values<'a> {
         if shape.iter().try_fold(dtype.size(), |len, axis| len.checked_mul(*axis))
             != Some(bytes.len())
         {
-            let (shape, found) = (Shape(shape), bytes.len());
+            let shape = Shape(shape);
+            let found = bytes.len();
             return Err(Error::invalid_argument(format!(
                 "{found} bytes are no array of shape {shape} and type {dtype}"
             )));
@@ -84,7 +85,8 @@ pub(super) fn check_match(from: &DType, to: &DType) -> Result<()> {
         let matched = if found.shape == wanted.shape {
             check_match(&found.dtype, &wanted.dtype)
         } else {
-            let (wanted, found) = (Shape(&wanted.shape), Shape(&found.shape));
+            let wanted = Shape(&wanted.shape);
+            let found = Shape(&found.shape);
             Err(Error::invalid_argument(format!("expected the shape {wanted}, found {found}")))
         };
         matched.map_err(|error| error.at(format!("column '{}'", wanted.name)))

@@ -89,7 +89,8 @@ impl Chunks {
                 let mut bytes = std::mem::replace(&mut self.pending, rest);
                 bytes.truncate(len);
                 let chunk = Chunk { offset: self.offset, bytes, is_last };
-                (self.offset, self.reader) = (chunk.end(), (!is_last).then_some(reader));
+                self.offset = chunk.end();
+                self.reader = (!is_last).then_some(reader);
                 return Ok(chunk);
             }
             if filled >= MAX_RECORD_BYTES {

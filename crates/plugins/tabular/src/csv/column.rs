@@ -190,7 +190,8 @@ impl Column {
     }
 
     pub(super) fn explain(&self, misfit: &Misfit) -> Error {
-        let (name, shown) = (&self.name, misfit.text.chars().take(80).collect::<String>());
+        let name = &self.name;
+        let shown = misfit.text.chars().take(80).collect::<String>();
         let start = format!("column '{name}': the value '{shown}'");
         if let Type::Time(_) = self.of_type {
             return Error::invalid_data(format!(

@@ -48,7 +48,9 @@ pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Resul
 /// wider than its first row then gets a message.
 pub(super) fn title_rows(rows: &[Row]) -> usize {
     let starts_table = |&index: &usize| {
-        let (above, header, below) = (&rows[..index], &rows[index], &rows[index + 1..]);
+        let above = &rows[..index];
+        let header = &rows[index];
+        let below = &rows[index + 1..];
         above.iter().all(|row| may_be_title(row, header)) && is_header(header, below)
     };
     (1..rows.len().min(MAX_TITLE_ROWS + 1)).find(starts_table).unwrap_or(0)
@@ -69,7 +71,8 @@ fn is_number(field: impl AsRef<str>) -> bool {
 }
 
 fn may_be_title(row: &Row, header: &Row) -> bool {
-    let (width, first) = (header.fields.len(), row.fields[0].trim());
+    let width = header.fields.len();
+    let first = row.fields[0].trim();
     let is_lone_cell = !first.is_empty() && row.fields[1..].iter().all(|f| f.trim().is_empty());
     let is_set_apart =
         header.follows_gap || first.starts_with('#') || 2 * row.fields.len() <= width;
@@ -77,7 +80,8 @@ fn may_be_title(row: &Row, header: &Row) -> bool {
 }
 
 fn is_header(row: &Row, below: &[Row]) -> bool {
-    let (names, mut seen) = (&row.fields, HashSet::new());
+    let names = &row.fields;
+    let mut seen = HashSet::new();
     let fitting: Vec<_> = below.iter().filter(|row| row.fields.len() == names.len()).collect();
     // Only an index, which comes first, has no name.
     let are_names = names[1..].iter().all(|name| !name.trim().is_empty())

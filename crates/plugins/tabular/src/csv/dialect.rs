@@ -172,7 +172,8 @@ impl Dialect {
     /// The field at `start` and the place of what ends it, or `None` if a quote stays open.
     #[inline(always)]
     fn field(&self, text: &[u8], start: usize) -> Option<(Span, usize)> {
-        let (mut at, mut form) = (start, Form::Plain);
+        let mut at = start;
+        let mut form = Form::Plain;
         if let Some(quote) = self.quote.filter(|quote| text.get(start) == Some(quote)) {
             (at, form) = self.after_quotes(text, start, quote)?;
         }
@@ -182,7 +183,8 @@ impl Dialect {
             at += rest.iter().position(|&b| self.is_special[usize::from(b)]).unwrap_or(rest.len());
             match (text.get(at), &self.separator) {
                 (Some(&byte), _) if Some(byte) == self.escape => {
-                    (at, form) = (text.len().min(at + 2), Form::Raw);
+                    at = text.len().min(at + 2);
+                    form = Form::Raw;
                 }
                 (Some(&byte), Separator::Text(separator))
                     if !self.ends_record(byte) && !text[at..].starts_with(separator.as_bytes()) =>
@@ -203,16 +205,19 @@ impl Dialect {
     /// The place after the quote that closes the one at `opening`.
     #[inline]
     fn after_quotes(&self, text: &[u8], opening: usize, quote: u8) -> Option<(usize, Form)> {
-        let (mut at, mut form) = (opening + 1, Form::Quoted);
+        let mut at = opening + 1;
+        let mut form = Form::Quoted;
         loop {
-            let (rest, escape) = (text.get(at..)?, self.escape.unwrap_or(quote));
+            let rest = text.get(at..)?;
+            let escape = self.escape.unwrap_or(quote);
             // Most fields end before a vectorised search would pay.
             let near = rest.iter().take(SHORT_FIELD_BYTES).position(|&b| b == quote || b == escape);
             at += near.or_else(|| memchr2(quote, escape, rest))?;
             if text[at] == quote && text.get(at + 1) != Some(&quote) {
                 return Some((at + 1, form));
             }
-            (at, form) = (at + 2, Form::Raw);
+            at = at + 2;
+            form = Form::Raw;
         }
     }
 
@@ -224,8 +229,10 @@ impl Dialect {
 
     #[cold]
     fn unescape(&self, raw: &str) -> String {
-        let (quote, escape) = (self.quote.map(char::from), self.escape.map(char::from));
-        let (mut value, mut chars) = (String::with_capacity(raw.len()), raw.chars().peekable());
+        let quote = self.quote.map(char::from);
+        let escape = self.escape.map(char::from);
+        let mut value = String::with_capacity(raw.len());
+        let mut chars = raw.chars().peekable();
         let mut is_quoted = chars.next_if(|first| Some(*first) == quote).is_some();
         while let Some(next) = chars.next() {
             if Some(next) == escape {
@@ -252,7 +259,8 @@ impl Dialect {
     }
 
     fn whole_records_by_fields(&self, text: &[u8]) -> usize {
-        let (mut end, mut fields) = (0, Vec::new());
+        let mut end = 0;
+        let mut fields = Vec::new();
         while let Ending::Line(next) = self.split(text, end, &mut fields) {
             end = next;
             fields.clear();
@@ -299,7 +307,8 @@ mod tests {
 
         #[test]
         fn both_ways_find_the_same_end_of_records(text in "[a,\"\r\n]{0,24}") {
-            let (dialect, text) = (Dialect::new(",", &Options::default()).unwrap(), text.as_bytes());
+            let dialect = Dialect::new(",", &Options::default()).unwrap();
+            let text = text.as_bytes();
             let by_quotes = whole_records_by_quotes(text, b',', b'"');
             prop_assert_eq!(by_quotes, dialect.whole_records_by_fields(text));
         }
@@ -309,9 +318,11 @@ mod tests {
             text in r#"[aéç§,"\\# \r\n]{0,16}"#,
             separator in r",|§|, |\\s\+",
         ) {
-            let (escapechar, comment) = (Some("\\".into()), Some("#".into()));
+            let escapechar = Some("\\".into());
+            let comment = Some("#".into());
             let options = Options { escapechar, comment, ..Options::default() };
-            let (dialect, mut fields) = (Dialect::new(&separator, &options).unwrap(), Vec::new());
+            let dialect = Dialect::new(&separator, &options).unwrap();
+            let mut fields = Vec::new();
             dialect.split(text.as_bytes(), 0, &mut fields);
             let lengths = fields.into_iter().map(|span| dialect.value(&text, span).len());
             prop_assert!(lengths.sum::<usize>() <= text.len());

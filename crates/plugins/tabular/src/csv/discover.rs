@@ -44,7 +44,8 @@ struct Sample {
 impl Discovered {
     pub(super) fn from_files(files: &[File], options: &Options) -> Result<Self> {
         let (first, separator, head) = first_head(files, options)?;
-        let (files, dialect) = (&files[first..], Dialect::new(&separator, options)?);
+        let files = &files[first..];
+        let dialect = Dialect::new(&separator, options)?;
         let at_first = |error: Error| error.at(&files[0].object);
         let mut used = Vec::from_iter(0..head.names.len());
         if let Some(usecols) = &options.usecols {

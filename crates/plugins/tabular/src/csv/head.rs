@@ -73,7 +73,8 @@ impl Top {
         let text = chunk.text(input)?;
         let mut at = text.len() - text.trim_start_matches('\u{FEFF}').len();
         let mut top = Self { rows: Vec::new(), start: at, is_partial: true };
-        let (mut spans, mut follows_gap) = (Vec::new(), false);
+        let mut spans = Vec::new();
+        let mut follows_gap = false;
         for number in 0.. {
             if at == text.len() || top.rows.len() > header_row.saturating_add(TELLING_ROWS) {
                 break;

@@ -95,7 +95,8 @@ impl Input {
     /// need not.
     pub(super) fn at_line(&self, offset: u64, error: Error) -> Error {
         let count = || -> Result<u64> {
-            let (mut line, mut previous) = (1, 0);
+            let mut line = 1;
+            let mut previous = 0;
             for byte in
                 BufReader::with_capacity(BUFFER_BYTES, self.text_from(0)?.take(offset)).bytes()
             {

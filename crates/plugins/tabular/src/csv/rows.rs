@@ -32,10 +32,12 @@ impl<'a> Rows<'a> {
         width: usize,
     ) -> Result<Self> {
         let text = chunk.text(input)?;
-        let (mut fields, mut starts) = (Vec::with_capacity(text.len() / 6), vec![0]);
+        let mut fields = Vec::with_capacity(text.len() / 6);
+        let mut starts = vec![0];
         let mut at = 0;
         while at < text.len() {
-            let (start, first) = (at, fields.len());
+            let start = at;
+            let first = fields.len();
             let fault = |error| Err(input.at_line(chunk.offset + start as u64, error));
             at = match dialect.split(text.as_bytes(), start, &mut fields) {
                 Ending::Line(next) => next,

@@ -85,7 +85,8 @@ impl CsvSource {
         append_fields(&mut fields, &files[0].path_columns)?;
         let fields = Arc::new(arrow_schema::Schema::new(fields));
 
-        let (mut firsts, mut count) = (Vec::new(), 0);
+        let mut firsts = Vec::new();
+        let mut count = 0;
         for file in &files {
             firsts.push(count as usize);
             count += file.blocks(&options);
@@ -106,11 +107,13 @@ impl CsvSource {
 
     fn scan(&self, index: usize, columns: &[usize]) -> Result<Scan> {
         let number = self.firsts.partition_point(|first| *first <= index) - 1;
-        let (shared, columns) = (self.shared.clone(), Arc::<[usize]>::from(columns));
+        let shared = self.shared.clone();
+        let columns = Arc::<[usize]>::from(columns);
         let file = &shared.files[number];
         let chunks = shared.chunks(file, index - self.firsts[number]);
         Ok(Box::new(chunks.map_err(|error| error.at(&file.object))?.map(move |chunk| {
-            let (shared, columns) = (shared.clone(), columns.clone());
+            let shared = shared.clone();
+            let columns = columns.clone();
             let piece: Piece = Box::new(move || {
                 let file = &shared.files[number];
                 let table = chunk.and_then(|chunk| shared.parse(file, &chunk, &columns));
@@ -229,7 +232,8 @@ impl DataSource for CsvSource {
     }
 
     fn read_partition(&self, index: usize) -> Result<Data> {
-        let (fields, mut batches) = (&self.shared.fields, Vec::new());
+        let fields = &self.shared.fields;
+        let mut batches = Vec::new();
         for piece in self.scan(index, &Vec::from_iter(0..fields.fields().len()))? {
             batches.extend(piece?()?.into_batches());
         }

@@ -88,7 +88,8 @@ impl Numbers {
     }
 
     fn respell(self, text: &str) -> Option<String> {
-        let (mut plain, mut is_fraction) = (String::with_capacity(text.len()), false);
+        let mut plain = String::with_capacity(text.len());
+        let mut is_fraction = false;
         for byte in text.bytes() {
             match byte {
                 _ if byte == self.decimal => {

@@ -61,7 +61,8 @@ pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<M
     let names =
         |member: &Member| member.keys.iter().map(|key| key.name.clone()).collect::<Vec<_>>();
     if let Some(other) = members.iter().find(|member| names(member) != names(first)) {
-        let (own, expected) = (names(other).join(", "), names(first).join(", "));
+        let own = names(other).join(", ");
+        let expected = names(first).join(", ");
         let cause =
             format!("its folders give the columns [{own}], but the first file's [{expected}]");
         return Err(Error::invalid_data(cause).at(&other.location));
@@ -86,7 +87,8 @@ fn files_below(storage: &Storage, folder: &Location) -> Result<Vec<Location>> {
         let cause = "a Delta Lake table is not supported, since its files may hold deleted rows";
         return Err(Error::unsupported(cause).at(folder));
     }
-    let (mut files, root) = (storage.glob(&folder.join("**"))?, folder.key());
+    let mut files = storage.glob(&folder.join("**"))?;
+    let root = folder.key();
     let is_hidden = |name: &str| name.starts_with('_') && !name.contains('=');
     files.retain(|file| !below(&file.key(), &root).split('/').any(is_hidden));
     Ok(files)

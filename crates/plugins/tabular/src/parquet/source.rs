@@ -147,7 +147,9 @@ impl ParquetSource {
         let fields = unify(&mut parts, options.columns.as_deref())?;
 
         let by_group = !matches!(options.split_row_groups, Some(Switch::Off));
-        let (mut groups, mut lengths, mut end) = (Vec::new(), Vec::<Vec<usize>>::new(), 0usize);
+        let mut groups = Vec::new();
+        let mut lengths = Vec::<Vec<usize>>::new();
+        let mut end = 0usize;
         for (part, Part { file, .. }) in parts.iter().enumerate() {
             let first = end;
             for (index, count) in file.group_rows().enumerate().filter(|(_, count)| *count > 0) {
@@ -247,7 +249,8 @@ impl Part {
                 "{cause}; pick the columns that all files share with `columns`"
             )))
         };
-        let (own, stored) = (self.fields()?, self.file.fields().len());
+        let own = self.fields()?;
+        let stored = self.file.fields().len();
         let mut unused: HashMap<_, _> = own.iter().map(|field| field.name()).zip(0..).collect();
         if unused.len() < own.len() {
             return Err(Error::unsupported("two columns have the same name"));
@@ -256,7 +259,8 @@ impl Part {
             let Some(at): Option<usize> = unused.remove(column.name()) else {
                 return differs(format!("it lacks the first file's column '{}'", column.name()));
             };
-            let (found, expected) = (own[at].data_type(), column.data_type());
+            let found = own[at].data_type();
+            let expected = column.data_type();
             if expected.is_null() {
                 *column = own[at].as_ref().clone().with_nullable(true).into();
             } else if found != expected && at < stored && are_stored_alike(found, expected) {
@@ -314,7 +318,8 @@ impl DataSource for ParquetSource {
     fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
         let mut batches = Vec::new();
         for group in self.groups_from(rows.start) {
-            let (start, end) = (rows.start.max(group.rows.start), rows.end.min(group.rows.end));
+            let start = rows.start.max(group.rows.start);
+            let end = rows.end.min(group.rows.end);
             if start >= end {
                 break;
             }
@@ -328,7 +333,8 @@ impl DataSource for ParquetSource {
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
-        let (mut end, mut taken) = (start, 0usize);
+        let mut end = start;
+        let mut taken = 0usize;
         for group in self.groups_from(start) {
             end = group.rows.end.min(end.saturating_add(group.rows_in(MAX_PIECE_BYTES)));
             taken = taken.saturating_add(group.bytes);

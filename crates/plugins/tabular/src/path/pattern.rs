@@ -48,7 +48,9 @@ impl Pattern {
         if text.len() > MAX_PATH_BYTES {
             return Err(invalid(&format!("is longer than {MAX_PATH_BYTES} bytes")));
         }
-        let (mut glob, mut regex, mut fields) = (String::new(), format!("(?s)^{lead}"), Vec::new());
+        let mut glob = String::new();
+        let mut regex = format!("(?s)^{lead}");
+        let mut fields = Vec::new();
         let mut rest = text;
         while let Some(first) = rest.chars().next() {
             let starts_name = glob.is_empty() || glob.ends_with('/');
@@ -134,7 +136,8 @@ impl Pattern {
                 }
                 // `{day:%Y}/{day:%m%d}` is one time, in two places.
                 Format::Time(_) => {
-                    let (mut texts, mut formats) = (String::new(), String::new());
+                    let mut texts = String::new();
+                    let mut formats = String::new();
                     for (index, field) in self.fields.iter().enumerate() {
                         if let (true, Format::Time(format)) = (field.0 == *name, &field.1) {
                             texts.extend([&groups[index + 1], "/"]);
@@ -200,7 +203,8 @@ fn parse_spec(spec: &str) -> Option<(Format, String)> {
 }
 
 fn time_matcher(format: &str) -> Option<String> {
-    let (mut matcher, mut chars) = (String::new(), format.chars());
+    let mut matcher = String::new();
+    let mut chars = format.chars();
     while let Some(next) = chars.next() {
         if next != '%' {
             matcher += &escape(next.encode_utf8(&mut [0; 4]));

@@ -70,12 +70,14 @@ impl Builder<'_> {
             let Some(entry) = by_name.get(&**name).filter(|it| it.stamp.size == file.size()) else {
                 return Ok(());
             };
-            let (mut stamp, block) = (entry.stamp.clone(), index.block(entry));
+            let mut stamp = entry.stamp.clone();
+            let block = index.block(entry);
             if stamp.version != file.version() {
                 if !takes_copies || !self.seems_a_copy(file, entry, block)? {
                     return Ok(());
                 }
-                (stamp.version, stamp.is_borrowed) = (file.version().to_owned(), true);
+                stamp.version = file.version().to_owned();
+                stamp.is_borrowed = true;
             }
             *tar = Some((stamp, entry.summary.clone(), block.into()));
             Ok(())
@@ -117,7 +119,8 @@ impl Builder<'_> {
         let is_shared = missing.len() < 2 * parallel::threads();
         parallel::waiting_if(self.files.is_remote, || {
             parallel::map(missing, |(position, tar)| {
-                let (file, name) = (&self.files.objects[position], &self.files.names[position]);
+                let file = &self.files.objects[position];
+                let name = &self.files.names[position];
                 let indexed = self.scan_one(file, name, request, is_shared, &progress);
                 *tar = Some(indexed.map_err(|error| error.at(file))?);
                 Ok(position)
@@ -133,7 +136,8 @@ impl Builder<'_> {
         is_shared: bool,
         progress: &Progress,
     ) -> Result<Indexed<'static>> {
-        let (size, version) = (file.size(), file.version().to_owned());
+        let size = file.size();
+        let version = file.version().to_owned();
         let mut stamp =
             Stamp { name: name.into(), size, version, is_compressed: false, is_borrowed: false };
         let tar = match self.storage.unpacked(file).map_err(Error::from) {

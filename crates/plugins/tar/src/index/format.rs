@@ -63,11 +63,14 @@ pub(crate) struct Index {
 
 impl Index {
     pub(super) fn assemble(tars: Vec<(Stamp, Summary, impl AsRef<[u8]> + Sync)>) -> Result<Self> {
-        let (mut entries, mut blocks, mut end) = (Vec::new(), Vec::new(), 0);
+        let mut entries = Vec::new();
+        let mut blocks = Vec::new();
+        let mut end = 0;
         let mut counts = BTreeMap::new();
         for (stamp, summary, block) in tars {
             let bytes = block.as_ref();
-            let (place, crc) = (end..end + bytes.len(), crc32fast::hash(bytes));
+            let place = end..end + bytes.len();
+            let crc = crc32fast::hash(bytes);
             end = place.end;
             entries.push(Entry { stamp, summary, block: place, crc });
             blocks.push(block);

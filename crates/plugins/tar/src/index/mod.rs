@@ -33,7 +33,8 @@ pub(crate) fn obtain(
     }
 
     // `earlier` may be out of date, but spares the scan of each tar that has not changed.
-    let (earlier, ready) = (RefCell::new(None), RefCell::new(None));
+    let earlier = RefCell::new(None);
+    let ready = RefCell::new(None);
     let is_valid = |path: &Path| {
         let found = File::open(path).ok().and_then(|file| Index::map(&file).ok());
         let is_current = found.as_ref().is_some_and(|index| is_current(index, files));
@@ -66,7 +67,8 @@ pub(crate) fn obtain(
 
 /// It goes by the path as given, so that a folder or a glob that grows keeps its entry.
 fn cache_key(args: &Args, builder: &Builder<'_>) -> CacheKey {
-    let (config, files) = (args.absolute_config(), builder.files);
+    let config = args.absolute_config();
+    let files = builder.files;
     let path = ["path", "urlpath"].map(|name| config.args.get(name)).into_iter().flatten();
     let path = String::from_iter(path.map(|path| match path.as_str() {
         Some(text) => text.trim_end_matches('/').to_owned(),

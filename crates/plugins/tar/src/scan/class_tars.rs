@@ -63,7 +63,8 @@ fn by_folder<'a>(
     doubts: &mut Vec<String>,
 ) -> Vec<Group<'a>> {
     let folder = |member: &Member| names::split_name(listing.name(member)).0;
-    let (mut classes, mut merged) = (BTreeMap::new(), None);
+    let mut classes = BTreeMap::new();
+    let mut merged = None;
     for neighbours in images.chunk_by(|a, b| folder(a) == folder(b)) {
         let path = folder(neighbours[0]);
         let class = path.rsplit('/').find(|part| !matches!(*part, "" | ".")).unwrap_or(stem);
@@ -102,7 +103,8 @@ impl Group<'_> {
         for image in &self.images {
             records.push(&Record::new(name(image), image.extent, image.check))?;
         }
-        let (class, within) = (self.class.to_owned(), self.listing.within.clone());
+        let class = self.class.to_owned();
+        let within = self.listing.within.clone();
         Ok((Run { class, within, len: records.len() }, records, repeated))
     }
 }

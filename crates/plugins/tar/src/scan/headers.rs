@@ -33,7 +33,8 @@ pub(super) struct Entry {
 
 impl Default for Entry {
     fn default() -> Self {
-        let (extent, kind) = (Extent { offset: 0, size: 0 }, Kind::default());
+        let extent = Extent { offset: 0, size: 0 };
+        let kind = Kind::default();
         Self { kind, path: Vec::new(), target: Vec::new(), extent, check: [0; 2] }
     }
 }
@@ -83,7 +84,8 @@ impl Headers {
             }
             let header = Header::from_byte_slice(bytes);
             let size = header.entry_size().ok().filter(|_| has_checksum(header, sum));
-            let (size, kind) = (size.ok_or_else(|| no_header(at))?, header.entry_type());
+            let size = size.ok_or_else(|| no_header(at))?;
+            let kind = header.entry_type();
             let offset = at + TAR_BLOCK;
 
             if matches!(kind.as_byte(), b'L' | b'K' | b'x' | b'X' | b'g') {
@@ -125,7 +127,8 @@ impl Headers {
             if entry.kind == Kind::HardLink && entry.target.is_empty() {
                 entry.target.extend_from_slice(&header.link_name_bytes().unwrap_or_default());
             }
-            (entry.extent, entry.check) = (Extent { offset, size }, header_check(bytes));
+            entry.extent = Extent { offset, size };
+            entry.check = header_check(bytes);
             return Ok(true);
         }
     }

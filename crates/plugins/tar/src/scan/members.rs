@@ -75,7 +75,8 @@ impl Listing {
         if !self.members.iter().any(|member| member.kind == Kind::HardLink) {
             return Ok(());
         }
-        let (paths, mut earlier) = (self.text.clone(), HashMap::new());
+        let paths = self.text.clone();
+        let mut earlier = HashMap::new();
         for position in 0..self.members.len() {
             let (before, [link, ..]) = self.members.split_at_mut(position) else { break };
             let name = &paths[link.name.clone()];
@@ -88,8 +89,9 @@ impl Listing {
                     self.members.truncate(position);
                     break;
                 };
-                (link.extent, link.check, link.note) =
-                    (target.extent, target.check, target.note.clone());
+                link.extent = target.extent;
+                link.check = target.check;
+                link.note = target.note.clone();
                 let Extent { offset, size } = link.extent;
                 if target.kind == Kind::SymbolicLink {
                     link.kind = Kind::SymbolicLink;
@@ -107,7 +109,8 @@ impl Listing {
     fn take_inner_tars(&mut self, depth: usize) -> Vec<(String, Range<u64>)> {
         let mut inner = Vec::new();
         self.members.retain(|member| {
-            let (name, Extent { offset, size }) = (&self.text[member.name.clone()], member.extent);
+            let name = &self.text[member.name.clone()];
+            let Extent { offset, size } = member.extent;
             if member.kind == Kind::SymbolicLink || names::is_litter(name) {
                 self.skipped += 1;
                 return false;

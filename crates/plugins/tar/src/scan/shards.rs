@@ -58,7 +58,8 @@ struct Field<'a> {
 pub(super) fn arrange(listings: &[Listing], summary: &mut Summary) -> Result<Vec<(Run, Records)>> {
     let all = Vec::from_iter(listings.iter().map(fields_by_sample));
     summary.is_labelled = all.iter().flatten().any(|field| field.name == CLASS_FIELD);
-    let (mut runs, mut numbers) = (Vec::new(), HashMap::new());
+    let mut runs = Vec::new();
+    let mut numbers = HashMap::new();
     for (listing, fields) in listings.iter().zip(&all) {
         summary.skipped_members += listing.members.len() - fields.len();
         let mut samples = Vec::from_iter(fields.chunk_by(|a, b| a.sample == b.sample));
@@ -98,7 +99,8 @@ pub(crate) fn require_few_fields(count: usize) -> Result<()> {
 
 /// Sample after sample, each one's fields by name.
 fn fields_by_sample(listing: &Listing) -> Vec<Field<'_>> {
-    let (mut numbers, mut last) = (HashMap::new(), None);
+    let mut numbers = HashMap::new();
+    let mut last = None;
     let mut fields = Vec::from_iter(listing.members.iter().filter_map(|member| {
         let path = listing.name(member);
         let (key, name) = names::split_key(path).filter(|_| !is_bookkeeping(path))?;
@@ -128,7 +130,8 @@ fn record<'a>(
     needs_class: bool,
     numbers: &mut HashMap<&'a str, usize>,
 ) -> Result<Option<Record<'a>>, String> {
-    let (key, path) = (sample[0].key, |field: &Field<'_>| listing.name(field.member));
+    let key = sample[0].key;
+    let path = |field: &Field<'_>| listing.name(field.member);
     let named = |name: &str| sample.iter().find(|field| field.name == name);
     let lacks = |what: &str| {
         let present = Vec::from_iter(sample.iter().map(|field| &*field.name)).join(", ");
@@ -142,7 +145,8 @@ fn record<'a>(
         (Some(image), class) => (image, class),
     };
     if let Some([_, again]) = sample.windows(2).find(|pair| pair[0].name == pair[1].name) {
-        let (member, name) = (path(again), &again.name);
+        let member = path(again);
+        let name = &again.name;
         return Err(format!(
             "the member '{member}' repeats the field '{name}' of the sample '{key}'"
         ));

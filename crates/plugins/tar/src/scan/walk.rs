@@ -87,7 +87,8 @@ impl Stretch {
         progress: Option<&Progress>,
     ) -> Result<Self> {
         let mut headers = Headers { window: Window::new(file, end), rest: starts.start..end };
-        let (last, mut counted) = (starts.end.min(end), starts.start);
+        let last = starts.end.min(end);
+        let mut counted = starts.start;
         let mut count_to = |position: u64, step: u64| {
             if let Some(progress) = progress.filter(|_| position.min(last) >= counted + step) {
                 progress.advance(position.min(last) - counted);
@@ -97,7 +98,8 @@ impl Stretch {
         if must_guess {
             headers.seek(last.min(starts.start + MAX_SEARCH))?;
         }
-        let (mut stretch, mut entry) = (Self::default(), Entry::default());
+        let mut stretch = Self::default();
+        let mut entry = Entry::default();
         stretch.next = loop {
             let start = headers.rest.start;
             count_to(start, PROGRESS_STEP);
@@ -119,7 +121,8 @@ impl Stretch {
     }
 
     fn push(&mut self, start: u64, entry: &Entry, window: &mut Window) -> Result<()> {
-        let (name, &Entry { kind, extent, check, .. }) = (self.push_path(&entry.path), entry);
+        let name = self.push_path(&entry.path);
+        let &Entry { kind, extent, check, .. } = entry;
         let note = match kind {
             Kind::HardLink => self.push_path(&entry.target),
             _ if names::is_class(&self.text[name.clone()]) && extent.size <= MAX_CLASS_BYTES => {
@@ -145,7 +148,8 @@ impl Stretch {
         let moved = |it: Member| Member { name: shift(it.name), note: shift(it.note), ..it };
         self.members.extend(later.members.into_iter().skip(first).map(moved));
         self.text.push_str(&later.text);
-        (self.damage, self.next) = (later.damage, later.next);
+        self.damage = later.damage;
+        self.next = later.next;
     }
 }
 

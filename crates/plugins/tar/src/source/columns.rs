@@ -74,8 +74,8 @@ impl TarImages {
                         members.next().unwrap_or(Members { extents: vec![], bytes: vec![] });
                     let sizes = extents.iter().map(|it| it.map_or(0, |it| it.size as usize));
                     let present = NullBuffer::from_iter(extents.iter().map(Option::is_some));
-                    let (offsets, has_gaps) =
-                        (OffsetBuffer::from_lengths(sizes), present.null_count() > 0);
+                    let offsets = OffsetBuffer::from_lengths(sizes);
+                    let has_gaps = present.null_count() > 0;
                     Arc::new(LargeBinaryArray::try_new(
                         offsets,
                         bytes.into(),
@@ -91,7 +91,8 @@ impl TarImages {
     fn read_members(&self, spans: &Spans<'_>, columns: &[usize]) -> Result<Vec<Members>> {
         let mut all = Vec::new();
         for &column in columns.iter().filter(|column| **column >= IMAGE) {
-            let (mut extents, mut len) = (Vec::new(), 0);
+            let mut extents = Vec::new();
+            let mut len = 0;
             for (part, records) in spans {
                 for extent in records.iter().map(|record| self.member(part, record, column)) {
                     len += extent.map_or(Ok(0), |extent| self.tars[part.tar].size_of(extent))?;
@@ -103,7 +104,8 @@ impl TarImages {
 
         let mut reads = Vec::from_iter(spans.iter().map(|span| (span, Ranges::new())));
         for Members { extents, bytes } in &mut all {
-            let (mut extents, mut rest) = (extents.iter(), bytes.as_mut_slice());
+            let mut extents = extents.iter();
+            let mut rest = bytes.as_mut_slice();
             for ((_, records), ranges) in &mut reads {
                 for extent in extents.by_ref().take(records.len()).flatten() {
                     let buffer = rest.split_off_mut(..extent.size as usize).unwrap_or_default();

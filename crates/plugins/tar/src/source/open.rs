@@ -26,7 +26,8 @@ impl TarImages {
         let portable = portable.transpose().map_err(|error| error.at("argument 'index'"))?;
         let index = index::obtain(args, &options, &files, portable.as_ref())?;
 
-        let (found, layout) = (classes_in(&index), layout_of(&index));
+        let found = classes_in(&index);
+        let layout = layout_of(&index);
         let whole = options.whole.as_ref();
         let classes = match (whole.and_then(|whole| whole.classes.clone()), map) {
             (Some(by_text), _) => Classes { by_text, ..Classes::default() },

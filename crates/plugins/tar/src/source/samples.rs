@@ -25,7 +25,8 @@ impl TarImages {
 
     /// A sample with room for its image.
     fn blank(&self, part: &Part, record: &Record<'_>) -> Result<Sample> {
-        let (len, mut bytes) = (self.tars[part.tar].size_of(record.image())?, Vec::new());
+        let len = self.tars[part.tar].size_of(record.image())?;
+        let mut bytes = Vec::new();
         bytes.try_reserve_exact(len).map_err(|_| {
             Error::new(ErrorKind::OutOfMemory, format!("'{}' does not fit in memory", record.name))
         })?;
@@ -65,7 +66,8 @@ impl Samples for TarImages {
 
     fn read_sample_into(&self, index: usize, out: &mut [u8]) -> Result<i64> {
         let (part, record) = self.rows.get(index)?;
-        let (label, image) = (self.label(part, &record), record.image());
+        let label = self.label(part, &record);
+        let image = record.image();
         if out.len() as u64 != image.size {
             return Err(Error::invalid_argument(format!("the sample takes {} bytes", image.size)));
         }

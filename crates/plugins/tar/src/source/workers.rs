@@ -23,7 +23,8 @@ pub(super) fn shares(rows: &Rows) -> Option<Vec<(usize, &[Part])>> {
 
 impl TarImages {
     pub(super) fn worker_args(&self) -> Option<Vec<Mapping>> {
-        let (rows, layout) = (&self.rows, layout_of(&self.rows.index));
+        let rows = &self.rows;
+        let layout = layout_of(&self.rows.index);
         let args = |(_, parts): (usize, &[Part])| {
             let class = |part: &Part| Some((rows.run(part).class.clone(), part.class.clone()?));
             let classes = match layout {
@@ -31,7 +32,8 @@ impl TarImages {
                 Layout::Webdataset if rows.classes.are_stated => None,
                 Layout::Webdataset => Some(rows.classes.by_text.clone()),
             };
-            let (fields, is_shared) = (self.fields.clone(), parts.len() > 1);
+            let fields = self.fields.clone();
+            let is_shared = parts.len() > 1;
             let whole = Whole { by_folder: self.by_folder, classes, fields, is_shared };
             let mut args = Mapping::from_iter([
                 ("_whole".into(), json!(whole)),

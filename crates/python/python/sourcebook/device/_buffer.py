@@ -31,7 +31,8 @@ class Buffer:
     ) -> None:
         if on_initialize is not None and not callable(on_initialize):
             raise WrongTypeError("on_initialize must be a function of the buffer")
-        self._device, self._on_initialize = as_device(device), on_initialize
+        self._device = as_device(device)
+        self._on_initialize = on_initialize
         # The collector cannot see into the engine, so that holds neither us nor the callback.
         hook = None if on_initialize is None else _weakly(self._initialize)
         self._native = _native.Buffer(self._device._native, whole_number(nbytes, "nbytes"), hook)
@@ -96,7 +97,8 @@ class Buffer:
         if out is None:
             if shape is None or dtype is None:
                 raise WrongTypeError("reading a buffer takes a shape and a dtype, or out")
-            shape, dtype = as_shape(shape), as_dtype(dtype)
+            shape = as_shape(shape)
+            dtype = as_dtype(dtype)
             self._require_size(math.prod(shape) * dtype.itemsize, shape, dtype)
             out = np.empty(shape, dtype)
         else:
@@ -156,7 +158,10 @@ class DeviceArray(Buffer):
     def __init__(
         self, device: Device, native: _native.Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]
     ) -> None:
-        self._device, self._native, self.shape, self.dtype = device, native, shape, dtype
+        self._device = device
+        self._native = native
+        self.shape = shape
+        self.dtype = dtype
 
     def numpy(
         self,

@@ -92,7 +92,8 @@ def _partitions(parts: _native.DeviceParts, device: Device) -> Iterator[DeviceAr
 
 
 def _items(items: Iterator[Any], device: Device) -> Iterator[Any]:
-    uploader, sent = _native.Uploader(device._native), []
+    uploader = _native.Uploader(device._native)
+    sent = []
     try:
         for item in items:
             sent.append(_send(item, uploader, device))

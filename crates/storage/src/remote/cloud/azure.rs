@@ -78,8 +78,8 @@ pub(super) fn connect(
     }
     let given = Account::read(|name| settings.text(name))?;
     let ambient = Account::read(|name| {
-        let (name, short) =
-            (name.to_uppercase(), name.trim_start_matches("account_").to_uppercase());
+        let short = name.trim_start_matches("account_").to_uppercase();
+        let name = name.to_uppercase();
         let legacy = if name == "ACCOUNT_NAME" { "ACCOUNT" } else { &short };
         let names = [
             format!("AZURE_STORAGE_{name}"),

@@ -187,9 +187,11 @@ async fn build(recipe: &Recipe, asks_machine: bool) -> Result<Option<Arc<dyn Buc
 #[async_trait]
 impl Transport for Cloud {
     async fn get(&self, key: &str, ask: Ask) -> Result<Reply, Fault> {
-        let (path, ask) = (&store_path(key)?, &ask);
+        let path = &store_path(key)?;
+        let ask = &ask;
         self.in_region(|bucket| async move {
-            let (signed, mut extensions) = (Signed::default(), self.extensions());
+            let signed = Signed::default();
+            let mut extensions = self.extensions();
             extensions.insert(signed.clone());
             let options = GetOptions::new()
                 .with_head(matches!(ask, Ask::Head))

@@ -36,18 +36,23 @@ impl Profile {
 }
 
 fn section(text: &str, wanted: &str) -> Option<Vec<(String, String)>> {
-    let (mut found, mut is_inside, mut group) = (None, false, None);
+    let mut found = None;
+    let mut is_inside = false;
+    let mut group = None;
     for line in text.trim_start_matches('\u{FEFF}').lines() {
-        let (content, indent) = (line.trim(), line.len() - line.trim_start().len());
+        let content = line.trim();
+        let indent = line.len() - line.trim_start().len();
         if let Some((title, _)) = content.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             let words = title.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
-            (is_inside, group) = (words.eq(wanted.split_whitespace()), None);
+            is_inside = words.eq(wanted.split_whitespace());
+            group = None;
             found = found.or(is_inside.then(Vec::new));
         } else if let Some((name, value)) = content.split_once('=')
             && let Some(found) = found.as_mut().filter(|_| is_inside)
             && !content.starts_with(['#', ';'])
         {
-            let (name, value) = (name.trim().to_lowercase(), value.trim().to_owned());
+            let name = name.trim().to_lowercase();
+            let value = value.trim().to_owned();
             group = group.filter(|(_, own_indent)| indent > *own_indent);
             match &group {
                 Some((group, _)) => found.push((format!("{group}.{name}"), value)),

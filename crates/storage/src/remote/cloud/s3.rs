@@ -19,7 +19,8 @@ pub(super) fn connect(at: &Location, bucket: &str, settings: &Settings) -> Resul
     let named =
         chosen_profile.clone().or(variable("AWS_PROFILE")).or(variable("AWS_DEFAULT_PROFILE"));
     let profile = Profile::load(named.as_deref().unwrap_or("default"));
-    let (is_anonymous, keys) = (settings.flag("anon")? == Some(true), given_keys(settings)?);
+    let is_anonymous = settings.flag("anon")? == Some(true);
+    let keys = given_keys(settings)?;
     if let Some(name) = named.filter(|_| profile.is_none() && !is_anonymous && keys.is_none()) {
         return Err(Error::option(format!("there is no AWS profile '{name}' in ~/.aws")));
     }

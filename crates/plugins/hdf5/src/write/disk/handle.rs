@@ -168,7 +168,8 @@ mod linux {
     }
 
     pub(super) fn start_writeback(file: &File, range: Range<u64>) {
-        let (start, len) = (range.start as _, (range.end - range.start) as _);
+        let start = range.start as _;
+        let len = (range.end - range.start) as _;
         // SAFETY: the descriptor is open, and no memory is involved.
         unsafe { libc::sync_file_range(file.as_raw_fd(), start, len, libc::SYNC_FILE_RANGE_WRITE) };
     }

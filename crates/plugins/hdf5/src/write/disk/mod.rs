@@ -103,7 +103,8 @@ impl Disk {
         self.require(address, bytes.len())?;
         self.mark()?;
         self.is_synced = false;
-        let (written, recent) = (self.handle.write_all_at(bytes, address), self.recent.get_mut());
+        let written = self.handle.write_all_at(bytes, address);
+        let recent = self.recent.get_mut();
         match (recent.unwrap_or_else(PoisonError::into_inner), &written) {
             (recent, Ok(())) => recent.update(address, bytes),
             (recent, Err(_)) => *recent = RecentPages::default(),

@@ -35,8 +35,8 @@ impl RecentPages {
     /// Follows a write.
     pub(super) fn update(&mut self, address: u64, bytes: &[u8]) {
         for (start, page) in &mut self.pages {
-            let (from, to) =
-                (address.max(*start), (address + bytes.len() as u64).min(*start + PAGE));
+            let from = address.max(*start);
+            let to = (address + bytes.len() as u64).min(*start + PAGE);
             if from < to {
                 let shared = &bytes[(from - address) as usize..(to - address) as usize];
                 page[(from - *start) as usize..][..shared.len()].copy_from_slice(shared);

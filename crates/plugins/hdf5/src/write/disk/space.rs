@@ -37,7 +37,8 @@ impl FreeSpace {
     pub(super) fn take(&mut self, len: u64, place: impl Fn(u64) -> u64) -> Option<u64> {
         let mut pieces = self.lengths_and_starts.range((len, 0)..).take(TRIES);
         let &(_, start) = pieces.find(|(room, start)| place(*start) + len <= start + room)?;
-        let (piece, address) = (self.remove(start), place(start));
+        let piece = self.remove(start);
+        let address = place(start);
         self.add(piece.start..address);
         self.add(address + len..piece.end);
         Some(address)

@@ -27,7 +27,9 @@ fn split(message: &Message) -> Option<Parts<'_>> {
         at += bytes.len().next_multiple_of(if version == 1 { 8 } else { 1 });
         Some(bytes)
     };
-    let (name, datatype, dataspace) = (next(2)?.strip_suffix(&[0])?, next(4)?, next(6)?);
+    let name = next(2)?.strip_suffix(&[0])?;
+    let datatype = next(4)?;
+    let dataspace = next(6)?;
     Some(Parts { name, datatype, dataspace, value_at: at })
 }
 
@@ -74,8 +76,8 @@ pub(in crate::write) fn encode(name: &str, value: &Attribute) -> Result<Message>
     if crate::write::times::attribute(array.dtype())?.is_some() {
         return Err(Error::unsupported("an attribute cannot hold times; store them as text"));
     }
-    let (datatype, dataspace) =
-        (types::datatype(array.dtype())?, types::dataspace(array.shape(), None)?);
+    let datatype = types::datatype(array.dtype())?;
+    let dataspace = types::dataspace(array.shape(), None)?;
     message(
         name,
         &datatype,

@@ -101,7 +101,8 @@ impl Node {
 
     /// Writes that each leave the node valid, if there are such.
     fn writes_in_place(&self) -> Option<Writes> {
-        let (body_at, count_at) = (self.address + PREFIX as u64, self.address + COUNT_AT as u64);
+        let body_at = self.address + PREFIX as u64;
+        let count_at = self.address + COUNT_AT as u64;
         if self.body.len() == self.stored.len() {
             let changed = difference(&self.stored, &self.body);
             let at = body_at + changed.start as u64;
@@ -139,7 +140,8 @@ impl Tree {
         root: u64,
         mut choose: impl FnMut(&Node) -> Result<usize>,
     ) -> Result<Vec<Node>> {
-        let (mut path, mut address): (Vec<Node>, _) = (Vec::new(), root);
+        let mut path: Vec<Node> = Vec::new();
+        let mut address = root;
         loop {
             let mut node = self.load(disk, address)?;
             let is_in_place = match path.last() {
@@ -164,7 +166,8 @@ impl Tree {
         if !bytes.starts_with(b"TREE") || bytes[4] != self.kind || len > self.capacity {
             return Err(damaged("no B-tree node where one should be"));
         }
-        let (level, key_len) = (bytes[5], self.key_len);
+        let level = bytes[5];
+        let key_len = self.key_len;
         let siblings = [number(&bytes, LEFT_AT, 8)?, number(&bytes, RIGHT_AT, 8)?];
         bytes.truncate(PREFIX + len * (key_len + 8) + key_len);
         let body = bytes.split_off(PREFIX);
@@ -181,7 +184,9 @@ impl Tree {
         style: Style,
         set_root: impl FnOnce(&mut Disk, u64) -> Result<()>,
     ) -> Result<()> {
-        let (mut commits, mut afterwards, mut root) = (Vec::new(), Writes::new(), None);
+        let mut commits = Vec::new();
+        let mut afterwards = Writes::new();
+        let mut root = None;
         while let Some(node) = path.pop() {
             if node.body == node.stored {
                 continue;
@@ -230,7 +235,8 @@ impl Tree {
         let right = disk.put_in_page(&self.image(node.level, [left, node.siblings[1]], upper))?;
         if stays {
             // Until then its last bound is merely wider than it need be.
-            let (at, key) = (left + (PREFIX + half * node.stride()) as u64, node.key(half));
+            let at = left + (PREFIX + half * node.stride()) as u64;
+            let key = node.key(half);
             afterwards.extend(is_atomic(at, key.len()).then(|| (at, key.to_vec())));
             afterwards.push((left + RIGHT_AT as u64, right.to_le_bytes().into()));
         } else {
@@ -260,7 +266,8 @@ pub(super) fn search(
     len: usize,
     mut is_before: impl FnMut(usize) -> Result<bool>,
 ) -> Result<usize> {
-    let (mut low, mut high) = (0, len);
+    let mut low = 0;
+    let mut high = len;
     while low < high {
         let middle = low.midpoint(high);
         if is_before(middle)? { low = middle + 1 } else { high = middle }

@@ -55,8 +55,10 @@ impl ChunkTree<'_> {
     pub(in crate::write) fn find(&self, disk: &Disk, origin: &[usize]) -> Result<Option<Chunk>> {
         let leaf = self.descend(disk, origin)?.pop();
         let Some(leaf) = leaf.filter(|leaf| holds(leaf, origin)) else { return Ok(None) };
-        let (key, address) = (leaf.key(leaf.index), leaf.child(leaf.index));
-        let (size, skipped) = (count(key, 0, 4)?, number(key, 4, 4)? as u32);
+        let key = leaf.key(leaf.index);
+        let address = leaf.child(leaf.index);
+        let size = count(key, 0, 4)?;
+        let skipped = number(key, 4, 4)? as u32;
         disk.require(address, size)?;
         Ok(Some(Chunk { origin: origin.to_vec(), address, size, skipped }))
     }

@@ -33,7 +33,8 @@ impl Collection {
         rows: &[impl AsRef<[u8]>],
         item_size: usize,
     ) -> Result<Vec<u8>> {
-        let (mut references, mut pending) = (Vec::new(), Vec::new());
+        let mut references = Vec::new();
+        let mut pending = Vec::new();
         for row in rows.iter().map(AsRef::as_ref) {
             if row.is_empty() {
                 references.bytes(&[0; REFERENCE_SIZE]);
@@ -59,7 +60,8 @@ impl Collection {
         if pending.is_empty() {
             return Ok(());
         }
-        let (at, used) = (self.address + self.used as u64, self.used + pending.len());
+        let at = self.address + self.used as u64;
+        let used = self.used + pending.len();
         if self.size - used >= PREFIX {
             pending.number(0, 8).count(self.size - used, 8);
         }

@@ -95,12 +95,14 @@ impl Header {
         if start.starts_with(b"OHDR") {
             return Err(cannot_extend("its header is of version 2"));
         }
-        let (links, first_len) = (number(&start, 4, 4)?, count(&start, 8, 4)?);
+        let links = number(&start, 4, 4)?;
+        let first_len = count(&start, 8, 4)?;
         if start[0] != 1 || first_len < POINTER - PREFIX {
             return Err(damaged("no object header where one should be"));
         }
         let mut header = Self { address, links, messages: Vec::new(), blocks: Vec::new() };
-        let (mut pending, mut total) = (vec![(address + PREFIX as u64, first_len)], 0);
+        let mut pending = vec![(address + PREFIX as u64, first_len)];
+        let mut total = 0;
         while let Some((at, len)) = pending.pop() {
             // Blocks that lead in a circle would add up to more than the file.
             total += len.min(isize::MAX as usize);
@@ -110,14 +112,16 @@ impl Header {
             let mut offset = 0;
             while offset + MESSAGE_PREFIX <= len {
                 let data = part(&block, offset + MESSAGE_PREFIX, count(&block, offset + 2, 2)?)?;
-                let (kind, flags) = (number(&block, offset, 2)? as u16, block[offset + 4]);
+                let kind = number(&block, offset, 2)? as u16;
+                let flags = block[offset + 4];
                 let address = at + (offset + MESSAGE_PREFIX) as u64;
                 offset += MESSAGE_PREFIX + data.len();
                 match kind {
                     _ if data.len() % 8 != 0 => return Err(damaged("a message out of line")),
                     0 => {}
                     kind::CONTINUATION => {
-                        let (at, len) = (number(data, 0, 8)?, count(data, 8, 8)?);
+                        let at = number(data, 0, 8)?;
+                        let len = count(data, 8, 8)?;
                         disk.require(at, len)?;
                         header.blocks.push(at..at + len as u64);
                         pending.push((at, len));
@@ -248,7 +252,8 @@ impl Header {
     }
 
     fn pointer(&self) -> Vec<u8> {
-        let (mut bytes, block) = (Vec::with_capacity(POINTER), &self.blocks[0]);
+        let mut bytes = Vec::with_capacity(POINTER);
+        let block = &self.blocks[0];
         bytes.number(1, 2).count(self.messages.len() + 1, 2).number(self.links, 4);
         bytes.count(POINTER - PREFIX, 8).number(kind::CONTINUATION.into(), 2).number(16, 6);
         bytes.address(block.start).address(block.end - block.start);

@@ -32,7 +32,8 @@ impl Names {
         if !prefix.starts_with(b"HEAP\0") {
             return Err(damaged("no heap of names where one should be"));
         }
-        let (size, data_address) = (count(&prefix, 8, 8)?, number(&prefix, 24, 8)?);
+        let size = count(&prefix, 8, 8)?;
+        let data_address = number(&prefix, 24, 8)?;
         let mut data = disk.read(data_address, size)?;
         if number(&prefix, 16, 8)? == NO_FREE_BLOCK {
             let terminated = data.iter().rposition(|byte| *byte != 0).map_or(1, |last| last + 2);
@@ -66,7 +67,9 @@ impl Names {
         set_address(disk, address)?;
         disk.retire(self.address, PREFIX);
         disk.retire(self.data_address, self.size);
-        (self.address, self.data_address, self.size) = (address, address + PREFIX as u64, size);
+        self.address = address;
+        self.data_address = address + PREFIX as u64;
+        self.size = size;
         Ok(offset as u64)
     }
 }

@@ -49,7 +49,8 @@ impl Superblock {
         }
         let fanout =
             Fanout { symbols: 2 * count(bytes, 16, 2)?, children: 2 * count(bytes, 18, 2)? };
-        let (root, end) = (number(bytes, 64, 8)?, number(bytes, END_OF_FILE_AT, 8)?);
+        let root = number(bytes, 64, 8)?;
+        let end = number(bytes, END_OF_FILE_AT, 8)?;
         if end > file_size {
             return Err(Error::invalid_data(format!(
                 "the file is cut short: expected at least {end} bytes, found {file_size}"

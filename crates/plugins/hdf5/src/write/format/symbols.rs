@@ -58,7 +58,8 @@ pub(in crate::write) fn empty_group(
     mut messages: Vec<Message>,
 ) -> (usize, impl FnOnce(u64) -> (Header, Vec<u8>)) {
     messages.insert(0, Message::new(kind::SYMBOL_TABLE, vec![0; 16]));
-    let (tree, header_size) = (tree(fanout), Header::size(&messages));
+    let tree = tree(fanout);
+    let header_size = Header::size(&messages);
     let image = move |address: u64| {
         let root = address + header_size as u64;
         let heap = root + tree.node_size() as u64;
@@ -191,8 +192,10 @@ impl SymbolTable {
             }
         }
 
-        let (leaf, len) = (&mut path[depth], entries.len() / ENTRY);
-        let (mut commit, mut old) = (None, address);
+        let leaf = &mut path[depth];
+        let len = entries.len() / ENTRY;
+        let mut commit = None;
+        let mut old = address;
         if len > self.fanout.symbols {
             let half = if appends { self.fanout.symbols } else { len / 2 };
             let (lower, upper) = entries.split_at(half * ENTRY);
@@ -234,8 +237,11 @@ fn find_link(header: &Header, name: &[u8]) -> Result<Option<(usize, Option<u64>)
     let links = header.messages().iter().enumerate();
     for (position, link) in links.filter(|(_, message)| message.kind == kind::LINK) {
         let flags = count(&link.data, 1, 1)?;
-        let (has_order, has_type, has_charset) = (flags >> 2 & 1, flags >> 3 & 1, flags >> 4 & 1);
-        let (at, width) = (2 + has_type + 8 * has_order + has_charset, 1 << (flags & 3));
+        let has_order = flags >> 2 & 1;
+        let has_type = flags >> 3 & 1;
+        let has_charset = flags >> 4 & 1;
+        let at = 2 + has_type + 8 * has_order + has_charset;
+        let width = 1 << (flags & 3);
         if part(&link.data, at + width, count(&link.data, at, width)?)? == name {
             let is_hard = has_type == 0 || link.data[2] == 0;
             let address = is_hard.then(|| number(&link.data, at + width + name.len(), 8));

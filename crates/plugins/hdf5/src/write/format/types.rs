@@ -97,7 +97,8 @@ fn put_compound(out: &mut Vec<u8>, fields: &[Field], depth: usize) -> Result<usi
         let cause = format!("a record needs a field, and nests at most {MAX_DEPTH} deep");
         return Err(Error::unsupported(cause));
     }
-    let (mut members, mut offset) = (Vec::new(), 0);
+    let mut members = Vec::new();
+    let mut offset = 0;
     for field in fields {
         let put = put_member(&mut members, field, offset, depth);
         offset += put.map_err(|error| error.at(format!("column '{}'", field.name)))?;

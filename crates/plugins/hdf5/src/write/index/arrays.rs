@@ -35,7 +35,8 @@ impl Arrays {
         slice: usize,
         in_last_slice: usize,
     ) -> Result<Self> {
-        let (chunks, number) = (slice / CHUNK, &DType::UInt64);
+        let chunks = slice / CHUNK;
+        let number = &DType::UInt64;
         let all: [(_, _, _, &[usize], &[usize]); 10] = [
             ("sorted", SLICES, dtype, &[0, slice], &[1, CHUNK]),
             ("indices", SLICES, number, &[0, slice], &[1, CHUNK]),
@@ -67,7 +68,9 @@ impl Arrays {
 
     /// Takes whole slices, and at the end the rest.
     pub(super) fn add(&mut self, disk: &mut Disk, sorted: &[u8], numbers: &[u8]) -> Result<()> {
-        let (size, slice, chunks) = (self.size, self.slice, self.slice / CHUNK);
+        let size = self.size;
+        let slice = self.slice;
+        let chunks = self.slice / CHUNK;
         let slices = sorted.len() / size / slice;
         let (sorted, last_sorted) = sorted.split_at(slices * slice * size);
         let (numbers, last_numbers) = numbers.split_at(slices * slice * 8);

@@ -70,7 +70,8 @@ pub(super) fn mark_dirty(session: &mut Session, table: &str, address: u64) -> Re
 /// Writes a whole index, and then gives it its name.
 pub(super) fn create(session: &mut Session, table: &str, address: u64, column: &str) -> Result<()> {
     let (_, _, dataset) = session.dataset(address)?;
-    let ((dtype, offset), rows) = (find_column(dataset, column)?, dataset.shape[0]);
+    let (dtype, offset) = find_column(dataset, column)?;
+    let rows = dataset.shape[0];
     if let Some(group) = session.find(&group_path(table))?
         && !symbols::is_group(session.header(group)?.1)
     {
@@ -108,7 +109,8 @@ pub(super) fn create(session: &mut Session, table: &str, address: u64, column: &
         let parent = Child { address: Some(index.address), cache_flag: None };
         session.link_in(parent, name, IfTaken::Fail, |_, _| Ok(header))?;
     }
-    let (mut place, mut class) = (group_path(table), OF_TABLE);
+    let mut place = group_path(table);
+    let mut class = OF_TABLE;
     for name in column.split('/') {
         if session.find(&place)?.is_none() {
             let messages = describe::labels(class, "Indexes container")?;
@@ -116,7 +118,8 @@ pub(super) fn create(session: &mut Session, table: &str, address: u64, column: &
                 session::group(disk, fanout, messages)
             })?;
         }
-        (place, class) = (format!("{place}/{name}"), OF_RECORD);
+        place = format!("{place}/{name}");
+        class = OF_RECORD;
     }
     session.dataset(address)?.2.has_no_clean_index = false;
     session.link(&place, IfTaken::Replace, |_, _| Ok(index)).map(drop)
@@ -124,14 +127,17 @@ pub(super) fn create(session: &mut Session, table: &str, address: u64, column: &
 
 /// A column's type as it is stored, and its offset in a row.
 fn find_column(table: &Dataset, column: &str) -> Result<(DType, usize)> {
-    let (mut dtype, mut offset, mut is_single) = (&table.element.dtype, 0, true);
+    let mut dtype = &table.element.dtype;
+    let mut offset = 0;
+    let mut is_single = true;
     for name in column.split('/') {
         let fields = dtype.as_record().map(|record| record.fields()).unwrap_or_default();
         let field = fields.iter().find(|field| field.name == name);
         let field = field
             .ok_or_else(|| Error::unknown_name("column", name, fields.iter().map(|f| &f.name)))?;
-        (dtype, offset, is_single) =
-            (&field.dtype, offset + field.offset, is_single && field.shape.is_empty());
+        dtype = &field.dtype;
+        offset = offset + field.offset;
+        is_single = is_single && field.shape.is_empty();
     }
     use DType::*;
     let why = match dtype {
@@ -154,9 +160,11 @@ fn read_column(
     bytes: Range<usize>,
 ) -> Result<Vec<u8>> {
     let (disk, header, dataset) = session.dataset(table)?;
-    let (row_size, size) = (dataset.element.size, bytes.len());
+    let row_size = dataset.element.size;
+    let size = bytes.len();
     let pieces = dataset.read_rows(disk, header, rows, |rows| {
-        let (count, mut values) = (rows.len() / row_size, vec![0; rows.len() / row_size * size]);
+        let count = rows.len() / row_size;
+        let mut values = vec![0; rows.len() / row_size * size];
         copy_strided(&[count], size, (&rows[bytes.start..], &[row_size]), (&mut values, &[size]));
         values
     });
