@@ -1,8 +1,9 @@
 //! From an entry of version 1, as it is written, to the configuration of its source.
 
 use serde_json::Value;
+use sourcebook_core::plugin::Args;
 use sourcebook_core::plugin::storage::{Access, Location};
-use sourcebook_core::plugin::{Args, nearest_name};
+use sourcebook_core::text::nearest_name;
 use sourcebook_core::{Entry, Error, ErrorKind, Mapping, Registry, Result, SourceConfig};
 
 use crate::template::Renderer;

@@ -97,7 +97,7 @@ fn load_all(args: &Args) -> Result<Vec<(Location, Value)>> {
         let top = document::load(&storage.open(&file)?)?;
         Ok((is_named || document::is_catalog(&top)).then_some((file, top)))
     };
-    let loaded = parallel::waiting_if(is_remote, || parallel::map(files, load))?;
+    let loaded = parallel::map_io(is_remote, files, load)?;
     Ok(loaded.into_iter().flatten().collect())
 }
 

@@ -4,8 +4,8 @@ use std::fmt::Write as _;
 use std::io::{self, BufWriter, Stdout, Write};
 
 use serde_json::Value;
-pub(crate) use sourcebook::plugin::escape_controls as escape;
-use sourcebook::plugin::replace_controls;
+pub(crate) use sourcebook::text::escape_controls as escape;
+use sourcebook::text::replace_controls;
 
 pub(crate) enum Failure {
     /// The reader has gone, as `head` does when it has enough.

@@ -3,6 +3,8 @@ use std::io;
 
 use sourcebook_storage as storage;
 
+use crate::text::nearest_name;
+
 /// The result of anything in Sourcebook that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -153,21 +155,6 @@ fn list_names(names: &[&str]) -> String {
         n if n <= NAMES_SHOWN => names.join(", "),
         n => format!("{} and {} more", names[..NAMES_SHOWN].join(", "), n - NAMES_SHOWN),
     }
-}
-
-/// The valid name that `name` most likely is a slip for, if any is close.
-pub fn nearest_name<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
-    // The distance is quadratic in length, and no one mistypes a longer name.
-    let lower = |text: &str| text.chars().take(128).collect::<String>().to_lowercase();
-    let name = lower(name);
-    let scored = valid.iter().filter_map(|&candidate| {
-        let other = lower(candidate);
-        let distance = strsim::osa_distance(&name, &other);
-        let is_near = distance <= (name.len().max(other.len()) + 1) / 3
-            || strsim::jaro_winkler(&name, &other) > 0.85;
-        is_near.then_some((distance, candidate))
-    });
-    scored.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
 }
 
 impl Display for Error {

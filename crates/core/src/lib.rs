@@ -18,6 +18,8 @@ mod registry;
 mod schema;
 mod snapshot;
 mod source;
+#[doc(hidden)]
+pub mod text;
 
 #[cfg(feature = "remote")]
 pub use sourcebook_storage::object_store;

@@ -88,7 +88,7 @@ impl Snapshot {
             Err(Error::new(ErrorKind::Changed, cause).at(location))
         };
         let is_remote = self.files.iter().any(|(location, _)| location.contains("://"));
-        let checked = parallel::waiting_if(is_remote, || parallel::map(&self.files, check));
+        let checked = parallel::map_io(is_remote, &self.files, check);
         checked.map(drop).map_err(|error| error.at(self.config.place()))
     }
 }

@@ -1,7 +1,8 @@
 use std::io::Write;
 use std::path::Path;
 
-use sourcebook_core::plugin::{NewFile, escape_controls};
+use sourcebook_core::plugin::NewFile;
+use sourcebook_core::text::escape_controls;
 use sourcebook_core::{Error, Result};
 
 use crate::Curve;

@@ -135,9 +135,7 @@ impl Args {
     ) -> Result<Vec<T>> {
         let locations = self.locations()?;
         let open = |location| inspect(self.storage.open(location)?).map_err(|e| e.at(location));
-        parallel::waiting_if(locations.iter().any(Location::is_remote), || {
-            parallel::map(locations, open)
-        })
+        parallel::map_io(locations.iter().any(Location::is_remote), locations, open)
     }
 
     /// Lets a driver expand a syntax of its own, such as `{field}`. Call it before anything that

@@ -52,7 +52,7 @@ impl CacheBlock {
             }
             _ => Ok(vec![location]),
         };
-        Ok(parallel::waiting_if(is_remote, || parallel::map(named, expand))?.concat())
+        Ok(parallel::map_io(is_remote, named, expand)?.concat())
     }
 }
 

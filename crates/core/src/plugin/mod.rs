@@ -6,7 +6,6 @@
 mod args;
 mod braces;
 mod cache_block;
-mod controls;
 mod data_source;
 mod driver;
 mod guard;
@@ -20,7 +19,6 @@ pub use sourcebook_storage as storage;
 
 pub use self::args::Args;
 pub(crate) use self::args::COMMON_ARGUMENTS;
-pub use self::controls::{escape_controls, replace_controls};
 pub(crate) use self::data_source::checked_partition;
 pub use self::data_source::{DataSource, Piece, Scan, read_partition_by_range};
 pub use self::driver::{CatalogProvider, Driver, Probe};
@@ -34,7 +32,9 @@ pub use crate::data::{
     ColumnBuffers, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, decode_utf32, records, unpadded,
 };
 pub use crate::dtype::Shape;
-pub use crate::error::nearest_name;
 pub use crate::new_file::NewFile;
 pub use crate::partition::Partitioning;
 pub use crate::read::column_positions;
+// A release exported these here, so the paths must keep compiling.
+#[doc(hidden)]
+pub use crate::text::{escape_controls, nearest_name, replace_controls};

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread::{self, LocalKey};
 
@@ -91,29 +91,50 @@ pub fn map<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let items = Vec::from_iter(items);
-    if items.len() == 1 {
-        Interrupt::check()?;
-        return items.into_iter().map(work).collect();
+    // Each slot holds an item, and later its result. Only one thread ever locks it.
+    let slots = Vec::from_iter(items.into_iter().map(|item| Mutex::new((Some(item), None))));
+    for_each_index(slots.len(), &|index| {
+        let mut slot = slots[index].lock().unwrap_or_else(PoisonError::into_inner);
+        slot.1 = slot.0.take().map(&work).transpose()?;
+        Ok(())
+    })?;
+    let slots = slots.into_iter().map(Mutex::into_inner);
+    Ok(slots.filter_map(|slot| slot.ok()?.1).collect())
+}
+
+/// As [`map`], for work that reads files. If `is_remote`, it has dozens of threads, whatever the
+/// number of cores, since they mostly wait for the network.
+pub fn map_io<T: Send, R: Send>(
+    is_remote: bool,
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    waiting_if(is_remote, || map(items, work))
+}
+
+/// The threads behind [`map`]. This is not generic, so that it is compiled once and not for each caller.
+fn for_each_index(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+    let checked_work = |index| Interrupt::check().map_err(Into::into).and_then(|()| work(index));
+    if count <= 1 {
+        return (0..count).try_for_each(checked_work);
     }
-    let queue = Mutex::new(items.into_iter().enumerate());
-    let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-    let count = queue().len();
-    let failed = AtomicBool::new(false);
-    let take = || if failed.load(Relaxed) { None } else { queue().next() };
-    let run = |(index, item)| {
-        let result = Interrupt::check().map_err(Into::into).and_then(|()| work(item));
-        (index, result.inspect_err(|_| failed.store(true, Relaxed)))
+    let next = AtomicUsize::new(0);
+    let failures = Mutex::new(Vec::new());
+    let take = || Some(next.fetch_add(1, Relaxed)).filter(|&index| index < count);
+    let run = |index| {
+        if let Err(error) = checked_work(index) {
+            next.fetch_max(count, Relaxed);
+            failures.lock().unwrap_or_else(PoisonError::into_inner).push((index, error));
+        }
     };
 
-    let mut results = thread::scope(|scope| {
-        let mut results = Vec::new();
+    thread::scope(|scope| {
         let mut helpers = Vec::new();
         let (running, all_ended) = mpsc::channel::<()>();
-        while let Some(job) = take() {
+        while let Some(index) = take() {
             // Asked before each item, since another call may have given its helpers back.
             while helpers.len() + 1 < count
-                && queue().len() > 0
+                && next.load(Relaxed) < count
                 && let Some(permit) = Permit::acquire()
             {
                 let held = (permit, running.clone());
@@ -124,7 +145,7 @@ pub fn map<T: Send, R: Send>(
                     let _held = held;
                     OWN_THREADS.set(own_threads);
                     IS_WAITING.set(is_waiting);
-                    interrupt.run(|| Vec::from_iter(std::iter::from_fn(take).map(run)))
+                    interrupt.run(|| std::iter::from_fn(take).for_each(run));
                 };
                 // If the system has no thread to spare, the caller does the work.
                 let Ok(helper) =
@@ -134,18 +155,18 @@ pub fn map<T: Send, R: Send>(
                 };
                 helpers.push(helper);
             }
-            results.push(run(job));
+            run(index);
         }
         drop(running);
         // If this is interrupted, so are the helpers, and their errors say it.
         let _ = Interrupt::receive(&all_ended);
         for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         }
-        results
     });
-    results.sort_unstable_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    let failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let earliest = failures.into_iter().min_by_key(|(index, _)| *index);
+    earliest.map_or(Ok(()), |(_, error)| Err(error))
 }
 
 /// The right to run one helper thread.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sourcebook_core::plugin::escape_controls;
+use sourcebook_core::text::escape_controls;
 use unicode_width::UnicodeWidthStr;
 
 use super::scale::{Scale, brief, exact};

@@ -5,7 +5,7 @@ mod png;
 mod svg;
 
 use sourcebook_core::Array;
-use sourcebook_core::plugin::escape_controls;
+use sourcebook_core::text::escape_controls;
 
 pub(crate) use self::font::text_width;
 use crate::text::shorten_by;

@@ -1,6 +1,6 @@
 //! A contact sheet as a picture, and for a terminal.
 
-use sourcebook_core::plugin::escape_controls;
+use sourcebook_core::text::escape_controls;
 use sourcebook_core::{Array, Error, Result};
 use unicode_width::UnicodeWidthStr;
 

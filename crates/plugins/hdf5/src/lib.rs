@@ -83,7 +83,7 @@ fn each<T: Send, R: Send>(
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     if object.is_remote() {
-        parallel::waiting_if(true, || parallel::map(items, work))
+        parallel::map_io(true, items, work)
     } else {
         items.into_iter().map(work).collect()
     }

@@ -55,9 +55,7 @@ impl Files {
         let names = Vec::from_iter(tars.iter().map(name));
 
         let is_remote = tars.iter().any(Location::is_remote);
-        let objects = parallel::waiting_if(is_remote, || {
-            parallel::map(&tars, |location| Ok(storage.open(location)?))
-        })?;
+        let objects = parallel::map_io(is_remote, &tars, |location| Ok(storage.open(location)?))?;
         Ok(Self { objects, folder, names, is_lone, is_remote })
     }
 

@@ -34,8 +34,9 @@ pub(super) fn is_data_set(storage: &Storage, folder: &Location) -> bool {
 pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<Member>> {
     let mut members = Vec::new();
     let locations = args.locations()?;
-    let kinds = || parallel::map(locations, |location| Ok(args.storage().kind(location)?));
-    let kinds = parallel::waiting_if(locations.iter().any(Location::is_remote), kinds)?;
+    let is_remote = locations.iter().any(Location::is_remote);
+    let kinds =
+        parallel::map_io(is_remote, locations, |location| Ok(args.storage().kind(location)?))?;
     for ((location, kind), fields) in locations.iter().zip(kinds).zip(fields) {
         let (files, root) = match kind {
             Some(Kind::Folder) => (files_below(args.storage(), location)?, location.key()),

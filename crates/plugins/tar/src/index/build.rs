@@ -117,14 +117,12 @@ impl Builder<'_> {
         let bytes = missing.iter().map(|(position, _)| self.files.objects[*position].size()).sum();
         let progress = Progress::start("Indexing", bytes);
         let is_shared = missing.len() < 2 * parallel::threads();
-        parallel::waiting_if(self.files.is_remote, || {
-            parallel::map(missing, |(position, tar)| {
-                let file = &self.files.objects[position];
-                let name = &self.files.names[position];
-                let indexed = self.scan_one(file, name, request, is_shared, &progress);
-                *tar = Some(indexed.map_err(|error| error.at(file))?);
-                Ok(position)
-            })
+        parallel::map_io(self.files.is_remote, missing, |(position, tar)| {
+            let file = &self.files.objects[position];
+            let name = &self.files.names[position];
+            let indexed = self.scan_one(file, name, request, is_shared, &progress);
+            *tar = Some(indexed.map_err(|error| error.at(file))?);
+            Ok(position)
         })
     }
 

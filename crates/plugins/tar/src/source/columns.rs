@@ -114,10 +114,8 @@ impl TarImages {
             }
         }
         reads.retain(|(_, ranges)| !ranges.is_empty());
-        parallel::waiting_if(self.is_remote, || {
-            parallel::map(reads, |((part, records), mut ranges)| {
-                self.tars[part.tar].read(records, &mut ranges)
-            })
+        parallel::map_io(self.is_remote, reads, |((part, records), mut ranges)| {
+            self.tars[part.tar].read(records, &mut ranges)
         })?;
         Ok(all)
     }

@@ -85,11 +85,9 @@ fn open_tars(args: &Args, files: &Files, index: &Index) -> Result<Vec<TarFile>> 
         TarFile { file: file.clone(), content: file.clone(), is_borrowed: stamp.is_borrowed }
     }));
     let compressed = tars.iter_mut().zip(stamps()).filter(|(_, stamp)| stamp.is_compressed);
-    parallel::waiting_if(files.is_remote, || {
-        parallel::map(compressed, |(tar, _)| {
-            tar.content = args.storage().unpacked(&tar.file)?;
-            Ok(())
-        })
+    parallel::map_io(files.is_remote, compressed, |(tar, _)| {
+        tar.content = args.storage().unpacked(&tar.file)?;
+        Ok(())
     })?;
     Ok(tars)
 }

@@ -85,10 +85,8 @@ impl Samples for TarImages {
             ranges.push((record.image().offset, &mut sample.bytes));
             records.push(record);
         }
-        parallel::waiting_if(self.is_remote, || {
-            parallel::map(by_tar, |(tar, (records, mut ranges))| {
-                self.tars[tar].read(&records, &mut ranges)
-            })
+        parallel::map_io(self.is_remote, by_tar, |(tar, (records, mut ranges))| {
+            self.tars[tar].read(&records, &mut ranges)
         })?;
         Ok(samples)
     }
