@@ -1,4 +1,4 @@
-//! Whose word a configuration is: the user's, or that of a catalog from a server that they do not trust.
+//! Records whether a configuration came from the user or from a remote catalog that is not trusted.
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
@@ -10,9 +10,8 @@ use crate::{Error, Location, Result};
 
 /// What a configuration may do, and the storage options that it inherits from its catalog.
 ///
-/// The default is the user's own word. A catalog derives that of its entries with
-/// [`Storage::access_for_entries`](crate::Storage::access_for_entries), and nothing
-/// that the catalog says can change it.
+/// The default is a configuration that the user wrote. The entries of a catalog get theirs from the
+/// catalog's location and from how it was opened, and nothing in the catalog's text can change it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Access {
     trust: Trust,
@@ -21,15 +20,19 @@ pub struct Access {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 enum Trust {
+    /// The user wrote the configuration. Saved configurations hold the serialised name.
     #[default]
-    Own,
+    #[serde(rename = "Own")]
+    User,
     /// The next remote catalog is trusted.
     Granted,
-    /// So are further ones from its host or bucket.
+    /// Further catalogs from this host or bucket are trusted too.
     GrantedTo(String),
+    /// The configuration came from a remote catalog that is not trusted.
     Withheld,
 }
 
+/// The storage options that a catalog passes on to its entries.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Inherited {
     /// The catalog's host or bucket, unless it is local.
@@ -58,6 +61,7 @@ impl Access {
     }
 
     /// Whether this is the default.
+    #[doc(hidden)]
     pub fn is_plain(&self) -> bool {
         *self == Self::default()
     }
@@ -65,7 +69,8 @@ impl Access {
     /// The access of the entries of a catalog that was opened with this one and with `options`.
     pub(crate) fn for_entries(&self, catalog: &Location, options: &Options) -> Result<Self> {
         let Some(server) = catalog.server() else {
-            // It could steer a local entry, with the keys that are written in it, to any server.
+            // An untrusted catalog could otherwise send a local entry, with the keys written in it,
+            // to any server.
             if self.is_restricted() {
                 let reason = "a remote catalog cannot include a local one unless you trust it (--trust, trust=True or SOURCEBOOK_TRUST)";
                 return Err(Error::Denied { location: catalog.to_string(), reason: reason.into() });
@@ -80,7 +85,7 @@ impl Access {
             Trust::Withheld => Trust::Withheld,
             Trust::Granted => Trust::GrantedTo(origin.clone()),
             Trust::GrantedTo(trusted) if *trusted == origin => self.trust.clone(),
-            _ if is_listed_as_trusted(catalog) => Trust::Own,
+            _ if is_listed_as_trusted(catalog) => Trust::User,
             _ => Trust::Withheld,
         };
         let Settings { options, has_users_address } = self.settings(server, options)?;
@@ -93,52 +98,53 @@ impl Access {
 
     /// A configuration's own options, on top of the inherited ones if those are meant for this server.
     pub(crate) fn settings(&self, server: &Server, written: &Options) -> Result<Settings> {
-        let layer = Layer::of(server);
-        let mut own = layer.select(written, &server.scheme)?;
-        own.extend(options_in_url(server, layer));
-        let names =
-            |options: &Options, names: &[&str]| names.iter().any(|it| options.contains_key(*it));
+        let layer = Layer::of(&server.scheme);
+        let mut explicit = layer.select(written, &server.scheme)?;
+        explicit.extend(options_in_url(server, layer));
+        let has_any = |options: &Options, names: &[&str]| {
+            names.iter().any(|name| options.contains_key(*name))
+        };
         let addresses = layer.address_options();
         let identities = layer.identity_options();
-        let has_users_address = !self.is_restricted() || !names(&own, addresses);
+        let has_users_address = !self.is_restricted() || !has_any(&explicit, addresses);
         let Some(inherited) = &self.inherited else {
-            return Ok(Settings { options: own, has_users_address });
+            return Ok(Settings { options: explicit, has_users_address });
         };
 
         let mut options = layer.select(&inherited.options, &server.scheme)?;
         let is_local = inherited.origin.is_none();
-        let differs = |name: &&str| match (own.get(*name), options.get(*name)) {
-            (Some(own), Some(other)) => own != other,
-            (own, _) => own.is_some() && !is_local,
+        let differs = |name: &&str| match (explicit.get(*name), options.get(*name)) {
+            (Some(explicit), Some(other)) => explicit != other,
+            (explicit, _) => explicit.is_some() && !is_local,
         };
-        let is_for_public_data = options.contains_key("anon") && !names(&options, addresses);
+        let is_for_public_data = options.contains_key("anon") && !has_any(&options, addresses);
         let applies = match &inherited.origin {
             _ if addresses.iter().any(differs) => false,
             Some(origin) if *origin == server.origin() => true,
             Some(_) if layer == Layer::Http || is_for_public_data => false,
             // Another bucket, with credentials of its own, may well lie with another provider.
-            _ => !names(&own, identities) || names(&own, addresses),
+            _ => !has_any(&explicit, identities) || has_any(&explicit, addresses),
         };
         if !applies {
-            return Ok(Settings { options: own, has_users_address });
+            return Ok(Settings { options: explicit, has_users_address });
         }
-        if names(&own, identities) && layer != Layer::Http {
+        if has_any(&explicit, identities) && layer != Layer::Http {
             options.retain(|name, _| !identities.contains(&name.as_str()));
         }
-        options.extend(own);
-        let has_users_address = inherited.has_users_address || !names(&options, addresses);
+        options.extend(explicit);
+        let has_users_address = inherited.has_users_address || !has_any(&options, addresses);
         Ok(Settings { options, has_users_address })
     }
 }
 
-/// A web address may hold a password, and Azure's an account.
+/// The option that the URL itself holds: a user and password for HTTP, or an account for Azure.
 fn options_in_url(server: &Server, layer: Layer) -> Option<(String, serde_json::Value)> {
     let (user, host) = server.authority.rsplit_once('@')?;
     match layer {
         Layer::Azure => Some(("account_name".into(), host.split('.').next()?.into())),
         Layer::Http => {
             let (user, password) = user.split_once(':').unwrap_or((user, ""));
-            let decoded = [user, password].map(|it| percent_decode_str(it).decode_utf8_lossy());
+            let decoded = [user, password].map(|part| percent_decode_str(part).decode_utf8_lossy());
             Some(("auth".into(), json!(decoded)))
         }
         _ => None,

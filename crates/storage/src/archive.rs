@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Bound;
+use std::sync::Arc;
 
 use crate::location::{Format, normalized};
 use crate::object::Window;
 use crate::store::{Child, Kind, Store};
 use crate::unpack::Compression;
-use crate::{Error, Location, Object, ObjectReader, Result, Storage, ZipArchive};
+use crate::zip::Spools;
+use crate::{Error, Location, Object, ObjectReader, Result, ZipArchive, glob};
 
 pub(crate) struct Archive {
     /// The archive, with any compression around it undone.
@@ -19,7 +21,7 @@ pub(crate) struct Archive {
 
 #[derive(Clone)]
 enum Member {
-    /// By the name that the archive has for it.
+    /// A member of a zip archive, under the name that the archive gives it.
     Zipped(String),
     Stored {
         start: u64,
@@ -29,9 +31,9 @@ enum Member {
 }
 
 impl Format {
-    /// The kind of archive that a file is, by its first bytes.
-    pub(crate) fn of(storage: &Storage, file: &Object) -> Result<Self> {
-        let start = storage.unpacked(file)?.read_start(512)?;
+    /// Detects the kind of archive from the first bytes of the file, once it is unpacked.
+    pub(crate) fn of(file: &Object, unpacked: &Object) -> Result<Self> {
+        let start = unpacked.read_start(512)?;
         if start.starts_with(b"PK") {
             Ok(Self::Zip)
         } else if start.get(257..262) == Some(b"ustar") || file.location().has_extension("tar") {
@@ -45,9 +47,15 @@ impl Format {
 }
 
 impl Archive {
-    pub(crate) fn open(storage: &Storage, format: Format, location: &Location) -> Result<Self> {
-        let file = storage.unpacked(&storage.open(location)?)?;
-        let zip = (format == Format::Zip).then(|| storage.open_zip(&file)).transpose()?;
+    /// Lists the members of the archive at `location`. `file` is its unpacked content.
+    pub(crate) fn open(
+        format: Format,
+        location: &Location,
+        file: Object,
+        spools: &Arc<Spools>,
+    ) -> Result<Self> {
+        let open_zip = || ZipArchive::new(file.clone(), spools.clone());
+        let zip = (format == Format::Zip).then(open_zip).transpose()?;
         let members = match &zip {
             Some(zip) => {
                 let files = zip.names()?.into_iter().filter(|name| !name.ends_with('/'));
@@ -119,6 +127,14 @@ impl Store for Archive {
         names.dedup();
         let child = |(name, kind)| Child { location: folder.join(name), kind, is_link: false };
         Ok(names.into_iter().map(child).collect())
+    }
+
+    fn is_glob(&self, location: &Location) -> Result<bool> {
+        glob::is_glob(self, location)
+    }
+
+    fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
+        glob::expand(self, pattern)
     }
 
     fn open(&self, location: &Location) -> Result<Object> {

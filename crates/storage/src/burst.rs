@@ -30,7 +30,7 @@ impl Burst {
         }
         match self.file.as_ref().map(|file| file.read_exact_at(buffer, offset)) {
             Some(Ok(())) => Ok(()),
-            // The object also knows best what went wrong.
+            // Reading through the object gives the right error.
             _ => self.object.read_at(offset, buffer),
         }
     }

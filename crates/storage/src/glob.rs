@@ -16,8 +16,8 @@ pub(crate) fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?']) || text.split_once('[').is_some_and(|(_, rest)| rest.contains(']'))
 }
 
-/// The part of a location that decides whether it is a glob: the folders above the deepest wildcard,
-/// such as `runs [old]`, exist if that does.
+/// The location up to its last component with a wildcard. Only that part decides whether it is a
+/// glob: if it exists as written, so do the folders above it, such as `runs [old]`.
 pub(crate) fn deepest_wildcard(location: &Location) -> Option<Location> {
     let is_wild = |path: &&std::path::Path| {
         path.file_name().is_some_and(|name| has_wildcard(&name.to_string_lossy()))
@@ -25,11 +25,11 @@ pub(crate) fn deepest_wildcard(location: &Location) -> Option<Location> {
     location.path().ancestors().find(is_wild).map(|path| location.with_path(path))
 }
 
-pub(crate) fn is_glob(store: &(impl Store + ?Sized), location: &Location) -> Result<bool> {
+pub(crate) fn is_glob(store: &dyn Store, location: &Location) -> Result<bool> {
     deepest_wildcard(location).map_or(Ok(false), |wild| Ok(store.kind(&wild)?.is_none()))
 }
 
-pub(crate) fn expand(store: &(impl Store + ?Sized), pattern: &Location) -> Result<Vec<Location>> {
+pub(crate) fn expand(store: &dyn Store, pattern: &Location) -> Result<Vec<Location>> {
     let mut found = vec![pattern.with_path("")];
     let mut parts = pattern.path().components().peekable();
     while let Some(part) = parts.next() {
@@ -60,12 +60,7 @@ pub(crate) fn expand(store: &(impl Store + ?Sized), pattern: &Location) -> Resul
 
 /// Collects everything of one kind at or below `top`. Linked folders are matched but not entered,
 /// so that a cycle ends.
-fn descend(
-    store: &(impl Store + ?Sized),
-    top: Location,
-    wanted: Kind,
-    out: &mut Vec<Location>,
-) -> Result<()> {
+fn descend(store: &dyn Store, top: Location, wanted: Kind, out: &mut Vec<Location>) -> Result<()> {
     if wanted == Kind::Folder {
         out.push(top.clone());
     }

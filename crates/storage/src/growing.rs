@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use sha2::{Digest, Sha256};
 
-use crate::store::Bytes;
+use crate::byte_source::ByteSource;
 use crate::{Error, Location, Result};
 
 /// Where the mark lies: the scratch pad of the root group's entry.
@@ -167,7 +167,7 @@ impl GrowingFile {
     }
 }
 
-impl Bytes for GrowingFile {
+impl ByteSource for GrowingFile {
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         let read = ranges.iter_mut().try_for_each(|(at, buffer)| self.read_or_zeros(*at, buffer));
         self.marks()?;

@@ -1,4 +1,5 @@
-//! Stopping long work early. It lives here because all long work reads, and every read checks.
+//! Stops long work early. This lives in the storage crate because all long work reads, and every
+//! read checks for an interrupt.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -20,7 +21,8 @@ thread_local! {
 /// ```
 /// # use std::sync::{Arc, atomic::{AtomicBool, Ordering}};
 /// # use sourcebook_storage::Interrupt;
-/// # let (cancelled, read_everything) = (Arc::new(AtomicBool::new(false)), || ());
+/// # let cancelled = Arc::new(AtomicBool::new(false));
+/// # let read_everything = || ();
 /// Interrupt::when(move || cancelled.load(Ordering::Relaxed)).run(read_everything);
 /// ```
 #[derive(Clone, Default)]
@@ -50,7 +52,7 @@ impl Interrupt {
         })))
     }
 
-    /// What governs this thread, to hand to a thread that helps it.
+    /// The interrupt that applies to this thread. Pass it to any thread that shares the work.
     pub fn current() -> Self {
         CURRENT.try_with(|current| current.borrow().clone()).unwrap_or_default()
     }
@@ -82,7 +84,8 @@ impl Interrupt {
         if inner.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    /// Waits for a message from a helper, and goes on checking meanwhile. `None` is the end.
+    /// Waits for a message from another thread, and checks for an interrupt meanwhile. It gives
+    /// `None` once the sender is gone.
     pub fn receive<T>(receiver: &Receiver<T>) -> Result<Option<T>> {
         loop {
             match receiver.recv_timeout(POLL_EVERY) {

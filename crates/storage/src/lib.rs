@@ -21,6 +21,7 @@ mod access;
 mod archive;
 mod burst;
 mod byte_size;
+mod byte_source;
 mod cache;
 mod error;
 mod glob;

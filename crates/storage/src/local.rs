@@ -7,17 +7,18 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::byte_source::ByteSource;
 use crate::error::is_absent;
 use crate::growing::{GrowingFile, is_being_written};
-use crate::store::{Bytes, Child, Kind, Store};
-use crate::{Error, Interrupt, Location, Object, Result};
+use crate::store::{Child, Kind, Store};
+use crate::{Error, Interrupt, Location, Object, Result, glob};
 
 /// How many files the process keeps open between reads; the rest are opened for each read. Few
 /// enough for a limit of 64 descriptors, and for Linux not to grow the descriptor table, which
 /// stalls a threaded process for milliseconds.
 const MAX_KEPT_HANDLES: usize = 24;
 static KEPT_HANDLES: AtomicUsize = AtomicUsize::new(0);
-/// Read when a file is opened, so that its header costs no second visit.
+/// This many bytes are read when a file is opened, so that its header needs no second read.
 const START_BYTES: u64 = 512;
 
 #[derive(Debug)]
@@ -42,7 +43,7 @@ impl Store for LocalStore {
                     let path = folder.path().join(entry.file_name());
                     let file_type = entry.file_type()?;
                     let is_link = file_type.is_symlink();
-                    // A broken link counts as a file, so that opening it fails aloud.
+                    // A broken link counts as a file, so that opening it reports an error.
                     let is_folder = file_type.is_dir() || (is_link && path.is_dir());
                     let kind = if is_folder { Kind::Folder } else { Kind::File };
                     Ok(Child { location: path.into(), kind, is_link })
@@ -50,6 +51,14 @@ impl Store for LocalStore {
                 .collect()
         };
         list().map_err(|error| Error::from_io(folder, error))
+    }
+
+    fn is_glob(&self, location: &Location) -> Result<bool> {
+        glob::is_glob(self, location)
+    }
+
+    fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
+        glob::expand(self, pattern)
     }
 
     fn open(&self, location: &Location) -> Result<Object> {
@@ -67,7 +76,7 @@ impl Store for LocalStore {
         let mut start = vec![0; metadata.len().min(START_BYTES) as usize];
         file.read_exact_at(&mut start, 0).map_err(failed)?;
 
-        let stamp = Stamp::of(&metadata);
+        let stamp = FileStamp::of(&metadata);
         let version = format!("{}-{}.{:09}", stamp.size, stamp.modified.0, stamp.modified.1);
         let is_absolute = location.path().is_absolute();
         let absolute = if is_absolute { location.clone() } else { location.absolute()? };
@@ -81,14 +90,14 @@ impl Store for LocalStore {
 }
 
 #[derive(PartialEq)]
-struct Stamp {
+struct FileStamp {
     inode: u64,
     size: u64,
     modified: (i64, i64),
     unlinked: bool,
 }
 
-impl Stamp {
+impl FileStamp {
     fn of(metadata: &Metadata) -> Self {
         Self {
             inode: metadata.ino(),
@@ -101,7 +110,7 @@ impl Stamp {
 
 struct LocalFile {
     location: Location,
-    stamp: Stamp,
+    stamp: FileStamp,
     start: Vec<u8>,
     kept: OnceLock<KeptHandle>,
 }
@@ -111,7 +120,7 @@ impl LocalFile {
         let read = ranges.iter_mut().try_for_each(|(at, buffer)| file.read_exact_at(buffer, *at));
         // Checked after the read, so that a write during it is noticed too.
         let now = file.metadata().map_err(|error| Error::from_io(&self.location, error))?;
-        if Stamp::of(&now) != self.stamp {
+        if FileStamp::of(&now) != self.stamp {
             return Err(self.changed());
         }
         read.map_err(|error| Error::from_io(&self.location, error))
@@ -122,7 +131,7 @@ impl LocalFile {
     }
 }
 
-impl Bytes for LocalFile {
+impl ByteSource for LocalFile {
     fn local_file(&self) -> Option<File> {
         File::open(self.location.path()).ok()
     }

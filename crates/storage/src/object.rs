@@ -2,13 +2,13 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::store::Bytes;
-use crate::{Error, Interrupt, Location, ObjectReader, Result};
+use crate::byte_source::ByteSource;
+use crate::{Error, Interrupt, Location, Result};
 
 /// One version of a file, or of a member of an archive. Clones are cheap, and any number of threads
 /// may read at once. It displays as its location.
 #[derive(Clone)]
-pub struct Object(Arc<Inner<dyn Bytes>>);
+pub struct Object(Arc<Inner<dyn ByteSource>>);
 
 struct Inner<B: ?Sized> {
     location: Location,
@@ -24,13 +24,13 @@ impl Object {
         location: Location,
         size: u64,
         version: String,
-        bytes: impl Bytes + 'static,
+        bytes: impl ByteSource + 'static,
     ) -> Self {
         Self(Arc::new(Inner { location, member: None, size, version, bytes }))
     }
 
     /// A member of this archive that has no location of its own.
-    pub(crate) fn member(&self, name: &str, size: u64, bytes: impl Bytes + 'static) -> Self {
+    pub(crate) fn member(&self, name: &str, size: u64, bytes: impl ByteSource + 'static) -> Self {
         let location = self.location().clone();
         let version = self.version().to_owned();
         let member = Some((name.to_owned(), self.clone()));
@@ -122,11 +122,6 @@ impl Object {
         }
         Err(Error::Truncated { location: self.to_string(), expected: size, size: self.size() })
     }
-
-    /// A cursor, for parsers that want `Read` and `Seek`. On a local file it has no buffer.
-    pub fn reader(&self) -> ObjectReader {
-        ObjectReader::new(self.clone(), false)
-    }
 }
 
 impl fmt::Display for Object {
@@ -150,7 +145,7 @@ pub(crate) struct Window {
     pub(crate) start: u64,
 }
 
-impl Bytes for Window {
+impl ByteSource for Window {
     fn is_remote(&self) -> bool {
         self.whole.is_remote()
     }

@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value};
 
-use crate::location::Server;
 use crate::{Error, Result};
 
 pub(crate) type Options = Map<String, Value>;
@@ -20,7 +19,7 @@ pub(crate) enum Layer {
 
 const LAYERS: [Layer; 6] =
     [Layer::S3, Layer::Gcs, Layer::Azure, Layer::Http, Layer::Cache, Layer::Plain];
-/// Mappings whose content counts as if it stood beside them.
+/// The options inside these mappings count as if they were at the top level.
 const GROUPS: [&str; 3] = ["client_kwargs", "config_kwargs", "target_options"];
 const ALIASES: [(&str, &str); 10] = [
     ("aws_access_key_id", "key"),
@@ -34,7 +33,8 @@ const ALIASES: [(&str, &str); 10] = [
     ("ssl", "verify"),
     ("verify_ssl", "verify"),
 ];
-/// They tune fsspec's own machinery, and change no value.
+/// These options only tune fsspec's internals and change no value, so they are accepted and
+/// ignored.
 const TUNING: &[&str] = &[
     "allow_redirects",
     "asynchronous",
@@ -74,18 +74,16 @@ const TUNING: &[&str] = &[
     "version_aware",
 ];
 
-/// pandas takes the headers themselves for the options of a web address.
+/// Whether an option is an HTTP header. pandas passes headers directly as the options of a URL.
 pub(crate) fn is_header(name: &str) -> bool {
     name.contains('-') || name.starts_with(|first: char| first.is_ascii_uppercase())
 }
 
 impl Layer {
-    pub(crate) fn of(server: &Server) -> Self {
-        LAYERS[..4]
-            .iter()
-            .copied()
-            .find(|it| it.names().contains(&&*server.scheme))
-            .unwrap_or(Self::Plain)
+    /// The layer that serves URLs of this scheme.
+    pub(crate) fn of(scheme: &str) -> Self {
+        let servers = [Self::S3, Self::Gcs, Self::Azure, Self::Http];
+        servers.into_iter().find(|layer| layer.names().contains(&scheme)).unwrap_or(Self::Plain)
     }
 
     pub(crate) fn names(self) -> &'static [&'static str] {
@@ -111,7 +109,7 @@ impl Layer {
         }
     }
 
-    /// The options that say who sends it.
+    /// The options that say who sends a request.
     pub(crate) fn identity_options(self) -> &'static [&'static str] {
         match self {
             Self::S3 => &["anon", "key", "secret", "token", "profile"],
@@ -145,24 +143,24 @@ impl Layer {
     /// meant for another layer is left out, and what no layer knows is an error.
     pub(crate) fn select(self, written: &Options, used: &str) -> Result<Options> {
         let mut selected = Options::new();
-        let (keyed, flat): (Vec<_>, Vec<_>) = written
-            .iter()
-            .partition(|(name, _)| LAYERS.iter().any(|it| it.names().contains(&name.as_str())));
+        let (keyed, flat): (Vec<_>, Vec<_>) = written.iter().partition(|(name, _)| {
+            LAYERS.iter().any(|layer| layer.names().contains(&name.as_str()))
+        });
         for (name, value) in flat {
-            self.take(name, value, &LAYERS, &mut selected)?;
+            self.select_option(name, value, &LAYERS, &mut selected)?;
         }
         // `gs` and `gcs` are one layer, but the two caches are not.
-        let is_own = |name: &str| match self {
+        let is_for_layer = |name: &str| match self {
             Self::Cache | Self::Plain => name == used,
             _ => self.names().contains(&name),
         };
-        for (name, value) in keyed.into_iter().filter(|(name, _)| is_own(name)) {
-            self.take_group(name, value, &[self], &mut selected)?;
+        for (name, value) in keyed.into_iter().filter(|(name, _)| is_for_layer(name)) {
+            self.select_group(name, value, &[self], &mut selected)?;
         }
         Ok(selected)
     }
 
-    fn take_group(
+    fn select_group(
         self,
         name: &str,
         group: &Value,
@@ -171,37 +169,45 @@ impl Layer {
     ) -> Result<()> {
         match group {
             Value::Null => Ok(()),
-            Value::Object(group) => {
-                group.iter().try_for_each(|(name, value)| self.take(name, value, known, out))
-            }
+            Value::Object(group) => group
+                .iter()
+                .try_for_each(|(name, value)| self.select_option(name, value, known, out)),
             _ => Err(Error::option(format!("the storage option '{name}' must be a mapping"))),
         }
     }
 
-    fn take(self, written: &str, value: &Value, known: &[Self], out: &mut Options) -> Result<()> {
+    fn select_option(
+        self,
+        written: &str,
+        value: &Value,
+        known: &[Self],
+        out: &mut Options,
+    ) -> Result<()> {
         // botocore's `config_kwargs` has a group `s3` of its own.
         if GROUPS.contains(&written) || written == "s3" {
-            return self.take_group(written, value, known, out);
+            return self.select_group(written, value, known, out);
         }
-        let is_own = |name| self.options().any(|own| own == name);
-        let alias = ALIASES.iter().find(|alias| alias.0 == written && !is_own(written));
+        let is_for_layer = |name| self.options().any(|option| option == name);
+        let alias = ALIASES.iter().find(|alias| alias.0 == written && !is_for_layer(written));
         let name = alias.map_or(written, |alias| alias.1);
         let valid = || known.iter().flat_map(|layer| layer.options());
         if self == Self::Cache && is_header(name) {
-            // The layer below judges it.
-        } else if is_own(name) || (self == Self::Http && is_header(name)) {
+            // Headers belong to the layer below, which checks them.
+        } else if is_for_layer(name) || (self == Self::Http && is_header(name)) {
             out.extend((!value.is_null()).then(|| (name.to_owned(), value.clone())));
         } else if !value.is_null() && !TUNING.contains(&name) && valid().all(|other| other != name)
         {
             let candidates = self.options().chain(valid()).chain(GROUPS);
-            let near =
-                candidates.map(|it| (strsim::osa_distance(it, name), it)).min_by_key(|it| it.0);
+            let near = candidates
+                .map(|candidate| (strsim::osa_distance(candidate, name), candidate))
+                .min_by_key(|(distance, _)| *distance);
             let near = near.filter(|(distance, _)| *distance <= name.len().div_ceil(3));
             let hint =
                 near.map(|(_, near)| format!("; did you mean '{near}'?")).unwrap_or_default();
-            let own = Vec::from_iter(self.options()).join(", ");
-            let own = if own.is_empty() { own } else { format!(" (valid here: {own})") };
-            return Err(Error::option(format!("unknown storage option '{written}'{hint}{own}")));
+            let listed = Vec::from_iter(self.options()).join(", ");
+            let listed =
+                if listed.is_empty() { listed } else { format!(" (valid here: {listed})") };
+            return Err(Error::option(format!("unknown storage option '{written}'{hint}{listed}")));
         }
         Ok(())
     }

@@ -21,10 +21,10 @@ impl<T: Default> PerProcess<T> {
     /// Locks this process's value.
     pub fn lock(&self) -> MutexGuard<'_, T> {
         let process = std::process::id();
-        let mut own = self;
-        while own.process != process {
-            own = own.child.get_or_init(Box::default);
+        let mut slot = self;
+        while slot.process != process {
+            slot = slot.child.get_or_init(Box::default);
         }
-        own.value.lock().unwrap_or_else(PoisonError::into_inner)
+        slot.value.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

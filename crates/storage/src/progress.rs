@@ -54,7 +54,7 @@ impl Progress {
         self.0.done.fetch_add(bytes, Relaxed);
     }
 
-    /// How many run under this label, this one included.
+    /// How many tasks are running under this label, including this one.
     #[cfg(feature = "remote")]
     pub(crate) fn sharers(&self) -> usize {
         Arc::strong_count(&self.0).saturating_sub(1).max(1)

@@ -14,10 +14,17 @@ const MAX_REMOTE_WINDOW: u64 = 8 << 20;
 pub struct ObjectReader {
     object: Object,
     position: u64,
-    /// The most to read ahead, if anything.
+    /// The most bytes to read ahead. Zero turns reading ahead off.
     max_window: u64,
     window_start: u64,
     window: Vec<u8>,
+}
+
+impl Object {
+    /// A cursor, for parsers that want `Read` and `Seek`. On a local file it has no buffer.
+    pub fn reader(&self) -> ObjectReader {
+        ObjectReader::new(self.clone(), false)
+    }
 }
 
 impl ObjectReader {

@@ -79,7 +79,7 @@ fn mask_users(mut rest: &str) -> String {
         // What follows a colon and is no port is a password, with a slash in it that was not encoded.
         let is_port = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         if !authority.contains(['@', '['])
-            && authority.split(':').nth(1).is_some_and(|it| !is_port(it))
+            && authority.split(':').nth(1).is_some_and(|port| !is_port(port))
         {
             authority = up_to(&[' ', '\n']);
         }
@@ -118,6 +118,7 @@ pub(crate) fn without_signature(query: &str) -> String {
 }
 
 /// Masks the secrets among a source's arguments: those in URLs, and those in `storage_options`.
+#[doc(hidden)]
 pub fn redact_arguments(arguments: &mut Map<String, Value>) {
     arguments.iter_mut().for_each(|(name, value)| mask(name, value, false));
 }

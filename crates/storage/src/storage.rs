@@ -26,7 +26,7 @@ struct Inner {
     #[cfg(feature = "remote")]
     scratch: Arc<crate::remote::Scratch>,
     spools: Arc<zip::Spools>,
-    /// By the location of their top folder.
+    /// The servers and archives that are open, by the location of their top folder.
     stores: PerProcess<HashMap<Location, Arc<dyn Store>>>,
 }
 
@@ -68,12 +68,13 @@ impl Storage {
     }
 
     /// The access of the entries of a catalog that is opened through this storage.
+    #[doc(hidden)]
     pub fn access_for_entries(&self, catalog: &Location) -> Result<Access> {
         self.0.access.for_entries(catalog, &self.0.options)
     }
 
-    /// Fails if an option is unknown, or is not one of a layer that it is given to and that the
-    /// location uses. Nothing is sent.
+    /// Checks the options against the layers that a location uses, without sending a request. It
+    /// fails if an option is unknown, or is given to a layer that does not take it.
     pub fn check_options(&self, location: &Location) -> Result<()> {
         match location.server() {
             Some(server) => self.0.access.settings(server, &self.0.options).map(drop),
@@ -83,19 +84,20 @@ impl Storage {
 
     /// What lies at a location, following links, or `None` if nothing does.
     pub fn kind(&self, location: &Location) -> Result<Option<Kind>> {
-        self.with_store(location, |store| store.kind(location))
+        self.store(location)?.kind(location)
     }
 
     /// Notes a file's size and version, and reads its first bytes: 512 of a local file, and about
     /// 256 KiB of a remote one. A remote file that was just listed costs no request until it is read.
     pub fn open(&self, location: &Location) -> Result<Object> {
-        self.with_store(location, |store| store.open(location))
+        self.store(location)?.open(location)
     }
 
-    /// Whether a file is still in a [version](Object::version), found at the least cost.
+    /// Whether a file still has this [version](Object::version). It uses the cheapest request that
+    /// can tell.
     pub fn has_version(&self, location: &Location, version: &str) -> Result<bool> {
         let file = location.outermost();
-        self.with_store(file, |store| store.has_version(file, version))
+        self.store(file)?.has_version(file, version)
     }
 
     /// Reads the table of contents of a zip archive.
@@ -111,7 +113,8 @@ impl Storage {
 
     /// The top folder within a zip or tar archive, or one that holds a compressed file's content.
     pub fn inside(&self, archive: &Location) -> Result<Location> {
-        Ok(archive.inside(Format::of(self, &self.open(archive)?)?))
+        let file = self.open(archive)?;
+        Ok(archive.inside(Format::of(&file, &self.unpacked(&file)?)?))
     }
 
     /// Where files that can be made again are kept.
@@ -121,7 +124,7 @@ impl Storage {
 
     /// Whether a location holds wildcards and is not simply the name of something that exists.
     pub fn is_glob(&self, location: &Location) -> Result<bool> {
-        self.with_store(location, |store| store.is_glob(location))
+        self.store(location)?.is_glob(location)
     }
 
     /// The files that match a pattern, in text order. No match is an error.
@@ -129,7 +132,7 @@ impl Storage {
     /// `*`, `?` and `[a-z]` match within a name, and `**` matches any depth of folders. None of them
     /// matches a leading dot. A part of the path that exists as written is taken as written.
     pub fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
-        let found = self.with_store(pattern, |store| store.glob(pattern))?;
+        let found = self.store(pattern)?.glob(pattern)?;
         if found.is_empty() {
             return Err(Error::NoMatch { pattern: pattern.to_string() });
         }
@@ -147,29 +150,27 @@ impl Storage {
     }
 
     fn children(&self, folder: &Location, wanted: fn(&Child) -> bool) -> Result<Vec<Location>> {
-        let all = self.with_store(folder, |store| store.list(folder))?;
+        let all = self.store(folder)?.list(folder)?;
         let mut found = Vec::from_iter(all.into_iter().filter(wanted).map(|child| child.location));
         found.sort_unstable();
         Ok(found)
     }
 
-    fn with_store<T>(
-        &self,
-        location: &Location,
-        work: impl FnOnce(&dyn Store) -> Result<T>,
-    ) -> Result<T> {
-        let Some(root) = location.root() else { return work(&LocalStore) };
+    /// The store that holds a location. Servers and archives are opened once and then kept.
+    fn store(&self, location: &Location) -> Result<Arc<dyn Store>> {
+        let Some(root) = location.root() else { return Ok(Arc::new(LocalStore)) };
         let top = location.with_path("");
-        let known = self.0.stores.lock().get(&top).cloned();
-        let store: Arc<dyn Store> = match (known, root) {
-            (Some(store), _) => return work(&*store),
-            (None, Root::Archive(format, archive)) => {
-                Arc::new(Archive::open(self, *format, archive)?)
+        if let Some(known) = self.0.stores.lock().get(&top) {
+            return Ok(known.clone());
+        }
+        let store: Arc<dyn Store> = match root {
+            Root::Archive(format, archive) => {
+                let file = self.unpacked(&self.open(archive)?)?;
+                Arc::new(Archive::open(*format, archive, file, &self.0.spools)?)
             }
-            (None, Root::Server(server)) => self.connect(location, server)?,
+            Root::Server(server) => self.connect(location, server)?,
         };
-        let store = self.0.stores.lock().entry(top).or_insert(store).clone();
-        work(&*store)
+        Ok(self.0.stores.lock().entry(top).or_insert(store).clone())
     }
 
     #[cfg(not(feature = "remote"))]
@@ -197,10 +198,10 @@ impl Storage {
     #[cfg(feature = "remote")]
     fn cache_of(&self, layer: &str) -> Result<Cache> {
         let options = Layer::Cache.select(&self.0.options, layer)?;
-        // Of several folders, fsspec writes to the last.
+        // If the option lists several folders, fsspec writes to the last one.
         let folder = options
             .get("cache_storage")
-            .map(|it| it.as_array().and_then(|all| all.last()).unwrap_or(it));
+            .map(|folders| folders.as_array().and_then(|all| all.last()).unwrap_or(folders));
         match folder.map(serde_json::Value::as_str) {
             None | Some(Some("TMP")) => self.cache(),
             Some(_) if self.0.access.is_restricted() => {

@@ -1,6 +1,6 @@
-//! What a back end provides. Globs, archives and plugins are written against these two traits alone.
+//! The trait that a back end implements: the local file system, a server or an archive.
 
-use crate::{Location, Object, Result, glob};
+use crate::{Location, Object, Result};
 
 /// What lies at a location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,50 +26,13 @@ pub(crate) trait Store: Send + Sync {
 
     fn open(&self, location: &Location) -> Result<Object>;
 
-    fn is_glob(&self, location: &Location) -> Result<bool> {
-        glob::is_glob(self, location)
-    }
+    /// Whether a location holds wildcards and is not the name of something that exists.
+    fn is_glob(&self, location: &Location) -> Result<bool>;
 
-    /// The matches in text order, which may be none.
-    fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
-        glob::expand(self, pattern)
-    }
+    /// The matches of a pattern in text order. There may be none.
+    fn glob(&self, pattern: &Location) -> Result<Vec<Location>>;
 
     fn has_version(&self, location: &Location, version: &str) -> Result<bool> {
         Ok(self.open(location)?.version() == version)
-    }
-}
-
-/// One version of one file.
-pub(crate) trait Bytes: Send + Sync {
-    /// Fills each buffer from its offset. The ranges are known to lie within the file.
-    fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()>;
-
-    fn is_remote(&self) -> bool {
-        false
-    }
-
-    /// Called before a header is read. A remote file fetches some more, and keeps it.
-    fn load_start(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// The size by now, of a file that is being added to.
-    fn grown_size(&self) -> Option<u64> {
-        None
-    }
-
-    fn require_no_overwrite(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Whatever first bytes came along when the file was opened.
-    fn start(&self) -> &[u8] {
-        &[]
-    }
-
-    /// A new handle on the local file that holds exactly these bytes, if there is one.
-    fn local_file(&self) -> Option<std::fs::File> {
-        None
     }
 }

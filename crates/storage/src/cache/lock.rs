@@ -1,4 +1,10 @@
-//! The right to change one entry. The system takes it back from a process that dies.
+//! The lock that a process must hold to change one cache entry.
+//!
+//! It is an advisory lock on the file `ID.lock`, so the system releases it if the process dies. The
+//! holder removes the file before it unlocks, so that lock files do not pile up. A waiter may
+//! therefore lock a file that no longer has the name, while a third process locks a new one. To
+//! rule that out, it checks afterwards that the name still leads to its inode, and otherwise starts
+//! again.
 
 use std::fs::{self, File, TryLockError};
 use std::io;

@@ -5,7 +5,7 @@
 //! Whoever holds `ID.lock` may change an entry. It writes `ID.part` and renames it, so a reader needs
 //! no lock, and a killed writer leaves nothing that passes for whole.
 
-mod copy;
+mod cached_file;
 mod lock;
 mod trim;
 
@@ -24,7 +24,7 @@ use crate::{ByteSize, Error, Location, Result};
 /// The layout's version is in the folder's name, so that releases can share a cache.
 const ENTRIES: &str = "entries-v1";
 const DEFAULT_LIMIT: u64 = 50 << 30;
-/// Bookkeeping, which is counted and cleared but not listed.
+/// Entries of this kind are bookkeeping. They are counted and cleared, but not listed.
 pub(crate) const HIDDEN_KIND: &str = "listing";
 
 /// A folder of files that Sourcebook keeps for later. Any number of processes may share one.
@@ -88,7 +88,7 @@ impl CacheKey {
         Self { kind, location: location.to_string(), id, version: String::new() }
     }
 
-    /// Another entry for the same location, told apart by `text`.
+    /// The key of another entry for the same location, which `text` tells apart.
     #[must_use]
     pub fn and(self, text: &str) -> Self {
         Self { id: hash(&[&self.id, text]), ..self }
@@ -106,7 +106,8 @@ impl Cache {
     pub fn from_env() -> Result<Self> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let platform = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
-        let shared = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+        let shared =
+            variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
         let shared = shared.or_else(|| Some(std::env::home_dir()?.join(platform)));
         let folder = variable("SOURCEBOOK_CACHE_DIR").map(PathBuf::from);
         Self::at(folder.or(shared.map(|shared| shared.join("sourcebook"))).ok_or_else(|| {
@@ -117,7 +118,10 @@ impl Cache {
     /// The cache in a folder, limited to `SOURCEBOOK_CACHE_LIMIT` or else to 50 GiB.
     pub fn at(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
-        let limit = match std::env::var("SOURCEBOOK_CACHE_LIMIT").ok().filter(|it| !it.is_empty()) {
+        let limit = match std::env::var("SOURCEBOOK_CACHE_LIMIT")
+            .ok()
+            .filter(|text| !text.is_empty())
+        {
             Some(text) => ByteSize::parse(&text).ok_or_else(|| {
                 Error::option(format!("SOURCEBOOK_CACHE_LIMIT is '{text}', not a size like 20GiB"))
             })?,
@@ -143,8 +147,9 @@ impl Cache {
     /// Another process may remove the file at any time; one that is open stays readable.
     pub fn find(&self, key: &CacheKey) -> Option<PathBuf> {
         let record = self.record(&key.id).filter(|record| record.version == key.version)?;
-        // A cache that cannot be written to still serves.
-        let _ = File::open(self.file(&key.id, "json")).map(|it| it.set_modified(SystemTime::now()));
+        // The error is ignored so that a read-only cache still works.
+        let _ = File::open(self.file(&key.id, "json"))
+            .map(|record| record.set_modified(SystemTime::now()));
         Some(self.data_file(&key.id, &record.version))
     }
 
@@ -178,7 +183,7 @@ impl Cache {
         }
     }
 
-    /// The version in which an entry is there, whichever the key asks for.
+    /// The version of the entry that the cache holds, whichever version the key asks for.
     #[cfg(feature = "remote")]
     pub(crate) fn version_held(&self, key: &CacheKey) -> Option<String> {
         self.record(&key.id).map(|record| record.version)
@@ -191,6 +196,8 @@ impl Cache {
         lock.map_err(|error| self.failed(error))
     }
 
+    /// Fills a new entry and commits it. The data is renamed into place before the record that
+    /// points to it, so a reader never finds a record without its data.
     pub(crate) fn make<E: From<Error>>(
         &self,
         key: &CacheKey,

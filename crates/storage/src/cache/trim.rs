@@ -27,7 +27,7 @@ struct State {
     uncounted: HashMap<PathBuf, (u64, Instant)>,
 }
 
-/// While it lives, this process does not evict the entry.
+/// This process does not evict an entry while one of these exists for it.
 pub(super) struct InUse(#[allow(dead_code, reason = "it is only held")] Arc<str>);
 
 impl InUse {
@@ -44,18 +44,18 @@ impl InUse {
 }
 
 /// All the files of one entry, whole or not.
-struct Stored {
+struct StoredEntry {
     id: String,
     files: Vec<PathBuf>,
     size: u64,
-    /// `None` for what a killed writer left.
+    /// When the entry was last used, or `None` for the remains of a killed writer.
     used: Option<SystemTime>,
 }
 
 impl Cache {
     /// The entries, the most recently used first.
     pub fn list(&self) -> Result<Vec<CacheEntry>> {
-        let describe = |stored: Stored| {
+        let describe = |stored: StoredEntry| {
             let record = self.record(&stored.id).filter(|record| record.kind != HIDDEN_KIND)?;
             Some(CacheEntry {
                 path: self.data_file(&stored.id, &record.version),
@@ -75,7 +75,8 @@ impl Cache {
         freed.map_err(|error| self.failed(error))
     }
 
-    /// Evicts after `added` bytes came. The new entry stays, since its lock is held.
+    /// Evicts the least recently used entries after `added` bytes were stored. The new entry stays,
+    /// since its lock is held.
     pub(super) fn trim(&self, added: u64) {
         let started = Instant::now();
         let spared: HashSet<Arc<str>> = {
@@ -88,7 +89,7 @@ impl Cache {
             *bytes = 0;
             state.in_use.iter().filter_map(Weak::upgrade).collect()
         };
-        // Failing to evict costs only room.
+        // A failure to evict only costs disk space, so it is not reported.
         let all = self.stored().unwrap_or_default();
         let mut total: u64 = all.iter().map(|stored| stored.size).sum();
         for stored in all.iter().filter(|stored| !spared.contains(stored.id.as_str())) {
@@ -98,11 +99,15 @@ impl Cache {
         }
         if started.elapsed() > QUICK_COUNT {
             let due = Instant::now() + started.elapsed() * PAUSE_FACTOR;
-            STATE.lock().uncounted.entry(self.folder.clone()).and_modify(|it| it.1 = due);
+            STATE
+                .lock()
+                .uncounted
+                .entry(self.folder.clone())
+                .and_modify(|(_, next_count)| *next_count = due);
         }
     }
 
-    fn remove(&self, stored: &Stored) -> io::Result<u64> {
+    fn remove(&self, stored: &StoredEntry) -> io::Result<u64> {
         let Some(_lock) = Lock::try_take(self.file(&stored.id, "lock"))? else { return Ok(0) };
         // It was still being made when the folder was read.
         if stored.used.is_none() && self.record(&stored.id).is_some() {
@@ -114,8 +119,8 @@ impl Cache {
         Ok(stored.size)
     }
 
-    /// The least recently used first.
-    fn stored(&self) -> Result<Vec<Stored>> {
+    /// Every entry in the folder, the least recently used first.
+    fn stored(&self) -> Result<Vec<StoredEntry>> {
         let files = match fs::read_dir(self.folder.join(ENTRIES)) {
             Err(error) if is_absent(&error) => return Ok(Vec::new()),
             other => other.map_err(|error| self.failed(error))?,
@@ -130,7 +135,7 @@ impl Cache {
             if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
                 continue;
             }
-            let new = || Stored { id: id.to_owned(), files: Vec::new(), size: 0, used: None };
+            let new = || StoredEntry { id: id.to_owned(), files: Vec::new(), size: 0, used: None };
             let stored = entries.entry(id.to_owned()).or_insert_with(new);
             match extension {
                 "lock" => continue,

@@ -32,7 +32,7 @@ pub(crate) struct Server {
     pub(crate) scheme: String,
     /// A bucket, or a host with any user information and port.
     pub(crate) authority: String,
-    /// With its question mark.
+    /// The query with its question mark, or else nothing.
     pub(crate) query: String,
     /// The name of the layer that keeps copies, if there is one.
     pub(crate) cache: Option<&'static str>,
@@ -113,7 +113,7 @@ impl Location {
 
     /// Whether the name ends in a dot and `extension`, in any letter case.
     pub fn has_extension(&self, extension: &str) -> bool {
-        self.path().extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+        self.path().extension().is_some_and(|actual| actual.eq_ignore_ascii_case(extension))
     }
 
     /// The folder that holds this location.
@@ -176,7 +176,8 @@ impl Location {
         self.with_server(|server| server.cache = None)
     }
 
-    /// What stays the same however the data is reached: no cache layer, and no signature in the query.
+    /// The location without the parts that vary between uses of the same data: a cache layer, and a
+    /// signature in the query.
     #[must_use]
     pub fn stable(&self) -> Self {
         self.uncached().with_server(|server| server.query = without_signature(&server.query))
@@ -219,7 +220,7 @@ impl Location {
         }
     }
 
-    /// Below a root, it has no leading slash.
+    /// The path. On a server or in an archive, it has no leading slash.
     pub(crate) fn path(&self) -> &Path {
         Path::new(&self.path)
     }
@@ -240,14 +241,14 @@ impl Location {
 
     /// Whether the location is `prefix` or lies below it, however a server reads its path.
     pub(crate) fn is_within(&self, prefix: &Self) -> bool {
-        let own = self.outermost();
+        let file = self.outermost();
         let prefix = prefix.outermost();
-        let decoded = percent_encoding::percent_decode_str(&own.key())
+        let decoded = percent_encoding::percent_decode_str(&file.key())
             .decode_utf8_lossy()
             .replace(['\\', ';'], "/")
             .replace(char::is_control, "");
-        own.server().zip(prefix.server()).is_some_and(|(a, b)| a.origin() == b.origin())
-            && own.path().starts_with(prefix.path())
+        file.server().zip(prefix.server()).is_some_and(|(a, b)| a.origin() == b.origin())
+            && file.path().starts_with(prefix.path())
             && Path::new(&decoded).components().all(|part| part != Component::ParentDir)
     }
 

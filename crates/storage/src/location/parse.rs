@@ -8,7 +8,7 @@ use super::{Format, Location, Root, Server};
 use crate::{Error, Result, redact};
 
 const CACHE_LAYERS: [&str; 2] = ["simplecache", "filecache"];
-/// They keep the blocks that were read. Here those are simply read again.
+/// In fsspec these layers keep the blocks that were read. They are accepted and ignored.
 const BLOCK_CACHES: [&str; 2] = ["blockcache", "cached"];
 const MAX_LAYERS: usize = 8;
 
@@ -109,7 +109,8 @@ fn is_encoded(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'%'))
 }
 
-/// Without empty parts, `.` and `..`, as joining `CATALOG_DIR` leaves them. A last slash stays.
+/// Removes empty components and resolves `.` and `..`, which joining `CATALOG_DIR` leaves behind. A
+/// trailing slash stays.
 pub(crate) fn normalized(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/') {

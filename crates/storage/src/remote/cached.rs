@@ -7,63 +7,69 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::fault::Fault;
 use super::file;
-use super::link::{Link, impatiently};
+use super::request_error::RequestError;
+use super::retry::{RetryingClient, with_short_timeout};
 use super::runtime::block_on;
-use super::transport::Stamp;
+use super::transport::VersionStamp;
 use crate::cache::HIDDEN_KIND;
 use crate::{Cache, CacheKey, Error, Location, Object, PerProcess, Progress, Result, notice};
 
-/// Enough for a dozen requests at once.
+/// How much is downloaded at a time, which is enough for a dozen requests at once.
 const STEP: u64 = 48 << 20;
 
-pub(super) struct Copies {
+pub(super) struct CacheLayer {
     cache: Cache,
-    link: Arc<Link>,
-    /// Why the server counts as unreachable, once it does. It is not asked again.
-    outage: PerProcess<Option<Fault>>,
+    client: Arc<RetryingClient>,
+    /// The error that made the server count as unreachable. After it, the server is not asked
+    /// again.
+    outage: PerProcess<Option<RequestError>>,
 }
 
-impl Copies {
-    pub(super) fn new(cache: Cache, link: Arc<Link>) -> Self {
-        Self { cache, link, outage: PerProcess::default() }
+impl CacheLayer {
+    pub(super) fn new(cache: Cache, client: Arc<RetryingClient>) -> Self {
+        Self { cache, client, outage: PerProcess::default() }
     }
 
-    /// What the server says of a key, if it says so soon. Only for what the cache can answer too.
-    fn ask(&self, location: &Location) -> Result<std::result::Result<Stamp, Fault>> {
-        if let Some(fault) = self.outage.lock().clone() {
-            return Ok(Err(fault));
+    /// Asks for a file's version with a short timeout. Use it only if the cache can stand in for
+    /// the server.
+    fn probe(
+        &self,
+        location: &Location,
+    ) -> Result<std::result::Result<VersionStamp, RequestError>> {
+        if let Some(error) = self.outage.lock().clone() {
+            return Ok(Err(error));
         }
-        let answer = block_on(impatiently(self.link.stamp(&location.key())))?;
-        if let Some(fault) = answer.as_ref().err().filter(|fault| fault.may_pass())
-            && self.outage.lock().replace(fault.clone()).is_none()
+        let answer = block_on(with_short_timeout(self.client.stamp(&location.key())))?;
+        if let Some(error) = answer.as_ref().err().filter(|error| error.is_transient())
+            && self.outage.lock().replace(error.clone()).is_none()
         {
             let location = location.uncached();
             notice(format!(
-                "{location}: the server is unreachable, so a cached copy is used ({fault})"
+                "{location}: the server is unreachable, so a cached copy is used ({error})"
             ));
         }
         Ok(answer)
     }
 
-    /// The last answer to a question about a location, if there is one and the server is unreachable.
-    /// One made up from the cached files could silently lack some.
-    pub(super) fn recall<T: DeserializeOwned>(
+    /// The saved answer to a question about a location, such as its listing, if the server is
+    /// unreachable. A listing is never rebuilt from the cached files, since it could silently lack
+    /// some.
+    pub(super) fn saved_answer<T: DeserializeOwned>(
         &self,
         question: &str,
         location: &Location,
     ) -> Result<Option<T>> {
-        if self.link.has_answered() && self.outage.lock().is_none() {
+        if self.client.has_answered() && self.outage.lock().is_none() {
             return Ok(None);
         }
         let kept = self.cache.find(&self.key(HIDDEN_KIND, location).and(question));
         let Some(json) = kept.and_then(|path| std::fs::read(path).ok()) else { return Ok(None) };
-        let is_down = self.ask(location)?.is_err_and(|fault| fault.may_pass());
+        let is_down = self.probe(location)?.is_err_and(|error| error.is_transient());
         Ok(serde_json::from_slice(&json).ok().filter(|_| is_down))
     }
 
-    pub(super) fn note(&self, question: &str, location: &Location, answer: &impl Serialize) {
+    pub(super) fn save_answer(&self, question: &str, location: &Location, answer: &impl Serialize) {
         let json = serde_json::to_vec(answer).unwrap_or_default();
         let is_same = |path: &std::path::Path| std::fs::read(path).is_ok_and(|kept| kept == json);
         let write = |mut file: &File| file.write_all(&json).map_err(|e| self.cache.failed(e));
@@ -77,15 +83,16 @@ impl Copies {
     }
 
     fn key(&self, kind: &'static str, location: &Location) -> CacheKey {
-        CacheKey::new(kind, location).and(&self.link.transport.endpoint())
+        CacheKey::new(kind, location).and(&self.client.transport.endpoint())
     }
 
-    /// `listed` is what a listing has just said of the file.
+    /// Opens the cached copy of a file, after downloading it if it is missing or stale. `listed` is
+    /// the version that a listing has just given.
     pub(super) fn open(
         &self,
         location: &Location,
-        listed: Option<&Stamp>,
-    ) -> Result<std::result::Result<Object, Fault>> {
+        listed: Option<&VersionStamp>,
+    ) -> Result<std::result::Result<Object, RequestError>> {
         let key = self.key("download", location);
         loop {
             let held = self.cache.version_held(&key);
@@ -94,8 +101,8 @@ impl Copies {
             {
                 return self.open_version(key, version, location).map(Ok);
             }
-            if let Some(fault) = self.outage.lock().clone() {
-                return Ok(Err(fault));
+            if let Some(error) = self.outage.lock().clone() {
+                return Ok(Err(error));
             }
             let lock = self.cache.lock(&key)?;
             // Another process has downloaded it meanwhile.
@@ -103,10 +110,10 @@ impl Copies {
                 continue;
             }
             let remote = match listed {
-                Some(stamp) => file::listed(&self.link, location, stamp),
-                None => match file::open(&self.link, location)? {
+                Some(stamp) => file::listed(&self.client, location, stamp),
+                None => match file::open(&self.client, location)? {
                     Ok(remote) => remote,
-                    Err(fault) => return Ok(Err(fault)),
+                    Err(error) => return Ok(Err(error)),
                 },
             };
             if held.as_deref() != Some(remote.version()) {
@@ -118,22 +125,28 @@ impl Copies {
         }
     }
 
-    fn is_current(&self, location: &Location, held: &str, listed: Option<&Stamp>) -> Result<bool> {
+    fn is_current(
+        &self,
+        location: &Location,
+        held: &str,
+        listed: Option<&VersionStamp>,
+    ) -> Result<bool> {
         let stamp = match listed {
             Some(stamp) => Ok(stamp.clone()),
-            None => self.ask(location)?,
+            None => self.probe(location)?,
         };
-        // Any other fault comes again when the file is opened.
-        Ok(stamp.map_or_else(|fault| fault.may_pass(), |stamp| is_version(held, &stamp.version())))
+        // A lasting error is not reported here, since it comes again when the file is opened.
+        Ok(stamp
+            .map_or_else(|error| error.is_transient(), |stamp| is_version(held, &stamp.version())))
     }
 
     fn open_version(&self, key: CacheKey, version: &str, location: &Location) -> Result<Object> {
-        let link = self.link.clone();
+        let client = self.client.clone();
         let cache = self.cache.clone();
         let wanted = version.to_owned();
         let at = location.clone();
         self.cache.open(key.version(version), location, move |file| {
-            let remote = file::open(&link, &at)?.map_err(|fault| link.error(&at, fault))?;
+            let remote = file::open(&client, &at)?.map_err(|error| client.error(&at, error))?;
             if !is_version(remote.version(), &wanted) {
                 return Err(Error::Changed { location: at.to_string() });
             }
@@ -142,7 +155,7 @@ impl Copies {
     }
 }
 
-/// Whether a version is `wanted`, perhaps with a checksum that only a download can tell.
+/// Whether a version equals `wanted`, apart from a checksum that only a download can give.
 fn is_version(version: &str, wanted: &str) -> bool {
     version.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
 }

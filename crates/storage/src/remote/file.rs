@@ -6,12 +6,12 @@ use std::sync::{Arc, OnceLock};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::fault::Fault;
-use super::link::{First, Link};
+use super::request_error::RequestError;
+use super::retry::{FirstReply, RetryingClient};
 use super::runtime::block_on;
 use super::spool::{self, Spool};
-use super::transport::Stamp;
-use crate::store::Bytes;
+use super::transport::VersionStamp;
+use crate::byte_source::ByteSource;
 use crate::{Location, Object, PerProcess, Progress, Result, max_requests};
 
 /// A file up to this size costs one request: 256 KiB of data, and a header.
@@ -23,35 +23,36 @@ const MAX_GAP: u64 = 64 << 10;
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 
 struct RemoteFile {
-    link: Arc<Link>,
+    client: Arc<RetryingClient>,
     location: Location,
-    stamp: Stamp,
+    stamp: VersionStamp,
     size: u64,
     start: OnceLock<Spool>,
-    /// For a server that stops honouring ranges.
+    /// The whole file, which is downloaded if the server stops honouring ranges.
     whole: OnceLock<Spool>,
     downloading: PerProcess<()>,
 }
 
 /// Opens a file with one request. The inner error is the server's, and the outer one is ours.
 pub(super) fn open(
-    link: &Arc<Link>,
+    client: &Arc<RetryingClient>,
     location: &Location,
-) -> Result<std::result::Result<Object, Fault>> {
-    // Without a tag, a size and a time to the second are weak evidence, so the content adds to it.
-    let version = |stamp: &Stamp, checksum: &dyn Fn() -> u32| match stamp.tag {
+) -> Result<std::result::Result<Object, RequestError>> {
+    // Without an ETag, a size and a time in seconds are weak evidence of a version, so a checksum
+    // of the content is added.
+    let version = |stamp: &VersionStamp, checksum: &dyn Fn() -> u32| match stamp.tag {
         Some(_) => stamp.version(),
         None => format!("{}#{:08x}", stamp.version(), checksum()),
     };
-    Ok(Ok(match block_on(link.first(&location.key(), SMALL_FILE))? {
-        Err(fault) => return Ok(Err(fault)),
-        Ok(First::Whole(whole)) => {
+    Ok(Ok(match block_on(client.first(&location.key(), SMALL_FILE))? {
+        Err(error) => return Ok(Err(error)),
+        Ok(FirstReply::Whole(whole)) => {
             let version = version(&whole.stamp, &|| whole.checksum);
             Object::new(location.clone(), whole.content.len(), version, whole.content)
         }
-        Ok(First::Start(stamp, start)) => {
+        Ok(FirstReply::Start(stamp, start)) => {
             let version = version(&stamp, &|| crc32fast::hash(&start));
-            let file = RemoteFile::new(link, location, stamp);
+            let file = RemoteFile::new(client, location, stamp);
             file.keep_start(&start, file.is_kept_whole())?;
             Object::new(location.clone(), file.size, version, file)
         }
@@ -59,8 +60,12 @@ pub(super) fn open(
 }
 
 /// Opens a file that a listing has described, with no request.
-pub(super) fn listed(link: &Arc<Link>, location: &Location, stamp: &Stamp) -> Object {
-    let file = RemoteFile::new(link, location, stamp.clone());
+pub(super) fn listed(
+    client: &Arc<RetryingClient>,
+    location: &Location,
+    stamp: &VersionStamp,
+) -> Object {
+    let file = RemoteFile::new(client, location, stamp.clone());
     Object::new(location.clone(), file.size, stamp.version(), file)
 }
 
@@ -70,7 +75,7 @@ struct Request<'a> {
     targets: Vec<(u64, &'a mut [u8])>,
 }
 
-/// Splits what is large, and merges what is near.
+/// Plans the requests for some ranges: large ranges are split, and neighbours are merged.
 fn plan(ranges: Vec<(u64, &mut [u8])>) -> Vec<Request<'_>> {
     let mut pieces = Vec::from_iter(ranges.into_iter().flat_map(|(offset, buffer)| {
         (offset..).step_by(MAX_REQUEST_BYTES).zip(buffer.chunks_mut(MAX_REQUEST_BYTES))
@@ -108,40 +113,48 @@ impl Request<'_> {
 }
 
 impl RemoteFile {
-    fn new(link: &Arc<Link>, location: &Location, stamp: Stamp) -> Self {
-        let link = link.clone();
+    fn new(client: &Arc<RetryingClient>, location: &Location, stamp: VersionStamp) -> Self {
+        let client = client.clone();
         let location = location.clone();
         let size = stamp.size.unwrap_or(0);
-        let (start, whole, downloading) = Default::default();
-        Self { link, location, stamp, size, start, whole, downloading }
+        Self {
+            client,
+            location,
+            stamp,
+            size,
+            start: OnceLock::new(),
+            whole: OnceLock::new(),
+            downloading: PerProcess::default(),
+        }
     }
 
     fn is_kept_whole(&self) -> bool {
-        self.size <= SMALL_FILE && self.link.scratch.admits(self.size)
+        self.size <= SMALL_FILE && self.client.scratch.admits(self.size)
     }
 
     fn keep_start(&self, mut bytes: &[u8], is_whole: bool) -> Result<()> {
-        // Only a whole file is worth much disk.
+        // If memory is short, only a whole file is worth keeping on disk.
         if !is_whole && !spool::has_memory_for(bytes.len()) {
             bytes = &bytes[..bytes.len().min(4096)];
         }
-        let mut start = Spool::new(&self.link.scratch);
+        let mut start = Spool::new(&self.client.scratch);
         start.write_all(bytes).map_err(spool::failed)?;
         // Another thread may have been first.
         let _ = self.start.set(start);
         Ok(())
     }
 
-    async fn fetch<'a>(&self, requests: Vec<Request<'a>>) -> std::result::Result<(), Fault> {
+    async fn fetch<'a>(&self, requests: Vec<Request<'a>>) -> std::result::Result<(), RequestError> {
         let total = requests.iter().map(|request| request.span.end - request.span.start).sum();
         let key = &self.location.key();
         let progress = &Progress::start("Downloading", total);
         let fetch = |mut request: Request<'a>| {
             let span = request.span.clone();
-            self.link.part(key, &self.stamp, span, move |at, chunk| {
+            let fill = move |at, chunk: &[u8]| {
                 request.fill(at, chunk);
                 progress.advance(chunk.len() as u64);
-            })
+            };
+            self.client.part(key, &self.stamp, span, Box::new(fill))
         };
         stream::iter(requests).map(fetch).buffer_unordered(max_requests()).try_collect().await
     }
@@ -151,16 +164,16 @@ impl RemoteFile {
         if let Some(whole) = self.whole.get() {
             return Ok(whole);
         }
-        let whole = block_on(self.link.whole(&self.location.key()))?.and_then(|whole| {
+        let whole = block_on(self.client.whole(&self.location.key()))?.and_then(|whole| {
             let is_same = !self.stamp.contradicts(&whole.stamp) && whole.content.len() == self.size;
-            is_same.then_some(whole.content).ok_or(Fault::Changed)
+            is_same.then_some(whole.content).ok_or(RequestError::Changed)
         });
-        let whole = whole.map_err(|fault| self.link.error(&self.location, fault))?;
+        let whole = whole.map_err(|error| self.client.error(&self.location, error))?;
         Ok(self.whole.get_or_init(|| whole))
     }
 }
 
-impl Bytes for RemoteFile {
+impl ByteSource for RemoteFile {
     fn is_remote(&self) -> bool {
         true
     }
@@ -177,20 +190,23 @@ impl Bytes for RemoteFile {
     }
 
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
-        let held = self.whole.get().or(self.start.get());
+        let spool = self.whole.get().or(self.start.get());
         let mut wanted = Vec::new();
         for (offset, buffer) in ranges.iter_mut() {
-            let known = held.map_or(0, Spool::len).saturating_sub(*offset).min(buffer.len() as u64);
-            let (here, far) = buffer.split_at_mut(known as usize);
-            held.map_or(Ok(()), |held| held.read_at(*offset, here)).map_err(spool::failed)?;
-            wanted.extend((!far.is_empty()).then_some((*offset + known, far)));
+            let known =
+                spool.map_or(0, Spool::len).saturating_sub(*offset).min(buffer.len() as u64);
+            let (from_spool, from_server) = buffer.split_at_mut(known as usize);
+            spool
+                .map_or(Ok(()), |spool| spool.read_at(*offset, from_spool))
+                .map_err(spool::failed)?;
+            wanted.extend((!from_server.is_empty()).then_some((*offset + known, from_server)));
         }
         if wanted.is_empty() {
             return Ok(());
         }
         match block_on(self.fetch(plan(wanted)))? {
-            Err(Fault::Unranged) => self.download_whole()?.read_ranges(ranges),
-            done => done.map_err(|fault| self.link.error(&self.location, fault)),
+            Err(RequestError::RangeIgnored) => self.download_whole()?.read_ranges(ranges),
+            done => done.map_err(|error| self.client.error(&self.location, error)),
         }
     }
 }
@@ -204,7 +220,8 @@ mod tests {
         const MIB: u64 = 1 << 20;
         let spans = [(9 * MIB, 9 * MIB), (100, 50), (0, 120), (60_000, 10), (MIB, 1), (5, 0)];
         let mut buffers = spans.map(|(offset, len)| (offset, vec![0; len as usize]));
-        let mut requests = plan(buffers.iter_mut().map(|(at, it)| (*at, &mut it[..])).collect());
+        let mut requests =
+            plan(buffers.iter_mut().map(|(at, buffer)| (*at, &mut buffer[..])).collect());
         let large = [9 * MIB..13 * MIB, 13 * MIB..17 * MIB, 17 * MIB..18 * MIB];
         let expected = [0..60_010, MIB..MIB + 1].into_iter().chain(large);
         assert!(requests.iter().map(|request| request.span.clone()).eq(expected));

@@ -32,7 +32,7 @@ pub(super) fn children(html: &[u8]) -> Option<BTreeSet<(String, bool)>> {
     let child = |link: &str| {
         let name = link.trim_start_matches("./").trim_end_matches('/').replace("&amp;", "&");
         let decoded = percent_decode_str(&name).decode_utf8();
-        let plain = decoded.map_or(name.clone(), |it| it.replace('%', "%25"));
+        let plain = decoded.map_or(name.clone(), |decoded| decoded.replace('%', "%25"));
         let is_child = !name.contains(['?', '#']) && !plain.contains(['/', '\\']);
         (is_child && !matches!(&*plain, "" | "." | "..") && !link.starts_with("mailto:"))
             .then(|| (plain.replace('?', "%3F").replace('#', "%23"), link.ends_with('/')))

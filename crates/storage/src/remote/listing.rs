@@ -1,17 +1,18 @@
 //! Folders and globs on a store that has only keys. A wildcard lists the keys that start with the
 //! text before it, and all the folders of one level are listed together.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use glob::Pattern;
 
-use super::Remote;
+use super::cached::CacheLayer;
+use super::retry::RetryingClient;
 use super::runtime::block_on;
-use super::transport::Entry;
+use super::transport::{Entry, VersionStamp};
 use crate::glob::{MATCHING, has_wildcard};
-use crate::{Error, Kind, Location, Result, max_requests};
+use crate::{Error, Kind, Location, PerProcess, Result, max_requests};
 
 impl Entry {
     pub(super) fn kind(&self) -> Kind {
@@ -19,7 +20,7 @@ impl Entry {
     }
 }
 
-/// A key, up to the first wildcard in its last part.
+/// The part of a key before the first wildcard in its last component.
 pub(super) fn literal_start(key: &str) -> &str {
     let name = key.rfind('/').map_or(0, |slash| slash + 1);
     &key[..key[name..].find(['*', '?', '[']).map_or(key.len(), |at| name + at)]
@@ -29,20 +30,47 @@ pub(super) fn as_prefix(folder: &Location) -> String {
     crate::location::normalized(&format!("{}/", folder.key()))
 }
 
-/// An embedder's store shows the empty object that marks a folder as a file, without its last slash.
+/// Removes the empty objects that only mark folders. An embedder's store lists them as files,
+/// without their last slash.
 fn drop_markers(entries: &mut Vec<Entry>) {
-    let folders =
-        entries.iter().flat_map(|it| it.key.match_indices('/').map(|(at, _)| &it.key[..at]));
+    let folders = entries
+        .iter()
+        .flat_map(|entry| entry.key.match_indices('/').map(|(at, _)| &entry.key[..at]));
     let folders: HashSet<&str> = folders.collect();
     let is_marker = |entry: &Entry| {
-        entry.stamp.as_ref().is_some_and(|it| it.size == Some(0)) && folders.contains(&*entry.key)
+        entry.stamp.as_ref().is_some_and(|stamp| stamp.size == Some(0))
+            && folders.contains(&*entry.key)
     };
     let mut markers = Vec::from_iter(entries.iter().map(is_marker)).into_iter();
     entries.retain(|_| markers.next() != Some(true));
 }
 
-impl Remote {
-    /// The listing of each prefix. `at` is what an error names.
+/// Lists the keys of one server, and remembers each listing so that it is requested only once.
+pub(super) struct Listings {
+    client: Arc<RetryingClient>,
+    cache_layer: Option<Arc<CacheLayer>>,
+    seen: PerProcess<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// The version of each file that a listing described, by its key.
+    listed: HashMap<String, VersionStamp>,
+    /// The listings, by their prefix and by whether they include subfolders.
+    listings: HashMap<(String, bool), Arc<[Entry]>>,
+}
+
+impl Listings {
+    pub(super) fn new(client: Arc<RetryingClient>, cache_layer: Option<Arc<CacheLayer>>) -> Self {
+        Self { client, cache_layer, seen: PerProcess::default() }
+    }
+
+    /// The version of a file, if a listing has described it.
+    pub(super) fn listed_version(&self, key: &str) -> Option<VersionStamp> {
+        self.seen.lock().listed.get(key).cloned()
+    }
+
+    /// Lists each prefix. Errors name the location `at`.
     pub(super) fn list_all(
         &self,
         at: &Location,
@@ -54,16 +82,22 @@ impl Remote {
         let question = if deep { "deep listing" } else { "listing" };
         let mut unknown = Vec::new();
         for prefix in prefixes.iter().filter(|prefix| known(prefix).is_none()) {
-            match self.recall(question, &at.with_path(prefix))? {
+            let saved = match &self.cache_layer {
+                Some(cache_layer) => cache_layer.saved_answer(question, &at.with_path(prefix))?,
+                None => None,
+            };
+            match saved {
                 Some(entries) => self.remember(prefix, deep, entries),
                 None => unknown.push(prefix),
             }
         }
-        let lists = stream::iter(&unknown).map(|prefix| self.link.list(prefix, deep, false));
+        let lists = stream::iter(&unknown).map(|prefix| self.client.list(prefix, deep, false));
         let lists: Vec<_> = block_on(lists.buffered(max_requests()).collect())?;
         for (prefix, listed) in unknown.into_iter().zip(lists) {
-            let (entries, _) = listed.map_err(|fault| self.link.error(at, fault))?;
-            self.copies.iter().for_each(|it| it.note(question, &at.with_path(prefix), &entries));
+            let (entries, _) = listed.map_err(|error| self.client.error(at, error))?;
+            if let Some(cache_layer) = &self.cache_layer {
+                cache_layer.save_answer(question, &at.with_path(prefix), &entries);
+            }
             self.remember(prefix, deep, entries);
         }
         Ok(prefixes.iter().filter_map(known).collect())
@@ -72,8 +106,9 @@ impl Remote {
     fn remember(&self, prefix: &str, deep: bool, mut entries: Vec<Entry>) {
         drop_markers(&mut entries);
         let mut seen = self.seen.lock();
-        let files = entries.iter().filter_map(|it| Some((it.key.clone(), it.stamp.clone()?)));
-        // A web server's index page tells only names.
+        let files =
+            entries.iter().filter_map(|entry| Some((entry.key.clone(), entry.stamp.clone()?)));
+        // A web server's index page gives only names, and no versions.
         seen.listed.extend(files.filter(|(_, stamp)| stamp.size.is_some()));
         seen.listings.insert((prefix.to_owned(), deep), entries.into());
     }
@@ -81,11 +116,14 @@ impl Remote {
     pub(super) fn is_folder(&self, folder: &Location) -> Result<bool> {
         let prefix = as_prefix(folder);
         let is_listed = self.seen.lock().listings.contains_key(&(prefix.clone(), false));
-        if is_listed || self.copies.is_some() {
-            return Ok(self.list_all(folder, &[prefix], false)?.iter().any(|it| !it.is_empty()));
+        if is_listed || self.cache_layer.is_some() {
+            return Ok(self
+                .list_all(folder, &[prefix], false)?
+                .iter()
+                .any(|list| !list.is_empty()));
         }
-        let listed = block_on(self.link.list(&prefix, false, true))?;
-        let (entries, is_all) = listed.map_err(|fault| self.link.error(folder, fault))?;
+        let listed = block_on(self.client.list(&prefix, false, true))?;
+        let (entries, is_all) = listed.map_err(|error| self.client.error(folder, error))?;
         let exists = !entries.is_empty();
         if is_all {
             self.remember(&prefix, false, entries);
@@ -100,7 +138,7 @@ impl Remote {
         let mut rest = Some(&*whole);
         while let Some(text) = rest {
             let (mut part, mut next) =
-                text.split_once('/').map_or((text, None), |it| (it.0, Some(it.1)));
+                text.split_once('/').map_or((text, None), |(first, others)| (first, Some(others)));
             let deep = part == "**";
             if deep {
                 part = text;
@@ -113,7 +151,8 @@ impl Remote {
             }
             let start = if deep { "" } else { literal_start(part) };
             let prefixes = Vec::from_iter(found.iter().map(|folder| format!("{folder}{start}")));
-            let (wanted, end) = if rest.is_some() { (Kind::Folder, "/") } else { (Kind::File, "") };
+            let wanted = if rest.is_some() { Kind::Folder } else { Kind::File };
+            let end = if rest.is_some() { "/" } else { "" };
             let mut matched = Vec::new();
             for (folder, entries) in found.iter().zip(self.list_all(pattern, &prefixes, deep)?) {
                 let entries = entries.iter().filter(|entry| entry.kind() == wanted);

@@ -1,14 +1,19 @@
 //! Object stores and web servers.
+//!
+//! A read passes through these layers, from the top: [`Remote`] is the store for one bucket or
+//! host, `file` plans the range requests for one file, `retry` repeats and resumes them, and a
+//! `transport` (`web`, `cloud` or `mounted`) makes one attempt at one request.
 
+mod backoff;
 mod cached;
-mod client;
 mod cloud;
-mod fault;
 mod file;
+mod http_client;
 mod index_page;
-mod link;
 mod listing;
 mod mounted;
+mod request_error;
+mod retry;
 mod runtime;
 mod settings;
 mod spool;
@@ -18,14 +23,12 @@ mod web;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
-
-use self::cached::Copies;
-use self::fault::Fault;
-use self::link::Link;
-use self::listing::{as_prefix, literal_start};
+use self::cached::CacheLayer;
+use self::listing::{Listings, as_prefix, literal_start};
+use self::request_error::RequestError;
+use self::retry::RetryingClient;
 pub(crate) use self::spool::Scratch;
-use self::transport::{Entry, Stamp, Transport};
+use self::transport::{Entry, Transport};
 use crate::access::Settings;
 use crate::location::Server;
 use crate::options::Layer;
@@ -34,22 +37,16 @@ use crate::{Cache, Error, Kind, Location, Object, PerProcess, Result, glob};
 
 /// One bucket, or one web server.
 pub(crate) struct Remote {
-    link: Arc<Link>,
-    copies: Option<Copies>,
+    client: Arc<RetryingClient>,
+    cache_layer: Option<Arc<CacheLayer>>,
+    listings: Listings,
     is_web: bool,
-    seen: PerProcess<Seen>,
-}
-
-#[derive(Default)]
-struct Seen {
-    opened: HashMap<String, std::result::Result<Object, Fault>>,
-    listed: HashMap<String, Stamp>,
-    /// By prefix, and by whether they go to any depth.
-    listings: HashMap<(String, bool), Arc<[Entry]>>,
+    /// The outcome of opening each key, so that asking twice costs one request.
+    opened: PerProcess<HashMap<String, std::result::Result<Object, RequestError>>>,
 }
 
 impl Remote {
-    /// Sends nothing yet. `at` is what an error names.
+    /// Prepares the connection without sending a request. Errors name the location `at`.
     pub(crate) fn new(
         at: &Location,
         server: &Server,
@@ -59,7 +56,7 @@ impl Remote {
         scratch: Arc<Scratch>,
     ) -> Result<Self> {
         let is_web = mounted.is_none() && server.is_http();
-        let transport: Box<dyn Transport> = match (mounted, Layer::of(server)) {
+        let transport: Box<dyn Transport> = match (mounted, Layer::of(&server.scheme)) {
             (Some(store), _) => Box::new(mounted::Mounted(store)),
             (None, Layer::Http) => Box::new(web::Web::new(server, settings)?),
             (None, Layer::S3 | Layer::Gcs | Layer::Azure) => {
@@ -71,78 +68,71 @@ impl Remote {
                 return Err(Error::unsupported(at, reason));
             }
         };
-        let link = Arc::new(Link::new(transport, scratch));
-        let copies = cache.map(|cache| Copies::new(cache, link.clone()));
-        Ok(Self { link, copies, is_web, seen: PerProcess::default() })
+        let client = Arc::new(RetryingClient::new(transport, scratch));
+        let cache_layer = cache.map(|cache| Arc::new(CacheLayer::new(cache, client.clone())));
+        let listings = Listings::new(client.clone(), cache_layer.clone());
+        Ok(Self { client, cache_layer, listings, is_web, opened: PerProcess::default() })
     }
 
-    fn try_open(&self, location: &Location) -> Result<std::result::Result<Object, Fault>> {
+    fn try_open(&self, location: &Location) -> Result<std::result::Result<Object, RequestError>> {
         let key = location.key();
-        let (known, listed) = {
-            let seen = self.seen.lock();
-            (seen.opened.get(&*key).cloned(), seen.listed.get(&*key).cloned())
-        };
-        let opened = match (known, &self.copies, listed) {
+        let known = self.opened.lock().get(&*key).cloned();
+        let listed = self.listings.listed_version(&key);
+        let opened = match (known, &self.cache_layer, listed) {
             (Some(known), ..) => return Ok(known),
-            (None, Some(copies), listed) => copies.open(location, listed.as_ref())?,
-            (None, None, Some(stamp)) => Ok(file::listed(&self.link, location, &stamp)),
-            (None, None, None) => file::open(&self.link, location)?,
+            (None, Some(cache_layer), listed) => cache_layer.open(location, listed.as_ref())?,
+            (None, None, Some(stamp)) => Ok(file::listed(&self.client, location, &stamp)),
+            (None, None, None) => file::open(&self.client, location)?,
         };
-        Ok(self.seen.lock().opened.entry(key.into_owned()).or_insert(opened).clone())
+        Ok(self.opened.lock().entry(key.into_owned()).or_insert(opened).clone())
     }
 
     fn names_folder(&self, location: &Location) -> bool {
         !self.is_web && (location.key().is_empty() || location.key().ends_with('/'))
     }
 
-    fn recall<T: DeserializeOwned>(
-        &self,
-        question: &str,
-        location: &Location,
-    ) -> Result<Option<T>> {
-        self.copies.as_ref().map_or(Ok(None), |copies| copies.recall(question, location))
-    }
-
     fn find_kind(&self, location: &Location) -> Result<Option<Kind>> {
         if self.names_folder(location) {
-            return Ok(
-                (self.is_folder(location)? || location.key().is_empty()).then_some(Kind::Folder)
-            );
+            return Ok((self.listings.is_folder(location)? || location.key().is_empty())
+                .then_some(Kind::Folder));
         }
-        let fault = match self.try_open(location)? {
+        let error = match self.try_open(location)? {
             Ok(_) => return Ok(Some(Kind::File)),
-            Err(Fault::Page { is_index: true }) => return Ok(Some(Kind::Folder)),
-            Err(fault) => fault,
+            Err(RequestError::Page { is_index: true }) => return Ok(Some(Kind::Folder)),
+            Err(error) => error,
         };
         // A policy may allow `folder/*` and deny `folder`.
-        let may_be_folder = !self.is_web && (fault.is_missing() || fault.status() == Some(403));
-        match may_be_folder.then(|| self.is_folder(location)) {
+        let may_be_folder = !self.is_web && (error.is_missing() || error.status() == Some(403));
+        match may_be_folder.then(|| self.listings.is_folder(location)) {
             Some(Ok(true)) => Ok(Some(Kind::Folder)),
             Some(Err(error @ (Error::Interrupted | Error::Network { .. }))) => Err(error),
-            _ if fault.is_missing() => Ok(None),
-            _ => Err(self.link.error(location, fault)),
+            _ if error.is_missing() => Ok(None),
+            _ => Err(self.client.error(location, error)),
         }
     }
 }
 
 impl Store for Remote {
     fn kind(&self, location: &Location) -> Result<Option<Kind>> {
+        // This text is part of a cache key, so changing it would orphan stored entries.
         const QUESTION: &str = "is it a folder, if it is no file";
-        let Some(copies) = self.copies.as_ref().filter(|copies| !copies.holds(location)) else {
+        let Some(cache_layer) =
+            self.cache_layer.as_ref().filter(|cache_layer| !cache_layer.holds(location))
+        else {
             return self.find_kind(location);
         };
-        if let Some(is_folder) = copies.recall::<bool>(QUESTION, location)? {
+        if let Some(is_folder) = cache_layer.saved_answer::<bool>(QUESTION, location)? {
             return Ok(is_folder.then_some(Kind::Folder));
         }
         let kind = self.find_kind(location)?;
         if kind != Some(Kind::File) {
-            copies.note(QUESTION, location, &kind.is_some());
+            cache_layer.save_answer(QUESTION, location, &kind.is_some());
         }
         Ok(kind)
     }
 
     fn list(&self, folder: &Location) -> Result<Vec<Child>> {
-        let listings = self.list_all(folder, &[as_prefix(folder)], false)?;
+        let listings = self.listings.list_all(folder, &[as_prefix(folder)], false)?;
         let child = |entry: &Entry| Child {
             location: folder.with_path(&entry.key),
             kind: entry.kind(),
@@ -163,7 +153,7 @@ impl Store for Remote {
                 None => Error::NotFound { location: location.to_string() },
             });
         }
-        self.try_open(location)?.map_err(|fault| self.link.error(location, fault))
+        self.try_open(location)?.map_err(|error| self.client.error(location, error))
     }
 
     fn is_glob(&self, location: &Location) -> Result<bool> {
@@ -174,22 +164,28 @@ impl Store for Remote {
                 kind => Ok(kind?.is_none()),
             };
         }
-        // Where one part has wildcards, this is the listing that expanding it needs anyway.
+        // If only one component has wildcards, expanding the glob needs this same listing.
         let key = wild.key();
-        match self.list_all(location, &[literal_start(&key).to_owned()], wild.name() == "**") {
-            Ok(lists) => Ok(lists.iter().flat_map(|it| it.iter()).all(|entry| entry.key != key)),
+        match self.listings.list_all(
+            location,
+            &[literal_start(&key).to_owned()],
+            wild.name() == "**",
+        ) {
+            Ok(lists) => {
+                Ok(lists.iter().flat_map(|list| list.iter()).all(|entry| entry.key != key))
+            }
             Err(Error::Denied { .. }) if self.try_open(location)?.is_ok() => Ok(false),
             Err(error) => Err(error),
         }
     }
 
     fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
-        self.expand(pattern)
+        self.listings.expand(pattern)
     }
 
     fn has_version(&self, location: &Location, version: &str) -> Result<bool> {
-        let stamp = || runtime::block_on(self.link.stamp(&location.key()));
-        if self.copies.is_none() && stamp()?.is_ok_and(|stamp| stamp.version() == version) {
+        let stamp = || runtime::block_on(self.client.stamp(&location.key()));
+        if self.cache_layer.is_none() && stamp()?.is_ok_and(|stamp| stamp.version() == version) {
             return Ok(true);
         }
         Ok(self.open(location)?.version() == version)

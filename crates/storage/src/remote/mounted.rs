@@ -7,29 +7,29 @@ use futures_util::{StreamExt, TryStreamExt};
 use http::StatusCode;
 use object_store::{GetOptions, ListResult, ObjectStore, ObjectStoreExt};
 
-use super::client::cause;
-use super::fault::Fault;
-use super::transport::{Ask, Page, Reply, Stamp, Transport, store_path};
+use super::http_client::cause;
+use super::request_error::RequestError;
+use super::transport::{Fetch, Page, Reply, Transport, VersionStamp, store_path};
 
 pub(super) struct Mounted(pub(super) Arc<dyn ObjectStore>);
 
-/// The store has done its own retries, so nothing here may pass.
-fn fault(error: object_store::Error) -> Fault {
+/// The store has done its own retries, so none of these errors counts as transient.
+fn convert_error(error: object_store::Error) -> RequestError {
     use object_store::Error as E;
     match error {
         E::NotFound { .. } => StatusCode::NOT_FOUND.into(),
         E::PermissionDenied { .. } | E::Unauthenticated { .. } => StatusCode::FORBIDDEN.into(),
-        other => Fault::Unusable(cause(&other)),
+        other => RequestError::Unusable(cause(&other)),
     }
 }
 
 #[async_trait]
 impl Transport for Mounted {
-    async fn get(&self, key: &str, ask: Ask) -> Result<Reply, Fault> {
+    async fn get(&self, key: &str, fetch: Fetch) -> Result<Reply, RequestError> {
         let path = store_path(key)?;
-        let range = if let Ask::Part(range) = &ask { Some(range.clone()) } else { None };
+        let range = if let Fetch::Part(range) = &fetch { Some(range.clone()) } else { None };
         let options =
-            GetOptions::new().with_head(matches!(ask, Ask::Head)).with_range(range.clone());
+            GetOptions::new().with_head(matches!(fetch, Fetch::Head)).with_range(range.clone());
         let got = match (self.0.get_opts(&path, options).await, &range) {
             (Ok(got), _) => got,
             // Stores have no error of their own for a range that starts past the end.
@@ -38,22 +38,27 @@ impl Transport for Mounted {
                 return Err(if is_past {
                     StatusCode::RANGE_NOT_SATISFIABLE.into()
                 } else {
-                    fault(error)
+                    convert_error(error)
                 });
             }
-            (Err(error), _) => return Err(fault(error)),
+            (Err(error), _) => return Err(convert_error(error)),
         };
-        let stamp = Stamp::from(&got.meta);
+        let stamp = VersionStamp::from(&got.meta);
         let part_start = range.map(|_| got.range.start);
         Ok(Reply {
             stamp,
             part_start,
             encoding: None,
-            body: got.into_stream().map_err(fault).boxed(),
+            body: got.into_stream().map_err(convert_error).boxed(),
         })
     }
 
-    async fn list(&self, prefix: &str, deep: bool, _: Option<String>) -> Result<Page, Fault> {
+    async fn list(
+        &self,
+        prefix: &str,
+        deep: bool,
+        _: Option<String>,
+    ) -> Result<Page, RequestError> {
         let folder = store_path(prefix.rsplit_once('/').unwrap_or_default().0)?;
         let listed = match deep {
             true => self.0.list(Some(&folder)).try_collect().await.map(|objects| ListResult {
@@ -63,7 +68,7 @@ impl Transport for Mounted {
             }),
             false => self.0.list_with_delimiter(Some(&folder)).await,
         };
-        Ok(Page::of(listed.map_err(fault)?, None))
+        Ok(Page::of(listed.map_err(convert_error)?, None))
     }
 
     fn endpoint(&self) -> String {

@@ -8,7 +8,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{Error, Interrupt, PerProcess, Result, max_requests};
 
@@ -47,24 +47,26 @@ impl Wake for Unpark {
 /// Polls `work` on this thread, while the runtime drives its sockets and timers. Unlike tokio's own
 /// `block_on`, it may be called within another runtime, and it can be interrupted.
 pub(super) fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    let mut work = pin!(work);
+    let mut output = None;
+    poll_until_ready(&mut |context| work.as_mut().poll(context).map(|done| output = Some(done)))?;
+    Ok(output.expect("the future was ready"))
+}
+
+/// The body of [`block_on`], which is not generic so that it is compiled only once.
+fn poll_until_ready(poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) -> Result<()> {
     let _entered = shared()?.runtime.enter();
-    // The budget of a caller's task would run out, and never be renewed.
-    let mut work = pin!(tokio::task::coop::unconstrained(work));
+    // The cooperative budget of a caller's task would run out here, and never be renewed.
+    let mut work = pin!(tokio::task::coop::unconstrained(std::future::poll_fn(poll)));
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    loop {
-        if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return Ok(result);
-        }
+    while work.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() {
         thread::park_timeout(CHECK_EVERY);
         Interrupt::check()?;
     }
+    Ok(())
 }
 
-/// Runs one request, once fewer than [`max_requests`] others are in flight.
-pub(super) async fn in_turn<T>(request: impl Future<Output = T>) -> T {
-    let _permit = match shared() {
-        Ok(shared) => shared.requests.acquire().await.ok(),
-        Err(_) => None,
-    };
-    request.await
+/// Waits until fewer than [`max_requests`] requests are in flight. The permit counts as one more.
+pub(super) async fn request_permit() -> Option<SemaphorePermit<'static>> {
+    shared().ok()?.requests.acquire().await.ok()
 }

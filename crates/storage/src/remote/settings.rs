@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::client::{Network, Verify};
+use super::http_client::{Network, Verify};
 use crate::access::Settings;
 use crate::{Error, Location, Result};
 
-const DEFAULT_SILENCE: Duration = Duration::from_secs(30);
+const DEFAULT_READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -18,7 +18,7 @@ pub(super) fn wrong_type(name: &str, expected: &str) -> Error {
     Error::option(format!("the storage option '{name}' must be {expected}"))
 }
 
-/// Templates and command lines give text.
+/// Reads a boolean, which templates and command lines give as text.
 pub(super) fn as_flag(value: &Value) -> Option<bool> {
     match value.as_str().map_or_else(|| value.to_string(), str::to_ascii_lowercase).as_str() {
         "true" | "yes" | "1" => Some(true),
@@ -27,13 +27,13 @@ pub(super) fn as_flag(value: &Value) -> Option<bool> {
     }
 }
 
-/// Whether the machine's metadata service, which all clouds have at one address, may be asked.
-pub(super) fn may_ask_machine() -> bool {
+/// Whether the instance metadata service may be asked. All clouds have it at the same address.
+pub(super) fn may_use_metadata_service() -> bool {
     let is_set = |name| variable(name).is_some_and(|value| value.eq_ignore_ascii_case("true"));
     !is_set("AWS_EC2_METADATA_DISABLED")
 }
 
-/// An endpoint in the form in which two are compared.
+/// Normalises an endpoint, so that two can be compared.
 pub(super) fn endpoint(text: &str) -> Result<String> {
     let url = url::Url::parse(text.trim()).ok().filter(|url| {
         matches!(url.scheme(), "http" | "https")
@@ -48,7 +48,7 @@ impl Settings {
         match self.options.get(name) {
             None => Ok(None),
             Some(Value::String(text)) => {
-                Ok(Some(text.trim().to_owned()).filter(|it| !it.is_empty()))
+                Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
             }
             Some(Value::Number(number)) => Ok(Some(number.to_string())),
             Some(_) => Err(wrong_type(name, "text")),
@@ -74,12 +74,15 @@ impl Settings {
             let valid = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
             valid.map(Duration::from_secs_f64).ok_or_else(|| wrong_type("timeout", "seconds"))
         };
-        Ok(Network { verify, silence: self.text("timeout")?.map_or(Ok(DEFAULT_SILENCE), seconds)? })
+        Ok(Network {
+            verify,
+            read_timeout: self.text("timeout")?.map_or(Ok(DEFAULT_READ_TIMEOUT), seconds)?,
+        })
     }
 
     /// Whether the user's own credentials may go to `chosen`, given the endpoints that they configured.
-    pub(super) fn is_users(&self, chosen: Option<&str>, configured: &[String]) -> bool {
-        let is_chosen = |text: &String| endpoint(text).is_ok_and(|it| Some(&*it) == chosen);
+    pub(super) fn may_send_credentials(&self, chosen: Option<&str>, configured: &[String]) -> bool {
+        let is_chosen = |text: &String| endpoint(text).is_ok_and(|parsed| Some(&*parsed) == chosen);
         self.has_users_address
             || (!self.options.contains_key("verify") && configured.iter().any(is_chosen))
     }

@@ -6,12 +6,13 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use crate::store::Bytes;
+use crate::byte_source::ByteSource;
 use crate::{Error, PerProcess};
 
-/// What all spools of the process hold in memory.
+/// The most that all spools of the process hold in memory.
 const MEMORY_BUDGET: usize = 96 << 20;
-/// What the small files of one storage may take. Further ones are fetched when they are read.
+/// The most that the small files of one storage may take. Further ones are fetched each time that
+/// they are read.
 const SMALL_FILES_BUDGET: u64 = 1 << 30;
 const MAX_IN_MEMORY: usize = 1 << 20;
 const BLOCK: u64 = 64 << 10;
@@ -30,7 +31,7 @@ struct Disk {
     end: AtomicU64,
 }
 
-/// The start in memory, if it fits, and the rest on disk.
+/// Downloaded bytes. The first are in memory if there is room, and the rest are on disk.
 pub(super) struct Spool {
     scratch: Arc<Scratch>,
     memory: Vec<u8>,
@@ -51,7 +52,7 @@ pub(super) fn failed(error: io::Error) -> Error {
 }
 
 impl Scratch {
-    /// Whether a small file may be kept whole. Asking counts it.
+    /// Whether a small file may be kept whole. Its size is charged to the budget.
     pub(super) fn admits(&self, size: u64) -> bool {
         self.small_files.fetch_add(size, Relaxed) < SMALL_FILES_BUDGET
     }
@@ -121,7 +122,7 @@ impl Write for Spool {
     }
 }
 
-impl Bytes for Spool {
+impl ByteSource for Spool {
     fn start(&self) -> &[u8] {
         &self.memory
     }

@@ -1,4 +1,4 @@
-//! One try at one request. Retries, ranges, versions and the cache are written above this.
+//! One attempt at one request. Retries, versions and the cache are built on top of this.
 
 use std::ops::Range;
 
@@ -7,41 +7,47 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
-use super::fault::Fault;
+use super::request_error::RequestError;
 
 #[async_trait]
 pub(super) trait Transport: Send + Sync {
-    async fn get(&self, key: &str, ask: Ask) -> Result<Reply, Fault>;
+    async fn get(&self, key: &str, fetch: Fetch) -> Result<Reply, RequestError>;
 
-    /// One page of what starts with `prefix`, and perhaps more: the files at any depth, or else the
-    /// files and folders up to the next slash.
-    async fn list(&self, prefix: &str, deep: bool, page: Option<String>) -> Result<Page, Fault>;
+    /// Lists one page of the keys that start with `prefix`, and perhaps some others. If `deep` is
+    /// set it gives the files at any depth, and otherwise the files and folders up to the next
+    /// slash.
+    async fn list(
+        &self,
+        prefix: &str,
+        deep: bool,
+        page: Option<String>,
+    ) -> Result<Page, RequestError>;
 
-    /// What, besides the URL, says which server this is.
+    /// The settings besides the URL that identify the server. They are part of cache keys.
     fn endpoint(&self) -> String;
 
-    /// What to do about a denial.
+    /// The advice to show when access is denied.
     fn hint(&self) -> &str;
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Ask {
+pub(super) enum Fetch {
     Head,
     Part(Range<u64>),
     Whole,
 }
 
 pub(super) struct Reply {
-    pub(super) stamp: Stamp,
+    pub(super) stamp: VersionStamp,
     /// Where the body starts, if the server says that it is a part.
     pub(super) part_start: Option<u64>,
     pub(super) encoding: Option<String>,
-    pub(super) body: BoxStream<'static, Result<Bytes, Fault>>,
+    pub(super) body: BoxStream<'static, Result<Bytes, RequestError>>,
 }
 
 /// What a server says of a file's version.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub(super) struct VersionStamp {
     pub(super) tag: Option<String>,
     pub(super) modified: Option<String>,
     pub(super) size: Option<u64>,
@@ -56,12 +62,13 @@ pub(super) struct Page {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Entry {
     pub(super) key: String,
-    /// `None` for a folder.
-    pub(super) stamp: Option<Stamp>,
+    /// The file's version, or `None` for a folder.
+    pub(super) stamp: Option<VersionStamp>,
 }
 
-impl Stamp {
-    /// Stores quote a tag in one place and not in another, and proxies weaken it or mark it.
+impl VersionStamp {
+    /// An ETag without decoration. Stores quote it in some replies and not in others, and proxies
+    /// add `W/` or `-gzip`.
     pub(super) fn plain_tag(tag: &str) -> String {
         let tag = tag.trim_start_matches("W/").trim_matches('"');
         tag.strip_suffix("-gzip").unwrap_or(tag).to_owned()
@@ -89,13 +96,15 @@ impl Page {
         let folders = listed.common_prefixes.into_iter();
         let folders = folders.map(|path| Entry { key: path.into(), stamp: None });
         let files = listed.objects.into_iter();
-        let files =
-            files.map(|it| Entry { stamp: Some(Stamp::from(&it)), key: it.location.into() });
+        let files = files.map(|object| Entry {
+            stamp: Some(VersionStamp::from(&object)),
+            key: object.location.into(),
+        });
         Self { entries: folders.chain(files).collect(), next }
     }
 }
 
-impl From<&object_store::ObjectMeta> for Stamp {
+impl From<&object_store::ObjectMeta> for VersionStamp {
     fn from(meta: &object_store::ObjectMeta) -> Self {
         let tag = meta.e_tag.as_deref().map(Self::plain_tag);
         Self { tag, modified: Some(meta.last_modified.to_rfc3339()), size: Some(meta.size) }
@@ -103,7 +112,7 @@ impl From<&object_store::ObjectMeta> for Stamp {
 }
 
 /// `Path::from` would encode the key, and so name another object.
-pub(super) fn store_path(key: &str) -> Result<object_store::path::Path, Fault> {
+pub(super) fn store_path(key: &str) -> Result<object_store::path::Path, RequestError> {
     object_store::path::Path::parse(key)
-        .map_err(|_| Fault::Unsupported("a key cannot hold control characters".into()))
+        .map_err(|_| RequestError::Unsupported("a key cannot hold control characters".into()))
 }

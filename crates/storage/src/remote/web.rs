@@ -11,11 +11,11 @@ use http::Method;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use super::client::{self, Network, Request};
-use super::fault::Fault;
+use super::http_client::{self, Network, Request};
 use super::index_page;
+use super::request_error::RequestError;
 use super::settings::wrong_type;
-use super::transport::{Ask, Entry, Page, Reply, Stamp, Transport};
+use super::transport::{Entry, Fetch, Page, Reply, Transport, VersionStamp};
 use crate::Result;
 use crate::access::Settings;
 use crate::location::Server;
@@ -37,7 +37,7 @@ impl Web {
             auth[0]
                 .as_str()
                 .zip(auth[1].as_str())
-                .map(|(user, word)| format!("{user}:{word}"))
+                .map(|(user, password)| format!("{user}:{password}"))
                 .ok_or_else(wrong)
         });
         let password = settings.text("password")?.unwrap_or_default();
@@ -47,7 +47,8 @@ impl Web {
             headers.extend(value.map(|value| (header::AUTHORIZATION, value)));
         }
         let wrong = || wrong_type("headers", "a mapping of headers' names to lines of text");
-        let given = settings.options.get("headers").map(|it| it.as_object().ok_or_else(wrong));
+        let given =
+            settings.options.get("headers").map(|headers| headers.as_object().ok_or_else(wrong));
         let flat = settings.options.iter().filter(|(name, _)| is_header(name));
         for (name, value) in given.transpose()?.into_iter().flatten().chain(flat) {
             let value = match value {
@@ -73,33 +74,37 @@ fn secret(text: &str) -> Option<HeaderValue> {
 
 impl Web {
     /// The reply, and whether it is labelled as HTML.
-    async fn send(&self, key: &str, ask: &Ask) -> std::result::Result<(Reply, bool), Fault> {
+    async fn send(
+        &self,
+        key: &str,
+        fetch: &Fetch,
+    ) -> std::result::Result<(Reply, bool), RequestError> {
         let url = format!("{}/{key}{}", self.origin, self.query).parse();
-        let url =
-            url.map_err(|error| Fault::Unsupported(format!("the URL is malformed: {error}")))?;
+        let url = url
+            .map_err(|error| RequestError::Unsupported(format!("the URL is malformed: {error}")))?;
         let mut headers = self.headers.clone();
-        if let Ask::Part(range) = ask {
+        if let Fetch::Part(range) = fetch {
             let range = HeaderValue::try_from(format!("bytes={}-{}", range.start, range.end - 1));
             headers.extend(range.ok().map(|range| (header::RANGE, range)));
         }
-        let method = if matches!(ask, Ask::Head) { Method::HEAD } else { Method::GET };
+        let method = if matches!(fetch, Fetch::Head) { Method::HEAD } else { Method::GET };
         let response =
             self.network.send(Request { method, url, headers, body: Bytes::new() }).await?;
         let label = response.headers().get(header::CONTENT_TYPE);
         let is_html = label.is_some_and(|label| label.as_bytes().starts_with(b"text/html"));
-        Ok((client::reply(response)?, is_html))
+        Ok((http_client::reply(response)?, is_html))
     }
 }
 
 #[async_trait]
 impl Transport for Web {
-    async fn get(&self, key: &str, ask: Ask) -> std::result::Result<Reply, Fault> {
-        let (mut reply, is_html) = self.send(key, &ask).await?;
+    async fn get(&self, key: &str, fetch: Fetch) -> std::result::Result<Reply, RequestError> {
+        let (mut reply, is_html) = self.send(key, &fetch).await?;
         // Some servers label everything as HTML, so the bytes decide.
         if is_html && reply.part_start.unwrap_or(0) == 0 && !key.ends_with(".html") {
             let start = read_up_to(&mut reply, index_page::START_BYTES).await?;
             if index_page::is_page(&start) {
-                return Err(Fault::Page { is_index: index_page::is_index(&start) });
+                return Err(RequestError::Page { is_index: index_page::is_index(&start) });
             }
             reply.body = stream::iter([Ok(start.into())]).chain(reply.body).boxed();
         }
@@ -111,34 +116,37 @@ impl Transport for Web {
         prefix: &str,
         deep: bool,
         _: Option<String>,
-    ) -> std::result::Result<Page, Fault> {
+    ) -> std::result::Result<Page, RequestError> {
         let mut page = Page::default();
         let mut folders = vec![prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)].to_owned()];
         while let Some(folder) = folders.pop() {
-            let html = match self.send(&folder, &Ask::Whole).await {
+            let html = match self.send(&folder, &Fetch::Whole).await {
                 Ok((mut reply, _)) => read_up_to(&mut reply, index_page::MAX_BYTES).await?,
-                Err(fault) if fault.may_pass() || fault.status() == Some(401) => return Err(fault),
+                Err(error) if error.is_transient() || error.status() == Some(401) => {
+                    return Err(error);
+                }
                 Err(_) => Vec::new(),
             };
             if folder.matches('/').count() > index_page::MAX_DEPTH {
-                return Err(Fault::Unusable("its folders lead into themselves".into()));
+                return Err(RequestError::Unusable("its folders lead into themselves".into()));
             }
             for (name, is_folder) in index_page::children(&html).ok_or_else(|| {
-                Fault::Unsupported("this web server cannot be listed, since it has no plain index page here; name its files in a list".into())
+                RequestError::Unsupported("this web server cannot be listed, since it has no plain index page here; name its files in a list".into())
             })? {
                 let key = format!("{folder}{name}");
                 match is_folder && deep {
                     true => folders.push(key + "/"),
-                    false => page.entries.push(Entry { key, stamp: (!is_folder).then(Stamp::default) }),
+                    false => page.entries.push(Entry { key, stamp: (!is_folder).then(VersionStamp::default) }),
                 }
             }
         }
         Ok(page)
     }
 
-    /// Headers may choose what a URL gives.
+    /// The headers count as part of the endpoint, since they may change what a URL gives.
     fn endpoint(&self) -> String {
-        let lines = self.headers.iter().map(|(name, it)| format!("{name}: {:?}\n", it.as_bytes()));
+        let lines =
+            self.headers.iter().map(|(name, value)| format!("{name}: {:?}\n", value.as_bytes()));
         BTreeSet::from_iter(lines).into_iter().collect()
     }
 
@@ -148,7 +156,7 @@ impl Transport for Web {
 }
 
 /// At least `len` bytes, or all of a shorter body.
-async fn read_up_to(reply: &mut Reply, len: usize) -> std::result::Result<Vec<u8>, Fault> {
+async fn read_up_to(reply: &mut Reply, len: usize) -> std::result::Result<Vec<u8>, RequestError> {
     let mut bytes = Vec::new();
     while bytes.len() < len
         && let Some(chunk) = reply.body.try_next().await?

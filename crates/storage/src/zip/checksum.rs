@@ -4,25 +4,28 @@ use std::collections::BTreeMap;
 
 use crc32fast::Hasher;
 
-use crate::store::Bytes;
+use crate::byte_source::ByteSource;
 use crate::{Error, PerProcess, Result};
 
 /// A member up to this size is verified whole before any part of it is handed out.
 const VERIFY_AT_ONCE: u64 = 64 << 10;
 
-pub(super) struct Checked {
-    content: Box<dyn Bytes>,
+pub(super) struct CheckedMember {
+    content: Box<dyn ByteSource>,
     size: u64,
     expected: u32,
     place: String,
-    seen: PerProcess<Seen>,
+    seen: PerProcess<ReadSpans>,
 }
 
-/// The stretches read so far, which neither overlap nor touch: start, then end and checksum.
+/// The spans that have been read, which neither overlap nor touch. Each start maps to an end and a
+/// checksum.
 #[derive(Default)]
-struct Seen(BTreeMap<u64, (u64, Hasher)>);
+struct ReadSpans(BTreeMap<u64, (u64, Hasher)>);
 
-impl Seen {
+impl ReadSpans {
+    /// Hashes the bytes that no span covers yet, and joins the spans that they connect. The CRC-32
+    /// of two adjacent spans can be computed from their checksums alone.
     fn add(&mut self, offset: u64, bytes: &[u8]) {
         let end = offset + bytes.len() as u64;
         let before = self.0.range(..=offset).next_back().filter(|(_, seen)| seen.0 >= offset);
@@ -47,8 +50,13 @@ impl Seen {
     }
 }
 
-impl Checked {
-    pub(super) fn new(content: Box<dyn Bytes>, size: u64, expected: u32, place: String) -> Self {
+impl CheckedMember {
+    pub(super) fn new(
+        content: Box<dyn ByteSource>,
+        size: u64,
+        expected: u32,
+        place: String,
+    ) -> Self {
         Self { content, size, expected, place, seen: PerProcess::default() }
     }
 
@@ -65,7 +73,7 @@ impl Checked {
     }
 }
 
-impl Bytes for Checked {
+impl ByteSource for CheckedMember {
     fn is_remote(&self) -> bool {
         self.content.is_remote()
     }
@@ -80,7 +88,7 @@ impl Bytes for Checked {
 
 #[cfg(test)]
 mod tests {
-    use super::Seen;
+    use super::ReadSpans;
 
     #[test]
     fn overlapping_reads_in_any_order_give_the_checksum_of_the_whole() {
@@ -92,7 +100,7 @@ mod tests {
             &[(0, 100), (20, 30), (255, 256), (90, 255)],
         ];
         for order in orders {
-            let mut seen = Seen::default();
+            let mut seen = ReadSpans::default();
             for &(start, end) in order {
                 assert_eq!(seen.checksum_of_whole(256), None);
                 seen.add(start as u64, &data[start..end]);

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use flate2::bufread::DeflateDecoder;
 
-use crate::store::Bytes;
+use crate::byte_source::ByteSource;
 use crate::{Error, Object, ObjectReader, PerProcess, Result};
 
 /// A spool that outgrows this moves to an unnamed temporary file.
@@ -34,7 +34,8 @@ struct Spool {
     len: u64,
     memory: Vec<u8>,
     file: Option<Arc<File>>,
-    /// The decoder may have run ahead of what was kept.
+    /// Whether the last read failed. The decoder may then be ahead of the spool, so both start
+    /// again.
     failed: bool,
 }
 
@@ -50,10 +51,10 @@ impl Deflated {
     }
 
     fn spool(&self) -> Arc<Mutex<Spool>> {
-        let mut own = self.spool.lock();
-        own.upgrade().unwrap_or_else(|| {
+        let mut current = self.spool.lock();
+        current.upgrade().unwrap_or_else(|| {
             let spool = Arc::new(Mutex::new(self.new_spool()));
-            *own = Arc::downgrade(&spool);
+            *current = Arc::downgrade(&spool);
             let mut recent = self.spools.0.lock();
             recent.truncate(MAX_SPOOLS - 1);
             recent.push_front(spool.clone());
@@ -106,7 +107,7 @@ impl Spool {
     }
 }
 
-impl Bytes for Deflated {
+impl ByteSource for Deflated {
     fn is_remote(&self) -> bool {
         self.packed.is_remote()
     }

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use zip::CompressionMethod;
 use zip::result::ZipError;
 
-use self::checksum::Checked;
+use self::checksum::CheckedMember;
 use self::inflate::Deflated;
 pub(crate) use self::inflate::Spools;
+use crate::byte_source::ByteSource;
 use crate::object::Window;
-use crate::store::Bytes;
 use crate::{Error, Object, ObjectReader, Result};
 
 /// Deflate cannot shrink data by more than this factor.
@@ -58,7 +58,9 @@ impl ZipArchive {
 
         let stored = Window { whole: archive.clone(), start };
         let method = member.compression();
-        let content: Box<dyn Bytes> = if method == CompressionMethod::STORE && size == stored_size {
+        let content: Box<dyn ByteSource> = if method == CompressionMethod::STORE
+            && size == stored_size
+        {
             Box::new(stored)
         } else if method == CompressionMethod::DEFLATE && size / MAX_DEFLATE_RATIO <= stored_size {
             let packed = archive.member(name, stored_size, stored);
@@ -70,7 +72,7 @@ impl ZipArchive {
             let reason = "the member is neither stored nor deflated";
             return Err(Error::unsupported(place, reason));
         };
-        Ok(archive.member(name, size, Checked::new(content, size, member.crc32(), place)))
+        Ok(archive.member(name, size, CheckedMember::new(content, size, member.crc32(), place)))
     }
 }
 

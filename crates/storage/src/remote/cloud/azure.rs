@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::{Cloud, Recipe, distrusted};
+use super::connection::{Connection, StoreConfig, untrusted_endpoint};
 use crate::access::Settings;
 use crate::location::Server;
 use crate::options::Layer;
-use crate::remote::client::is_word;
-use crate::remote::settings::{endpoint, may_ask_machine, variable};
+use crate::remote::http_client::is_word;
+use crate::remote::settings::{endpoint, may_use_metadata_service, variable};
 use crate::{Error, Location, Result};
 
 pub(super) const NO_CREDENTIALS: &str = "no credentials were found; give the storage option `account_key`, `sas_token` or `connection_string`; or, for public data, set `anon` to true";
@@ -40,7 +40,7 @@ impl Account {
 
         let mut credentials = Vec::new();
         let (token, key): (Vec<_>, Vec<_>) =
-            get("credential")?.into_iter().partition(|it| it.contains("sig="));
+            get("credential")?.into_iter().partition(|credential| credential.contains("sig="));
         let others = [
             part("accountkey").or(key.into_iter().next()),
             part("sharedaccesssignature").or(token.into_iter().next()),
@@ -63,7 +63,7 @@ pub(super) fn connect(
     container: &str,
     server: &Server,
     settings: &Settings,
-) -> Result<Cloud> {
+) -> Result<Connection> {
     if let Some((_, host)) = server.authority.split_once('@')
         && !matches!(
             host.split_once('.'),
@@ -77,7 +77,7 @@ pub(super) fn connect(
         ));
     }
     let given = Account::read(|name| settings.text(name))?;
-    let ambient = Account::read(|name| {
+    let from_environment = Account::read(|name| {
         let short = name.trim_start_matches("account_").to_uppercase();
         let name = name.to_uppercase();
         let legacy = if name == "ACCOUNT_NAME" { "ACCOUNT" } else { &short };
@@ -88,54 +88,57 @@ pub(super) fn connect(
         ];
         Ok(names.iter().find_map(|name| variable(name)))
     })?;
-    let is_ambient_account = given.name.is_none() || given.name == ambient.name;
-    let name = given.name.clone().or(ambient.name.clone()).filter(|name| is_word(name));
+    let is_environments_account = given.name.is_none() || given.name == from_environment.name;
+    let name = given.name.clone().or(from_environment.name.clone()).filter(|name| is_word(name));
     let name = name.ok_or_else(|| {
         Error::option("name the storage account with the storage option 'account_name'")
     })?;
     let usual = format!("https://{name}.blob.core.windows.net");
-    let configured = ambient.endpoint.clone().filter(|_| is_ambient_account).unwrap_or(usual);
+    let configured =
+        from_environment.endpoint.clone().filter(|_| is_environments_account).unwrap_or(usual);
     let chosen = given.endpoint.clone().unwrap_or(configured.clone());
-    let own_endpoints = Vec::from_iter(is_ambient_account.then_some(configured));
-    let is_users = settings.is_users(Some(&chosen), &own_endpoints);
+    let users_endpoints = Vec::from_iter(is_environments_account.then_some(configured));
+    let may_send_credentials = settings.may_send_credentials(Some(&chosen), &users_endpoints);
 
-    let mut recipe =
-        Recipe { layer: Layer::Azure, config: Vec::new(), network: settings.network(None)? };
-    recipe.set("container_name", container.to_owned());
-    recipe.set("account_name", name);
-    recipe.set("endpoint", chosen.clone());
-    // A key or a signature is for one account, and a service principal for any.
-    let mut found = ambient;
+    let mut store_config =
+        StoreConfig { layer: Layer::Azure, settings: Vec::new(), network: settings.network(None)? };
+    store_config.set("container_name", container.to_owned());
+    store_config.set("account_name", name);
+    store_config.set("endpoint", chosen.clone());
+    // A key or a signature belongs to one account, while a service principal works for any.
+    let mut found = from_environment;
     found
         .credentials
-        .retain(|(name, _)| is_ambient_account || ambient_is_unbound(name, &found.name));
-    let mut asks_machine = false;
+        .retain(|(name, _)| is_environments_account || fits_any_account(name, &found.name));
+    let mut uses_metadata_service = false;
     match settings.flag("anon")? {
-        _ if given.has_secret() => recipe.config.extend(given.credentials),
-        Some(true) => recipe.set_anonymous(),
-        Some(false) if !is_users => return Err(distrusted(at, &chosen)),
-        _ if is_users && found.has_secret() => recipe.config.extend(found.credentials),
+        _ if given.has_secret() => store_config.settings.extend(given.credentials),
+        Some(true) => store_config.set_anonymous(),
+        Some(false) if !may_send_credentials => return Err(untrusted_endpoint(at, &chosen)),
+        _ if may_send_credentials && found.has_secret() => {
+            store_config.settings.extend(found.credentials)
+        }
         // As in adlfs, the machine's own identity is used only on request.
-        None => recipe.set_anonymous(),
+        None => store_config.set_anonymous(),
         Some(false) => {
-            recipe.config.extend(found.credentials.into_iter().chain(given.credentials));
+            store_config.settings.extend(found.credentials.into_iter().chain(given.credentials));
             let token_file = variable("AZURE_FEDERATED_TOKEN_FILE");
-            asks_machine = token_file.is_none();
-            recipe.set("federated_token_file", token_file);
+            uses_metadata_service = token_file.is_none();
+            store_config.set("federated_token_file", token_file);
         }
     }
-    let has = |name: &str| recipe.config.iter().any(|(own, _)| *own == name);
+    let has = |name: &str| store_config.settings.iter().any(|(setting, _)| *setting == name);
     let is_complete = ["skip_signature", "account_key", "sas_token"].into_iter().any(has)
         || (has("tenant_id")
             && has("client_id")
             && (has("client_secret") || has("federated_token_file")));
-    let may_be_given = asks_machine && may_ask_machine();
+    let may_be_given = uses_metadata_service && may_use_metadata_service();
     if !is_complete && !may_be_given {
         return Err(Error::Denied { location: at.to_string(), reason: NO_CREDENTIALS.into() });
     }
-    Ok(Cloud { asks_machine, ..Cloud::with(recipe, chosen, HINT) })
+    Ok(Connection { uses_metadata_service, ..Connection::new(store_config, chosen, HINT) })
 }
 
-fn ambient_is_unbound(credential: &str, account: &Option<String>) -> bool {
+fn fits_any_account(credential: &str, account: &Option<String>) -> bool {
     account.is_none() || !matches!(credential, "account_key" | "sas_token")
 }

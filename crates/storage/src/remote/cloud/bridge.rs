@@ -1,4 +1,4 @@
-//! Carries `object_store`'s requests over our client, and our faults back through its errors.
+//! Sends `object_store`'s requests through our HTTP client, and recovers our errors from its own.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,9 +10,9 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
 };
 
-use super::odd_keys;
-use crate::remote::client::{self, Network, Request};
-use crate::remote::fault::Fault;
+use super::invalid_keys;
+use crate::remote::http_client::{self, Network, Request};
+use crate::remote::request_error::RequestError;
 
 /// Far above a page of a listing, or a token.
 const MAX_BODY_BYTES: usize = 64 << 20;
@@ -20,7 +20,8 @@ const MAX_BODY_BYTES: usize = 64 << 20;
 #[derive(Clone, Debug)]
 pub(super) struct Bridge(pub(super) Network);
 
-/// A request that carries this is not sent, but left here for whoever made it.
+/// A request with this extension is signed but not sent. It is stored here, so that the caller can
+/// send it and stream the reply.
 #[derive(Clone, Default)]
 pub(super) struct Signed(Arc<Mutex<Option<Request>>>);
 
@@ -39,46 +40,46 @@ impl HttpConnector for Bridge {
 #[async_trait]
 impl HttpService for Bridge {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        self.send(request).await.map_err(|fault| HttpError::new(HttpErrorKind::Unknown, fault))
+        self.send(request).await.map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))
     }
 }
 
 impl Bridge {
-    async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Fault> {
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse, RequestError> {
         let (mut parts, body) = request.into_parts();
         let url = parts.uri.to_string().parse();
-        let url = url.map_err(|_| Fault::Unsupported("the endpoint is malformed".into()))?;
+        let url = url.map_err(|_| RequestError::Unsupported("the endpoint is malformed".into()))?;
         parts.headers.extend(parts.extensions.remove::<HeaderMap>().unwrap_or_default());
         let body = body.as_bytes().cloned().unwrap_or_default();
         let request = Request { method: parts.method, url, headers: parts.headers, body };
         if let Some(signed) = parts.extensions.get::<Signed>() {
             *signed.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(request);
-            return Err(Fault::Unusable("the request was handed back".into()));
+            return Err(RequestError::Unusable("the request was handed back".into()));
         }
         let is_listing =
             request.url.query_pairs().any(|(name, _)| name == "list-type" || name == "comp");
         let (parts, body) = http::Response::from(self.0.send(request).await?).into_parts();
         let body = http_body_util::Limited::new(body, MAX_BODY_BYTES).collect().await;
         let body = body.map_err(|error| match error.downcast() {
-            Ok(error) => client::fault(*error),
-            Err(error) => Fault::Unusable(error.to_string()),
+            Ok(error) => http_client::convert_error(*error),
+            Err(error) => RequestError::Unusable(error.to_string()),
         })?;
         let body = match body.to_bytes() {
-            xml if is_listing => odd_keys::remove(&String::from_utf8_lossy(&xml))?.into(),
+            xml if is_listing => invalid_keys::remove(&String::from_utf8_lossy(&xml))?.into(),
             other => other.into(),
         };
         Ok(HttpResponse::from_parts(parts, body))
     }
 }
 
-pub(super) fn fault(error: object_store::Error) -> Fault {
+pub(super) fn convert_error(error: object_store::Error) -> RequestError {
     let top: &(dyn std::error::Error + 'static) = &error;
     let mut chain = std::iter::successors(Some(top), |error| (*error).source());
-    match (chain.find_map(|error| error.downcast_ref::<Fault>()), &error) {
-        (Some(fault), _) => fault.clone(),
+    match (chain.find_map(|error| error.downcast_ref::<RequestError>()), &error) {
+        (Some(error), _) => error.clone(),
         (None, object_store::Error::InvalidPath { source }) => {
-            Fault::Unsupported(format!("the listing holds a key that is no path: {source}"))
+            RequestError::Unsupported(format!("the listing holds a key that is no path: {source}"))
         }
-        (None, _) => Fault::Unusable(format!("unusable reply: {}", client::cause(top))),
+        (None, _) => RequestError::Unusable(format!("unusable reply: {}", http_client::cause(top))),
     }
 }

@@ -3,8 +3,9 @@
 
 mod azure;
 mod bridge;
+mod connection;
 mod gcs;
-mod odd_keys;
+mod invalid_keys;
 mod profile;
 mod s3;
 
@@ -13,7 +14,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use http::{Extensions, HeaderMap};
+use http::Extensions;
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
@@ -21,60 +22,35 @@ use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::{GetOptions, ObjectStore, RetryConfig};
 use tokio::time::timeout;
 
-use self::bridge::{Bridge, Signed, fault};
-use super::client::{self, Network};
-use super::fault::Fault;
-use super::transport::{Ask, Page, Reply, Transport, store_path};
+use self::bridge::{Bridge, Signed, convert_error};
+use self::connection::{Connection, StoreConfig};
+use super::http_client;
+use super::request_error::RequestError;
+use super::transport::{Fetch, Page, Reply, Transport, store_path};
 use crate::access::Settings;
 use crate::location::Server;
 use crate::options::Layer;
 use crate::{Error, Location, PerProcess};
 
-/// How long the machine's metadata service has to answer. Off a cloud, nothing ever does.
-const MACHINE_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long the instance metadata service has to answer. Outside a cloud it never does.
+const METADATA_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_KEPT_STORES: usize = 256;
 
-/// Kept for the process, so that each new source need not fetch a token or find a region again.
-static STORES: LazyLock<PerProcess<HashMap<Recipe, Arc<dyn Bucket>>>> =
+/// The stores are kept for the whole process, so that a new source need not fetch a token or find a
+/// region again.
+static STORES: LazyLock<PerProcess<HashMap<StoreConfig, Arc<dyn Bucket>>>> =
     LazyLock::new(PerProcess::default);
 
 trait Bucket: ObjectStore + PaginatedListStore {}
 
 impl<T: ObjectStore + PaginatedListStore> Bucket for T {}
 
-/// All that a store is built from.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Recipe {
-    layer: Layer,
-    /// Under `object_store`'s names.
-    config: Vec<(&'static str, String)>,
-    network: Network,
-}
-
-impl Recipe {
-    fn set(&mut self, name: &'static str, value: impl Into<Option<String>>) {
-        self.config.extend(value.into().map(|value| (name, value)));
-    }
-
-    fn set_anonymous(&mut self) {
-        self.set("skip_signature", "true".to_owned());
-    }
-}
-
-pub(super) struct Cloud {
-    recipe: Recipe,
-    /// Whether the credentials are to come from the machine's metadata service.
-    asks_machine: bool,
-    /// Whether the bucket may be followed to the region where it lies.
-    may_move: bool,
-    headers: HeaderMap,
-    endpoint: String,
-    hint: &'static str,
-}
+/// The transport for one bucket or container.
+pub(super) struct Cloud(Connection);
 
 impl Cloud {
     pub(super) fn new(at: &Location, server: &Server, settings: &Settings) -> crate::Result<Self> {
-        let bucket = match Layer::of(server) {
+        let bucket = match Layer::of(&server.scheme) {
             Layer::Azure => server.authority.split('@').next().unwrap_or_default(),
             _ => &server.authority,
         };
@@ -84,62 +60,59 @@ impl Cloud {
                 "the bucket's name is missing, or holds a wildcard or another odd character";
             return Err(Error::invalid(at, reason));
         }
-        match Layer::of(server) {
+        let connection = match Layer::of(&server.scheme) {
             Layer::S3 => s3::connect(at, bucket, settings),
             Layer::Gcs => gcs::connect(at, bucket, settings),
             _ => azure::connect(at, bucket, server, settings),
-        }
+        };
+        connection.map(Self)
     }
 
-    fn with(recipe: Recipe, endpoint: String, hint: &'static str) -> Self {
-        Self {
-            recipe,
-            asks_machine: false,
-            may_move: false,
-            headers: HeaderMap::new(),
-            endpoint,
-            hint,
-        }
-    }
-
-    async fn bucket(&self) -> Result<Arc<dyn Bucket>, Fault> {
-        let known = STORES.lock().get(&self.recipe).cloned();
+    async fn bucket(&self) -> Result<Arc<dyn Bucket>, RequestError> {
+        let known = STORES.lock().get(&self.0.store_config).cloned();
         match known {
             Some(bucket) => Ok(bucket),
-            None => self.rebuild(self.recipe.clone()).await,
+            None => self.rebuild(self.0.store_config.clone()).await,
         }
     }
 
-    async fn rebuild(&self, mut recipe: Recipe) -> Result<Arc<dyn Bucket>, Fault> {
-        let bucket = match (build(&recipe, self.asks_machine).await?, recipe.layer) {
-            (Some(bucket), _) => Some(bucket),
-            // As in gcsfs, public data needs no option.
-            (None, Layer::Gcs) => {
-                recipe.set_anonymous();
-                build(&recipe, false).await?
-            }
-            (None, _) => None,
-        };
-        let bucket = bucket.ok_or_else(|| Fault::Denied(no_credentials(recipe.layer).into()))?;
+    async fn rebuild(
+        &self,
+        mut store_config: StoreConfig,
+    ) -> Result<Arc<dyn Bucket>, RequestError> {
+        let bucket =
+            match (build(&store_config, self.0.uses_metadata_service).await?, store_config.layer) {
+                (Some(bucket), _) => Some(bucket),
+                // As in gcsfs, public data needs no option.
+                (None, Layer::Gcs) => {
+                    store_config.set_anonymous();
+                    build(&store_config, false).await?
+                }
+                (None, _) => None,
+            };
+        let bucket = bucket
+            .ok_or_else(|| RequestError::Denied(no_credentials(store_config.layer).into()))?;
         let mut stores = STORES.lock();
         if stores.len() >= MAX_KEPT_STORES {
             stores.clear();
         }
-        stores.insert(self.recipe.clone(), bucket.clone());
+        stores.insert(self.0.store_config.clone(), bucket.clone());
         Ok(bucket)
     }
 
     /// Runs a request, and once more if the server names the bucket's true region.
-    async fn in_region<T, F: Future<Output = Result<T, Fault>>>(
+    async fn in_region<T, F: Future<Output = Result<T, RequestError>>>(
         &self,
         request: impl Fn(Arc<dyn Bucket>) -> F,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, RequestError> {
         let result = request(self.bucket().await?).await;
         match &result {
-            Err(Fault::Refused(refusal))
-                if self.may_move && refusal.is_wrong_region() && refusal.region.is_some() =>
+            Err(RequestError::Refused(refusal))
+                if self.0.follows_region
+                    && refusal.is_wrong_region()
+                    && refusal.region.is_some() =>
             {
-                let mut moved = self.recipe.clone();
+                let mut moved = self.0.store_config.clone();
                 moved.set("region", refusal.region.clone());
                 request(self.rebuild(moved).await?).await
             }
@@ -149,7 +122,7 @@ impl Cloud {
 
     fn extensions(&self) -> Extensions {
         let mut extensions = Extensions::new();
-        extensions.insert(self.headers.clone());
+        extensions.insert(self.0.headers.clone());
         extensions
     }
 }
@@ -158,26 +131,31 @@ fn no_credentials(layer: Layer) -> &'static str {
     if layer == Layer::S3 { s3::NO_CREDENTIALS } else { azure::NO_CREDENTIALS }
 }
 
-/// `None` if the machine was to give credentials, and has none.
-async fn build(recipe: &Recipe, asks_machine: bool) -> Result<Option<Arc<dyn Bucket>>, Fault> {
+/// Builds a store. It gives `None` if the credentials were to come from the instance metadata
+/// service, and that has none.
+async fn build(
+    store_config: &StoreConfig,
+    uses_metadata_service: bool,
+) -> Result<Option<Arc<dyn Bucket>>, RequestError> {
     // The three builders have the same methods, but no common trait.
     macro_rules! build {
         ($builder:ty) => {{
             let mut builder = <$builder>::new()
-                .with_http_connector(Bridge(recipe.network.clone()))
+                .with_http_connector(Bridge(store_config.network.clone()))
                 .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() });
-            for (name, value) in &recipe.config {
-                builder = builder.with_config(name.parse().map_err(fault)?, value);
+            for (name, value) in &store_config.settings {
+                builder = builder.with_config(name.parse().map_err(convert_error)?, value);
             }
-            // The cause may quote a key.
-            let malformed = |_| Fault::Denied("the credentials are unreadable or malformed".into());
+            // The cause is dropped because it may quote a key.
+            let malformed =
+                |_| RequestError::Denied("the credentials are unreadable or malformed".into());
             let store = builder.build().map_err(malformed)?;
-            let find = || timeout(MACHINE_TIMEOUT, store.credentials().get_credential());
-            let is_usable = !asks_machine || matches!(find().await, Ok(Ok(_)));
+            let find = || timeout(METADATA_TIMEOUT, store.credentials().get_credential());
+            let is_usable = !uses_metadata_service || matches!(find().await, Ok(Ok(_)));
             Ok(is_usable.then(|| Arc::new(store) as Arc<dyn Bucket>))
         }};
     }
-    match recipe.layer {
+    match store_config.layer {
         Layer::S3 => build!(AmazonS3Builder),
         Layer::Gcs => build!(GoogleCloudStorageBuilder),
         _ => build!(MicrosoftAzureBuilder),
@@ -186,23 +164,23 @@ async fn build(recipe: &Recipe, asks_machine: bool) -> Result<Option<Arc<dyn Buc
 
 #[async_trait]
 impl Transport for Cloud {
-    async fn get(&self, key: &str, ask: Ask) -> Result<Reply, Fault> {
+    async fn get(&self, key: &str, fetch: Fetch) -> Result<Reply, RequestError> {
         let path = &store_path(key)?;
-        let ask = &ask;
+        let fetch = &fetch;
         self.in_region(|bucket| async move {
             let signed = Signed::default();
             let mut extensions = self.extensions();
             extensions.insert(signed.clone());
             let options = GetOptions::new()
-                .with_head(matches!(ask, Ask::Head))
-                .with_range(if let Ask::Part(range) = ask { Some(range.clone()) } else { None })
+                .with_head(matches!(fetch, Fetch::Head))
+                .with_range(if let Fetch::Part(range) = fetch { Some(range.clone()) } else { None })
                 .with_extensions(extensions);
-            let failure = bucket.get_opts(path, options).await.err().map(fault);
-            let request = signed.take().ok_or(failure.unwrap_or(Fault::Unranged))?;
-            let mut reply = client::reply(self.recipe.network.send(request).await?)?;
-            // A part is of the object as it is stored, whatever encoding it was labelled with.
+            let failure = bucket.get_opts(path, options).await.err().map(convert_error);
+            let request = signed.take().ok_or(failure.unwrap_or(RequestError::RangeIgnored))?;
+            let mut reply = http_client::reply(self.0.store_config.network.send(request).await?)?;
+            // A range holds the stored bytes, whatever encoding the object is labelled with.
             reply.encoding.take_if(|_| reply.part_start.is_some());
-            // A listing gives the time in another form, and the tag alone is exact.
+            // A listing formats the time differently, so only the ETag is compared.
             reply.stamp.modified.take_if(|_| reply.stamp.tag.is_some());
             Ok(reply)
         })
@@ -214,9 +192,9 @@ impl Transport for Cloud {
         mut prefix: &str,
         deep: bool,
         page: Option<String>,
-    ) -> Result<Page, Fault> {
+    ) -> Result<Page, RequestError> {
         // Azure's client drops a name that equals the prefix.
-        if self.recipe.layer == Layer::Azure {
+        if self.0.store_config.layer == Layer::Azure {
             prefix = prefix.strip_suffix(|last| last != '/').unwrap_or(prefix);
         }
         let page = &page;
@@ -227,33 +205,18 @@ impl Transport for Cloud {
                 extensions: self.extensions(),
                 ..PaginatedListOptions::default()
             };
-            let listed = bucket.list_paginated(Some(prefix).filter(|it| !it.is_empty()), options);
-            listed.await.map(|page| Page::of(page.result, page.page_token)).map_err(fault)
+            let listed =
+                bucket.list_paginated(Some(prefix).filter(|prefix| !prefix.is_empty()), options);
+            listed.await.map(|page| Page::of(page.result, page.page_token)).map_err(convert_error)
         })
         .await
     }
 
     fn endpoint(&self) -> String {
-        self.endpoint.clone()
+        self.0.endpoint.clone()
     }
 
     fn hint(&self) -> &str {
-        self.hint
-    }
-}
-
-/// Why a catalog's endpoint gets none of the user's credentials.
-fn distrusted(at: &Location, endpoint: &str) -> Error {
-    let reason = format!(
-        "a remote catalog chose the endpoint {endpoint}, and your credentials are not sent there unless you trust the catalog (--trust, trust=True or SOURCEBOOK_TRUST); for public data, the entry can set the storage option `anon`"
-    );
-    Error::Denied { location: at.to_string(), reason }
-}
-
-/// Credentials go into headers, where `object_store` would panic on anything but a line of ASCII.
-fn checked(name: &str, value: String) -> crate::Result<String> {
-    match value.bytes().all(|byte| byte.is_ascii_graphic()) {
-        true => Ok(value),
-        false => Err(Error::option(format!("the {name} holds a space or another odd character"))),
+        self.0.hint
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::remote::settings::{local_path, variable};
 
-/// A setting within a group is under `group.name`.
+/// The settings of one profile. A setting within a group is stored as `group.name`.
 #[derive(Default)]
 pub(super) struct Profile(HashMap<String, String>);
 
@@ -53,7 +53,7 @@ fn section(text: &str, wanted: &str) -> Option<Vec<(String, String)>> {
         {
             let name = name.trim().to_lowercase();
             let value = value.trim().to_owned();
-            group = group.filter(|(_, own_indent)| indent > *own_indent);
+            group = group.filter(|(_, group_indent)| indent > *group_indent);
             match &group {
                 Some((group, _)) => found.push((format!("{group}.{name}"), value)),
                 None if value.is_empty() => group = Some((name, indent)),

@@ -1,11 +1,11 @@
 //! S3's endpoint, region and credentials, found in the order in which s3fs and botocore find them.
 
+use super::connection::{Connection, StoreConfig, require_ascii, untrusted_endpoint};
 use super::profile::Profile;
-use super::{Cloud, Recipe, checked, distrusted};
 use crate::access::Settings;
 use crate::options::Layer;
-use crate::remote::client::is_word;
-use crate::remote::settings::{endpoint, may_ask_machine, variable, wrong_type};
+use crate::remote::http_client::is_word;
+use crate::remote::settings::{endpoint, may_use_metadata_service, variable, wrong_type};
 use crate::{Error, Location, Result};
 
 pub(super) const NO_CREDENTIALS: &str = "no credentials were found; give the storage options `key` and `secret`, or `profile`; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; or, for public data, set `anon` to true";
@@ -14,7 +14,7 @@ const ENDPOINT_VARIABLES: [&str; 4] =
 
 type Keys = [Option<String>; 3];
 
-pub(super) fn connect(at: &Location, bucket: &str, settings: &Settings) -> Result<Cloud> {
+pub(super) fn connect(at: &Location, bucket: &str, settings: &Settings) -> Result<Connection> {
     let chosen_profile = settings.text("profile")?;
     let named =
         chosen_profile.clone().or(variable("AWS_PROFILE")).or(variable("AWS_DEFAULT_PROFILE"));
@@ -39,52 +39,57 @@ pub(super) fn connect(at: &Location, bucket: &str, settings: &Settings) -> Resul
     }
 
     let network = settings.network(variable("AWS_CA_BUNDLE").or(profile.get("ca_bundle")))?;
-    let mut recipe = Recipe { layer: Layer::S3, config: Vec::new(), network };
-    recipe.set("bucket", bucket.to_owned());
-    recipe.set("region", region);
-    recipe.set("request_payer", settings.flag("requester_pays")?.map(|pays| pays.to_string()));
+    let mut store_config = StoreConfig { layer: Layer::S3, settings: Vec::new(), network };
+    store_config.set("bucket", bucket.to_owned());
+    store_config.set("region", region);
+    store_config
+        .set("request_payer", settings.flag("requester_pays")?.map(|pays| pays.to_string()));
     let style = settings.text("addressing_style")?.or(profile.get("s3.addressing_style"));
     if !matches!(style.as_deref(), None | Some("auto" | "path" | "virtual")) {
         return Err(wrong_type("addressing_style", "auto, path or virtual"));
     } else if style.as_deref() == Some("virtual") && bucket.split('.').all(is_word) {
-        recipe.set("virtual_hosted_style_request", "true".to_owned());
-        recipe.set(
+        store_config.set("virtual_hosted_style_request", "true".to_owned());
+        store_config.set(
             "endpoint",
-            chosen.as_ref().map(|it| it.replacen("//", &format!("//{bucket}."), 1)),
+            chosen.as_ref().map(|endpoint| endpoint.replacen("//", &format!("//{bucket}."), 1)),
         );
     } else {
-        recipe.set("endpoint", chosen.clone());
+        store_config.set("endpoint", chosen.clone());
     }
 
-    let mut asks_machine = false;
+    let mut uses_metadata_service = false;
     if is_anonymous {
-        recipe.set_anonymous();
+        store_config.set_anonymous();
     } else if let Some(keys) = keys {
-        set_keys(&mut recipe, keys)?;
-    } else if !settings.is_users(chosen.as_deref(), &configured) && !is_amazons(settings, &chosen) {
-        return Err(distrusted(at, chosen.as_deref().unwrap_or("without TLS checks")));
-    } else if !find_credentials(&mut recipe, &profile, chosen_profile.is_some())? {
-        if !may_ask_machine() || chosen_profile.is_some() {
+        set_keys(&mut store_config, keys)?;
+    } else if !settings.may_send_credentials(chosen.as_deref(), &configured)
+        && !is_aws_endpoint(settings, &chosen)
+    {
+        return Err(untrusted_endpoint(at, chosen.as_deref().unwrap_or("without TLS checks")));
+    } else if !find_credentials(&mut store_config, &profile, chosen_profile.is_some())? {
+        if !may_use_metadata_service() || chosen_profile.is_some() {
             return Err(Error::Denied { location: at.to_string(), reason: NO_CREDENTIALS.into() });
         }
-        recipe.set("metadata_endpoint", variable("AWS_EC2_METADATA_SERVICE_ENDPOINT"));
-        asks_machine = true;
+        store_config.set("metadata_endpoint", variable("AWS_EC2_METADATA_SERVICE_ENDPOINT"));
+        uses_metadata_service = true;
     }
     let hint = match is_anonymous {
         true => "the data is not public: leave out `anon`, and give credentials",
         false => "check the credentials; public data may need the storage option `anon`",
     };
-    let cloud = Cloud::with(recipe, chosen.unwrap_or_default(), hint);
-    Ok(Cloud { asks_machine, may_move: chosen_region.is_none(), ..cloud })
+    let connection = Connection::new(store_config, chosen.unwrap_or_default(), hint);
+    Ok(Connection { uses_metadata_service, follows_region: chosen_region.is_none(), ..connection })
 }
 
 /// Whether the endpoint is S3's own, where credentials go when no endpoint is named.
-fn is_amazons(settings: &Settings, endpoint: &Option<String>) -> bool {
+fn is_aws_endpoint(settings: &Settings, endpoint: &Option<String>) -> bool {
     let middle = endpoint
         .as_deref()
-        .and_then(|it| it.strip_prefix("https://s3")?.strip_suffix(".amazonaws.com"));
+        .and_then(|host| host.strip_prefix("https://s3")?.strip_suffix(".amazonaws.com"));
     !settings.options.contains_key("verify")
-        && middle.is_some_and(|it| it.is_empty() || it.strip_prefix('.').is_some_and(is_word))
+        && middle.is_some_and(|region| {
+            region.is_empty() || region.strip_prefix('.').is_some_and(is_word)
+        })
 }
 
 fn given_keys(settings: &Settings) -> Result<Option<Keys>> {
@@ -95,30 +100,38 @@ fn given_keys(settings: &Settings) -> Result<Option<Keys>> {
     }
 }
 
-fn set_keys(recipe: &mut Recipe, keys: Keys) -> Result<()> {
+fn set_keys(store_config: &mut StoreConfig, keys: Keys) -> Result<()> {
     let [key, secret, token] = keys;
-    recipe.set("access_key_id", key.map(|key| checked("access key", key)).transpose()?);
-    recipe.set("secret_access_key", secret);
-    recipe.set("token", token.map(|token| checked("session token", token)).transpose()?);
+    store_config.set("access_key_id", key.map(|key| require_ascii("access key", key)).transpose()?);
+    store_config.set("secret_access_key", secret);
+    store_config
+        .set("token", token.map(|token| require_ascii("session token", token)).transpose()?);
     Ok(())
 }
 
-/// A profile that the options name goes before the environment.
-fn find_credentials(recipe: &mut Recipe, profile: &Profile, is_chosen: bool) -> Result<bool> {
+/// Looks for credentials in the environment and then in the profile, and says whether it found any.
+/// If the options name the profile, the environment is skipped.
+fn find_credentials(
+    store_config: &mut StoreConfig,
+    profile: &Profile,
+    is_chosen: bool,
+) -> Result<bool> {
     let in_environment = |name: &str| variable(&name.to_uppercase()).filter(|_| !is_chosen);
     let in_profile = |name: &str| profile.get(name).or(profile.get(name.strip_prefix("aws_")?));
     for find in [&in_environment as &dyn Fn(&str) -> Option<String>, &in_profile] {
         let keys = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"].map(find);
         if keys[0].is_some() && keys[1].is_some() {
-            return set_keys(recipe, keys).map(|()| true);
+            return set_keys(store_config, keys).map(|()| true);
         }
         let groups: [&[&'static str]; 3] = [
             &["aws_web_identity_token_file", "aws_role_arn"],
             &["aws_container_credentials_relative_uri"],
             &["aws_container_credentials_full_uri", "aws_container_authorization_token_file"],
         ];
-        if let Some(group) = groups.iter().find(|group| group.iter().all(|it| find(it).is_some())) {
-            group.iter().for_each(|name| recipe.set(name, find(name)));
+        if let Some(group) =
+            groups.iter().find(|group| group.iter().all(|name| find(name).is_some()))
+        {
+            group.iter().for_each(|name| store_config.set(name, find(name)));
             return Ok(true);
         }
     }

@@ -1,11 +1,13 @@
-//! An entry as an object, which outlives the entry's eviction.
+//! Opens a cache entry as an [`Object`]. If another process evicts the entry, the next read makes
+//! it again.
 
 use std::fs::File;
 
 use super::trim::InUse;
 use super::{Cache, CacheKey};
+use crate::byte_source::ByteSource;
 use crate::local::LocalStore;
-use crate::store::{Bytes, Store};
+use crate::store::Store;
 use crate::{Error, Location, Object, PerProcess, Result};
 
 /// How often a read makes its entry again, if other processes keep evicting it.
@@ -13,12 +15,12 @@ const MAX_REMAKES: usize = 3;
 
 type Make = dyn Fn(&File) -> Result<()> + Send + Sync;
 
-struct Copy {
+struct CachedFile {
     cache: Cache,
     key: CacheKey,
     make: Box<Make>,
-    first: Object,
-    later: PerProcess<Option<Object>>,
+    original: Object,
+    remade: PerProcess<Option<Object>>,
     _in_use: InUse,
 }
 
@@ -31,14 +33,14 @@ impl Cache {
         make: impl Fn(&File) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Object> {
         let in_use = InUse::new(&key.id);
-        let first = self.open_file(&key, &make)?;
-        let size = first.size();
+        let original = self.open_file(&key, &make)?;
+        let size = original.size();
         let version = key.version.clone();
         let cache = self.clone();
         let make = Box::new(make);
-        let later = PerProcess::default();
-        let copy = Copy { cache, key, make, first, later, _in_use: in_use };
-        Ok(Object::new(location.clone(), size, version, copy))
+        let remade = PerProcess::default();
+        let file = CachedFile { cache, key, make, original, remade, _in_use: in_use };
+        Ok(Object::new(location.clone(), size, version, file))
     }
 
     fn open_file(&self, key: &CacheKey, make: &dyn Fn(&File) -> Result<()>) -> Result<Object> {
@@ -53,27 +55,27 @@ impl Cache {
     }
 }
 
-impl Bytes for Copy {
+impl ByteSource for CachedFile {
     fn local_file(&self) -> Option<File> {
-        self.first.local_file()
+        self.original.local_file()
     }
 
     fn start(&self) -> &[u8] {
-        self.first.known_start()
+        self.original.known_start()
     }
 
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         let changed = || Error::Changed { location: self.key.location.clone() };
-        let mut file = self.later.lock().clone().unwrap_or_else(|| self.first.clone());
+        let mut file = self.remade.lock().clone().unwrap_or_else(|| self.original.clone());
         for _ in 0..MAX_REMAKES {
             match file.read_ranges(ranges) {
                 Err(Error::Changed { .. }) => file = self.cache.open_file(&self.key, &self.make)?,
                 done => return done,
             }
-            if file.size() != self.first.size() {
+            if file.size() != self.original.size() {
                 return Err(changed());
             }
-            *self.later.lock() = Some(file.clone());
+            *self.remade.lock() = Some(file.clone());
         }
         Err(changed())
     }

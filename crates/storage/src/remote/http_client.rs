@@ -13,23 +13,25 @@ use http_body_util::BodyExt;
 use reqwest::{Certificate, Client, Response};
 use url::Url;
 
-use super::fault::{Fault, Refusal};
-use super::transport::{Reply, Stamp};
+use super::request_error::{Refusal, RequestError};
+use super::transport::{Reply, VersionStamp};
 use crate::PerProcess;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
 const REGION_HEADER: HeaderName = HeaderName::from_static("x-amz-bucket-region");
 
-/// One client for each setting, so that all sources share their connections. The flag is for TLS.
+/// There is one client for each combination of settings and use of TLS, so that all sources share
+/// their connections.
 static CLIENTS: LazyLock<PerProcess<HashMap<(Network, bool), Client>>> =
     LazyLock::new(PerProcess::default);
 
+/// The settings that decide which HTTP client sends a request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Network {
     pub(super) verify: Verify,
     /// How long a server may stay silent. A request as a whole has no limit.
-    pub(super) silence: Duration,
+    pub(super) read_timeout: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,19 +49,20 @@ pub(super) struct Request {
 }
 
 impl Network {
-    /// The successful reply at the end of any redirects.
-    pub(super) async fn send(&self, mut request: Request) -> Result<Response, Fault> {
+    /// Sends a request and follows redirects. A status other than success is an error.
+    pub(super) async fn send(&self, mut request: Request) -> Result<Response, RequestError> {
         for _ in 0..=MAX_REDIRECTS {
             let Request { method, url, headers, body } = &request;
             let built = self.client(url.scheme() == "https")?.request(method.clone(), url.clone());
             let sent = built.headers(headers.clone()).body(body.clone()).send();
-            let response = sent.await.map_err(fault)?;
+            let response = sent.await.map_err(convert_error)?;
             if response.status().is_success() {
                 return Ok(response);
             }
             let Some(next) = redirect(url, &response) else { return Err(refusal(response).await) };
             let next = next.ok().filter(|next| matches!(next.scheme(), "http" | "https"));
-            let next = next.ok_or(Fault::Unusable("a redirect leads to no web address".into()))?;
+            let next =
+                next.ok_or(RequestError::Unusable("a redirect leads to no web address".into()))?;
             let is_upgrade = next.scheme() == "https"
                 && (next.host(), next.port(), url.port()) == (url.host(), None, None);
             if next.origin() != url.origin() && !is_upgrade {
@@ -72,16 +75,16 @@ impl Network {
             }
             request.url = next;
         }
-        Err(Fault::Unusable(format!("more than {MAX_REDIRECTS} redirects")))
+        Err(RequestError::Unusable(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
-    fn client(&self, is_tls: bool) -> Result<Client, Fault> {
+    fn client(&self, is_tls: bool) -> Result<Client, RequestError> {
         let mut clients = CLIENTS.lock();
         let key = (self.clone(), is_tls);
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        // An embedder's own choice stands.
+        // This does nothing if the embedding program has installed a provider already.
         #[allow(
             deprecated,
             reason = "the other provider takes minutes to build, and may need CMake"
@@ -90,8 +93,8 @@ impl Network {
         let builder = Client::builder()
             .user_agent(concat!("sourcebook/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT.min(self.silence))
-            .read_timeout(self.silence);
+            .connect_timeout(CONNECT_TIMEOUT.min(self.read_timeout))
+            .read_timeout(self.read_timeout);
         let builder = match &self.verify {
             // Plain HTTP need not load the system's certificates, nor have any.
             _ if !is_tls => builder.tls_certs_only([]),
@@ -101,14 +104,14 @@ impl Network {
                 let bundle = std::fs::read(path).ok();
                 let bundle = bundle.and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
                 builder.tls_certs_only(bundle.filter(|all| !all.is_empty()).ok_or_else(|| {
-                    Fault::Unusable(format!(
+                    RequestError::Unusable(format!(
                         "{} is no readable file of certificates",
                         path.display()
                     ))
                 })?)
             }
         };
-        let client = builder.build().map_err(|error| Fault::Unusable(cause(&error)))?;
+        let client = builder.build().map_err(|error| RequestError::Unusable(cause(&error)))?;
         Ok(clients.entry(key).or_insert(client).clone())
     }
 }
@@ -124,7 +127,7 @@ fn redirect(from: &Url, response: &Response) -> Option<Result<Url, url::ParseErr
     Some(from.join(&String::from_utf8_lossy(target.as_bytes())))
 }
 
-async fn refusal(mut response: Response) -> Fault {
+async fn refusal(mut response: Response) -> RequestError {
     let body = response.chunk().await.ok().flatten().unwrap_or_default();
     let body = String::from_utf8_lossy(&body);
     let headers = response.headers();
@@ -137,7 +140,7 @@ async fn refusal(mut response: Response) -> Fault {
         region: word(text(headers, REGION_HEADER).or(element("Region"))),
         retry_after: seconds.map(|seconds| Duration::from_secs(seconds.into())),
     };
-    Fault::Refused(refusal.into())
+    RequestError::Refused(refusal.into())
 }
 
 /// Whether a name can go into a host's name or a message as it is.
@@ -145,17 +148,17 @@ pub(super) fn is_word(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-')
 }
 
-pub(super) fn fault(error: reqwest::Error) -> Fault {
+pub(super) fn convert_error(error: reqwest::Error) -> RequestError {
     let error = error.without_url();
     let cause = if error.is_timeout() { "timed out".to_owned() } else { cause(&error) };
     if error.is_builder() || cause.contains("certificate") {
-        Fault::Unusable(cause)
+        RequestError::Unusable(cause)
     } else if cause.contains("InvalidContentType") {
-        Fault::Unusable("the server does not speak TLS on this port; try http://".into())
+        RequestError::Unusable("the server does not speak TLS on this port; try http://".into())
     } else if error.is_connect() {
-        Fault::Connect(cause)
+        RequestError::Connect(cause)
     } else {
-        Fault::Broken(cause)
+        RequestError::Broken(cause)
     }
 }
 
@@ -167,12 +170,14 @@ pub(super) fn cause(error: &(dyn Error + 'static)) -> String {
         .to_string()
 }
 
-pub(super) fn reply(response: Response) -> Result<Reply, Fault> {
+pub(super) fn reply(response: Response) -> Result<Reply, RequestError> {
     let headers = response.headers();
     let encoding = text(headers, header::CONTENT_ENCODING).map(str::to_ascii_lowercase);
-    // Misconfigured servers put a charset there.
+    // Misconfigured servers put a charset in this header, which is ignored.
     let is_compression = |name: &str| {
-        ["gzip", "deflate", "zstd", "br", "compress"].iter().any(|it| name.contains(it))
+        ["gzip", "deflate", "zstd", "br", "compress"]
+            .iter()
+            .any(|compression| name.contains(compression))
     };
     let encoding = encoding.filter(|name| is_compression(name));
     // Some servers send a part under status 200.
@@ -184,14 +189,18 @@ pub(super) fn reply(response: Response) -> Result<Reply, Fault> {
             Some((Some(start.trim().parse().ok()?), rest.split_once('/')?.1.parse().ok()))
         };
         let range = text(headers, header::CONTENT_RANGE).and_then(parse);
-        range.ok_or(Fault::Unranged)?
+        range.ok_or(RequestError::RangeIgnored)?
     } else {
         let length = text(headers, header::CONTENT_LENGTH).and_then(|text| text.parse().ok());
         (None, length.filter(|_| encoding.is_none()))
     };
-    let tag = text(headers, header::ETAG).map(Stamp::plain_tag);
+    let tag = text(headers, header::ETAG).map(VersionStamp::plain_tag);
     let modified = text(headers, header::LAST_MODIFIED).map(str::to_owned);
-    let body =
-        http::Response::from(response).into_body().into_data_stream().map_err(fault).fuse().boxed();
-    Ok(Reply { stamp: Stamp { tag, modified, size }, part_start, encoding, body })
+    let body = http::Response::from(response)
+        .into_body()
+        .into_data_stream()
+        .map_err(convert_error)
+        .fuse()
+        .boxed();
+    Ok(Reply { stamp: VersionStamp { tag, modified, size }, part_start, encoding, body })
 }

@@ -1,8 +1,9 @@
-//! Takes out of a listing what `object_store` would misread. It fails the whole page on a key that is
-//! no path, and drops a key's first or last slash, so that it names another object.
+//! Removes the keys that `object_store` would misread from a listing. It fails the whole page on a
+//! key that is not a valid path, and it drops the first or last slash of a key, which then names
+//! another object.
 
 use crate::notice;
-use crate::remote::fault::Fault;
+use crate::remote::request_error::RequestError;
 
 /// Each kind of item, the element that holds its key, and whether it is a folder.
 const ITEMS: [(&str, &str, bool); 4] = [
@@ -12,9 +13,9 @@ const ITEMS: [(&str, &str, bool); 4] = [
     ("BlobPrefix", "Name", true),
 ];
 
-pub(super) fn remove(xml: &str) -> Result<String, Fault> {
+pub(super) fn remove(xml: &str) -> Result<String, RequestError> {
     if !xml.contains("ListBucketResult") && !xml.contains("EnumerationResults") {
-        return Err(Fault::Unusable(
+        return Err(RequestError::Unusable(
             "the reply is no listing; is the endpoint an object store's?".into(),
         ));
     }
