@@ -10,9 +10,10 @@ use sourcebook_core::ndarray::{ArrayRef, Dimension};
 use sourcebook_core::plugin::Shape;
 use sourcebook_core::{Array, DType, Element, Error, ErrorKind, Result};
 
+use crate::Device;
 use crate::driver::{self, Queue};
-use crate::pool::Lease;
-use crate::{Device, Uploader};
+use crate::lease::Lease;
+use crate::staging::Staging;
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 
@@ -139,7 +140,7 @@ impl Buffer {
             }
             queue.finish()?;
             let read = |offset, out: &mut [u8]| source_queue.read(from.memory(), offset, out);
-            let sent = Uploader::new(&self.device).write_with(to, 0, self.size, read);
+            let sent = Staging::new(&self.device).write_with(to, 0, self.size, read);
             sent.and(to.settle())
         })
     }
@@ -190,8 +191,10 @@ impl Buffer {
         if size == self.size as u128 {
             return Ok(());
         }
-        let own = self.size;
-        Err(Error::invalid_argument(format!("{what} has {size} bytes, but the buffer has {own}")))
+        let capacity = self.size;
+        Err(Error::invalid_argument(format!(
+            "{what} has {size} bytes, but the buffer has {capacity}"
+        )))
     }
 
     fn install(&self, lease: Option<Arc<Lease>>) {

@@ -4,13 +4,14 @@ use std::sync::{Arc, LazyLock, OnceLock, Weak};
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ACCELERATOR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use opencl3::memory::CL_MEM_ALLOC_HOST_PTR;
 use opencl3::platform::Platform;
 use opencl3::types::cl_device_id;
 use sourcebook_core::Result;
 use sourcebook_core::plugin::storage::PerProcess;
 
-use crate::Pool;
-use crate::driver::{self, Owned, Queue, failed};
+use crate::driver::{self, Owned, Queue, RawMemory, failed};
+use crate::pool::{Allocator, Pool};
 
 /// What sort of processor a [`Device`] is. It displays in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +60,7 @@ struct Shared {
     context: OnceLock<Owned<Context>>,
 }
 
-/// So that all queues of one context find the same pool.
+/// Every device in use, so that all queues of one context find the same pool.
 static KNOWN: LazyLock<PerProcess<Vec<Weak<Shared>>>> = LazyLock::new(PerProcess::default);
 
 impl Device {
@@ -100,7 +101,7 @@ impl Device {
             known.retain(|shared| shared.strong_count() > 0);
             known.iter().filter_map(Weak::upgrade).find(|shared| {
                 shared.id.id() == id
-                    && shared.context.get().is_some_and(|own| own.get() == context.get())
+                    && shared.context.get().is_some_and(|existing| existing.get() == context.get())
             })
         };
         let shared = known.map_or_else(|| Self::describe(id).map(|new| new.shared), Ok)?;
@@ -168,6 +169,26 @@ impl Device {
             Some(made) => Ok(made),
             None => make().map(|made| cell.get_or_init(|| made)).map_err(|error| error.at(self)),
         }
+    }
+}
+
+impl Allocator for Device {
+    fn max_size(&self) -> usize {
+        self.max_buffer_size() as usize
+    }
+
+    fn allocate(&self, size: usize) -> Result<RawMemory> {
+        // A CPU's memory is the host's. If it is requested as such it is allocated at once, whereas
+        // PoCL ends the process when a deferred allocation fails.
+        let flags = if self.kind() == Kind::Cpu { CL_MEM_ALLOC_HOST_PTR } else { 0 };
+        let memory = driver::allocate(self.context()?, flags, size)?;
+        // The first use makes the driver find the room, so that a failure shows here.
+        self.zero(&memory, 0, 1)?;
+        Ok(memory)
+    }
+
+    fn zero(&self, memory: &RawMemory, offset: usize, len: usize) -> Result<()> {
+        self.transfer_queue()?.zero(memory, offset, len)
     }
 }
 

@@ -12,7 +12,7 @@ const INSTALL_A_DRIVER: &str = "install your device's OpenCL driver, or PoCL for
 /// What the loader answers when no driver is registered with it.
 const PLATFORM_NOT_FOUND: i32 = -1001;
 
-struct Found {
+struct Discovery {
     devices: Vec<Device>,
     hint: Option<String>,
 }
@@ -34,8 +34,8 @@ pub fn default_device() -> Result<Device> {
     found().devices.first().cloned().ok_or_else(|| Error::unsupported(hint().unwrap_or_default()))
 }
 
-fn found() -> &'static Found {
-    static FOUND: OnceLock<Found> = OnceLock::new();
+fn found() -> &'static Discovery {
+    static FOUND: OnceLock<Discovery> = OnceLock::new();
     FOUND.get_or_init(|| {
         let mut devices = Vec::new();
         let mut hint = None;
@@ -50,7 +50,7 @@ fn found() -> &'static Found {
         if devices.is_empty() {
             hint = hint.or(Some(format!("no OpenCL driver offers a device; {INSTALL_A_DRIVER}")));
         }
-        Found { devices, hint }
+        Discovery { devices, hint }
     })
 }
 

@@ -3,9 +3,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 use sourcebook_core::Result;
 
-use super::Block;
 use crate::Device;
 use crate::driver::{self, Done, RawMemory};
+use crate::pool::Block;
 
 /// Memory from a device's pool, which gets it back when this is dropped.
 pub(crate) struct Lease {
@@ -16,13 +16,18 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    /// The first `size` bytes are an earlier buffer's, so the caller must overwrite them all.
+    /// Takes memory from the pool. Its first `size` bytes still hold an earlier buffer's data, so
+    /// the caller must overwrite them all.
     pub(crate) fn dirty(device: &Device, size: usize) -> Result<Self> {
         driver::require_own_process()?;
         // OpenCL has no empty memory objects.
         let block = device.pool().take(device, size.max(1)).map_err(|error| error.at(device))?;
-        let (upload, is_exposed) = Default::default();
-        Ok(Self { block: Some(block), device: device.clone(), upload, is_exposed })
+        Ok(Self {
+            block: Some(block),
+            device: device.clone(),
+            upload: Mutex::default(),
+            is_exposed: AtomicBool::new(false),
+        })
     }
 
     pub(crate) fn memory(&self) -> &RawMemory {

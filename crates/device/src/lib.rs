@@ -20,7 +20,9 @@ mod buffer;
 mod device;
 mod discover;
 mod driver;
+mod lease;
 mod pool;
+mod staging;
 mod stream;
 mod upload;
 

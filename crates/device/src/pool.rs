@@ -1,18 +1,14 @@
 //! Device memory that is kept for reuse.
 
-mod lease;
-
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use opencl3::memory::{CL_MEM_ALLOC_HOST_PTR, ClMem};
+use opencl3::memory::ClMem;
 use sourcebook_core::plugin::storage::PerProcess;
 use sourcebook_core::{Error, ErrorKind, Result};
 
-pub(crate) use self::lease::Lease;
-use crate::driver::{self, Done, Pinned, RawMemory};
-use crate::{Device, Kind};
+use crate::driver::{Done, Pinned, RawMemory};
 
 const MAX_DEFAULT_CAP: usize = 1 << 30;
 /// Bounds the search for a block, and the driver's own cost of tiny ones.
@@ -44,24 +40,37 @@ pub struct Usage {
 #[derive(Default)]
 struct State {
     usage: Usage,
-    /// Oldest first.
+    /// The idle blocks, oldest first.
     idle: VecDeque<Block>,
     staging: Vec<Pinned>,
 }
 
-struct Block {
-    memory: RawMemory,
-    capacity: usize,
+/// The driver calls with which a pool makes and clears the memory of its device.
+pub(crate) trait Allocator {
+    /// The size of the largest block, in bytes.
+    fn max_size(&self) -> usize;
+
+    /// New memory, for which the driver has found the room.
+    fn allocate(&self, size: usize) -> Result<RawMemory>;
+
+    fn zero(&self, memory: &RawMemory, offset: usize, len: usize) -> Result<()>;
+}
+
+/// One allocation, which is either idle in the pool or leased to a buffer.
+pub(crate) struct Block {
+    pub(crate) memory: RawMemory,
+    pub(crate) capacity: usize,
     /// The bytes from here on are zero.
-    dirty: usize,
+    pub(crate) dirty: usize,
     /// The last command that may still be using it.
-    busy: Option<Done>,
+    pub(crate) busy: Option<Done>,
     /// Whether a caller has had its handle.
-    was_exposed: bool,
+    pub(crate) was_exposed: bool,
 }
 
 impl Block {
-    /// Waits until its last user is done. One that a caller still refers to is theirs to keep.
+    /// Waits until the block's last user is done. A block that a caller still refers to is left to
+    /// that caller.
     fn becomes_free(&mut self) -> bool {
         self.busy.take().is_none_or(|busy| busy.wait().is_ok())
             && (!self.was_exposed || self.memory.reference_count().is_ok_and(|count| count == 1))
@@ -98,13 +107,13 @@ impl Pool {
     }
 
     /// A block whose bytes past `size` are zero, and whose others are an earlier buffer's.
-    fn take(&self, device: &Device, size: usize) -> Result<Block> {
+    pub(crate) fn take(&self, device: &dyn Allocator, size: usize) -> Result<Block> {
         let mut block = match self.reuse(size) {
             Some(block) => block,
             None => self.new_block(device, size)?,
         };
         if block.dirty > size {
-            let cleared = device.transfer_queue()?.zero(&block.memory, size, block.dirty - size);
+            let cleared = device.zero(&block.memory, size, block.dirty - size);
             cleared.inspect_err(|_| self.state.lock().usage.in_use -= block.capacity)?;
         }
         block.dirty = size;
@@ -121,20 +130,13 @@ impl Pool {
         Some(block)
     }
 
-    fn new_block(&self, device: &Device, wanted: usize) -> Result<Block> {
+    fn new_block(&self, device: &dyn Allocator, wanted: usize) -> Result<Block> {
         // A near miss shows that sizes vary. Rounding them up then bounds the number of blocks.
         let near = wanted - wanted / SLACK_DIVISOR..wanted;
         let varies = self.state.lock().idle.iter().any(|block| near.contains(&block.capacity));
         let step = if varies { ((1 << wanted.ilog2()) / SLACK_DIVISOR).max(1) } else { 1 };
-        let size = wanted.next_multiple_of(step).min(device.max_buffer_size() as usize);
-        let memory = self.allocate(size, || {
-            // A CPU's memory is the host's. Asked for as such it is allocated at once, whereas PoCL
-            // ends the process if a later allocation fails.
-            let flags = if device.kind() == Kind::Cpu { CL_MEM_ALLOC_HOST_PTR } else { 0 };
-            let memory = driver::allocate(device.context()?, flags, size)?;
-            // The first use makes the driver find the room, so that a failure shows here.
-            device.transfer_queue()?.zero(&memory, 0, 1).map(|()| memory)
-        })?;
+        let size = wanted.next_multiple_of(step).min(device.max_size());
+        let memory = self.allocate(size, || device.allocate(size))?;
         Ok(Block { memory, capacity: size, dirty: size, busy: None, was_exposed: false })
     }
 
@@ -187,7 +189,7 @@ impl Pool {
         }
     }
 
-    fn give_back(&self, block: Block, is_reusable: bool) {
+    pub(crate) fn give_back(&self, block: Block, is_reusable: bool) {
         let cap = self.cap();
         let mut state = self.state.lock();
         state.usage.in_use -= block.capacity;

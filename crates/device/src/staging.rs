@@ -1,24 +1,21 @@
 use std::collections::VecDeque;
-use std::fmt;
 
 use sourcebook_core::{Array, DType, Interrupt, Result};
 
+use crate::Device;
 use crate::driver::{self, Pinned};
-use crate::pool::Lease;
-use crate::{Buffer, Device};
+use crate::lease::Lease;
 
 pub(crate) const SLOT_BYTES: usize = 16 << 20;
-/// One is filled while the other is sent.
+/// One slot is filled while the other is sent.
 const SLOTS: usize = 2;
 /// Long copies go in steps, so that sending starts early and finds the bytes still in the cache.
 pub(crate) const STEP_BYTES: usize = 2 << 20;
 
-/// Sends bytes to a device through pinned staging memory, without waiting for them to arrive.
-///
-/// The first use of each buffer waits for its bytes, and dropping the uploader waits for all.
-pub struct Uploader {
+/// Pinned host memory in two slots, through which bytes reach a device. Dropping it waits for them.
+pub(crate) struct Staging {
     device: Device,
-    /// The last is being filled.
+    /// The last slot is the one being filled.
     slots: VecDeque<Pinned>,
 }
 
@@ -29,17 +26,9 @@ pub(crate) struct Target<'a> {
     pub(crate) len: usize,
 }
 
-impl Uploader {
-    /// An uploader, which takes its 32 MiB of staging memory as it needs them.
-    pub fn new(device: &Device) -> Self {
+impl Staging {
+    pub(crate) fn new(device: &Device) -> Self {
         Self { device: device.clone(), slots: VecDeque::new() }
-    }
-
-    /// A buffer from the pool with these bytes. They have been copied when this returns.
-    pub fn send(&mut self, bytes: &[u8]) -> Result<Buffer> {
-        let (buffer, lease) = Buffer::for_upload(&self.device, bytes.len())?;
-        lease.map_or(Ok(()), |lease| self.write(&lease, 0, bytes))?;
-        Ok(buffer)
     }
 
     pub(crate) fn device(&self) -> &Device {
@@ -82,9 +71,9 @@ impl Uploader {
         fill(whole.as_bytes_mut())?;
         let mut rest = whole.as_bytes();
         targets.iter().try_for_each(|target| {
-            let own;
-            (own, rest) = rest.split_at(target.len);
-            self.write(target.lease, target.offset, own)
+            let part;
+            (part, rest) = rest.split_at(target.len);
+            self.write(target.lease, target.offset, part)
         })
     }
 
@@ -105,7 +94,7 @@ impl Uploader {
     }
 
     fn slot_with_room(&mut self, len: usize) -> Result<&mut Pinned> {
-        // Changing slots early keeps to their fronts, which are in the cache.
+        // Changing slots early uses only the start of each, which stays in the processor cache.
         let is_spent = |slot: &Pinned| slot.room() < len.max(SLOT_BYTES - STEP_BYTES / 2);
         if self.slots.back().is_none_or(is_spent) {
             let device = &self.device;
@@ -122,7 +111,7 @@ impl Uploader {
     }
 }
 
-impl Drop for Uploader {
+impl Drop for Staging {
     fn drop(&mut self) {
         // A write that failed is reported by its buffer.
         for mut slot in self.slots.drain(..).filter(|_| !driver::is_inherited()) {
@@ -130,11 +119,5 @@ impl Drop for Uploader {
                 self.device.pool().keep_staging(slot, SLOTS);
             }
         }
-    }
-}
-
-impl fmt::Debug for Uploader {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Uploader").field("device", &self.device).finish_non_exhaustive()
     }
 }

@@ -1,8 +1,6 @@
-//! Text that fits.
+//! Shortens text to fit a width, and formats counts.
 
 use unicode_width::UnicodeWidthChar;
-
-use crate::scene::Rgb;
 
 /// Keeps a name of any length from costing time or filling a file.
 const MAX_CHARS: usize = 1000;
@@ -28,31 +26,7 @@ pub(crate) fn shorten(text: &str, cells: usize) -> String {
     shorten_by(text, cells as f32, |c| c.width().unwrap_or(0) as f32)
 }
 
-/// Text in a colour, if there is one.
-pub(crate) fn painted(text: impl std::fmt::Display, colour: Option<Rgb>) -> String {
-    match colour {
-        Some(colour) => format!("\x1b[38;5;{}m{text}\x1b[0m", ansi_256(colour)),
-        None => text.to_string(),
-    }
-}
-
-/// The nearest of the 256 colours that nearly every terminal has: a cube of 6 levels, and 24 greys.
-pub(crate) fn ansi_256(colour: Rgb) -> u8 {
-    const LEVELS: [u8; 6] = [0, 95, 135, 175, 215, 255];
-    let steps = colour.map(|value| (0..6u8).min_by_key(|at| LEVELS[*at as usize].abs_diff(value)));
-    let steps = steps.map(Option::unwrap_or_default);
-    let mean = colour.iter().map(|value| u32::from(*value)).sum::<u32>() / 3;
-    let grey = (mean.saturating_sub(3) / 10).min(23) as u8;
-    let error = |shown: Rgb| -> u32 {
-        shown.iter().zip(colour).map(|(a, b)| u32::from(a.abs_diff(b)).pow(2)).sum()
-    };
-    match error([8 + 10 * grey; 3]) < error(steps.map(|at| LEVELS[at as usize])) {
-        true => 232 + grey,
-        false => 16 + 36 * steps[0] + 6 * steps[1] + steps[2],
-    }
-}
-
-/// A count with its thousands apart, and its noun.
+/// A count with commas between its thousands, followed by its noun.
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     let mut digits = count.to_string();
     for at in (1..digits.len()).rev().skip(2).step_by(3) {

@@ -10,18 +10,18 @@ type Reduce = Box<dyn Fn(ArrayViewD<'_, f64>) -> Result<ArrayD<f64>> + Send + Sy
 
 /// Reduces every N values to one, which goes to another series under the last one's index.
 ///
-/// Values that make no full N are held in memory, and dropped unless [`Recorder::flush`] is called.
+/// Fewer than N values wait in memory, and are lost unless [`Recorder::flush`] is called.
 pub struct Accumulator {
     series: Box<dyn Recorder>,
     every: usize,
     reduce: Option<Reduce>,
-    held: Mutex<Held>,
+    pending: Mutex<Pending>,
 }
 
 #[derive(Clone, Default)]
-struct Held {
+struct Pending {
     indexes: Vec<Vec<i64>>,
-    /// Of each value.
+    /// The shape of each value.
     shape: Vec<usize>,
     numbers: Vec<f64>,
 }
@@ -34,7 +34,7 @@ impl Accumulator {
                 "an accumulator reduces every 1 or more values, not 0",
             ));
         }
-        Ok(Self { series: Box::new(series), every, reduce: None, held: Mutex::default() })
+        Ok(Self { series: Box::new(series), every, reduce: None, pending: Mutex::default() })
     }
 
     /// Reduces by a function instead, which gets the values along the first axis.
@@ -46,35 +46,41 @@ impl Accumulator {
         Self { reduce: Some(Box::new(function)), ..self }
     }
 
-    fn held(&self) -> MutexGuard<'_, Held> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    fn pending(&self) -> MutexGuard<'_, Pending> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Hands on a copy of what is held, and `taken` of those values are then let go. No lock is kept
-    /// meanwhile, since the caller's function may do anything.
-    fn hand_on<'s>(&'s self, held: Held, taken: usize, writes: &mut Writes<'s>) -> Result<()> {
-        let Some(index) = held.indexes.last() else { return Ok(()) };
-        let shape = [&[held.indexes.len()], &*held.shape].concat();
+    /// Reduces a copy of the pending values and forwards the result. The first `taken` values are
+    /// dropped once that is written. No lock is held meanwhile, since the caller's function may do
+    /// anything.
+    fn reduce_and_forward<'s>(
+        &'s self,
+        pending: Pending,
+        taken: usize,
+        writes: &mut Writes<'s>,
+    ) -> Result<()> {
+        let Some(index) = pending.indexes.last() else { return Ok(()) };
+        let shape = [&[pending.indexes.len()], &*pending.shape].concat();
         let values =
-            ArrayViewD::from_shape(shape, &held.numbers).map_err(Error::invalid_argument)?;
+            ArrayViewD::from_shape(shape, &pending.numbers).map_err(Error::invalid_argument)?;
         let reduced = match &self.reduce {
             Some(function) => function(values)?,
-            None => values.sum_axis(Axis(0)) / held.indexes.len() as f64,
+            None => values.sum_axis(Axis(0)) / pending.indexes.len() as f64,
         };
         self.series.prepare(index, &reduced.view().into(), writes)?;
         writes.push(move || {
-            let mut held = self.held();
-            let taken = taken.min(held.indexes.len());
-            let size = held.size();
-            held.indexes.drain(..taken);
-            held.numbers.drain(..taken * size);
+            let mut pending = self.pending();
+            let taken = taken.min(pending.indexes.len());
+            let size = pending.size();
+            pending.indexes.drain(..taken);
+            pending.numbers.drain(..taken * size);
             Ok(())
         });
         Ok(())
     }
 }
 
-impl Held {
+impl Pending {
     fn size(&self) -> usize {
         self.shape.iter().product()
     }
@@ -109,7 +115,7 @@ impl Recorder for Accumulator {
         // The caller's function may turn single numbers into several.
         self.series
             .check(index, value.filter(|value| self.reduce.is_none() || value.count() != 1))?;
-        value.map_or(Ok(()), |value| self.held().check(&value.to_array()?.view()))
+        value.map_or(Ok(()), |value| self.pending().check(&value.to_array()?.view()))
     }
 
     fn prepare<'s>(
@@ -121,16 +127,16 @@ impl Recorder for Accumulator {
         self.check(index, Some(value))?;
         let index = index.to_vec();
         let value = value.to_array()?.into_owned();
-        let full = Some(self.held())
-            .filter(|held| held.indexes.len() + 1 >= self.every)
-            .map(|held| held.clone());
+        let full = Some(self.pending())
+            .filter(|pending| pending.indexes.len() + 1 >= self.every)
+            .map(|pending| pending.clone());
         let Some(mut full) = full else {
-            writes.push(move || self.held().push(index, &value.view()));
+            writes.push(move || self.pending().push(index, &value.view()));
             return Ok(());
         };
         let taken = full.indexes.len();
         full.push(index, &value.view())?;
-        self.hand_on(full, taken, writes)
+        self.reduce_and_forward(full, taken, writes)
     }
 
     fn last_index(&self) -> Result<Option<Vec<i64>>> {
@@ -139,19 +145,23 @@ impl Recorder for Accumulator {
 
     fn truncate_after(&self, index: &[i64]) -> Result<()> {
         self.series.truncate_after(index)?;
-        let mut held = self.held();
-        let kept = held.indexes.iter().rposition(|own| **own <= *index).map_or(0, |last| last + 1);
-        let size = held.size();
-        held.indexes.truncate(kept);
-        held.numbers.truncate(kept * size);
+        let mut pending = self.pending();
+        let kept = pending
+            .indexes
+            .iter()
+            .rposition(|pending| **pending <= *index)
+            .map_or(0, |last| last + 1);
+        let size = pending.size();
+        pending.indexes.truncate(kept);
+        pending.numbers.truncate(kept * size);
         Ok(())
     }
 
     fn flush(&self) -> Result<()> {
-        let held = self.held().clone();
+        let pending = self.pending().clone();
         let mut writes = Writes::default();
-        let taken = held.indexes.len();
-        self.hand_on(held, taken, &mut writes)?;
+        let taken = pending.indexes.len();
+        self.reduce_and_forward(pending, taken, &mut writes)?;
         writes.run()?;
         self.series.flush()
     }

@@ -16,7 +16,7 @@ use crate::{Layout, Recorder, Statistics, StatisticsSeries, Value, Writes};
 pub struct SeriesArray(Vec<Box<dyn Recorder>>);
 
 impl SeriesArray {
-    /// Of these series.
+    /// Combines these series.
     pub fn new(series: impl IntoIterator<Item = impl Recorder + 'static>) -> Self {
         series.into_iter().fold(Self::default(), Self::with)
     }
@@ -50,7 +50,8 @@ impl Recorder for SeriesArray {
         pairs.try_for_each(|(series, part)| series.prepare(index, &part, writes))
     }
 
-    /// That of the series which is furthest behind, since a kill may have come between two of them.
+    /// The last index of the series that is furthest behind, since a kill may have come between two
+    /// of them.
     fn last_index(&self) -> Result<Option<Vec<i64>>> {
         let all =
             self.0.iter().filter(|series| series.keeps_rows()).map(|series| series.last_index());

@@ -11,7 +11,7 @@ pub enum Width {
     Bits64,
 }
 
-/// Where a series lies, and all of its table but the names of the values.
+/// Where a series is stored, and everything about its table except the names of the values.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Layout {
@@ -37,7 +37,8 @@ impl Default for Layout {
 }
 
 impl Layout {
-    /// At the root, untitled and uncompressed, with the `i64` index `epoch` and `f32` values.
+    /// The default layout: at the root, with no title and no compression, an `i64` index named
+    /// `epoch`, and `f32` values.
     pub fn new() -> Self {
         Self::default()
     }

@@ -6,7 +6,8 @@ use crate::Value;
 
 /// What every series does.
 ///
-/// An append has two steps, so that a fault in one part of a composite leaves all of them as they were.
+/// An append has two steps, so that an error in one part of a composite series leaves all parts
+/// unchanged.
 pub trait Recorder: Send + Sync {
     /// Fails if an append would be refused for its index or, if one is given, for its value. It changes
     /// nothing, and calls none of the caller's functions.

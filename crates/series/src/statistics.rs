@@ -27,7 +27,7 @@ macro_rules! replacements {
 }
 
 impl Statistics {
-    /// Replaces none.
+    /// Uses the built-in function for all four statistics.
     pub fn new() -> Self {
         Self::default()
     }
@@ -44,8 +44,8 @@ impl Statistics {
     }
 }
 
-/// An array's `mean`, `min`, `max` and `std` a row. They are worked out in `f64`, and `std` is the
-/// population's.
+/// Records an array's `mean`, `min`, `max` and `std` in each row. They are computed in `f64`, and
+/// `std` is the population's standard deviation.
 #[derive(Clone)]
 pub struct StatisticsSeries {
     series: Series,

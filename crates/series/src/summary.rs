@@ -11,7 +11,7 @@ const LANES: usize = 8;
 pub(crate) struct Summary {
     count: f64,
     sum: f64,
-    /// Around the mean.
+    /// The sum of the squared distances from the mean.
     squares: f64,
     min: f64,
     max: f64,
@@ -54,12 +54,13 @@ impl Summary {
             let sum = sum_of(block, |number| number);
             let mean = sum / count;
             self.squares += sum_of(block, |number| (number - mean) * (number - mean));
+            // This is the pairwise update of Chan, Golub and LeVeque for merging two variances.
             if self.count > 0.0 {
                 let step = mean - self.sum / self.count;
                 self.squares += step * step * self.count * count / (self.count + count);
             }
-            self.count = self.count + count;
-            self.sum = self.sum + sum;
+            self.count += count;
+            self.sum += sum;
 
             let least = extreme(block, |a, b| a < b);
             let greatest = extreme(block, |a, b| a > b);

@@ -10,7 +10,7 @@ use crate::{Layout, Recorder, Value, Width, Writes};
 /// How many rows are read at a time, on the way back from the end.
 const ROWS_AT_ONCE: usize = 1 << 16;
 
-/// Several named values a row.
+/// Records several named values in each row.
 #[derive(Clone, Debug)]
 pub struct Series {
     table: Table,
@@ -58,13 +58,13 @@ impl Series {
         let is_narrow = self.index_width == Width::Bits32;
         let narrow = row.as_chunks().0.iter().map(|bytes| i32::from_ne_bytes(*bytes).into());
         let wide = row.as_chunks().0.iter().map(|bytes| i64::from_ne_bytes(*bytes));
-        let (narrow_len, wide_len) =
-            if is_narrow { (self.index_len, 0) } else { (0, self.index_len) };
+        let narrow_len = if is_narrow { self.index_len } else { 0 };
+        let wide_len = self.index_len - narrow_len;
         narrow.take(narrow_len).chain(wide.take(wide_len))
     }
 }
 
-/// The table to go on with, if there is one.
+/// The existing table to append to, if there is one. It fails if its columns differ.
 pub(crate) fn resumable(file: &File, path: &str, row_type: &DType) -> Result<Option<Table>> {
     let Some(node) = file.find(path)?.filter(|_| file.mode() == Mode::Append) else {
         return Ok(None);
@@ -87,7 +87,7 @@ pub(crate) fn resumable(file: &File, path: &str, row_type: &DType) -> Result<Opt
             "series {path} exists with the columns ({found}), not ({wanted})"
         )));
     }
-    // Refused now if it cannot be added to, and not at the first step.
+    // An empty append fails now if the table cannot grow, rather than at the first training step.
     table.append(Values::from_bytes(row_type.clone(), &[0], &[])?).map(|()| Some(table))
 }
 
@@ -157,7 +157,7 @@ impl Recorder for Series {
     }
 }
 
-/// One named value a row.
+/// Records one named value in each row.
 #[derive(Clone, Debug)]
 pub struct ErrorSeries(Series);
 

@@ -54,7 +54,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The values along the first axis. A single number is its own.
+    /// The values along the first axis. A single number gives only itself.
     pub(crate) fn parts(&self) -> Vec<Self> {
         match self {
             Self::Singles(array) if array.ndim() > 0 => {

@@ -9,11 +9,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, mem, process, thread};
 
 use sourcebook_core::plugin::storage::notice;
-use sourcebook_core::{Error, ErrorKind, Interrupt, Result, threads, with_threads};
+use sourcebook_core::{Error, ErrorKind, Interrupt, Result, Source, threads, with_threads};
 
-use crate::Batch;
-use crate::batch::Epoch;
+use crate::Loader;
+use crate::epoch::{Batch, Epoch};
 
+const MAX_PREFETCH: usize = 64;
 const MAX_NOTICES: usize = 10;
 
 /// The batches of one epoch, from [`Loader::batches`](crate::Loader::batches).
@@ -28,14 +29,41 @@ pub struct Batches {
     threads: usize,
     skipped: usize,
     /// The mutex is never contended; it makes the iterator `Sync`.
-    under_way: Mutex<UnderWay>,
+    pipeline: Mutex<Pipeline>,
+}
+
+impl Loader {
+    /// The batches of one epoch. They are decoded on as many [`threads`](sourcebook_core::threads)
+    /// as this call has, from when the first is asked for.
+    pub fn batches(&self, source: &Source) -> Result<Batches> {
+        self.transform.validate()?;
+        let refuse = |cause: String| Err(Error::invalid_argument(cause));
+        let rank = self.rank;
+        let world_size = self.world_size;
+        let start = self.start_batch;
+        if self.batch_size == 0 {
+            return refuse("the batch size must be 1 or more".into());
+        }
+        if rank >= world_size {
+            return refuse(format!("rank is {rank}, but must be below world_size, {world_size}"));
+        }
+        if self.prefetch > MAX_PREFETCH {
+            return refuse(format!("prefetch is at most {MAX_PREFETCH}, not {}", self.prefetch));
+        }
+        let epoch = Epoch::new(self.clone(), source.clone())?;
+        let count = epoch.num_batches();
+        if start > count {
+            return refuse(format!("start_batch is {start}, but the epoch has {count} batches"));
+        }
+        Ok(Batches::new(epoch, start..count, self.prefetch))
+    }
 }
 
 impl Batches {
-    pub(crate) fn new(epoch: Epoch, remaining: Range<usize>, prefetch: usize) -> Self {
+    fn new(epoch: Epoch, remaining: Range<usize>, prefetch: usize) -> Self {
         let epoch = Arc::new(epoch);
-        let under_way = Mutex::new(UnderWay::new());
-        Self { epoch, remaining, prefetch, threads: threads(), skipped: 0, under_way }
+        let pipeline = Mutex::new(Pipeline::new());
+        Self { epoch, remaining, prefetch, threads: threads(), skipped: 0, pipeline }
     }
 
     /// The number of the next batch, which is the `start_batch` that resumes here.
@@ -48,24 +76,24 @@ impl Batches {
         self.skipped
     }
 
-    fn count(&mut self, fault: &Error) {
+    fn report_skipped(&mut self, error: &Error) {
         self.skipped += 1;
         match self.skipped {
-            ..MAX_NOTICES => notice(format!("skipped {fault}")),
-            MAX_NOTICES => notice(format!("skipped {fault}; further ones are only counted")),
+            ..MAX_NOTICES => notice(format!("skipped {error}")),
+            MAX_NOTICES => notice(format!("skipped {error}; further ones are only counted")),
             _ => {}
         }
     }
 
     fn wait(&mut self) -> Result<Result<Batch>> {
-        let under_way = self.under_way.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if under_way.process != process::id() {
-            *under_way = UnderWay::new();
+        let pipeline = self.pipeline.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if pipeline.process != process::id() {
+            *pipeline = Pipeline::new();
         }
-        for batch in self.remaining.clone().take(self.prefetch + 1).skip(under_way.jobs.len()) {
-            under_way.start(self.epoch.clone(), batch, self.threads)?;
+        for batch in self.remaining.clone().take(self.prefetch + 1).skip(pipeline.jobs.len()) {
+            pipeline.start(self.epoch.clone(), batch, self.threads)?;
         }
-        under_way.finish_first()
+        pipeline.finish_first()
     }
 }
 
@@ -78,7 +106,7 @@ impl Iterator for Batches {
         }
         Some(self.wait().and_then(|batch| {
             self.remaining.start += 1;
-            batch.inspect(|batch| batch.skipped.iter().for_each(|fault| self.count(fault)))
+            batch.inspect(|batch| batch.skipped.iter().for_each(|error| self.report_skipped(error)))
         }))
     }
 
@@ -95,11 +123,12 @@ impl fmt::Debug for Batches {
     }
 }
 
-struct UnderWay {
-    /// A forked child has none of these threads.
+struct Pipeline {
+    /// The process that started the threads. A forked child has none of them.
     process: u32,
     jobs: VecDeque<Job>,
-    /// Hangs up when the newest job's turn is over.
+    /// This channel closes when the newest job has started on its last image, so the next may
+    /// begin.
     last_turn: Option<Receiver<()>>,
     abandoned: Arc<AtomicBool>,
 }
@@ -109,7 +138,7 @@ struct Job {
     thread: thread::JoinHandle<()>,
 }
 
-impl UnderWay {
+impl Pipeline {
     fn new() -> Self {
         let process = process::id();
         let abandoned = Arc::default();
@@ -118,14 +147,14 @@ impl UnderWay {
 
     fn start(&mut self, epoch: Arc<Epoch>, batch: usize, threads: usize) -> Result<()> {
         let (sender, result) = channel();
-        let (baton, turn) = channel::<()>();
+        let (turn_guard, turn) = channel::<()>();
         let earlier_turn = self.last_turn.replace(turn);
         let abandoned = self.abandoned.clone();
         let run = move || {
             let make = || {
                 let samples = epoch.fetch(batch)?;
                 earlier_turn.as_ref().map(Interrupt::receive).transpose()?;
-                epoch.decode(samples, baton, &abandoned)
+                epoch.decode(samples, turn_guard, &abandoned)
             };
             let stop = abandoned.clone();
             let interrupt = Interrupt::when(move || stop.load(Relaxed));
@@ -136,7 +165,8 @@ impl UnderWay {
         Ok(())
     }
 
-    /// The outer error leaves the batch under way.
+    /// Waits for the oldest batch. The outer error is an interrupt, which leaves that batch
+    /// running.
     fn finish_first(&mut self) -> Result<Result<Batch>> {
         let batch = Interrupt::receive(&self.jobs[0].result)?;
         if let Some(Err(panic)) = self.jobs.pop_front().map(|job| job.thread.join()) {
@@ -146,7 +176,7 @@ impl UnderWay {
     }
 }
 
-impl Drop for UnderWay {
+impl Drop for Pipeline {
     fn drop(&mut self) {
         let jobs = mem::take(&mut self.jobs);
         let last_turn = self.last_turn.take();

@@ -8,9 +8,9 @@ use sourcebook_core::{Array, Error, ErrorKind, Result, Sample, Source};
 
 use crate::Loader;
 use crate::geometry::Size;
-use crate::order::Shuffle;
 use crate::random::Random;
 use crate::render::{Framing, Renderer};
+use crate::shuffle::Shuffle;
 
 /// Some images, ready for a model.
 #[derive(Debug)]
@@ -60,30 +60,33 @@ impl Epoch {
     pub(crate) fn fetch(&self, batch: usize) -> Result<Vec<(usize, Sample)>> {
         let Loader { batch_size, rank, world_size, .. } = self.loader;
         let positions = (batch * batch_size..self.share).take(batch_size);
-        let rows = Vec::from_iter(positions.map(|own| {
-            let position = own * world_size + rank;
+        let rows = Vec::from_iter(positions.map(|in_share| {
+            let position = in_share * world_size + rank;
             self.shuffle.as_ref().map_or(position, |shuffle| shuffle.at(position))
         }));
         let samples = self.source.samples(&rows)?;
         Ok(rows.into_iter().zip(samples).collect())
     }
 
-    /// Decodes on all threads, each into its image's place. `baton` is dropped once the last image
+    /// Decodes on all threads, each into its image's place. `turn_guard` is dropped once the last image
     /// has been started, which is the time for the next batch to start.
     pub(crate) fn decode(
         &self,
         samples: Vec<(usize, Sample)>,
-        baton: impl Send,
+        turn_guard: impl Send,
         abandoned: &AtomicBool,
     ) -> Result<Batch> {
         let size = self.result_size(&samples);
         let mut pixels = self.loader.transform.allocate(&[samples.len()], size)?;
         let stride = pixels.as_bytes().len() / samples.len();
-        let batons = std::iter::repeat_with(|| None).take(samples.len() - 1).chain([Some(baton)]);
-        let work = samples.iter().zip(pixels.as_bytes_mut().chunks_exact_mut(stride)).zip(batons);
-        let faults = parallel::map(work, |(((row, sample), out), baton)| {
-            // One thread has to mean one, so then the batches do not overlap.
-            let _held = baton.filter(|_| parallel::threads() == 1);
+        let turn_guards =
+            std::iter::repeat_with(|| None).take(samples.len() - 1).chain([Some(turn_guard)]);
+        let work =
+            samples.iter().zip(pixels.as_bytes_mut().chunks_exact_mut(stride)).zip(turn_guards);
+        let errors = parallel::map(work, |(((row, sample), out), turn_guard)| {
+            // With a limit of one thread, the guard is held until the end so that batches do not
+            // overlap.
+            let _held = turn_guard.filter(|_| parallel::threads() == 1);
             if abandoned.load(Relaxed) {
                 return Err(storage::Error::Interrupted.into());
             }
@@ -93,7 +96,7 @@ impl Epoch {
             if is_broken && self.skips_broken { Ok(Some(error)) } else { Err(error) }
         })?;
 
-        let kept = Vec::from_iter((0..samples.len()).filter(|&slot| faults[slot].is_none()));
+        let kept = Vec::from_iter((0..samples.len()).filter(|&slot| errors[slot].is_none()));
         if kept.len() < samples.len() {
             let mut fewer = self.loader.transform.allocate(&[kept.len()], size)?;
             for (out, slot) in fewer.as_bytes_mut().chunks_exact_mut(stride).zip(&kept) {
@@ -104,10 +107,11 @@ impl Epoch {
         let (rows, labels): (Vec<_>, Vec<_>) =
             kept.iter().map(|&slot| (samples[slot].0, samples[slot].1.label)).unzip();
         let labels = Array::from_slice(&[rows.len()], &labels)?;
-        Ok(Batch { pixels, labels, rows, skipped: faults.into_iter().flatten().collect() })
+        Ok(Batch { pixels, labels, rows, skipped: errors.into_iter().flatten().collect() })
     }
 
-    /// Unless the transform fixes it, the first sound image decides.
+    /// The size of every result in a batch. Unless the transform fixes it, the first image that
+    /// decodes decides.
     fn result_size(&self, samples: &[(usize, Sample)]) -> Size {
         let of_sample = |(row, sample): &(usize, Sample)| {
             self.with_decoded(*row, sample, |_, framing| Ok(framing.crop.size)).ok()
@@ -118,10 +122,13 @@ impl Epoch {
     }
 
     fn render(&self, row: usize, sample: &Sample, size: Size, out: &mut [u8]) -> Result<()> {
+        let transform = &self.loader.transform;
         self.with_decoded(row, sample, |renderer, framing| match framing.crop.size {
-            own if own == size => renderer.render(framing, &self.loader.transform, out),
-            own => Err(Error::invalid_argument(format!(
-                "the image is {own}, but the first of its batch is {size}; \
+            actual if actual == size => {
+                renderer.render(framing, transform.interpolation, transform.normalize, out)
+            }
+            actual => Err(Error::invalid_argument(format!(
+                "the image is {actual}, but the first of its batch is {size}; \
                  set resize and crop to give them one size"
             ))),
         })
@@ -135,7 +142,7 @@ impl Epoch {
     ) -> Result<T> {
         let Loader { transform, seed, epoch, .. } = &self.loader;
         let mut renderer = self.idle_renderers.lock().pop().unwrap_or_default();
-        let image = renderer.decode(&sample.bytes, transform)?;
+        let image = renderer.decode(&sample.bytes, transform.max_pixels)?;
         let framing = transform.frame(image, Random::of(&[*seed, *epoch, row as u64]))?;
         let result = work(&mut renderer, &framing);
         self.idle_renderers.lock().push(renderer);

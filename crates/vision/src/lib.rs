@@ -12,23 +12,26 @@
 //! let loader = Loader::new(64).transform(Transform::new().crop(224).train(true)).shuffle(true);
 //! for batch in loader.epoch(3).batches(images)? {
 //!     let batch = batch?;
-//!     let (pixels, labels) = (batch.pixels.view::<u8>()?, batch.labels.as_slice::<i64>()?);
+//!     let pixels = batch.pixels.view::<u8>()?;
+//!     let labels = batch.labels.as_slice::<i64>()?;
 //!     assert_eq!(pixels.shape(), [labels.len(), 224, 224, 3]);
 //! }
 //! # Ok(()) }
 //! ```
 
-mod batch;
 mod batches;
 mod decode;
+mod epoch;
 mod geometry;
+mod interpolation;
 mod loader;
-mod order;
 mod random;
 mod render;
+mod shuffle;
 mod transform;
 
-pub use crate::batch::Batch;
 pub use crate::batches::Batches;
+pub use crate::epoch::Batch;
+pub use crate::interpolation::Interpolation;
 pub use crate::loader::Loader;
-pub use crate::transform::{Interpolation, Transform};
+pub use crate::transform::Transform;

@@ -1,10 +1,6 @@
-use sourcebook_core::{Error, Result, Source};
-
-use crate::batch::Epoch;
-use crate::{Batches, Transform};
+use crate::Transform;
 
 const DEFAULT_PREFETCH: usize = 2;
-const MAX_PREFETCH: usize = 64;
 
 /// How a source's images become batches. The batches depend on these settings and the source alone,
 /// never on the number of threads.
@@ -20,8 +16,8 @@ pub struct Loader {
     pub(crate) world_size: usize,
     pub(crate) drop_last: bool,
     pub(crate) skip_broken: Option<bool>,
-    start_batch: usize,
-    prefetch: usize,
+    pub(crate) start_batch: usize,
+    pub(crate) prefetch: usize,
 }
 
 impl Loader {
@@ -42,7 +38,7 @@ impl Loader {
         }
     }
 
-    /// What becomes of each image. The results in one batch must be of one size.
+    /// Sets the transform for each image. All results in one batch must have the same size.
     pub fn transform(self, transform: Transform) -> Self {
         Self { transform, ..self }
     }
@@ -87,30 +83,5 @@ impl Loader {
     /// How many batches are made ahead of the caller: 2 by default, and at most 64.
     pub fn prefetch(self, batches: usize) -> Self {
         Self { prefetch: batches, ..self }
-    }
-
-    /// The batches of one epoch. They are decoded on as many [`threads`](sourcebook_core::threads)
-    /// as this call has, from when the first is asked for.
-    pub fn batches(&self, source: &Source) -> Result<Batches> {
-        self.transform.validate()?;
-        let refuse = |cause: String| Err(Error::invalid_argument(cause));
-        let rank = self.rank;
-        let world_size = self.world_size;
-        let start = self.start_batch;
-        if self.batch_size == 0 {
-            return refuse("the batch size must be 1 or more".into());
-        }
-        if rank >= world_size {
-            return refuse(format!("rank is {rank}, but must be below world_size, {world_size}"));
-        }
-        if self.prefetch > MAX_PREFETCH {
-            return refuse(format!("prefetch is at most {MAX_PREFETCH}, not {}", self.prefetch));
-        }
-        let epoch = Epoch::new(self.clone(), source.clone())?;
-        let count = epoch.num_batches();
-        if start > count {
-            return refuse(format!("start_batch is {start}, but the epoch has {count} batches"));
-        }
-        Ok(Batches::new(epoch, start..count, self.prefetch))
     }
 }

@@ -4,7 +4,7 @@
 pub(crate) struct Random(u64);
 
 impl Random {
-    /// The stream that these numbers name.
+    /// A generator whose state depends on all of these keys.
     pub(crate) fn of(keys: &[u64]) -> Self {
         keys.iter().fold(Self(0), |mut random, key| Self(random.next() ^ key))
     }

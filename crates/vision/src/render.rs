@@ -7,12 +7,16 @@ use sourcebook_core::{Error, ErrorKind, Result};
 
 use crate::decode::{at_least, decode};
 use crate::geometry::{Size, Window};
-use crate::{Interpolation, Transform};
+use crate::interpolation::Interpolation;
 
-/// A larger buffer served a rare image, and is not worth keeping.
+/// A larger buffer was needed for a rare image, and is not worth keeping.
 const KEPT_BYTES: usize = 64 << 20;
 
-/// The `part` of an `image` is `resized`, and of that the `crop` is the result.
+/// Each channel's mean and standard deviation.
+pub(crate) type Normalization = ([f32; 3], [f32; 3]);
+
+/// How an image becomes a result: `part` is cut out of it and scaled to the size `resized`, and
+/// `crop` is cut out of that.
 pub(crate) struct Framing {
     pub(crate) image: Size,
     pub(crate) part: Window,
@@ -30,29 +34,30 @@ pub(crate) struct Renderer {
 }
 
 impl Renderer {
-    pub(crate) fn decode(&mut self, encoded: &[u8], transform: &Transform) -> Result<Size> {
-        decode(encoded, transform.max_pixels, &mut self.decoded)
+    pub(crate) fn decode(&mut self, encoded: &[u8], max_pixels: u64) -> Result<Size> {
+        decode(encoded, max_pixels, &mut self.decoded)
     }
 
     /// Writes the image that was just decoded into `out`, which has the size and type of one result.
     pub(crate) fn render(
         &mut self,
         framing: &Framing,
-        transform: &Transform,
+        interpolation: Interpolation,
+        normalization: Option<Normalization>,
         out: &mut [u8],
     ) -> Result<()> {
         let size = framing.crop.size;
-        let rgb = match transform.normalize {
+        let rgb = match normalization {
             Some(_) => at_least(&mut self.unnormalized, size.area() * 3),
             None => &mut *out,
         };
         let part = cut_out(&mut self.decoded, framing.image, framing.part);
-        self.resampler.resample(part, framing, transform.interpolation, rgb)?;
+        self.resampler.resample(part, framing, interpolation, rgb)?;
         if framing.flipped {
             let rows = rgb.as_chunks_mut::<3>().0.chunks_exact_mut(size.width as usize);
             rows.for_each(<[_]>::reverse);
         }
-        if let Some((mean, std)) = transform.normalize {
+        if let Some((mean, std)) = normalization {
             let planes = bytemuck::try_cast_slice_mut(out).map_err(internal)?;
             normalize(&self.unnormalized[..size.area() * 3], mean, std, planes);
         }
@@ -122,7 +127,8 @@ impl Resampler {
     }
 }
 
-/// It does, from version 13 on, where an image loses more than twice as many rows as columns.
+/// Whether Pillow resizes vertically first. From version 13 on, it does so if an image loses more
+/// than twice as many rows as columns.
 fn pillow_starts_vertically(from: Size, to: Size) -> bool {
     let loss = |from: u32, to: u32| i64::from(from) - i64::from(to);
     loss(from.height, to.height) > 2 * loss(from.width, to.width).max(0)

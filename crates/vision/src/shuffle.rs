@@ -1,4 +1,13 @@
-//! A shuffle that is computed and not stored, so that any place in an epoch costs the same to reach.
+//! A shuffle that is computed rather than stored, so it takes no memory and can start anywhere.
+//!
+//! It is a small block cipher on row numbers. A Feistel network splits a number into two halves,
+//! and in each round XORs one half with a keyed hash of the other and swaps them. Each round can be
+//! undone, so the network permutes all numbers of that many bits, whatever the hash is. That range
+//! may be larger than `len`, so a result past the end is encrypted again until it falls within
+//! `len` (cycle walking). This still gives a permutation, since following a cycle from a valid row
+//! must come back to a valid row.
+//!
+//! Users resume runs by seed and epoch, so the order must never change between releases.
 
 use crate::random::Random;
 
@@ -6,8 +15,7 @@ const ROUNDS: usize = 8;
 /// A Feistel network mixes poorly on very few bits.
 const LEAST_HALF_BITS: u32 = 4;
 
-/// A permutation of `0..len`: a Feistel network on the next power of four, applied until its result
-/// falls within `len`.
+/// A permutation of `0..len`, which the keys decide.
 pub(crate) struct Shuffle {
     len: u64,
     half_bits: u32,

@@ -1,39 +1,11 @@
-use std::str::FromStr;
-
 use sourcebook_core::{Array, DType, Error, Result};
 
 use crate::geometry::{Size, Window};
+use crate::interpolation::Interpolation;
 use crate::random::Random;
-use crate::render::{Framing, Renderer};
+use crate::render::{Framing, Normalization, Renderer};
 
 const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
-
-/// How pixels are resampled. Both kinds are antialiased, as Pillow's are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Interpolation {
-    /// A triangle filter.
-    #[default]
-    Bilinear,
-    /// A Catmull-Rom filter.
-    Bicubic,
-}
-
-impl FromStr for Interpolation {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "bilinear" => Ok(Self::Bilinear),
-            "bicubic" => Ok(Self::Bicubic),
-            _ => Err(Error::invalid_argument(Error::unknown_name(
-                "interpolation",
-                name,
-                ["bilinear", "bicubic"],
-            ))),
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 enum Resize {
@@ -52,8 +24,7 @@ pub struct Transform {
     ratio: (f64, f64),
     flip: f64,
     pub(crate) interpolation: Interpolation,
-    /// Each channel's mean and standard deviation.
-    pub(crate) normalize: Option<([f32; 3], [f32; 3])>,
+    pub(crate) normalize: Option<Normalization>,
     pub(crate) max_pixels: u64,
 }
 
@@ -149,9 +120,10 @@ impl Transform {
     pub fn apply_seeded(&self, encoded: &[u8], seed: u64) -> Result<Array> {
         self.validate()?;
         let mut renderer = Renderer::default();
-        let framing = self.frame(renderer.decode(encoded, self)?, Random::of(&[seed]))?;
+        let framing =
+            self.frame(renderer.decode(encoded, self.max_pixels)?, Random::of(&[seed]))?;
         let mut pixels = self.allocate(&[], framing.crop.size)?;
-        renderer.render(&framing, self, pixels.as_bytes_mut())?;
+        renderer.render(&framing, self.interpolation, self.normalize, pixels.as_bytes_mut())?;
         Ok(pixels)
     }
 

@@ -11,16 +11,16 @@ use sourcebook_core::Result;
 
 use super::{Done, Queue, RawMemory, allocate, failed, is_inherited};
 
-/// Enough for any element type.
+/// This alignment is enough for any element type.
 const ALIGNMENT: usize = 64;
 
 /// Host memory that the driver allocated, which is how OpenCL offers pinned pages. It is filled from
 /// the front, and sent from while the rest is filled.
 pub(crate) struct Pinned {
     memory: RawMemory,
-    /// In order, so the end of the last write is the end of all.
+    /// The queue is in order, so when the last write has ended, all have.
     queue: Arc<Queue>,
-    /// Atomic only so that the struct may move between threads.
+    /// The pointer is atomic only so that the struct may move between threads.
     start: AtomicPtr<u8>,
     len: usize,
     /// Writes may still be reading the bytes before this.

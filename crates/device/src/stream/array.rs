@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use sourcebook_core::{DType, Result, Source, threads};
 
 use super::{Feed, Part, in_partition};
-use crate::pool::Lease;
-use crate::upload::{SLOT_BYTES, STEP_BYTES, Target};
+use crate::lease::Lease;
+use crate::staging::{SLOT_BYTES, STEP_BYTES, Target};
 use crate::{Buffer, DeviceArray, Uploader};
 
 /// A source that gives fewer bytes a second waits on decoding or a network, not on memory.
@@ -63,7 +63,7 @@ impl Windows {
             lease.as_deref().map(|lease| Target { lease, offset, len })
         }));
         if !targets.is_empty() {
-            uploader.scatter(&targets, |out| {
+            uploader.staging.scatter(&targets, |out| {
                 let start = Instant::now();
                 self.source.read_elements(window.start, out)?;
                 self.time_reading += start.elapsed();

@@ -9,12 +9,12 @@ use sourcebook_core::plugin::{NUMPY_TYPE_KEY, copy_strided};
 use sourcebook_core::{DType, Error, Result};
 
 /// What each row of a numeric column holds.
-pub(super) struct Layout {
+pub(super) struct ColumnType {
     pub(super) dtype: DType,
     pub(super) row_shape: Vec<usize>,
 }
 
-impl Layout {
+impl ColumnType {
     pub(super) fn of(column: &Field) -> Result<Self> {
         let mut item = column;
         let mut row_shape = Vec::new();
@@ -71,8 +71,8 @@ impl Layout {
         let size = self.dtype.size();
         let mut packed = vec![0u8; count * size];
         for (part, offset) in parts.iter().zip([0, size / 2]).filter(|_| count > 0) {
-            let layout = Self::of(&Field::new("", part.data_type().clone(), true))?;
-            let from = layout.bytes(part)?;
+            let column_type = Self::of(&Field::new("", part.data_type().clone(), true))?;
+            let from = column_type.bytes(part)?;
             copy_strided(
                 &[count],
                 size / 2,

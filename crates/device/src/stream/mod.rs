@@ -45,7 +45,7 @@ impl Part {
 
     /// The column of this name.
     pub fn column(&self, name: &str) -> Result<&DeviceArray> {
-        let position = self.names.iter().position(|own| own == name);
+        let position = self.names.iter().position(|candidate| candidate == name);
         let unknown = || Error::unknown_name("column", name, &self.names);
         position.map(|position| &self.arrays[position]).ok_or_else(unknown)
     }
@@ -59,7 +59,8 @@ type Feed<'a> = Box<dyn FnMut(&mut Uploader) -> Result<Option<Vec<Part>>> + Send
 pub struct Parts<'a> {
     running: Option<(Feed<'a>, Uploader)>,
     ready: VecDeque<Result<Part>>,
-    /// How many of those the last read completed. They are held back, to arrive during the next.
+    /// How many parts the last read completed. They are held back, so that their bytes arrive
+    /// during the next read.
     newest: usize,
 }
 

@@ -2,7 +2,7 @@
 
 use sourcebook_core::{Data, Error, Result, Selection, Source};
 
-use super::column::Layout;
+use super::column::ColumnType;
 use super::{Feed, Part, in_partition};
 use crate::{Buffer, DeviceArray, Uploader};
 
@@ -14,7 +14,7 @@ pub(super) fn numeric_columns(source: &Source) -> Result<Vec<String>> {
         ));
     }
     let fields = source.schema().columns().into_iter().flat_map(|columns| columns.fields());
-    let numeric = fields.filter(|field| Layout::of(field).is_ok());
+    let numeric = fields.filter(|field| ColumnType::of(field).is_ok());
     Ok(numeric.map(|field| field.name().clone()).collect())
 }
 
@@ -24,7 +24,7 @@ pub(super) fn feed(source: &Source, names: Vec<String>) -> Result<Feed<'static>>
     }
     let source = source.clone();
     let selection = Selection::all().columns(&names);
-    layouts(&source, &selection)?;
+    column_types(&source, &selection)?;
     let mut partitions = 0..source.schema().num_partitions();
     Ok(Box::new(move |uploader| {
         let Some(index) = partitions.next() else { return Ok(None) };
@@ -33,9 +33,9 @@ pub(super) fn feed(source: &Source, names: Vec<String>) -> Result<Feed<'static>>
     }))
 }
 
-fn layouts(source: &Source, selection: &Selection) -> Result<Vec<Layout>> {
+fn column_types(source: &Source, selection: &Selection) -> Result<Vec<ColumnType>> {
     let table = source.schema_of(selection)?.empty_data()?.into_table()?;
-    table.schema().fields().iter().map(|field| Layout::of(field)).collect()
+    table.schema().fields().iter().map(|field| ColumnType::of(field)).collect()
 }
 
 fn send_partition(
@@ -55,27 +55,27 @@ fn send_partition(
                 (whole.num_rows(), Box::new(std::iter::once(Ok(whole))))
             }
         };
-    let layouts = layouts(source, &selection)?;
-    let buffers = layouts.iter().map(|layout| {
-        Buffer::for_upload(uploader.device(), rows.saturating_mul(layout.row_bytes()))
+    let column_types = column_types(source, &selection)?;
+    let buffers = column_types.iter().map(|column_type| {
+        Buffer::for_upload(uploader.device(), rows.saturating_mul(column_type.row_bytes()))
     });
     let buffers = buffers.collect::<Result<Vec<_>>>().map_err(|e| in_partition(index, e))?;
 
     let mut row = 0;
     for block in blocks {
         for batch in block?.into_table()?.batches() {
-            for (at, (layout, (_, lease))) in layouts.iter().zip(&buffers).enumerate() {
+            for (at, (column_type, (_, lease))) in column_types.iter().zip(&buffers).enumerate() {
                 let Some(lease) = lease else { continue };
                 let place = |e: Error| e.at(format!("partition {index}, column '{}'", names[at]));
-                let bytes = layout.bytes(batch.column(at)).map_err(place)?;
-                uploader.write(lease, row * layout.row_bytes(), &bytes)?;
+                let bytes = column_type.bytes(batch.column(at)).map_err(place)?;
+                uploader.staging.write(lease, row * column_type.row_bytes(), &bytes)?;
             }
             row += batch.num_rows();
         }
     }
-    let array = |(layout, (buffer, _)): (Layout, (Buffer, _))| {
-        let shape = [rows].into_iter().chain(layout.row_shape).collect();
-        DeviceArray { buffer, dtype: layout.dtype, shape }
+    let array = |(column_type, (buffer, _)): (ColumnType, (Buffer, _))| {
+        let shape = [rows].into_iter().chain(column_type.row_shape).collect();
+        DeviceArray { buffer, dtype: column_type.dtype, shape }
     };
-    Ok(layouts.into_iter().zip(buffers).map(array).collect())
+    Ok(column_types.into_iter().zip(buffers).map(array).collect())
 }

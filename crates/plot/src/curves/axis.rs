@@ -1,15 +1,16 @@
-//! Settles the x axis in the same pass that thins the curves: they are thinned against every column
-//! that may yet turn out to be the axis, and against the row number.
+//! Chooses the x axis in the same pass that thins the curves. Whether a column is in order is known
+//! only at the end, so the curves are thinned against every column that may become the axis, and
+//! against the row number.
 
 use arrow_array::RecordBatch;
 use sourcebook_core::plugin::parallel;
 use sourcebook_core::{Error, Result};
 
-use super::Curve;
 use super::choice::{Choice, DEFAULT_CURVES, X, has_index_name};
 use super::column::{Column, Kind, Values};
-use super::scale::Unit;
+use super::curve::Curve;
 use super::thin::Thinner;
+use crate::scale::Unit;
 use crate::text::counted;
 
 /// Past this many values of an index, the rows of one share a pixel anyway.
@@ -57,7 +58,7 @@ impl Candidate<'_> {
             } else if x != self.last {
                 self.is_in_order &= x > self.last;
                 self.last = x;
-                self.run_count = self.run_count + 1;
+                self.run_count += 1;
                 self.runs.extend((self.run_count <= MAX_RUNS).then_some((row as f64, x)));
             }
         }
@@ -96,12 +97,14 @@ impl<'a> Tracer<'a> {
                 (first_row + start, batch.slice(start, STEP_ROWS.min(batch.num_rows() - start)))
             })
         };
-        let curves =
-            |rows: &_| choice.curves.iter().map(|it| values(it, rows)).collect::<Result<Vec<_>>>();
+        let curves = |rows: &_| {
+            choice.curves.iter().map(|column| values(column, rows)).collect::<Result<Vec<_>>>()
+        };
 
         let by_row = &mut self.by_row;
         let candidates = self.candidates.iter_mut();
-        let jobs = candidates.filter(|it| is_named || it.can_be_index()).map(Job::Column);
+        let jobs =
+            candidates.filter(|candidate| is_named || candidate.can_be_index()).map(Job::Column);
         parallel::map(
             (!is_named).then_some(Job::Row(by_row)).into_iter().chain(jobs),
             |mut job| {
@@ -129,11 +132,14 @@ impl<'a> Tracer<'a> {
 
     pub(super) fn finish(self, notes: &mut Vec<String>) -> (Axis, Vec<Curve>) {
         let chosen = self.chosen(notes);
-        let spread = chosen.filter(|it| {
-            let is_index = matches!(self.choice.x, X::Index(_)) && it.column.kind == Kind::Integer;
-            is_index && it.run_count < self.rows && it.run_count <= MAX_RUNS
+        let spread = chosen.filter(|candidate| {
+            let is_index =
+                matches!(self.choice.x, X::Index(_)) && candidate.column.kind == Kind::Integer;
+            is_index && candidate.run_count < self.rows && candidate.run_count <= MAX_RUNS
         });
-        let thinner = chosen.filter(|_| spread.is_none()).map_or(&self.by_row, |it| &it.thinner);
+        let thinner = chosen
+            .filter(|_| spread.is_none())
+            .map_or(&self.by_row, |candidate| &candidate.thinner);
         let drawn = self.drawn(chosen, notes).into_iter();
         let mut curves =
             Vec::from_iter(drawn.map(|(at, column)| thinner.curve(at, &label(column))));
@@ -146,7 +152,7 @@ impl<'a> Tracer<'a> {
             }
             bounds = bounds.map(|(least, most)| (place(least), place(most)));
         }
-        let (name, unit) = match chosen.map(|it| it.column) {
+        let (name, unit) = match chosen.map(|candidate| candidate.column) {
             None if self.choice.selection.is_filtered() => ("matching row".into(), Unit::Integer),
             None => ("row".into(), Unit::Integer),
             Some(column) => match column.kind {
@@ -172,9 +178,10 @@ impl<'a> Tracer<'a> {
             }
             return Some(named);
         }
-        // Within one epoch, the minibatch is the axis.
-        let varies =
-            |it: &&Candidate<'_>| it.run_count != 1 || !it.can_be_index() || self.rows == 1;
+        // A constant column is skipped: within one epoch, the minibatch is the axis.
+        let varies = |candidate: &&Candidate<'_>| {
+            candidate.run_count != 1 || !candidate.can_be_index() || self.rows == 1
+        };
         let index = self.candidates.iter().find(varies)?;
         if !index.can_be_index()
             && (has_index_name(index.column) || index.column.kind == Kind::Time)
@@ -195,7 +202,9 @@ impl<'a> Tracer<'a> {
         notes: &mut Vec<String>,
     ) -> Vec<(usize, &'a Column)> {
         let is_index = |column: &Column| {
-            let Some(candidate) = self.candidates.iter().find(|it| it.column == column) else {
+            let Some(candidate) =
+                self.candidates.iter().find(|candidate| candidate.column == column)
+            else {
                 return false;
             };
             let is_constant = candidate.run_count <= 1 && candidate.can_be_index();

@@ -5,19 +5,21 @@ use sourcebook_core::plugin::{Shape, column_positions};
 use sourcebook_core::{Error, Result, Selection};
 
 use super::column::{Column, Kind};
-use crate::Plot;
+use crate::settings::Settings;
 
 pub(super) const DEFAULT_CURVES: usize = 8;
 const MAX_CURVES: usize = 32;
 const MAX_INDEX_COLUMNS: usize = 4;
-/// A first column of floats is an index only by such a name, and one of integers is then never a curve.
+/// A first column of floats counts as an index only if it has one of these names. An integer index
+/// with one of these names is never drawn as a curve.
 const INDEX_NAMES: [&str; 9] =
     ["epoch", "minibatch", "batch", "step", "iteration", "index", "time", "t", "x"];
 
 pub(super) struct Choice {
     pub(super) selection: Selection,
     pub(super) x: X,
-    /// Those that may be drawn. Unless they were named, index columns and some spare ones are among them.
+    /// The columns that may be drawn. Unless the caller named them, they include the index columns
+    /// and one spare.
     pub(super) curves: Vec<Column>,
     pub(super) were_named: bool,
 }
@@ -30,35 +32,40 @@ pub(super) enum X {
 }
 
 impl Choice {
-    pub(super) fn new(plot: &Plot) -> Result<Self> {
-        let all = columns_of(plot)?;
-        let x = match plot.x.as_deref() {
+    pub(super) fn new(settings: &Settings) -> Result<Self> {
+        let all = columns_of(settings)?;
+        let x = match settings.x.as_deref() {
             None => X::Index(index_of(all.fields())),
             Some("row") if all.fields().find("row").is_none() => X::Row,
-            Some(name) => match <[_; 1]>::try_from(named(plot, all.fields(), &[name.into()])?) {
-                Ok([column]) => X::Named(column),
-                Err(_) => {
-                    return Err(plot.refuse(format!("column '{name}' has several numbers a row")));
+            Some(name) => {
+                match <[_; 1]>::try_from(named(settings, all.fields(), &[name.into()])?) {
+                    Ok([column]) => X::Named(column),
+                    Err(_) => {
+                        return Err(
+                            settings.refuse(format!("column '{name}' has several numbers a row"))
+                        );
+                    }
                 }
-            },
+            }
         };
-        let curves = match plot.selection.column_names() {
-            Some(names) => named(plot, all.fields(), names)?,
+        let curves = match settings.selection.column_names() {
+            Some(names) => named(settings, all.fields(), names)?,
             None => default_curves(all.fields(), &x),
         };
         if curves.is_empty() {
-            return Err(plot.refuse("there is no column of numbers to draw"));
+            return Err(settings.refuse("there is no column of numbers to draw"));
         }
         let mut choice = Self {
-            selection: plot.selection.clone(),
-            were_named: plot.selection.column_names().is_some(),
+            selection: settings.selection.clone(),
+            were_named: settings.selection.column_names().is_some(),
             x,
             curves,
         };
-        if plot.source.schema().dtype().is_none_or(|dtype| dtype.as_record().is_some()) {
+        if settings.source.schema().dtype().is_none_or(|dtype| dtype.as_record().is_some()) {
             let used = || choice.x_columns().iter().chain(&choice.curves);
             let names = all.fields().iter().map(|field| field.name());
-            let roots = Vec::from_iter(names.filter(|name| used().any(|it| it.root == **name)));
+            let roots =
+                Vec::from_iter(names.filter(|name| used().any(|found| found.root == **name)));
             choice.selection = choice.selection.columns(roots);
         } else {
             choice.selection = choice.selection.all_columns();
@@ -80,11 +87,11 @@ pub(super) fn has_index_name(column: &Column) -> bool {
 }
 
 /// All columns of a table, or of an array taken as one.
-fn columns_of(plot: &Plot) -> Result<SchemaRef> {
-    let schema = plot.source.schema_of(&plot.selection.clone().all_columns())?;
+fn columns_of(settings: &Settings) -> Result<SchemaRef> {
+    let schema = settings.source.schema_of(&settings.selection.clone().all_columns())?;
     if let Some(shape) = schema.shape().filter(|shape| shape.len() > 2) {
         let shape = Shape(shape);
-        return Err(plot.refuse(format!(
+        return Err(settings.refuse(format!(
             "an array of shape {shape} has too many axes for curves; in a stack of files, choose a partition"
         )));
     }
@@ -92,7 +99,7 @@ fn columns_of(plot: &Plot) -> Result<SchemaRef> {
 }
 
 /// A name is a column's, or that of a part of one, such as `position[2]` or `wind.speed`.
-fn named(plot: &Plot, all: &Fields, names: &[String]) -> Result<Vec<Column>> {
+fn named(settings: &Settings, all: &Fields, names: &[String]) -> Result<Vec<Column>> {
     let mut found = Vec::new();
     for name in names {
         let room = MAX_CURVES + 1 - found.len();
@@ -102,28 +109,31 @@ fn named(plot: &Plot, all: &Fields, names: &[String]) -> Result<Vec<Column>> {
         };
         if parts.is_empty() {
             let valid = Vec::from_iter(all.iter().map(|field| field.name().as_str()));
-            let at_source = |error: Error| error.at(plot.source.config().place_or_path());
+            let at_source = |error: Error| error.at(settings.source.config().place_or_path());
             let at = column_positions(std::slice::from_ref(name), &valid).map_err(at_source)?;
             let held = all[at[0]].data_type();
-            return Err(plot.refuse(format!("column '{name}' holds {held}, which cannot be drawn")));
+            return Err(
+                settings.refuse(format!("column '{name}' holds {held}, which cannot be drawn"))
+            );
         }
         found.extend(parts);
         if found.len() > MAX_CURVES {
-            return Err(
-                plot.refuse(format!("a plot has at most {MAX_CURVES} curves; '{name}' makes more"))
-            );
+            return Err(settings
+                .refuse(format!("a plot has at most {MAX_CURVES} curves; '{name}' makes more")));
         }
     }
     Ok(found)
 }
 
-/// The integers that lead a table of integers and then floats, as a series is. In any other table, a
-/// first column that looks like an index, or else the first of times.
+/// The columns that may be the index. If a table has integer columns and then only floats, as a
+/// series does, they are the integers. Otherwise it is a first column that looks like an index, or
+/// else the first column of times.
 fn index_of(all: &Fields) -> Vec<Column> {
     let whole = |field| Column::within(field).next().filter(Column::is_whole_column);
     let columns = Vec::from_iter(all.iter().map(|field| whole(field)));
-    let is =
-        |kind| move |column: &&Option<Column>| column.as_ref().is_some_and(|it| it.kind == kind);
+    let is = |kind| {
+        move |column: &&Option<Column>| column.as_ref().is_some_and(|found| found.kind == kind)
+    };
     let leading = columns.iter().take_while(is(Kind::Integer)).count();
     let floats = columns[leading..].iter().take_while(is(Kind::Float)).count();
     if (1..=MAX_INDEX_COLUMNS).contains(&leading) && floats > 0 && leading + floats == columns.len()
@@ -140,7 +150,9 @@ fn index_of(all: &Fields) -> Vec<Column> {
 fn default_curves(all: &Fields, x: &X) -> Vec<Column> {
     let of_kinds = |kinds: &[Kind]| {
         let columns = all.iter().flat_map(|field| {
-            Column::within(field).take(DEFAULT_CURVES + 1).filter(|it| kinds.contains(&it.kind))
+            Column::within(field)
+                .take(DEFAULT_CURVES + 1)
+                .filter(|found| kinds.contains(&found.kind))
         });
         let others = columns.filter(|column| !matches!(x, X::Named(x) if x == column));
         let spare = if let X::Index(index) = x { index.len() } else { 0 };

@@ -4,21 +4,21 @@ use std::ops::Range;
 
 use sourcebook_core::{Error, Result};
 
-use super::scale::{Scale, Tick};
-use super::{Chart, FAULT, colour_of};
-use crate::DEFAULT_WIDTH;
+use super::{Chart, WARNING, colour_of};
+use crate::colour::Rgb;
+use crate::scale::{Scale, Tick};
 use crate::scene::{
-    Anchor, FONT_SIZE, HEADER, INK, MARGIN, MUTED, Position, Rgb, Scene, text_width,
+    Anchor, DEFAULT_WIDTH, FONT_SIZE, HEADER, INK, MARGIN, MUTED, Position, Scene, text_width,
 };
 
 const GRID: Rgb = [0xE6, 0xE6, 0xE6];
 const FRAME: Rgb = [0xAA, 0xAA, 0xAA];
 const LINE_HEIGHT: f32 = 20.0;
-/// Above each panel's heading.
+/// The space above each panel's heading.
 const GAP: f32 = 8.0;
-/// Under the last panel, for the ticks' labels and the caption.
+/// The space under the last panel, for the ticks' labels and the caption.
 const FOOTER: f32 = 52.0;
-/// Between a frame and the extremes, so that a spike's tip stands clear of it.
+/// The space between a frame and the extreme values, so that the tip of a spike stands clear of it.
 const INSET: f32 = 7.0;
 const LEAST_PANEL_HEIGHT: f32 = 30.0;
 
@@ -73,8 +73,8 @@ impl Chart {
         let mut frame =
             Frame { left, right: sharp(width as f32 - MARGIN), top: 0.0, bottom: sharp(HEADER) };
         let x_ticks = self.x_scale().map_or(Vec::new(), |scale| {
-            scale.ticks_fitting(frame.right - left - 2.0 * INSET, 40.0, |it| {
-                text_width(it, FONT_SIZE)
+            scale.ticks_fitting(frame.right - left - 2.0 * INSET, 40.0, |text| {
+                text_width(text, FONT_SIZE)
             })
         });
 
@@ -103,11 +103,11 @@ impl Chart {
             let parts = [
                 (Some(curve.name.clone()), INK),
                 (Some(curve.summary()), MUTED),
-                (self.faults(curve), FAULT),
+                (self.undrawn(curve), WARNING),
             ];
             for (text, colour) in parts {
-                x += text.map_or(0.0, |it| {
-                    scene.text(&it, (x, y), Anchor::Start, frame.right - x, colour) + 16.0
+                x += text.map_or(0.0, |text| {
+                    scene.text(&text, (x, y), Anchor::Start, frame.right - x, colour) + 16.0
                 });
             }
         }
@@ -165,7 +165,7 @@ impl Chart {
             let cross = |x: f32| {
                 [vec![(x - 3.5, top), (x + 3.5, bottom)], vec![(x - 3.5, bottom), (x + 3.5, top)]]
             };
-            scene.lines(xs.into_iter().flat_map(cross).collect(), FAULT, 1.5);
+            scene.lines(xs.into_iter().flat_map(cross).collect(), WARNING, 1.5);
         }
     }
 

@@ -5,13 +5,14 @@ use std::ops::Range;
 use sourcebook_core::text::escape_controls;
 use unicode_width::UnicodeWidthStr;
 
-use super::scale::{Scale, brief, exact};
-use super::{Chart, FAULT, colour_of};
-use crate::text::{painted, shorten};
+use super::{Chart, WARNING, colour_of};
+use crate::colour::painted;
+use crate::scale::{Scale, brief, exact};
+use crate::text::shorten;
 
 /// The bit of each dot, by its column and row.
 const DOTS: [[u8; 4]; 2] = [[0x01, 0x02, 0x04, 0x40], [0x08, 0x10, 0x20, 0x80]];
-/// The title, the ticks' labels, the caption and the next prompt.
+/// The lines that are not panels: the title, the ticks' labels, the caption and the next prompt.
 const OTHER_LINES: usize = 4;
 
 struct Canvas {
@@ -89,17 +90,18 @@ impl Chart {
         lines
     }
 
-    /// A curve's name and summary, and its faults on a second line if they do not fit beside those.
+    /// A curve's name and summary. Its count of undrawn values gets a second line if it does not
+    /// fit.
     fn heading(&self, at: usize, width: usize, colour: bool) -> Vec<String> {
         let curve = &self.curves[at];
         let name = shorten(&escape_controls(&curve.name), width / 2);
         let summary = shorten(&curve.summary(), width - name.width() - 2);
         let used = name.width() + 2 + summary.width();
         let heading = format!("{}  {summary}", painted(name, colour.then(|| colour_of(at))));
-        let Some(faults) = self.faults(curve) else { return vec![heading] };
-        let fits = used + 2 + faults.width() <= width;
-        let faults = painted(shorten(&faults, width), colour.then_some(FAULT));
-        if fits { vec![format!("{heading}  {faults}")] } else { vec![heading, faults] }
+        let Some(undrawn) = self.undrawn(curve) else { return vec![heading] };
+        let fits = used + 2 + undrawn.width() <= width;
+        let undrawn = painted(shorten(&undrawn, width), colour.then_some(WARNING));
+        if fits { vec![format!("{heading}  {undrawn}")] } else { vec![heading, undrawn] }
     }
 
     fn canvas(&self, panel: Range<usize>, width: usize, height: usize) -> Canvas {
@@ -127,7 +129,7 @@ impl Chart {
         ticks.iter().for_each(|cell| line[*cell] = "┬".into());
         if let Some(scale) = self.x_scale() {
             for x in self.curves[panel].iter().flat_map(|curve| &curve.marks) {
-                line[cell_of(&scale, *x, cells)] = painted('×', colour.then_some(FAULT));
+                line[cell_of(&scale, *x, cells)] = painted('×', colour.then_some(WARNING));
             }
         }
         line.concat()

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::Range;
 
-use super::Curve;
 use super::column::Values;
-use super::scale::bounds;
+use super::curve::Curve;
+use crate::scale::bounds;
 
 type Point = (f64, f64);
 
@@ -17,9 +17,9 @@ pub(super) struct Thinner {
     /// The most ranges on either side of the first x.
     ranges: f64,
     log: bool,
-    /// Half the first x. Halves keep a difference from overflowing.
+    /// Half of the first x. Values are halved so that their differences cannot overflow.
     origin: f64,
-    /// A range is this power of two wide, in halves.
+    /// The width of a range is 2 to this power, in halved values.
     exponent: i32,
     /// For each range that has rows, a cell for each curve.
     cells: BTreeMap<i64, Vec<Cell>>,

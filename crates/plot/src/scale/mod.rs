@@ -1,9 +1,13 @@
-//! From values to places along an axis, and the ticks to label it with.
+//! Maps values to positions along an axis, and chooses the ticks that label it.
 
-use super::time;
+mod numbers;
+mod time;
+
+pub(crate) use self::numbers::{Tick, brief, exact};
+use self::numbers::{multiples, powers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Unit {
+pub(crate) enum Unit {
     Number,
     Integer,
     Log,
@@ -12,15 +16,13 @@ pub(super) enum Unit {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Scale {
-    pub(super) least: f64,
-    pub(super) most: f64,
+pub(crate) struct Scale {
+    pub(crate) least: f64,
+    pub(crate) most: f64,
     unit: Unit,
 }
 
-pub(super) type Tick = (f64, String);
-
-pub(super) fn bounds(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+pub(crate) fn bounds(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
     let widen = |(least, most): (f64, f64), value: f64| {
         (if value < least { value } else { least }, if value > most { value } else { most })
     };
@@ -29,13 +31,13 @@ pub(super) fn bounds(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
 }
 
 impl Scale {
-    pub(super) fn new((least, most): (f64, f64), unit: Unit) -> Self {
+    pub(crate) fn new((least, most): (f64, f64), unit: Unit) -> Self {
         Self { least, most, unit }
     }
 
-    /// From 0 at the least to 1 at the most. If those are equal, the middle.
-    pub(super) fn place(&self, value: f64) -> f32 {
-        // Halves keep a difference from overflowing.
+    /// The position of a value, from 0 at the least to 1 at the most. If those are equal it is 0.5.
+    pub(crate) fn place(&self, value: f64) -> f32 {
+        // The values are halved so that their difference cannot overflow.
         let straight =
             |value: f64| if self.unit == Unit::Log { value.log10() } else { value / 2.0 };
         let start = straight(self.least);
@@ -48,7 +50,7 @@ impl Scale {
     }
 
     /// Round values within the bounds: about `count` of them or fewer, and two if they differ.
-    pub(super) fn ticks(&self, count: usize) -> Vec<Tick> {
+    pub(crate) fn ticks(&self, count: usize) -> Vec<Tick> {
         let Self { least, most, unit } = *self;
         let found = (count.max(2)..count.max(2) + 4).map(|count| match unit {
             Unit::Log if most / least >= 10.0 => powers(least, most, count),
@@ -71,7 +73,7 @@ impl Scale {
     }
 
     /// The most ticks whose labels stay `gap` apart on an axis of this length.
-    pub(super) fn ticks_fitting(
+    pub(crate) fn ticks_fitting(
         &self,
         length: f32,
         gap: f32,
@@ -86,77 +88,6 @@ impl Scale {
         let roomy = (2..=12).rev().map(|count| self.ticks(count)).find(fit);
         roomy.unwrap_or_else(|| self.ticks(2).into_iter().take(1).collect())
     }
-}
-
-/// The least of 1, 2 or 5 times a power of ten that is at least `rough`.
-pub(super) fn round_step(rough: f64) -> f64 {
-    let power = 10f64.powf(rough.log10().floor());
-    [1.0, 2.0, 5.0]
-        .map(|digit| digit * power)
-        .into_iter()
-        .find(|step| *step >= rough)
-        .unwrap_or(10.0 * power)
-}
-
-/// The multiples of `step` within the bounds, unless floats cannot tell them apart.
-pub(super) fn steps(least: f64, most: f64, step: f64) -> impl Iterator<Item = f64> {
-    let first = (least / step - 1e-9).ceil();
-    let last = (most / step + 1e-9).floor();
-    let is_sound = step.is_normal() && first.abs().max(last.abs()) < 1e14 && last - first < 100.0;
-    (first as i64..=last as i64).take_while(move |_| is_sound).map(move |index| index as f64 * step)
-}
-
-fn multiples(least: f64, most: f64, count: usize, least_step: f64) -> Vec<Tick> {
-    let step = round_step(most / count as f64 - least / count as f64).max(least_step);
-    let decade = |value: f64| (value.log10() + 1e-12).floor();
-    let largest = least.abs().max(most.abs());
-    let label = |value: f64| match value {
-        0.0 => "0".to_owned(),
-        _ if (1e-4..1e9).contains(&largest) => {
-            format!("{value:.*}", (-decade(step)).max(0.0) as usize)
-        }
-        _ => scientific(value, (decade(value.abs()) - decade(step)).max(0.0) as usize),
-    };
-    steps(least, most, step).map(|value| (value, label(value))).collect()
-}
-
-fn powers(least: f64, most: f64, count: usize) -> Vec<Tick> {
-    let low = least.log10();
-    let high = most.log10();
-    let digits: &[f64] = if (high - low) * 3.0 <= count as f64 { &[1.0, 2.0, 5.0] } else { &[1.0] };
-    let step = round_step((high - low) / count as f64).max(1.0);
-    let values = steps(low.floor(), high, step)
-        .flat_map(|power| digits.iter().map(move |d| d * 10f64.powf(power)));
-    let within =
-        values.filter(|value| (least * (1.0 - 1e-7)..=most * (1.0 + 1e-7)).contains(value));
-    within.map(|value| (value, brief(value))).collect()
-}
-
-fn scientific(value: f64, decimals: usize) -> String {
-    let text = format!("{value:.decimals$e}");
-    let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    format!("{}e{exponent}", trimmed(digits))
-}
-
-fn trimmed(digits: &str) -> &str {
-    if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }
-}
-
-/// Four significant digits, or all before the point.
-pub(super) fn brief(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".to_owned(),
-        size @ 1e-4..1e9 => {
-            trimmed(&format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize))
-                .to_owned()
-        }
-        _ => scientific(value, 3),
-    }
-}
-
-/// All digits, for values that are too close for fewer.
-pub(super) fn exact(value: f64) -> String {
-    format!("{value:?}")
 }
 
 #[cfg(test)]

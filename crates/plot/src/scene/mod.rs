@@ -8,9 +8,9 @@ use sourcebook_core::Array;
 use sourcebook_core::text::escape_controls;
 
 pub(crate) use self::font::text_width;
+use crate::colour::Rgb;
 use crate::text::shorten_by;
 
-pub(crate) type Rgb = [u8; 3];
 /// Pixels from the left and from the top.
 pub(crate) type Position = (f32, f32);
 
@@ -18,6 +18,7 @@ pub(crate) const INK: Rgb = [0x22, 0x22, 0x22];
 pub(crate) const MUTED: Rgb = [0x66, 0x66, 0x66];
 pub(crate) const FONT_SIZE: f32 = 13.0;
 pub(crate) const MARGIN: f32 = 16.0;
+pub(crate) const DEFAULT_WIDTH: u32 = 1200;
 /// The room above all else, for the title.
 pub(crate) const HEADER: f32 = 40.0;
 const TITLE_SIZE: f32 = 17.0;
@@ -48,7 +49,7 @@ enum Shape<'a> {
         colour: Rgb,
         radius: f32,
     },
-    /// It stands on its position.
+    /// Text whose baseline runs through its position.
     Text {
         text: String,
         at: Position,
@@ -56,7 +57,7 @@ enum Shape<'a> {
         size: f32,
         colour: Rgb,
     },
-    /// `u8` of shape `(H, W, 3)`, at its own size.
+    /// An image of `u8` and shape `(H, W, 3)`, which is drawn without scaling.
     Picture {
         pixels: &'a Array,
         corner: (u32, u32),

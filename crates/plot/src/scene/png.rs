@@ -1,7 +1,8 @@
 use sourcebook_core::{Error, ErrorKind, Interrupt, Result};
 use tiny_skia::{Color, FillRule, LineJoin, Paint, PathBuilder, Pixmap, Stroke, Transform};
 
-use super::{Anchor, Position, Rgb, Scene, Shape, font, size_of, text_width};
+use super::{Anchor, Position, Scene, Shape, font, size_of, text_width};
+use crate::colour::Rgb;
 
 /// The rasteriser's time grows faster than the number of edges in a row, so long lines go in pieces.
 /// They overlap, which hides the seams.

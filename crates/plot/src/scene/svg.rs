@@ -2,7 +2,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sourcebook_core::Result;
 
-use super::{Anchor, Position, Rgb, Scene, Shape, png, size_of};
+use super::{Anchor, Position, Scene, Shape, png, size_of};
+use crate::colour::Rgb;
 
 impl Scene<'_> {
     pub(crate) fn to_svg(&self) -> Result<String> {

@@ -1,52 +1,19 @@
 //! A contact sheet as a picture, and for a terminal.
 
+use sourcebook_core::Array;
 use sourcebook_core::text::escape_controls;
-use sourcebook_core::{Array, Error, Result};
 use unicode_width::UnicodeWidthStr;
 
+use super::grid::{FOOTER, GAP, Grid, LABELS};
 use super::{Sheet, Tile, fitted};
-use crate::DEFAULT_WIDTH;
-use crate::scene::{Anchor, HEADER, INK, MARGIN, MUTED, Rgb, Scene, size_of};
-use crate::text::{ansi_256, shorten};
+use crate::colour::{Rgb, ansi_256};
+use crate::scene::{Anchor, DEFAULT_WIDTH, HEADER, INK, MARGIN, MUTED, Scene, size_of};
+use crate::text::shorten;
 
-const GAP: u32 = 12;
-/// Under each image, for its class and its row.
-const LABELS: u32 = 36;
-const FOOTER: u32 = 24;
-const LEAST_SIDE: u32 = 16;
 const FRAME: Rgb = [0xDD, 0xDD, 0xDD];
 /// A tile's width in a terminal's cells. Each cell is two pixels high.
 const CELLS: usize = 18;
 const SHADES: [char; 5] = [' ', '░', '▒', '▓', '█'];
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Grid {
-    columns: u32,
-    /// The side of each square.
-    pub(super) side: u32,
-}
-
-impl Grid {
-    pub(super) fn new(count: usize, size: Option<(u32, u32)>) -> Result<Self> {
-        let count = count.max(1) as u32;
-        let width = size.map_or(DEFAULT_WIDTH, |size| size.0);
-        let with = |columns: u32| {
-            let across = ((width + GAP - 2 * MARGIN as u32) / columns).saturating_sub(GAP);
-            let each_row =
-                |(_, height)| (height - HEADER as u32 - FOOTER) / count.div_ceil(columns);
-            let down = size.map_or(across, |size| each_row(size).saturating_sub(LABELS + GAP));
-            Self { columns, side: across.min(down) }
-        };
-        let grid = match size {
-            None => with((count * 3 / 2).isqrt().clamp(6, 16)),
-            Some(_) => (1..=count).map(with).max_by_key(|grid| grid.side).unwrap_or(with(1)),
-        };
-        if grid.side < LEAST_SIDE {
-            return Err(Error::invalid_argument(format!("{count} images need a larger size")));
-        }
-        Ok(grid)
-    }
-}
 
 impl Sheet {
     pub(crate) fn to_scene(&self, size: Option<(u32, u32)>) -> Scene<'_> {
@@ -58,14 +25,14 @@ impl Sheet {
         for (at, tile) in (0..).zip(&self.tiles) {
             let left = MARGIN as u32 + at % columns * (side + GAP);
             let top = HEADER as u32 + at / columns * (side + LABELS + GAP);
-            let (own_width, own_height) = size_of(&tile.pixels);
-            let corner = (left + (side - own_width) / 2, top + (side - own_height) / 2);
+            let (image_width, image_height) = size_of(&tile.pixels);
+            let corner = (left + (side - image_width) / 2, top + (side - image_height) / 2);
             scene.picture(&tile.pixels, corner);
             // The frame shows where a white image ends.
             let x = corner.0 as f32 - 0.5;
             let y = corner.1 as f32 - 0.5;
-            let right = x + own_width as f32 + 1.0;
-            let lower = y + own_height as f32 + 1.0;
+            let right = x + image_width as f32 + 1.0;
+            let lower = y + image_height as f32 + 1.0;
             scene.lines(
                 vec![vec![(x, y), (right, y), (right, lower), (x, lower), (x, y)]],
                 FRAME,

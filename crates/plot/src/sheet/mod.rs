@@ -1,15 +1,16 @@
 //! A contact sheet: some images of an archive, each with its class.
 
-mod layout;
+mod draw;
+mod grid;
 mod pick;
 
 use sourcebook_core::plugin::parallel;
 use sourcebook_core::{Array, Error, ErrorKind, Result, Sample};
 use sourcebook_vision::Transform;
 
-use self::layout::Grid;
-use crate::Plot;
+use self::grid::Grid;
 use crate::scene::size_of;
+use crate::settings::Settings;
 use crate::text::counted;
 
 const DEFAULT_IMAGES: usize = 24;
@@ -33,19 +34,18 @@ pub(crate) struct Tile {
     pixels: Array,
 }
 
-pub(crate) fn read(plot: &Plot, notes: &mut Vec<String>) -> Result<Sheet> {
-    let source = &plot.source;
-    let wanted = plot.images.unwrap_or(DEFAULT_IMAGES);
+pub(crate) fn read(settings: &Settings, notes: &mut Vec<String>) -> Result<Sheet> {
+    let source = &settings.source;
+    let wanted = settings.images.unwrap_or(DEFAULT_IMAGES);
     if !(1..=MAX_IMAGES).contains(&wanted) {
-        return Err(
-            plot.refuse(format!("a contact sheet has from 1 to {MAX_IMAGES} images, not {wanted}"))
-        );
+        return Err(settings
+            .refuse(format!("a contact sheet has from 1 to {MAX_IMAGES} images, not {wanted}")));
     }
-    if plot.log || plot.overlay {
-        return Err(plot.refuse("log and overlay apply only to curves"));
+    if settings.log || settings.overlay {
+        return Err(settings.refuse("log and overlay apply only to curves"));
     }
-    let (rows, total) = pick::evenly(plot, wanted)?;
-    let grid = Grid::new(rows.len(), plot.size)?;
+    let (rows, total) = pick::evenly(settings, wanted)?;
+    let grid = Grid::new(rows.len(), settings.size)?;
     let classes = source.classes()?;
     let skips_broken = source.skips_broken_samples()?;
     let tile = |(&row, sample): (&usize, Sample)| match thumbnail(&sample.bytes, grid.side) {
@@ -57,7 +57,7 @@ pub(crate) fn read(plot: &Plot, notes: &mut Vec<String>) -> Result<Sheet> {
         }
         Err(error) => {
             let error = error.at(source.sample_place(row)?);
-            if skips_broken && is_the_images_fault(&error) { Ok(Err(error)) } else { Err(error) }
+            if skips_broken && is_broken_image(&error) { Ok(Err(error)) } else { Err(error) }
         }
     };
     let mut tiles = Vec::new();
@@ -72,7 +72,7 @@ pub(crate) fn read(plot: &Plot, notes: &mut Vec<String>) -> Result<Sheet> {
     Ok(Sheet { tiles, grid, total })
 }
 
-fn is_the_images_fault(error: &Error) -> bool {
+fn is_broken_image(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::Unsupported | ErrorKind::TooLarge)
 }
 

@@ -1,0 +1,68 @@
+//! What a [`Plot`](crate::Plot) was asked to draw, as each kind of figure reads it.
+
+use sourcebook_core::{Error, Selection, Source};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) source: Source,
+    pub(crate) selection: Selection,
+    pub(crate) title: Option<String>,
+    pub(crate) size: Option<(u32, u32)>,
+    pub(crate) x: Option<String>,
+    pub(crate) log: bool,
+    pub(crate) overlay: bool,
+    pub(crate) images: Option<usize>,
+}
+
+impl Settings {
+    pub(crate) fn new(source: &Source) -> Self {
+        Self {
+            source: source.clone(),
+            selection: Selection::all(),
+            title: None,
+            size: None,
+            x: None,
+            log: false,
+            overlay: false,
+            images: None,
+        }
+    }
+
+    pub(crate) fn default_title(&self) -> String {
+        let title = self.source.schema().metadata().get("title").and_then(|title| title.as_str());
+        if let Some(title) = title.filter(|title| !title.trim().is_empty()) {
+            return title.to_owned();
+        }
+        // Only the name is shown, since pictures get shared and a folder or a query may be private.
+        let config = self.source.config();
+        let place = config.place_or_path();
+        if let Some((_, entry)) = place.rsplit_once(", entry '") {
+            return entry.trim_end_matches('\'').to_owned();
+        }
+        let path = place.split('?').next().unwrap_or_default().trim_end_matches('/');
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let key = config.args.get("key").and_then(|key| key.as_str());
+        key.map_or_else(|| name.to_owned(), |key| format!("{name} {key}"))
+    }
+
+    pub(crate) fn refuse(&self, cause: impl std::fmt::Display) -> Error {
+        Error::invalid_argument(cause).at(self.source.config().place_or_path())
+    }
+
+    /// The number of the selection's first row. Rows that meet a condition are counted from 0.
+    pub(crate) fn first_row(&self) -> usize {
+        if self.selection.is_filtered() {
+            return 0;
+        }
+        self.partition_start() + self.selection.row_range().start
+    }
+
+    pub(crate) fn partition_start(&self) -> usize {
+        let schema = self.source.schema();
+        let partition = self.selection.partition_index().and_then(|index| schema.partition(index));
+        // In a stack, the partition's rows lie on the second axis.
+        partition.map_or(0, |partition| {
+            partition.origin.get(partition.origin.len() - partition.shape.len()).map_or(0, |at| *at)
+        })
+    }
+}
