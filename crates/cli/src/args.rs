@@ -20,12 +20,12 @@ pub(crate) struct Cli {
     #[arg(long, global = true, display_order = 100)]
     pub(crate) json: bool,
     #[command(flatten)]
-    pub(crate) reach: Reach,
+    pub(crate) remote: RemoteOptions,
 }
 
 /// How to reach a remote catalog or data file.
 #[derive(Args)]
-pub(crate) struct Reach {
+pub(crate) struct RemoteOptions {
     /// Set an option of the store, such as anon=true or headers.Authorization=TEXT
     #[arg(long = "storage-option", value_name = "NAME=VALUE", global = true, display_order = 98)]
     pub(crate) storage_options: Vec<String>,
@@ -78,7 +78,7 @@ pub(crate) enum Command {
   sourcebook inspect run.h5 --arg key=/train --json")]
     Inspect {
         #[command(flatten)]
-        what: What,
+        target: Target,
     },
     /// Print a source's first rows
     #[command(after_help = "Examples:
@@ -88,7 +88,7 @@ pub(crate) enum Command {
   sourcebook head run.h5 train --rows -5: --follow")]
     Head {
         #[command(flatten)]
-        what: What,
+        target: Target,
         /// How many rows [default: 10, or all of --rows]
         #[arg(short = 'n', value_name = "N")]
         count: Option<usize>,
@@ -96,7 +96,7 @@ pub(crate) enum Command {
         #[arg(short, long, conflicts_with = "partition")]
         follow: bool,
         #[command(flatten)]
-        part: Part,
+        part: SelectionArgs,
     },
     /// Stream a source into a file
     #[command(after_help = "Examples:
@@ -104,7 +104,7 @@ pub(crate) enum Command {
   sourcebook export 'scans/*.npy' --arg combine=concat --rows :1000 --to first.npy")]
     Export {
         #[command(flatten)]
-        what: What,
+        target: Target,
         /// The file to write: .npy, .h5, .arrow, .parquet, .csv or .jsonl
         #[arg(long, value_name = "FILE")]
         to: PathBuf,
@@ -112,7 +112,7 @@ pub(crate) enum Command {
         #[arg(long, alias = "raw")]
         raw_text: bool,
         #[command(flatten)]
-        part: Part,
+        part: SelectionArgs,
     },
     /// Draw a table's curves, or a contact sheet of images
     #[command(after_help = "Examples:
@@ -121,11 +121,11 @@ pub(crate) enum Command {
   sourcebook plot catalog.yaml shapes -n 48 --to shapes.svg")]
     Plot {
         #[command(flatten)]
-        what: What,
+        target: Target,
         #[command(flatten)]
-        options: crate::commands::plot::Options,
+        options: PlotOptions,
         #[command(flatten)]
-        part: Part,
+        part: SelectionArgs,
     },
     /// Print a catalog for the data in a folder
     #[command(after_help = "Example:
@@ -138,7 +138,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FILE")]
         to: Option<PathBuf>,
     },
-    /// Open every entry, and report each one's faults
+    /// Open every entry, and report each one's errors
     #[command(after_help = "Examples:
   sourcebook check catalog.yaml --lock
   sourcebook check catalog.yaml --locked --json")]
@@ -170,7 +170,7 @@ pub(crate) enum Command {
   sourcebook index catalog.yaml imagenet --to imagenet.index --classes-to classes.txt")]
     Index {
         #[command(flatten)]
-        what: What,
+        target: Target,
         /// Also write a portable index, for the `index` argument on other machines
         #[arg(long, value_name = "FILE")]
         to: Option<PathBuf>,
@@ -197,7 +197,7 @@ pub(crate) enum Command {
 
 /// A catalog's entry, or a data file alone.
 #[derive(Args)]
-pub(crate) struct What {
+pub(crate) struct Target {
     /// A catalog, or else a data file, a folder or a quoted glob
     #[arg(value_name = "CATALOG|FILE", value_hint = ValueHint::AnyPath)]
     pub(crate) path: String,
@@ -216,12 +216,12 @@ pub(crate) struct What {
 
 /// Which part of a source to read.
 #[derive(Args)]
-pub(crate) struct Part {
+pub(crate) struct SelectionArgs {
     /// Only this partition, counted from 0; --rows then counts within it
     #[arg(long, value_name = "I")]
     pub(crate) partition: Option<usize>,
     /// Only rows A up to B, as in a Python slice
-    #[arg(long, value_name = "A:B", value_parser = slice, allow_hyphen_values = true)]
+    #[arg(long, value_name = "A:B", value_parser = row_bounds, allow_hyphen_values = true)]
     pub(crate) rows: Option<(Option<i64>, Option<i64>)>,
     /// Only these columns, in this order
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -231,13 +231,44 @@ pub(crate) struct Part {
     pub(crate) condition: Option<String>,
 }
 
+/// How to draw a plot.
+#[derive(Args)]
+pub(crate) struct PlotOptions {
+    /// The file to write: .svg or .png [default: the terminal]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) to: Option<PathBuf>,
+    /// The column for the x axis, or `row` [default: the index, if it is in order]
+    #[arg(short, long, value_name = "COLUMN")]
+    pub(crate) x: Option<String>,
+    /// Make the y axis logarithmic
+    #[arg(long)]
+    pub(crate) log: bool,
+    /// Draw all curves in one panel
+    #[arg(long)]
+    pub(crate) overlay: bool,
+    /// How many images [default: 24, or 12 in the terminal]
+    #[arg(short = 'n', value_name = "N")]
+    pub(crate) images: Option<usize>,
+    /// The title [default: the source's own, or its name]
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) title: Option<String>,
+    /// The size in pixels, or in the terminal's characters
+    #[arg(long, value_name = "WxH", value_parser = size)]
+    pub(crate) size: Option<(u32, u32)>,
+}
+
+fn size(text: &str) -> Result<(u32, u32), &'static str> {
+    let sides = text.split_once(['x', 'X']).and_then(|(w, h)| w.parse().ok().zip(h.parse().ok()));
+    sides.ok_or("expected WIDTHxHEIGHT, such as 1200x800")
+}
+
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
-fn slice(text: &str) -> Result<(Option<i64>, Option<i64>), &'static str> {
+fn row_bounds(text: &str) -> Result<(Option<i64>, Option<i64>), &'static str> {
     let bound = |text: &str| {
         Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose().ok()
     };

@@ -2,11 +2,13 @@
 
 mod args;
 mod commands;
+mod features;
+mod fields;
 mod opener;
 mod output;
 mod progress;
 mod table;
-mod what;
+mod target;
 
 use std::ffi::OsString;
 
@@ -24,7 +26,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -
     let cli = match args::Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(usage) => {
-            // It may quote an argument, and that a signed URL.
+            // The message may quote an argument, which may be a signed URL.
             let text = usage.to_string();
             match sourcebook::plugin::storage::redact(&text) {
                 shown if shown == text => drop(usage.print()),
@@ -33,7 +35,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -
             return if usage.use_stderr() { 2 } else { 0 };
         }
     };
-    let Some(opener) = opener::Opener::new(registry, &cli.reach) else {
+    let Some(opener) = opener::Opener::new(registry, &cli.remote) else {
         output::note("error: --storage-option expects NAME=VALUE");
         return 2;
     };
@@ -43,6 +45,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -
         Ok(()) | Err(Failure::ClosedPipe) => 0,
         Err(Failure::Error(error)) => {
             output::note(&format!("error: {error}"));
+            if let Some(hint) = features::hint(&error) {
+                output::note(&hint);
+            }
             1
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sourcebook::{Catalog, Mapping, Registry, Result, SourceConfig};
 
-use crate::args::Reach;
+use crate::args::RemoteOptions;
 use crate::progress::Progress;
 
 pub(crate) struct Opener<'a> {
@@ -13,10 +13,11 @@ pub(crate) struct Opener<'a> {
 }
 
 impl<'a> Opener<'a> {
-    /// `None` if an option is no `NAME=VALUE`. clap would quote it, and it may be a secret.
-    pub(crate) fn new(registry: &'a Registry, reach: &Reach) -> Option<Self> {
+    /// Gives `None` if a storage option is not `NAME=VALUE`. It is checked here because clap's
+    /// message would quote it, and it may be a secret.
+    pub(crate) fn new(registry: &'a Registry, remote: &RemoteOptions) -> Option<Self> {
         let mut options = Value::Null;
-        for option in &reach.storage_options {
+        for option in &remote.storage_options {
             let (name, text) = option.split_once('=').filter(|(name, _)| !name.is_empty())?;
             let slot = name.split('.').fold(&mut options, |outer, part| {
                 if !outer.is_object() {
@@ -30,7 +31,7 @@ impl<'a> Opener<'a> {
         Some(Self {
             registry,
             options: options.as_object().cloned().unwrap_or_default(),
-            trust: reach.trust,
+            trust: remote.trust,
         })
     }
 

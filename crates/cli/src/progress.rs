@@ -39,10 +39,13 @@ impl Progress {
                         bar.set_draw_target(ProgressDrawTarget::stderr());
                         IS_DRAWN.store(true, Ordering::Relaxed);
                     }
-                    // Without a measure of its own, the bar tells what storage is busy with.
+                    // If the work has no length of its own, the bar shows what storage is busy
+                    // with.
                     let activity =
                         sourcebook::Progress::current().filter(|_| bar.length().is_none());
-                    bar.set_message(activity.map_or(label.to_owned(), |it| it.to_string()));
+                    bar.set_message(
+                        activity.map_or(label.to_owned(), |activity| activity.to_string()),
+                    );
                     bar.tick();
                 }
             };

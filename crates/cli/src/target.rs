@@ -1,10 +1,10 @@
-//! From flags to a source and a selection.
+//! Turns the arguments into a source and a selection.
 
 use std::ops::Range;
 
 use sourcebook::{Error, Mapping, Result, Selection, Source, SourceConfig};
 
-use crate::args::{Part, What};
+use crate::args::{SelectionArgs, Target};
 use crate::opener::Opener;
 use crate::progress::Progress;
 
@@ -12,7 +12,7 @@ pub(crate) fn mapping(pairs: &[(String, String)]) -> Mapping {
     pairs.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect()
 }
 
-impl What {
+impl Target {
     pub(crate) fn open(&self, opener: &Opener<'_>) -> Result<Source> {
         self.open_with(opener, |config| config)
     }
@@ -34,7 +34,7 @@ impl What {
     }
 }
 
-impl Part {
+impl SelectionArgs {
     pub(crate) fn selection(&self, source: &Source) -> Result<Selection> {
         let selection = self.all_rows();
         Ok(if self.rows.is_some() { selection.rows(self.row_range(source)?) } else { selection })

@@ -1,17 +1,24 @@
 //! Streams any source into a file, and turns values into text.
+//!
+//! The Cargo features `hdf5` and `parquet`, which are on by default, add those two formats.
 
+mod format;
+mod input;
 mod sink;
 mod text;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::mpsc;
 
 use sourcebook_core::plugin::NewFile;
+#[doc(hidden)]
 pub use sourcebook_core::plugin::records::to_records;
-use sourcebook_core::{Array, Data, Error, Interrupt, Result, Schema, Selection, Source};
+use sourcebook_core::{Error, Result, Selection, Source};
 
-use crate::sink::{Format, Sink};
+use crate::format::Format;
+use crate::input::Input;
+pub use crate::input::Progress;
+use crate::sink::Sink;
 pub use crate::text::{Grid, write_json, write_json_lines};
 
 /// Writes a source, or a selection of it, to a file in bounded memory.
@@ -31,16 +38,6 @@ pub struct Export<'a> {
     selection: Selection,
     raw_text: bool,
     on_progress: Box<dyn FnMut(Progress) -> Result<()> + 'a>,
-}
-
-/// How far an export has come, in a table's rows or an array's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// How many have been written.
-    pub done: usize,
-    /// How many there are, unless only reading will tell.
-    pub total: Option<usize>,
 }
 
 /// What an export wrote.
@@ -82,8 +79,11 @@ impl<'a> Export<'a> {
     /// Writes the format that the path's extension names: `.npy`, `.h5`, `.arrow`, `.parquet`, `.csv` or `.jsonl`.
     ///
     /// The file appears whole or not at all, and a file that the source reads is never replaced.
-    pub fn to_file(mut self, path: impl AsRef<Path>) -> Result<Report> {
-        let path = path.as_ref();
+    pub fn to_file(self, path: impl AsRef<Path>) -> Result<Report> {
+        self.write(path.as_ref())
+    }
+
+    fn write(mut self, path: &Path) -> Result<Report> {
         let format = Format::of(path)?;
         let schema = self.source.schema_of(&self.selection)?;
         let at_target = |error: Error| error.at(format!("writing {}", path.display()));
@@ -93,8 +93,14 @@ impl<'a> Export<'a> {
             )));
         }
         let target = NewFile::create(path).map_err(at_target)?;
-        let mut sink = format.open(&target, &schema, &mut self).map_err(at_target)?;
-        let rows = self.for_each_block(&schema, !format.takes_parts(&schema), |data| {
+        let mut input = Input {
+            source: self.source,
+            selection: &self.selection,
+            on_progress: &mut *self.on_progress,
+        };
+        let mut sink =
+            format.open(&target, &schema, &mut input, self.raw_text).map_err(at_target)?;
+        let rows = input.for_each_block(&schema, !format.takes_parts(&schema), &mut |data| {
             sink.write(data).map_err(at_target)
         })?;
         let guarded_cells = Sink::finish(sink).map_err(at_target)?;
@@ -111,36 +117,5 @@ impl<'a> Export<'a> {
             .iter()
             .filter_map(|file| file.location().outermost().as_path())
             .any(|input| identity(input) == Some(target)))
-    }
-
-    /// Hands over each block while the next one is read, and gives the number of rows.
-    fn for_each_block(
-        &mut self,
-        schema: &Schema,
-        in_rows: bool,
-        mut write: impl FnMut(Data) -> Result<()>,
-    ) -> Result<usize> {
-        let source = self.source;
-        let selection = &self.selection;
-        let mut blocks =
-            if in_rows { source.stream_rows(selection) } else { source.stream(selection) }?;
-        let total = schema.shape().map(|shape| shape.iter().product()).or(schema.num_rows());
-        let count = |array: &Array| array.shape().iter().product();
-        std::thread::scope(|scope| {
-            let (sender, receiver) = mpsc::sync_channel(0);
-            let interrupt = Interrupt::current();
-            let read =
-                move || interrupt.run(|| blocks.try_for_each(|block| sender.send(block).ok()));
-            std::thread::Builder::new().spawn_scoped(scope, read)?;
-            let mut done = 0;
-            while let Some(block) = Interrupt::receive(&receiver)? {
-                Interrupt::check()?;
-                let data = block?.data;
-                done += if let Data::Array(array) = &data { count(array) } else { data.num_rows() };
-                write(data)?;
-                (self.on_progress)(Progress { done, total })?;
-            }
-            Ok(schema.num_rows().unwrap_or(done))
-        })
     }
 }

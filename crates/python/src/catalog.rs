@@ -2,8 +2,6 @@ use pyo3::prelude::*;
 use sourcebook::catalogs::{Check, Lock};
 
 use crate::call::{call, from_json, to_json};
-use crate::registry::Registry;
-use crate::source::Source;
 
 #[pyclass(frozen, module = "sourcebook._native")]
 pub(crate) struct Catalog(pub(crate) sourcebook::Catalog);
@@ -25,7 +23,7 @@ impl Catalog {
             self.0
                 .walk()?
                 .into_iter()
-                .map(|(entry, fault)| fault.map_or(Ok(entry.name), Err))
+                .map(|(entry, error)| error.map_or(Ok(entry.name), Err))
                 .collect()
         };
         call(py, names)
@@ -72,28 +70,6 @@ impl Catalog {
         let entry = call(py, || self.0.entry(name))?;
         let parameters = entry.parameters.into_iter().map(|parameter| parameter.name).collect();
         Ok((entry.driver, entry.description, parameters, entry.is_catalog))
-    }
-
-    /// Opens an entry if `registry` has its driver, and that is not one of the `replaced`.
-    fn open(
-        &self,
-        py: Python<'_>,
-        name: &str,
-        parameters: &str,
-        registry: &Registry,
-        replaced: Vec<String>,
-    ) -> PyResult<Option<Source>> {
-        call(py, || {
-            let config = self.0.configure(name, &from_json(parameters)?)?;
-            let is_known =
-                |driver: &String| registry.0.driver(driver).is_ok() && !replaced.contains(driver);
-            config
-                .driver
-                .as_ref()
-                .is_some_and(is_known)
-                .then(|| registry.0.open(&config).map(Source))
-                .transpose()
-        })
     }
 
     fn configure(&self, py: Python<'_>, name: &str, parameters: &str) -> PyResult<String> {

@@ -37,8 +37,14 @@ impl Device {
 
     /// The name, kind, memory, largest buffer and platform.
     fn facts(&self) -> (&str, String, u64, u64, &str) {
-        let own = &self.0;
-        (own.name(), own.kind().to_string(), own.memory(), own.max_buffer_size(), own.platform())
+        let device = &self.0;
+        (
+            device.name(),
+            device.kind().to_string(),
+            device.memory(),
+            device.max_buffer_size(),
+            device.platform(),
+        )
     }
 
     fn queue(&self, py: Python<'_>) -> PyResult<isize> {

@@ -45,17 +45,18 @@ impl Driver for PythonDriver {
         let has_path =
             ["path", "urlpath"].iter().any(|name| args.config().args.contains_key(*name));
         let locations = if has_path { args.locations()? } else { &[] };
-        // Noted before the driver looks, so that a change at any later time is noticed.
+        // The versions are noted before the driver reads, so that any later change is noticed.
         let mut files = Vec::new();
         for location in locations {
             if args.storage().kind(location)? != Some(Kind::Folder) {
                 files.push(args.storage().open(location)?);
             }
         }
-        let paths = has_path.then(|| Vec::from_iter(locations.iter().map(|it| it.to_full_text())));
-        let own = to_json(&args.parse::<Mapping>()?)?;
+        let paths = has_path
+            .then(|| Vec::from_iter(locations.iter().map(|location| location.to_full_text())));
+        let arguments = to_json(&args.parse::<Mapping>()?)?;
         let (adapter, declared, empty) = in_python(|py| {
-            let adapter = self.opener.bind(py).call1((paths, own))?;
+            let adapter = self.opener.bind(py).call1((paths, arguments))?;
             let (declared, empty): (String, Option<Bound<'_, PyAny>>) =
                 adapter.call_method0("declare")?.extract()?;
             Ok((adapter.unbind(), declared, empty.as_ref().map(import_table).transpose()?))

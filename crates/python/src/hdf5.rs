@@ -30,7 +30,7 @@ fn dtype(json: &str) -> Result<DType> {
 }
 
 #[derive(IntoPyObject)]
-enum Found {
+enum AttributeValue {
     Text(String),
     Array(data::Values),
 }
@@ -192,10 +192,10 @@ impl Hdf5Node {
         call(py, || self.node.attribute_names())
     }
 
-    fn attribute(&self, py: Python<'_>, name: &str) -> PyResult<Option<Found>> {
+    fn attribute(&self, py: Python<'_>, name: &str) -> PyResult<Option<AttributeValue>> {
         Ok(match call(py, || self.node.attribute(name))? {
-            Some(Attribute::Text(text)) => Some(Found::Text(text)),
-            Some(Attribute::Array(array)) => Some(Found::Array(Data::Array(array).into())),
+            Some(Attribute::Text(text)) => Some(AttributeValue::Text(text)),
+            Some(Attribute::Array(array)) => Some(AttributeValue::Array(Data::Array(array).into())),
             _ => None,
         })
     }

@@ -3,6 +3,7 @@
 
 mod arrow;
 mod builder;
+mod cache;
 mod call;
 mod catalog;
 mod data;
@@ -29,6 +30,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         builder::Builder,
+        cache::Cache,
         catalog::Catalog,
         data::{Array, Table},
         device::{Buffer, Device, DeviceParts, Uploader},
@@ -37,7 +39,6 @@ mod _native {
         registry::Registry,
         series::Recorder,
         source::{Blocks, Source},
-        storage::Cache,
         vision::{Batches, transform_image},
     };
 

@@ -49,6 +49,26 @@ impl Registry {
         call(py, || self.0.open(&from_json(config)?)).map(Source)
     }
 
+    /// Opens a catalog's entry, if this registry has its driver and that is not one of `replaced`.
+    fn open_entry(
+        &self,
+        py: Python<'_>,
+        catalog: &Catalog,
+        name: &str,
+        parameters: &str,
+        replaced: Vec<String>,
+    ) -> PyResult<Option<Source>> {
+        call(py, || {
+            let config = catalog.0.configure(name, &from_json(parameters)?)?;
+            let is_known =
+                |driver: &String| self.0.driver(driver).is_ok() && !replaced.contains(driver);
+            if !config.driver.as_ref().is_some_and(is_known) {
+                return Ok(None);
+            }
+            Ok(Some(Source(self.0.open(&config)?)))
+        })
+    }
+
     fn open_catalog(&self, py: Python<'_>, config: &str) -> PyResult<Catalog> {
         call(py, || self.0.open_catalog(&from_json(config)?)).map(Catalog)
     }

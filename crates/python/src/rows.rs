@@ -113,7 +113,7 @@ pub(crate) fn is_numpy_number(value: &Bound<'_, PyAny>) -> bool {
     let is = |at: usize, name| {
         TYPES[at]
             .import(value.py(), "numpy", name)
-            .is_ok_and(|own| value.is_instance(own).unwrap_or(false))
+            .is_ok_and(|class| value.is_instance(class).unwrap_or(false))
     };
     is(0, "floating") || (is(1, "integer") && !is(2, "timedelta64"))
 }

@@ -32,15 +32,15 @@ fn layout(
         .compression(compression(compress)?))
 }
 
-/// Keeps a value's arrays in place.
-enum Held {
+/// A Python value whose arrays cannot move or be freed while it is held.
+enum BorrowedValue {
     Number(f64),
     Singles(Memory<f32>),
     Doubles(Memory<f64>),
-    List(Vec<Held>),
+    List(Vec<BorrowedValue>),
 }
 
-impl Held {
+impl BorrowedValue {
     const MAX_DEPTH: usize = 32;
 
     /// `None` unless it is made of numbers, lists, tuples, and arrays of floats in C order.
@@ -116,12 +116,12 @@ fn statistics(functions: Functions) -> Statistics {
 }
 
 /// A series that is written in Python, behind the package's adapter.
-struct Foreign {
+struct PythonRecorder {
     adapter: Py<PyAny>,
     keeps_rows: bool,
 }
 
-impl series::Recorder for Foreign {
+impl series::Recorder for PythonRecorder {
     fn check(&self, _: &[i64], _: Option<&Value<'_>>) -> Result<()> {
         Ok(())
     }
@@ -184,11 +184,11 @@ impl Recorder {
         py: Python<'_>,
         file: &Hdf5File,
         name: &str,
-        own: Functions,
+        functions: Functions,
         at: Placement,
     ) -> PyResult<(Self, Hdf5Node)> {
         let series =
-            call(py, || StatisticsSeries::new(&file.0, name, statistics(own), &layout(at)?))?;
+            call(py, || StatisticsSeries::new(&file.0, name, statistics(functions), &layout(at)?))?;
         Ok(Self::with_node(&series.table().clone(), series))
     }
 
@@ -198,11 +198,11 @@ impl Recorder {
         file: &Hdf5File,
         name: &str,
         names: Vec<String>,
-        own: Functions,
+        functions: Functions,
         at: Placement,
     ) -> PyResult<(Self, Hdf5Node)> {
         let series = call(py, || {
-            ParamsStatistics::new(&file.0, name, names, statistics(own), &layout(at)?)
+            ParamsStatistics::new(&file.0, name, names, statistics(functions), &layout(at)?)
         })?;
         Ok(Self::with_node(&series.group().clone(), series))
     }
@@ -236,7 +236,7 @@ impl Recorder {
 
     #[staticmethod]
     fn foreign(adapter: Py<PyAny>, keeps_rows: bool) -> Self {
-        Self(Arc::new(Foreign { adapter, keeps_rows }))
+        Self(Arc::new(PythonRecorder { adapter, keeps_rows }))
     }
 
     /// Says whether the index and the value were plain enough to be taken as they are.
@@ -245,10 +245,12 @@ impl Recorder {
             Ok(numbers) => numbers.iter().map(|number| number.extract().ok()).collect(),
             Err(_) => index.extract().ok().map(|number| vec![number]),
         };
-        let Some((numbers, held)): Option<(Vec<i64>, _)> = numbers.zip(Held::of(value, 0)) else {
+        let Some((numbers, borrowed)): Option<(Vec<i64>, _)> =
+            numbers.zip(BorrowedValue::of(value, 0))
+        else {
             return Ok(false);
         };
-        call(index.py(), || self.0.append(&numbers, held.value()?)).map(|()| true)
+        call(index.py(), || self.0.append(&numbers, borrowed.value()?)).map(|()| true)
     }
 
     fn last_index(&self, py: Python<'_>) -> PyResult<Option<Vec<i64>>> {

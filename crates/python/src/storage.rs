@@ -1,16 +1,13 @@
-//! The cache, and storage's progress and notices as Python shows them.
+//! Storage's progress and notices, as Python shows them.
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyo3::prelude::*;
+use sourcebook::Progress;
 use sourcebook::plugin::storage::PerProcess;
-use sourcebook::{Progress, Result};
 
-use crate::call::{call, to_json};
-
-/// Any thread may leave one. The next call to return raises them as warnings.
+/// Any thread may add a notice. The next call that returns to Python raises them as warnings.
 static NOTICES: LazyLock<PerProcess<Vec<String>>> = LazyLock::new(PerProcess::default);
 static HAS_NOTICES: AtomicBool = AtomicBool::new(false);
 
@@ -37,29 +34,4 @@ pub(crate) fn draw_progress(py: Python<'_>) -> PyResult<bool> {
 
 pub(crate) fn erase_progress(py: Python<'_>) -> PyResult<()> {
     py.import("sourcebook._progress")?.call_method0("erase").map(drop)
-}
-
-#[pyclass(frozen, module = "sourcebook._native")]
-pub(crate) struct Cache(sourcebook::Cache);
-
-#[pymethods]
-impl Cache {
-    #[new]
-    fn new(py: Python<'_>, folder: Option<PathBuf>) -> PyResult<Self> {
-        let open = || folder.map_or_else(sourcebook::Cache::from_env, sourcebook::Cache::at);
-        call(py, || -> Result<_> { Ok(Self(open()?)) })
-    }
-
-    #[getter]
-    fn folder(&self) -> &std::path::Path {
-        self.0.folder()
-    }
-
-    fn list(&self, py: Python<'_>) -> PyResult<String> {
-        call(py, || to_json(&self.0.list()?))
-    }
-
-    fn clear(&self, py: Python<'_>) -> PyResult<u64> {
-        call(py, || Ok(self.0.clear()?))
-    }
 }

@@ -38,28 +38,35 @@ enum Normalize {
 
 impl TransformOptions {
     fn build(self) -> Result<Transform> {
-        let mut it = Transform::new().train(self.train).interpolation(self.interpolation.parse()?);
-        it = match self.resize {
-            Some(Size::Side(side)) => it.resize(side),
-            Some(Size::HeightAndWidth((height, width))) => it.resize_to(height, width),
-            None => it,
+        let mut transform =
+            Transform::new().train(self.train).interpolation(self.interpolation.parse()?);
+        transform = match self.resize {
+            Some(Size::Side(side)) => transform.resize(side),
+            Some(Size::HeightAndWidth((height, width))) => transform.resize_to(height, width),
+            None => transform,
         };
-        it = match self.crop {
-            Some(Size::Side(side)) => it.crop(side),
-            Some(Size::HeightAndWidth((height, width))) => it.crop_to(height, width),
-            None => it,
+        transform = match self.crop {
+            Some(Size::Side(side)) => transform.crop(side),
+            Some(Size::HeightAndWidth((height, width))) => transform.crop_to(height, width),
+            None => transform,
         };
-        it = match self.normalize {
+        transform = match self.normalize {
             Normalize::AsImageNet(true) => {
-                it.normalize(Transform::IMAGENET_MEAN, Transform::IMAGENET_STD)
+                transform.normalize(Transform::IMAGENET_MEAN, Transform::IMAGENET_STD)
             }
-            Normalize::MeanAndStd([mean, std]) => it.normalize(mean, std),
-            Normalize::AsImageNet(false) => it,
+            Normalize::MeanAndStd([mean, std]) => transform.normalize(mean, std),
+            Normalize::AsImageNet(false) => transform,
         };
-        it = self.scale.into_iter().fold(it, |it, [least, greatest]| it.scale(least, greatest));
-        it = self.ratio.into_iter().fold(it, |it, [least, greatest]| it.ratio(least, greatest));
-        it = self.flip.into_iter().fold(it, Transform::flip);
-        Ok(self.max_pixels.into_iter().fold(it, Transform::max_pixels))
+        transform = self
+            .scale
+            .into_iter()
+            .fold(transform, |transform, [least, greatest]| transform.scale(least, greatest));
+        transform = self
+            .ratio
+            .into_iter()
+            .fold(transform, |transform, [least, greatest]| transform.ratio(least, greatest));
+        transform = self.flip.into_iter().fold(transform, Transform::flip);
+        Ok(self.max_pixels.into_iter().fold(transform, Transform::max_pixels))
     }
 }
 
@@ -121,12 +128,17 @@ impl Batches {
     /// The pixels, the labels and the rows.
     fn next(&self, py: Python<'_>) -> PyResult<Option<(Values, Values, Vec<usize>)>> {
         let batch = call(py, || self.with(Iterator::next).flatten().transpose())?;
-        Ok(batch.map(|it| (Data::from(it.pixels).into(), Data::from(it.labels).into(), it.rows)))
+        Ok(batch.map(|batch| {
+            (Data::from(batch.pixels).into(), Data::from(batch.labels).into(), batch.rows)
+        }))
     }
 
     /// The number of the next batch, how many are left, and how many images were skipped.
     fn progress(&self, py: Python<'_>) -> (usize, usize, usize) {
-        py.detach(|| self.with(|it| (it.next_batch(), it.len(), it.skipped())).unwrap_or_default())
+        py.detach(|| {
+            self.with(|batches| (batches.next_batch(), batches.len(), batches.skipped()))
+                .unwrap_or_default()
+        })
     }
 }
 

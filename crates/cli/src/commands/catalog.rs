@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sourcebook::{Catalog, Entry, Mapping};
 
-use super::{Fields, plain};
+use crate::fields::{Fields, plain};
 use crate::output::{Outcome, Output, note};
 use crate::table::{self, Column};
 
@@ -13,7 +13,7 @@ pub(super) fn list(
     search: Option<&str>,
     output: &mut Output,
 ) -> Outcome {
-    let (nested, faults): (Vec<_>, Vec<_>) =
+    let (nested, errors): (Vec<_>, Vec<_>) =
         if recursive { catalog.walk()?.into_iter().unzip() } else { Default::default() };
     let entries = if recursive { &nested } else { catalog.entries() }.iter();
     print_entries(
@@ -21,11 +21,11 @@ pub(super) fn list(
         output,
     )?;
     output.finish()?;
-    // The listing lacks what these catalogs hold.
-    let mut faults = Vec::from_iter(faults.into_iter().flatten());
-    let last = faults.pop();
-    faults.iter().for_each(|fault| note(&format!("error: {fault}")));
-    last.map_or(Ok(()), |fault| Err(fault.into()))
+    // These nested catalogs failed to open, so their entries are missing from the listing.
+    let mut errors = Vec::from_iter(errors.into_iter().flatten());
+    let last = errors.pop();
+    errors.iter().for_each(|error| note(&format!("error: {error}")));
+    last.map_or(Ok(()), |error| Err(error.into()))
 }
 
 fn print_entries(entries: Vec<&Entry>, output: &mut Output) -> Outcome {

@@ -5,16 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use sourcebook::export::Export;
 use sourcebook::{Error, Interrupt, Source};
+use sourcebook_export::Export;
 
-use crate::args::Part;
+use crate::args::SelectionArgs;
 use crate::output::{Outcome, Output, note};
 use crate::progress::Progress;
 
 pub(super) fn run(
     source: &Source,
-    part: &Part,
+    part: &SelectionArgs,
     to: &Path,
     raw_text: bool,
     output: &mut Output,

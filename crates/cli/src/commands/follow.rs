@@ -4,27 +4,28 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use sourcebook::export::{Grid, write_json_lines};
 use sourcebook::{Data, Error, ErrorKind, Registry, Result, Selection, Source};
+use sourcebook_export::{Grid, write_json_lines};
 
 use super::head::{DEFAULT_ROWS, MAX_ROW_VALUES};
-use crate::args::Part;
+use crate::args::SelectionArgs;
 use crate::output::{Failure, Outcome, Output, note};
 use crate::table::{self, Column};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-/// Also the pause for a remote file, each look at which is a download.
+/// A remote file always gets this pause, since each look at it is a download.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// A run that starts again replaces the file, and makes its nodes a moment later.
-const PATIENCE: Duration = Duration::from_secs(10);
-const MAX_LANDMARKS: usize = 4096;
+/// How long errors are tolerated. A run that restarts replaces the file, and makes its nodes a
+/// moment later.
+const MAX_TIME_FAILING: Duration = Duration::from_secs(10);
+const MAX_LAST_ROWS: usize = 4096;
 const VALUES_AT_ONCE: usize = 1 << 16;
 
 pub(super) fn run(
     first: Source,
     registry: &Registry,
     count: Option<usize>,
-    part: &Part,
+    part: &SelectionArgs,
     output: &mut Output,
 ) -> Outcome {
     let length = length(&first)?;
@@ -34,11 +35,11 @@ pub(super) fn run(
         selection: part.all_rows(),
         next: rows.start,
         first_row: rows.start,
-        landmarks: VecDeque::new(),
+        last_rows: VecDeque::new(),
         names: Vec::new(),
         widths: Vec::new(),
     };
-    let landmark = landmark(&first, length)?;
+    let last_row = last_row(&first, length)?;
     let present = rows.start..rows.end.min(length);
     let head = present.start..present.end.min(present.start.saturating_add(count));
     if head.is_empty() || part.condition.is_some() {
@@ -51,7 +52,7 @@ pub(super) fn run(
             note(&format!("… {} rows left out; new ones follow", present.end - head.end));
         }
     }
-    follower.reach(length.max(rows.start), landmark);
+    follower.advance_to(length.max(rows.start), last_row);
 
     let is_remote = first.files()?.iter().any(|file| file.location().is_remote());
     let shortest = if is_remote { LONGEST_PAUSE } else { SHORTEST_PAUSE };
@@ -72,15 +73,15 @@ pub(super) fn run(
             .and_then(|source| follower.catch_up(&source, end, output))
         {
             Ok(()) => last_success = Instant::now(),
-            Err(Failure::Error(error)) if may_pass(&error) && last_success.elapsed() < PATIENCE => {
-            }
+            Err(Failure::Error(error))
+                if is_transient(&error) && last_success.elapsed() < MAX_TIME_FAILING => {}
             Err(failure) => return Err(failure),
         }
     }
     Ok(())
 }
 
-fn may_pass(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     use ErrorKind::*;
     matches!(error.kind(), Changed | NotFound | UnknownName | InvalidArgument | InvalidData | Io)
 }
@@ -97,8 +98,9 @@ struct Follower {
     selection: Selection,
     next: usize,
     first_row: usize,
-    /// The last row at each look, by which a run that went back to a checkpoint is noticed.
-    landmarks: VecDeque<(usize, Data)>,
+    /// The last row at each poll, with its number. If one changes, the run went back to a
+    /// checkpoint.
+    last_rows: VecDeque<(usize, Data)>,
     names: Vec<String>,
     widths: Vec<usize>,
 }
@@ -108,35 +110,36 @@ fn read_row(source: &Source, row: usize) -> Result<Data> {
 }
 
 /// The last of the rows before `end`.
-fn landmark(source: &Source, end: usize) -> Result<Option<(usize, Data)>> {
+fn last_row(source: &Source, end: usize) -> Result<Option<(usize, Data)>> {
     end.checked_sub(1).map(|row| Ok((row, read_row(source, row)?))).transpose()
 }
 
 impl Follower {
     fn catch_up(&mut self, source: &Source, end: usize, output: &mut Output) -> Outcome {
         let length = length(source)?;
-        let mut kept = self.landmarks.len();
-        while let Some((row, seen)) = kept.checked_sub(1).map(|last| &self.landmarks[last])
+        let mut kept = self.last_rows.len();
+        while let Some((row, seen)) = kept.checked_sub(1).map(|last| &self.last_rows[last])
             && (*row >= length || read_row(source, *row)? != *seen)
         {
             kept -= 1;
         }
-        if kept < self.landmarks.len() {
-            self.landmarks.truncate(kept);
-            // Rows between two landmarks may have been written anew, so they are printed again.
+        if kept < self.last_rows.len() {
+            self.last_rows.truncate(kept);
+            // The rows after the last unchanged one may have been rewritten, so they are printed
+            // again.
             self.next =
-                self.landmarks.back().map_or(self.first_row.min(length), |(row, _)| row + 1);
+                self.last_rows.back().map_or(self.first_row.min(length), |(row, _)| row + 1);
             note(&format!("note: rows were taken back; going on from row {}", self.next));
         }
         self.print(source, self.next..end.min(length), output)
     }
 
-    fn reach(&mut self, end: usize, landmark: Option<(usize, Data)>) {
+    fn advance_to(&mut self, end: usize, last_row: Option<(usize, Data)>) {
         self.next = end;
-        self.landmarks.extend(
-            landmark.filter(|(row, _)| self.landmarks.back().is_none_or(|(last, _)| last < row)),
+        self.last_rows.extend(
+            last_row.filter(|(row, _)| self.last_rows.back().is_none_or(|(last, _)| last < row)),
         );
-        self.landmarks.drain(..self.landmarks.len().saturating_sub(MAX_LANDMARKS));
+        self.last_rows.drain(..self.last_rows.len().saturating_sub(MAX_LAST_ROWS));
     }
 
     /// Reads before it prints, so that no row is printed twice or lost if the file changes meanwhile.
@@ -147,9 +150,9 @@ impl Follower {
         for start in rows.clone().step_by(step) {
             let end = rows.end.min(start + step);
             let data = source.read_selection(&self.selection.clone().rows(start..end))?;
-            let landmark = landmark(source, end)?;
+            let last_row = last_row(source, end)?;
             self.print_block(&data, output)?;
-            self.reach(end, landmark);
+            self.advance_to(end, last_row);
         }
         output.finish()
     }
@@ -165,8 +168,9 @@ impl Follower {
             };
         }
         let grid = Grid::new(data);
-        let most = if let Data::Array(_) = data { MAX_ROW_VALUES } else { usize::MAX };
-        let names = Vec::from_iter((0..grid.num_columns().min(most)).map(|index| grid.name(index)));
+        let max_columns = if let Data::Array(_) = data { MAX_ROW_VALUES } else { usize::MAX };
+        let names =
+            Vec::from_iter((0..grid.num_columns().min(max_columns)).map(|index| grid.name(index)));
         let mut columns = Vec::new();
         for (index, name) in names.iter().enumerate() {
             let mut column = Column::text(Some(name).filter(|_| names != self.names));

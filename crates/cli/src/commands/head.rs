@@ -1,7 +1,7 @@
-use sourcebook::export::{Grid, write_json};
 use sourcebook::{Data, Error, ErrorKind, Result, Schema, Source};
+use sourcebook_export::{Grid, write_json};
 
-use crate::args::Part;
+use crate::args::SelectionArgs;
 use crate::output::{Outcome, Output, note};
 use crate::table::{self, Column};
 
@@ -16,7 +16,7 @@ const LARGE_ROW_BYTES: usize = 1 << 20;
 pub(super) fn run(
     source: &Source,
     count: Option<usize>,
-    part: &Part,
+    part: &SelectionArgs,
     output: &mut Output,
 ) -> Outcome {
     let all = part.all_rows();

@@ -5,24 +5,26 @@ use serde_json::{Value, json};
 use sourcebook::plugin::NewFile;
 use sourcebook::{Error, Result};
 
-use crate::args::What;
+use crate::args::Target;
 use crate::opener::Opener;
 use crate::output::{Outcome, Output};
 
 pub(super) fn run(
-    what: &What,
+    target: &Target,
     to: Option<&Path>,
     classes_to: Option<&Path>,
     opener: &Opener<'_>,
     output: &mut Output,
 ) -> Outcome {
     // A portable index is made from the tars, and not from the one that it may replace.
-    let source = what.open_with(opener, |config| match to {
+    let source = target.open_with(opener, |config| match to {
         Some(_) => config.arg("index", Value::Null),
         None => config,
     })?;
     if !source.has_samples() {
-        return Err(Error::unsupported("only an image archive has an index").at(&what.path).into());
+        return Err(Error::unsupported("only an image archive has an index")
+            .at(&target.path)
+            .into());
     }
     let classes = source.classes()?;
     let tars = source.files()?.len();

@@ -2,7 +2,7 @@ use serde_json::Value;
 use sourcebook::plugin::Shape;
 use sourcebook::{Mapping, Schema};
 
-use super::{Fields, plain};
+use crate::fields::{Fields, plain};
 use crate::output::{Outcome, Output};
 use crate::table;
 

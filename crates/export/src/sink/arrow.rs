@@ -8,10 +8,10 @@ use sourcebook_core::{Data, Result};
 use super::Sink;
 
 /// The Arrow IPC file format, also known as Feather version 2.
-pub(super) struct ArrowSink<'f>(FileWriter<BufWriter<&'f File>>);
+pub(crate) struct ArrowSink<'f>(FileWriter<BufWriter<&'f File>>);
 
 impl<'f> ArrowSink<'f> {
-    pub(super) fn new(file: &'f File, columns: &Schema) -> Result<Self> {
+    pub(crate) fn new(file: &'f File, columns: &Schema) -> Result<Self> {
         Ok(Self(FileWriter::try_new_buffered(file, columns)?))
     }
 }

@@ -12,7 +12,7 @@ use crate::text::{CsvLines, Grid, write_json_row};
 /// The values that one thread formats at a time.
 const SLICE_VALUES: usize = 1 << 16;
 
-pub(super) struct LineSink<'f> {
+pub(crate) struct LineSink<'f> {
     file: &'f File,
     /// For CSV, whether formulas are guarded; `None` for JSON Lines.
     csv_guard: Option<bool>,
@@ -20,11 +20,11 @@ pub(super) struct LineSink<'f> {
 }
 
 impl<'f> LineSink<'f> {
-    pub(super) fn json(file: &'f File) -> Self {
+    pub(crate) fn json(file: &'f File) -> Self {
         Self { file, csv_guard: None, guarded_cells: 0 }
     }
 
-    pub(super) fn csv(mut file: &'f File, empty: &Data, guard: bool) -> Result<Self> {
+    pub(crate) fn csv(mut file: &'f File, empty: &Data, guard: bool) -> Result<Self> {
         let mut header = CsvLines::new(guard);
         header.push_header(&Grid::new(empty));
         file.write_all(header.text.as_bytes())?;

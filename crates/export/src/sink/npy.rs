@@ -7,13 +7,13 @@ use sourcebook_core::{Array, DType, Data, Error, ErrorKind, Record, Result, Sche
 use sourcebook_npy::encode_header;
 
 use super::Sink;
-use crate::Export;
+use crate::input::Input;
 
 /// Records are padded to their longest text, so a few rows may take much room.
 const SLICE_BYTES: usize = 4 << 20;
 
 /// Writes an array as it is, and a table as an array of records.
-pub(super) struct NpySink<'f> {
+pub(crate) struct NpySink<'f> {
     file: &'f File,
     dtype: DType,
     /// The rows of a table that the header promises and that have not come yet.
@@ -21,14 +21,10 @@ pub(super) struct NpySink<'f> {
 }
 
 impl<'f> NpySink<'f> {
-    pub(super) fn new(
-        mut file: &'f File,
-        schema: &Schema,
-        export: &mut Export<'_>,
-    ) -> Result<Self> {
+    pub(crate) fn new(mut file: &'f File, schema: &Schema, input: &mut Input<'_>) -> Result<Self> {
         let (dtype, shape, rows_left) = match schema.dtype().zip(schema.shape()) {
             Some((dtype, shape)) => (dtype.clone(), shape.to_vec(), 0),
-            None => measure(schema, export)
+            None => measure(schema, input)
                 .map(|(record, rows)| (DType::Record(record), vec![rows], rows))?,
         };
         file.write_all(&encode_header(&dtype, &shape)?)?;
@@ -49,7 +45,7 @@ impl<'f> NpySink<'f> {
 }
 
 /// A table's record type and length. The header needs both, which may take a pass over the table.
-fn measure(schema: &Schema, export: &mut Export<'_>) -> Result<(Record, usize)> {
+fn measure(schema: &Schema, input: &mut Input<'_>) -> Result<(Record, usize)> {
     let empty = schema.empty_data()?.into_table()?.to_batch()?;
     let mut record = records::widen(&empty.clone().into(), None)?;
     if let Some(rows) =
@@ -57,7 +53,7 @@ fn measure(schema: &Schema, export: &mut Export<'_>) -> Result<(Record, usize)> 
     {
         return Ok((record, rows));
     }
-    let rows = export.for_each_block(schema, true, |data| {
+    let rows = input.for_each_block(schema, true, &mut |data| {
         for batch in data.into_table()?.into_batches() {
             record = records::widen(&batch.into(), Some(&record))?;
         }

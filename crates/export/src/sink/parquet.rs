@@ -17,13 +17,13 @@ use super::Sink;
 const ROW_GROUP_BYTES: usize = 48 << 20;
 /// The writer needs some 16 bytes for each value that it is given at once.
 const SLICE_BYTES: usize = 1 << 20;
-/// Beyond this, the columns' empty dictionaries alone would fill a row group.
+/// With more columns than this, their empty dictionaries alone would fill a row group.
 const MANY_COLUMNS: usize = 256;
 
-pub(super) struct ParquetSink<'f>(ArrowWriter<&'f File>);
+pub(crate) struct ParquetSink<'f>(ArrowWriter<&'f File>);
 
 impl<'f> ParquetSink<'f> {
-    pub(super) fn new(file: &'f File, empty: &Table) -> Result<Self> {
+    pub(crate) fn new(file: &'f File, empty: &Table) -> Result<Self> {
         let columns = storable_batch(&empty.to_batch()?)?.schema();
         let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
         if columns.flattened_fields().len() > MANY_COLUMNS {

@@ -1,13 +1,13 @@
 //! One value of an array or a table, in the form that every text format starts from.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 
 use bytemuck::pod_read_unaligned as read;
 use sourcebook_core::plugin::{decode_utf32, unpadded};
 use sourcebook_core::{DType, Error, Result, TimeUnit};
 
-use super::{json, time};
+use super::time;
 
 #[derive(Debug)]
 pub(crate) enum Cell<'a> {
@@ -26,7 +26,7 @@ pub(crate) enum Cell<'a> {
     Record(Vec<(&'a str, Cell<'a>)>),
 }
 
-/// Keeps its width, so that it prints with no more digits than it has.
+/// A float that keeps its original width, so that it prints with no more digits than it has.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Float {
     Half(half::f16),
@@ -129,30 +129,5 @@ impl<'a> Cell<'a> {
                 )));
             }
         })
-    }
-
-    /// Appends the value as a CSV or a table shows it, unquoted. Nested values are JSON.
-    pub(crate) fn push_plain(&self, out: &mut String) {
-        // Writing to a string cannot fail.
-        let _ = match self {
-            Self::Null => Ok(()),
-            Self::Bool(flag) => write!(out, "{flag}"),
-            Self::Int(number) => write!(out, "{number}"),
-            Self::UInt(number) => write!(out, "{number}"),
-            Self::Float(number) => write!(out, "{number}"),
-            Self::Complex(real, imaginary) => write!(out, "({real}{imaginary:+}j)"),
-            Self::Text(text) => out.write_str(text),
-            Self::Formatted(text) => out.write_str(text),
-            Self::Bytes(bytes) => match std::str::from_utf8(bytes) {
-                Ok(text) => out.write_str(text),
-                Err(_) => write!(out, "base64:{}", json::base64(bytes)),
-            },
-            Self::Duration(count, unit) => out.write_str(&time::duration(*count, *unit)),
-            Self::List(_) | Self::Record(_) => {
-                let mut text = Vec::new();
-                json::write_cell(self, true, &mut text);
-                out.write_str(&String::from_utf8_lossy(&text))
-            }
-        };
     }
 }

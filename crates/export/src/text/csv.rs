@@ -2,7 +2,9 @@
 
 use sourcebook_core::Result;
 
-use super::{Cell, Grid};
+use super::cell::Cell;
+use super::grid::Grid;
+use super::plain::write_plain;
 
 pub(crate) struct CsvLines {
     guard: bool,
@@ -35,7 +37,7 @@ impl CsvLines {
     fn push_cell(&mut self, column: usize, cell: &Cell<'_>) {
         self.text.extend((column > 0).then_some(','));
         let start = self.text.len();
-        cell.push_plain(&mut self.text);
+        write_plain(cell, &mut self.text);
         if !matches!(cell, Cell::Text(_) | Cell::Bytes(_) | Cell::List(_) | Cell::Record(_)) {
             return;
         }

@@ -5,10 +5,13 @@ mod cell;
 mod csv;
 mod grid;
 mod json;
+mod json_rows;
+mod plain;
 mod time;
 
-pub(crate) use self::cell::Cell;
 pub(crate) use self::csv::CsvLines;
 pub use self::grid::Grid;
-pub(crate) use self::json::{write_cell, write_json_row};
-pub use self::json::{write_json, write_json_lines};
+pub(crate) use self::json_rows::write_json_row;
+pub use self::json_rows::{write_json, write_json_lines};
+#[cfg(feature = "hdf5")]
+pub(crate) use self::{cell::Cell, json::write_cell};

@@ -38,23 +38,23 @@ def restore(frame: Any, arrow: Any) -> Any:
     if not any(hints) and not _hints(arrow.schema):
         return frame
     pd = require("pandas", "pandas")
-    for at, own in enumerate(hints):
-        if "dtype" in own:
+    for at, hint in enumerate(hints):
+        if "dtype" in hint:
             frame.isetitem(
                 at,
                 pd.Series(
-                    _typed(arrow.column(at), own["dtype"]),
+                    _typed(arrow.column(at), hint["dtype"]),
                     frame.index,
-                    own["dtype"].replace("literal", "object"),
+                    hint["dtype"].replace("literal", "object"),
                 ),
             )
     labels = [
-        _literal(own["label"]) if "label" in own else name
-        for name, own in zip(arrow.schema.names, hints, strict=True)
+        _literal(hint["label"]) if "label" in hint else name
+        for name, hint in zip(arrow.schema.names, hints, strict=True)
     ]
-    levels = sorted((own["level"], at) for at, own in enumerate(hints) if "level" in own)
+    levels = sorted((hint["level"], at) for at, hint in enumerate(hints) if "level" in hint)
     index = [_index(frame.iloc[:, at], labels[at], hints[at].get("freq")) for _, at in levels]
-    kept = [at for at, own in enumerate(hints) if "level" not in own]
+    kept = [at for at, hint in enumerate(hints) if "level" not in hint]
     frame = frame.iloc[:, kept].set_axis(
         _columns([labels[at] for at in kept], _hints(arrow.schema)), axis=1
     )

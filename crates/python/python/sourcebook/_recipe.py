@@ -48,7 +48,8 @@ class Entry(NamedTuple):
     def open_built_in(self) -> _native.Source | None:
         """Opens it in one call, unless its driver is written in Python."""
         parameters = to_json(self.parameters) if self.parameters else "{}"
-        return self.catalog.open(self.name, parameters, _registry.BUILT_IN, _registry.registered())
+        replaced = _registry.registered()
+        return _registry.BUILT_IN.open_entry(self.catalog, self.name, parameters, replaced)
 
     def with_values(self, parameters: dict[str, Any]) -> "Entry":
         entry = self._replace(parameters=self.parameters | parameters)

@@ -134,9 +134,9 @@ class StatisticsSeries(Recorder):
         std: Function | None = None,
         **layout: Unpack[Layout],
     ) -> None:
-        own = _statistics(mean, min, max, std)
+        functions = _statistics(mean, min, max, std)
         self._native, node = _native.Recorder.statistics(
-            _file(file), text(name, "the name"), own, _placement(layout)
+            _file(file), text(name, "the name"), functions, _placement(layout)
         )
         self.table = Table(node)
 
@@ -157,9 +157,9 @@ class ParamsStatistics(Recorder):
         **layout: Unpack[Layout],
     ) -> None:
         self._names = _names(parameter_names)
-        own = _statistics(mean, min, max, std)
+        functions = _statistics(mean, min, max, std)
         self._native, node = _native.Recorder.parameters(
-            _file(file), text(name, "the name"), self._names, own, _placement(layout)
+            _file(file), text(name, "the name"), self._names, functions, _placement(layout)
         )
         self.group = Group(node)
 
@@ -190,7 +190,7 @@ class SeriesArray(Recorder):
     """Hands N values to N series."""
 
     def __init__(self, series: Iterable[Appendable]) -> None:
-        self._native = _native.Recorder.array([_recorder(own) for own in series])
+        self._native = _native.Recorder.array([_recorder(member) for member in series])
 
 
 class DummySeries(Recorder):
@@ -282,7 +282,7 @@ def _of_native(function: Function) -> Callable[[_native.Array], Any]:
 
 
 def _statistics(*functions: Function | None) -> list[Callable[[_native.Array], Any] | None]:
-    return [None if own is None else _of_native(own) for own in map(_function, functions)]
+    return [None if given is None else _of_native(given) for given in map(_function, functions)]
 
 
 def _placement(layout: Layout) -> "_native.Placement":

@@ -61,12 +61,12 @@ impl Column {
 
     /// Whether its values can change its form.
     pub(super) fn needs_measuring(&self) -> bool {
-        !matches!(self.form, Form::Json) && !has_own_null(self.field.data_type())
+        !matches!(self.form, Form::Json) && !has_nan_or_nat(self.field.data_type())
     }
 
     pub(super) fn measure(&mut self, values: &ArrayRef) -> Result<()> {
         let values = simplified(values)?;
-        self.has_missing |= values.null_count() > 0 && !has_own_null(values.data_type());
+        self.has_missing |= values.null_count() > 0 && !has_nan_or_nat(values.data_type());
         match &mut self.form {
             Form::Fixed(_) if values.data_type().is_nested() && loses_nulls(&values) => {
                 self.form = Form::Json
@@ -90,7 +90,7 @@ impl Column {
         Ok(())
     }
 
-    /// Its field in the table, or else the type of its VLArray.
+    /// Where the column goes: `Ok` is its field in the table, and `Err` the type of its VLArray.
     pub(super) fn place(&self, name: &str) -> Result<Field, DType> {
         match self.form {
             Form::Fixed(ref record) => {
@@ -136,7 +136,7 @@ fn is_storable(field: &Field) -> bool {
         }
 }
 
-fn has_own_null(data_type: &DataType) -> bool {
+fn has_nan_or_nat(data_type: &DataType) -> bool {
     use DataType::*;
     data_type.is_floating() || matches!(data_type, Date32 | Date64 | Timestamp(..) | Duration(_))
 }
@@ -147,7 +147,7 @@ fn loses_nulls(values: &dyn Array) -> bool {
         DataType::FixedSizeList(..) => std::slice::from_ref(values.as_fixed_size_list().values()),
         _ => &[],
     };
-    (values.logical_null_count() > 0 && !has_own_null(values.data_type()))
+    (values.logical_null_count() > 0 && !has_nan_or_nat(values.data_type()))
         || within.iter().any(|part| loses_nulls(part))
 }
 
@@ -200,7 +200,7 @@ fn since_midnight<T: ArrowPrimitiveType<Native: Into<i64>>, D: ArrowPrimitiveTyp
     Arc::new(values.as_primitive::<T>().unary::<_, D>(Into::into))
 }
 
-/// With whatever lies under each missing value.
+/// The same array without its null mask, so that each missing value is whatever its slot holds.
 pub(super) fn without_nulls(values: &ArrayRef) -> Result<ArrayRef> {
     if values.null_count() == 0 {
         return Ok(values.clone());
@@ -216,7 +216,7 @@ pub(super) fn string_bytes(values: &dyn Array, row: usize) -> &[u8] {
     }
 }
 
-/// A missing list has none.
+/// The items of the list in one row. A missing list has none.
 pub(super) fn list_items(values: &dyn Array, row: usize) -> ArrayRef {
     let items = values
         .as_list_opt::<i32>()

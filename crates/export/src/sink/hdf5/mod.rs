@@ -1,22 +1,23 @@
 //! HDF5, as PyTables writes it: one node, compressed with zlib so that every reader takes it.
 
 mod column;
+mod node;
 mod table;
 
 use serde_json::Value;
 use sourcebook_core::plugin::{NewFile, Region};
 use sourcebook_core::{Array, DType, Data, Result, Schema};
-use sourcebook_hdf5::write::{Attribute, CArray, Compression, EArray, File, Node, Options, Values};
+use sourcebook_hdf5::write::{Attribute, CArray, EArray, File, Node, Values};
 
+use self::node::{PATH, options};
 use self::table::TableNodes;
 use super::Sink;
-use crate::Export;
+use crate::input::Input;
 
-const PATH: &str = "/data";
 /// An array with larger rows is written part by part, into a node that cannot grow.
 const MAX_ROW_BYTES: usize = 32 << 20;
 
-pub(super) struct Hdf5Sink {
+pub(crate) struct Hdf5Sink {
     file: File,
     target: Target,
 }
@@ -24,7 +25,8 @@ pub(super) struct Hdf5Sink {
 enum Target {
     Table(TableNodes),
     Rows(EArray),
-    /// With the source's shape, and how many elements have come.
+    /// An array whose rows arrive in parts, with its shape and the number of elements written so
+    /// far.
     Parts(CArray, Vec<usize>, usize),
     /// An array of no axes, which comes whole, and the source's description.
     Scalar(Box<Schema>),
@@ -37,14 +39,14 @@ fn plain_array(schema: &Schema) -> Option<(&DType, &[usize])> {
 }
 
 /// Whether blocks may be parts of a row.
-pub(super) fn takes_parts(schema: &Schema) -> bool {
+pub(crate) fn takes_parts(schema: &Schema) -> bool {
     plain_array(schema).is_some_and(|(dtype, shape)| {
         shape.iter().skip(1).product::<usize>() * dtype.size() > MAX_ROW_BYTES
     })
 }
 
 /// PyTables has no opaque type, so such bytes become an axis.
-fn stored(dtype: &DType, shape: &[usize]) -> (DType, Vec<usize>) {
+fn stored_type(dtype: &DType, shape: &[usize]) -> (DType, Vec<usize>) {
     match dtype {
         DType::Void(len) => (DType::UInt8, [shape, &[*len]].concat()),
         other => (other.clone(), shape.to_vec()),
@@ -52,38 +54,35 @@ fn stored(dtype: &DType, shape: &[usize]) -> (DType, Vec<usize>) {
 }
 
 fn values<'a>(dtype: &DType, shape: &[usize], bytes: &'a [u8]) -> Result<Values<'a>> {
-    let (dtype, shape) = stored(dtype, shape);
+    let (dtype, shape) = stored_type(dtype, shape);
     Values::from_bytes(dtype, &shape, bytes)
 }
 
-fn options() -> Options {
-    Options::new().compression(Compression::zlib())
-}
-
 impl Hdf5Sink {
-    pub(super) fn new(target: &NewFile, schema: &Schema, export: &mut Export<'_>) -> Result<Self> {
+    pub(crate) fn new(target: &NewFile, schema: &Schema, input: &mut Input<'_>) -> Result<Self> {
         let file = File::staged(target)?;
-        let target = match plain_array(schema).map(|(dtype, shape)| (shape, stored(dtype, shape))) {
-            None => Target::Table(TableNodes::create(&file, schema, export)?),
-            Some(([], _)) => Target::Scalar(Box::new(schema.clone())),
-            Some((_, (dtype, shape)))
-                if shape[1..].contains(&0) || (shape[0] == 0 && takes_parts(schema)) =>
-            {
-                file.create_array(PATH, Values::from_bytes(dtype, &shape, &[])?, "")?;
-                Target::Empty
-            }
-            Some((whole, (dtype, shape))) if takes_parts(schema) => Target::Parts(
-                file.create_carray(PATH, &shape, &dtype, &options())?,
-                whole.to_vec(),
-                0,
-            ),
-            Some((_, (dtype, shape))) => Target::Rows(file.create_earray(
-                PATH,
-                &[&[0], &shape[1..]].concat(),
-                &dtype,
-                &options(),
-            )?),
-        };
+        let target =
+            match plain_array(schema).map(|(dtype, shape)| (shape, stored_type(dtype, shape))) {
+                None => Target::Table(TableNodes::create(&file, schema, input)?),
+                Some(([], _)) => Target::Scalar(Box::new(schema.clone())),
+                Some((_, (dtype, shape)))
+                    if shape[1..].contains(&0) || (shape[0] == 0 && takes_parts(schema)) =>
+                {
+                    file.create_array(PATH, Values::from_bytes(dtype, &shape, &[])?, "")?;
+                    Target::Empty
+                }
+                Some((whole, (dtype, shape))) if takes_parts(schema) => Target::Parts(
+                    file.create_carray(PATH, &shape, &dtype, &options())?,
+                    whole.to_vec(),
+                    0,
+                ),
+                Some((_, (dtype, shape))) => Target::Rows(file.create_earray(
+                    PATH,
+                    &[&[0], &shape[1..]].concat(),
+                    &dtype,
+                    &options(),
+                )?),
+            };
         file.find(PATH)?.iter().try_for_each(|node| describe(node, schema))?;
         Ok(Self { file, target })
     }
@@ -106,7 +105,8 @@ fn describe(node: &Node, schema: &Schema) -> Result<()> {
         };
         use sourcebook_core::ErrorKind::{InvalidArgument, TooLarge};
         match node.set_attribute(if name == "title" { "TITLE" } else { name }, value) {
-            // A name that PyTables reserves, or more text than an attribute holds.
+            // Metadata is skipped if PyTables reserves its name, or if it is too long for an
+            // attribute.
             Err(error) if matches!(error.kind(), InvalidArgument | TooLarge) => {}
             other => other?,
         }
@@ -130,10 +130,10 @@ impl Sink for Hdf5Sink {
                 let dtype = block.dtype();
                 let mut bytes = block.as_bytes();
                 for region in Region::cover(shape, *done..*done + bytes.len() / dtype.size()) {
-                    let own = bytes.split_off(..region.count() * dtype.size()).unwrap_or_default();
+                    let part = bytes.split_off(..region.count() * dtype.size()).unwrap_or_default();
                     let mut origin = region.origin.clone();
                     origin.extend(matches!(dtype, DType::Void(_)).then_some(0));
-                    node.write(&origin, values(dtype, &region.shape, own)?)?;
+                    node.write(&origin, values(dtype, &region.shape, part)?)?;
                     *done += region.count();
                 }
                 Ok(())

@@ -9,20 +9,20 @@ use sourcebook_core::{DType, Error, Field, Record, Result, Schema};
 use sourcebook_hdf5::write::{File, Table, VLArray, Values, check_name};
 
 use super::column::{self, Column, Form};
-use super::{PATH, options};
-use crate::Export;
+use super::node::{PATH, options};
+use crate::input::Input;
 
 /// Records are padded to their longest text, so a few rows may take much room.
 const SLICE_BYTES: usize = 16 << 20;
 
 pub(super) struct TableNodes {
-    /// With the type of its rows.
+    /// The table and the type of its rows, unless no column has a fixed width.
     table: Option<(Table, Record)>,
     columns: Vec<(Column, Option<VLArray>)>,
 }
 
 impl TableNodes {
-    pub(super) fn create(file: &File, schema: &Schema, export: &mut Export<'_>) -> Result<Self> {
+    pub(super) fn create(file: &File, schema: &Schema, input: &mut Input<'_>) -> Result<Self> {
         let empty = schema.empty_data()?.into_table()?.to_batch()?;
         let given = empty.schema_ref().fields();
         let columns =
@@ -32,19 +32,21 @@ impl TableNodes {
             return Err(Error::unsupported("PyTables has no tables without columns"));
         }
         if columns.iter().any(Column::needs_measuring) {
-            export.for_each_block(schema, true, |data| {
+            input.for_each_block(schema, true, &mut |data| {
                 for batch in data.into_table()?.batches() {
                     columns
                         .iter_mut()
                         .zip(batch.columns())
-                        .try_for_each(|(own, values)| own.measure(values))?;
+                        .try_for_each(|(column, values)| column.measure(values))?;
                 }
                 Ok(())
             })?;
         }
 
-        let mut names =
-            Names(given.iter().map(|field| field.name().clone()).collect(), HashSet::new());
+        let mut names = Names {
+            in_source: given.iter().map(|field| field.name().clone()).collect(),
+            used: HashSet::new(),
+        };
         let is_alone = matches!(&*columns, [only] if !only.has_missing);
         let mut fields = Vec::new();
         let mut placed = Vec::new();
@@ -150,12 +152,15 @@ fn append_rows(node: &VLArray, form: &Form, values: &ArrayRef) -> Result<()> {
     node.append_rows(&rows.collect::<Result<Vec<_>>>()?)
 }
 
-/// The source's names, and those that have been given out.
-struct Names(HashSet<String>, HashSet<String>);
+/// Chooses column names that PyTables allows, and that no other column has.
+struct Names {
+    in_source: HashSet<String>,
+    used: HashSet<String>,
+}
 
 impl Names {
     fn of_column(&mut self, given: &str) -> String {
-        if check_name(given).is_ok() && self.1.insert(given.to_owned()) {
+        if check_name(given).is_ok() && self.used.insert(given.to_owned()) {
             return given.to_owned();
         }
         let mut name = String::from_iter(given.chars().take(256)).replace(['/', '\0'], "_");
@@ -170,7 +175,7 @@ impl Names {
     }
 
     fn unused(&mut self, mut name: String) -> String {
-        while self.0.contains(&name) || !self.1.insert(name.clone()) {
+        while self.in_source.contains(&name) || !self.used.insert(name.clone()) {
             name.push('_');
         }
         name
