@@ -1,7 +1,6 @@
 """Reading and querying HDF5, beside PyTables with all its threads and beside h5py."""
 
 import os
-import subprocess
 import sys
 import time
 import zlib
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 
 import sourcebook as sb
 from comparison import Measure, compare, print_header
+from slow_server import serving
 
 ROW = np.dtype([("id", "i8"), ("n", "i4"), ("x", "f8"), ("y", "f4"), ("tag", "S8")])
 ROWS = 10_000_000
@@ -32,10 +32,6 @@ STORAGES = {
     "zlib + shuffle": (tables.Filters(1, "zlib"), 8, 15),
 }
 KINDS = ["ultralight", "light", "medium", "full"]
-SERVER = """
-import sys; sys.path.insert(0, sys.argv[1]); from servers import Web
-web = Web(sys.argv[2]); web.delay = 0.03; print(web.url, flush=True); sys.stdin.read()
-"""
 
 
 def make_rows(count: int) -> NDArray[Any]:
@@ -194,19 +190,10 @@ def h5py_over_fsspec(url: str) -> Any:
 
 def measure_remote(folder: Path, rounds: int) -> None:
     print_header("Over HTTP, 30 ms a request")
-    command = [
-        sys.executable,
-        "-c",
-        SERVER,
-        str(Path(__file__).parent.parent / "tests"),
-        str(folder),
-    ]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as server:
-        assert server.stdout
-        url = f"{server.stdout.readline().strip()}/remote.h5"
-        size = path_of(folder, "remote").stat().st_size
+    path = path_of(folder, "remote")
+    with serving(folder, path.name) as server:
+        url = f"{server}/{path.name}"
+        size = path.stat().st_size
         sides = timed(partial(h5py_over_fsspec, url)), timed(partial(our_read, url, None))
         compare(f"zlib table of {size / 1e6:.0f} MB", "h5py over fsspec", *sides, 3, rounds)
 

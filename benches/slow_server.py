@@ -17,8 +17,8 @@ DATE = "Wed, 01 Jan 2020 00:00:00 GMT"
 
 
 class Server:
-    def __init__(self, folder: Path) -> None:
-        paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    def __init__(self, folder: Path, pattern: str) -> None:
+        paths = sorted(path for path in folder.rglob(pattern) if path.is_file())
         self.files = {f"/{path.relative_to(folder)}": path.read_bytes() for path in paths}
         self.sent = 0
 
@@ -69,9 +69,10 @@ class Server:
 
 
 @contextmanager
-def serving(folder: Path) -> Iterator[str]:
-    """Runs the server in a process of its own, and gives its URL."""
-    with subprocess.Popen([sys.executable, __file__, folder], stdout=subprocess.PIPE) as process:
+def serving(folder: Path, pattern: str = "*") -> Iterator[str]:
+    """Serves the files that match `pattern` from memory, in another process, and gives the URL."""
+    command = [sys.executable, __file__, str(folder), pattern]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout
         try:
             yield process.stdout.readline().decode().strip()
@@ -80,4 +81,4 @@ def serving(folder: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    asyncio.run(Server(Path(sys.argv[1])).run())
+    asyncio.run(Server(Path(sys.argv[1]), sys.argv[2]).run())
