@@ -2,7 +2,10 @@
 
 mod built_in;
 mod device;
+mod export;
+mod http;
 mod images;
 mod outside_plugins;
+mod released_paths;
 mod stores;
 mod writing;
