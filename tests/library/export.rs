@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sourcebook::arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use sourcebook::export::{Export, write_json};
-use sourcebook::{Data, ErrorKind, Selection, Source};
+use sourcebook::{Data, ErrorKind, Selection, Source, Table};
 use tempfile::TempDir;
 
 const CSV: &str = "step,loss,site\n1,0.5,quay\n2,-1.25,\"a,b\"\n3,1e-7,é\n";
@@ -110,6 +110,18 @@ fn an_array_keeps_its_type_and_shape() {
         assert_eq!(array.shape(), [2, 2], "{extension}");
         assert_eq!(array.as_slice::<i16>().unwrap(), [2, 3, 4, 5], "{extension}");
     }
+}
+
+#[test]
+fn an_array_becomes_a_column_of_lists() {
+    let fixture = Fixture::array();
+    let expected = serde_json::json!([{"value": [0, 1]}, {"value": [2, 3]}, {"value": [4, 5]}]);
+    assert_eq!(rows_of(fixture.read_back("parquet", Selection::all())), expected);
+
+    let file = File::open(fixture.export("arrow", Selection::all())).unwrap();
+    let reader = arrow_ipc::reader::FileReader::try_new(file, None).unwrap();
+    let table = Table::new(reader.schema(), reader.map(Result::unwrap).collect()).unwrap();
+    assert_eq!(rows_of(table.into()), expected);
 }
 
 #[test]

@@ -61,8 +61,10 @@ def test_pytables_reads_what_is_appended_to_every_growing_node(expected):
     with sb.hdf5.File("run.h5", "a") as file:
         for path, rows in before.items():
             # A VLArray, which PyTables reads as a list, takes one row at a time.
-            for block in rows if isinstance(rows, list) else [rows]:
-                file[path].append(block)
+            # PyTables reads a column of times as integers, and the writer expects times.
+            node = file[path]
+            for block in rows if isinstance(rows, list) else [rows.astype(node.dtype)]:
+                node.append(block)
 
     with tables.open_file("run.h5") as file:
         for path, rows in before.items():

@@ -1,7 +1,7 @@
 //! How long to wait before a request is tried again, and when to give up.
 //!
 //! The pause doubles after each failure, from 100 ms up to 4 s, and is shortened by a random share
-//! of up to half. A server's `Backoff-After` can only lengthen it.
+//! of up to half. A server's `Retry-After` header can only lengthen it.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
