@@ -1,13 +1,15 @@
+//! The `alias` driver.
+
 use std::cell::Cell;
 
 use serde_json::Value;
 use sourcebook_core::plugin::{Args, DataSource, Driver};
 use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Result, SourceConfig};
 
-use crate::{entry, is_named};
+use crate::driver_names::ALIAS;
+use crate::field;
 
-const NAMES: [&str; 2] = ["alias", "intake.source.derived.AliasSource"];
-const OWN_ARGUMENTS: [&str; 4] = ["target", "mapping", "kwargs", "cat_kwargs"];
+const ALIAS_ARGUMENTS: [&str; 4] = ["target", "mapping", "kwargs", "cat_kwargs"];
 const MAX_DEPTH: usize = 16;
 
 thread_local! {
@@ -20,13 +22,9 @@ thread_local! {
 #[non_exhaustive]
 pub struct AliasDriver;
 
-pub(crate) fn is_alias(driver: &str) -> bool {
-    is_named(driver, &NAMES)
-}
-
 impl Driver for AliasDriver {
     fn name(&self) -> &str {
-        NAMES[0]
+        ALIAS[0]
     }
 
     fn description(&self) -> &str {
@@ -34,7 +32,7 @@ impl Driver for AliasDriver {
     }
 
     fn aliases(&self) -> &[&str] {
-        &NAMES[1..]
+        &ALIAS[1..]
     }
 
     fn open(&self, _args: &Args) -> Result<Box<dyn DataSource>> {
@@ -62,26 +60,27 @@ impl Driver for AliasDriver {
 
 fn follow(config: &SourceConfig, catalog: &Catalog, given: &Mapping) -> Result<SourceConfig> {
     let args = Value::from(config.args.clone());
-    let mapping = entry::section(&args, "mapping")?;
-    let mut target = entry::text(args.get("target"));
+    let mapping = field::section(&args, "mapping")?;
+    let mut target = field::text(args.get("target"));
     if target.is_empty() {
         return Err(Error::invalid_argument("an alias needs the argument 'target'"));
     } else if !mapping.is_empty() {
         let unknown = || Error::unknown_name("target", &target, mapping.keys());
-        target = entry::text(Some(mapping.get(&target).ok_or_else(unknown)?));
+        target = field::text(Some(mapping.get(&target).ok_or_else(unknown)?));
     }
 
     // The target gets `kwargs`, every argument that is not the alias's own, and the catalog's parameters.
-    let mut values = entry::section(&args, "kwargs")?;
-    let foreign = config.args.iter().filter(|(name, _)| !OWN_ARGUMENTS.contains(&name.as_str()));
-    values.extend(foreign.map(|(name, value)| (name.clone(), value.clone())));
+    let mut values = field::section(&args, "kwargs")?;
+    let passed_on =
+        config.args.iter().filter(|(name, _)| !ALIAS_ARGUMENTS.contains(&name.as_str()));
+    values.extend(passed_on.map(|(name, value)| (name.clone(), value.clone())));
     let mut resolved = match target
         .rsplit_once(':')
         .filter(|_| catalog.entries().iter().all(|entry| entry.name != target))
     {
         Some((location, name)) => {
             let mut other =
-                SourceConfig::path(location).with_args(&entry::section(&args, "cat_kwargs")?);
+                SourceConfig::path(location).with_args(&field::section(&args, "cat_kwargs")?);
             other.base = config.base.clone();
             other.access = config.access.clone();
             if catalog.config().args.get("getenv") == Some(&Value::Bool(false)) {

@@ -1,3 +1,6 @@
+//! Builds catalogs in code, and writes them as YAML.
+
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 
@@ -26,7 +29,7 @@ pub struct CatalogBuilder {
     metadata: Mapping,
     /// Each entry's definition, and whether its texts are meant literally and not as templates.
     entries: Vec<(String, Value, bool)>,
-    names: std::collections::HashSet<String>,
+    names: HashSet<String>,
     skipped: Vec<String>,
 }
 
@@ -86,10 +89,16 @@ impl CatalogBuilder {
         description: &str,
     ) -> Result<&mut Self> {
         let config = config.absolute();
-        let mut definition = json!({"description": description, "driver": config.driver, "args": config.args, "metadata": config.metadata, "cache": config.cache});
-        definition.as_object_mut().into_iter().for_each(|keys| {
-            keys.retain(|_, value| ![json!(""), json!({}), json!([])].contains(value))
+        let mut definition = json!({
+            "description": description,
+            "driver": config.driver,
+            "args": config.args,
+            "metadata": config.metadata,
+            "cache": config.cache,
         });
+        if let Some(keys) = definition.as_object_mut() {
+            keys.retain(|_, value| ![json!(""), json!({}), json!([])].contains(value));
+        }
         self.add(name, definition, true)
     }
 
@@ -158,13 +167,12 @@ impl CatalogBuilder {
             (name.clone(), definition)
         };
         let mut top = Mapping::new();
-        top.extend(
-            (!self.description.is_empty())
-                .then(|| ("description".into(), self.description.as_str().into())),
-        );
-        top.extend(
-            (!self.metadata.is_empty()).then(|| ("metadata".into(), self.metadata.clone().into())),
-        );
+        if !self.description.is_empty() {
+            top.insert("description".into(), self.description.as_str().into());
+        }
+        if !self.metadata.is_empty() {
+            top.insert("metadata".into(), self.metadata.clone().into());
+        }
         top.insert("sources".into(), Mapping::from_iter(self.entries.iter().map(written)).into());
         top.into()
     }

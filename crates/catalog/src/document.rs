@@ -1,7 +1,5 @@
 //! One catalog file.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 use sourcebook_core::plugin::storage::{Location, Object};
 use sourcebook_core::plugin::{Args, CatalogProvider};
@@ -9,27 +7,11 @@ use sourcebook_core::{
     Entry, Error, ErrorKind, Mapping, Parameter, Registry, Result, SourceConfig,
 };
 
-use crate::entry::{self, Scope};
+use crate::scope::Scope;
 use crate::version2::Version2;
-use crate::{alias, parameter, yaml};
+use crate::{field, parameter, version1, yaml};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
-/// What a catalog may be opened with, besides its own parameters. Intake's `ttl`, `getshell` and
-/// `persist_mode` change nothing here.
-const ARGUMENTS: [&str; 12] = [
-    "path",
-    "urlpath",
-    "storage_options",
-    "metadata",
-    "name",
-    "description",
-    "user_parameters",
-    "flatten",
-    "getenv",
-    "getshell",
-    "ttl",
-    "persist_mode",
-];
 
 pub(crate) struct Document {
     name: String,
@@ -42,7 +24,8 @@ pub(crate) struct Document {
 }
 
 enum Body {
-    /// Each entry as it is written. It is checked when it is used, so that one fault spoils no other.
+    /// Each entry as it is written. It is checked when it is used, so that a malformed entry does
+    /// not keep the others from opening.
     Version1(Vec<Value>),
     Version2(Version2),
 }
@@ -64,12 +47,12 @@ impl Document {
         };
         let metadata = top.get("metadata").and_then(Value::as_object).cloned().unwrap_or_default();
         let given = |key: &str| {
-            Some(entry::text(config.args.get(key).or(top.get(key)))).filter(|text| !text.is_empty())
+            Some(field::text(config.args.get(key).or(top.get(key)))).filter(|text| !text.is_empty())
         };
         let name = given("name").unwrap_or_else(|| default_name(file));
         let description = given("description").unwrap_or_default();
 
-        let (entries, own_parameters, body) = match top.shift_remove("sources") {
+        let (entries, declared, body) = match top.shift_remove("sources") {
             Some(Value::Object(sources)) => version_1(sources, &metadata),
             Some(Value::Null) => version_1(Mapping::new(), &metadata),
             Some(_) => {
@@ -88,7 +71,7 @@ impl Document {
                 )));
             }
         };
-        let scope = Scope::new(file, own_parameters, args, registry)?;
+        let scope = Scope::new(file, declared, args, registry)?;
         let parameters = scope
             .parameters
             .iter()
@@ -114,40 +97,9 @@ pub(crate) fn is_catalog(top: &Value) -> bool {
     top.as_object().is_some_and(|top| top.contains_key("sources") || Version2::is_in(top))
 }
 
-pub(crate) fn check_arguments(config: &SourceConfig, parameters: &[Parameter]) -> Result<()> {
-    let valid = || parameters.iter().map(|parameter| parameter.name.as_str()).chain(ARGUMENTS);
-    if let Some(name) = config.args.keys().find(|name| valid().all(|known| known != *name)) {
-        return Err(
-            Error::unknown_name("parameter", name, valid()).with_kind(ErrorKind::InvalidArgument)
-        );
-    }
-    let mut given =
-        parameters.iter().filter_map(|declared| Some((declared, config.args.get(&declared.name)?)));
-    given.try_for_each(|(declared, value)| match ARGUMENTS.contains(&declared.name.as_str()) {
-        true => Ok(()),
-        false => parameter::value(declared, Some(value), false).map(drop),
-    })
-}
-
-/// Whether an argument of a catalog sets the parameter of that name.
-pub(crate) fn sets_parameter(name: &str) -> bool {
-    !ARGUMENTS.contains(&name)
-}
-
+/// The entries, the catalog's own parameters and the body of a catalog of version 1.
 fn version_1(sources: Mapping, metadata: &Mapping) -> (Vec<Entry>, Mapping, Body) {
-    let enabled = sources
-        .into_iter()
-        .filter(|(_, definition)| definition.get("driver") != Some(&Value::Null));
-    let (mut entries, definitions): (Vec<_>, Vec<_>) =
-        enabled.map(|(name, definition)| (entry::summary(name, &definition), definition)).unzip();
-    let catalogs: HashSet<_> =
-        entries.iter().filter(|entry| entry.is_catalog).map(|entry| entry.name.clone()).collect();
-    for (entry, definition) in
-        entries.iter_mut().zip(&definitions).filter(|(entry, _)| alias::is_alias(&entry.driver))
-    {
-        entry.is_catalog =
-            definition["args"]["target"].as_str().is_some_and(|target| catalogs.contains(target));
-    }
+    let (entries, definitions) = version1::entries(sources);
     let parameters =
         metadata.get("parameters").and_then(Value::as_object).cloned().unwrap_or_default();
     (entries, parameters, Body::Version1(definitions))
@@ -168,9 +120,12 @@ impl CatalogProvider for Document {
 
     fn configure(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
         match &self.body {
-            Body::Version1(definitions) => {
-                entry::configure(&self.entries[index], &definitions[index], &self.scope, parameters)
-            }
+            Body::Version1(definitions) => version1::configure(
+                &self.entries[index],
+                &definitions[index],
+                &self.scope,
+                parameters,
+            ),
             Body::Version2(catalog) => catalog.configure(index, &self.scope, parameters),
         }
     }

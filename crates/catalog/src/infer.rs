@@ -7,18 +7,19 @@ use sourcebook_core::plugin::storage::{Access, Kind, Location, Object, Storage};
 use sourcebook_core::plugin::{Args, Shape, parallel};
 use sourcebook_core::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
-use crate::{is_catalog_driver, set};
+use crate::driver_names::is_catalog_driver;
+use crate::yaml;
 
 const MAX_DEPTH: usize = 16;
 
-pub(crate) struct Found {
+pub(crate) struct FoundSource {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) config: SourceConfig,
 }
 
 /// The sources, and why files that looked like data were left out.
-pub(crate) fn survey(args: &Args, registry: &Registry) -> Result<(Vec<Found>, Vec<String>)> {
+pub(crate) fn survey(args: &Args, registry: &Registry) -> Result<(Vec<FoundSource>, Vec<String>)> {
     let root = args.location()?;
     let mut survey = Survey {
         root,
@@ -39,13 +40,18 @@ struct Survey<'a> {
     root: &'a Location,
     registry: &'a Registry,
     storage: Storage,
-    /// It hands down the storage options, which so stay out of the entries.
+    /// Carries the storage options to each source, so that they are not written into the entries.
     access: Access,
-    found: Vec<Found>,
+    found: Vec<FoundSource>,
     skipped: Vec<String>,
 }
 
 impl Survey<'_> {
+    /// Adds the sources in a folder and below it.
+    ///
+    /// The folder is first offered to the drivers as a whole. The files that are left are grouped by
+    /// driver and by their names without digits. A group becomes one entry if its files open together,
+    /// and otherwise each file becomes one.
     fn folder(&mut self, folder: &Location, depth: usize) -> Result<()> {
         let is_visible = |location: &Location| {
             !location.name().starts_with('.') && location.name() != "__MACOSX"
@@ -54,7 +60,7 @@ impl Survey<'_> {
             self.storage
                 .files_in(folder)?
                 .into_iter()
-                .filter(|f| is_visible(f) && !set::is_yaml(f)),
+                .filter(|file| is_visible(file) && !yaml::has_yaml_name(file)),
         );
         let mut folders =
             Vec::from_iter(self.storage.folders_in(folder)?.into_iter().filter(is_visible));
@@ -66,7 +72,7 @@ impl Survey<'_> {
         if let Some(source) = whole.filter(|source| {
             source.files().is_ok_and(|all| {
                 (source.has_samples() && !self.has_other_classes_alone(source, &all))
-                    || all.iter().any(|f| f.location().parent().as_ref() != Some(folder))
+                    || all.iter().any(|file| file.location().parent().as_ref() != Some(folder))
             })
         }) {
             let taken = Vec::from_iter(source.files()?.iter().map(|file| file.location().clone()));
@@ -132,7 +138,7 @@ impl Survey<'_> {
 
     /// Adds files as one entry, or as one for each source within them; or fails and adds nothing.
     fn add(&mut self, driver: &str, files: &[Location]) -> Result<()> {
-        let (stem, paths) = naming(files);
+        let (stem, paths) = stem_and_paths(files);
         let name = format!(
             "{}/{stem}",
             files[0].parent().map(|folder| self.relative(&folder)).unwrap_or_default()
@@ -186,7 +192,8 @@ impl Survey<'_> {
         all.pop().filter(|last| !last.is_empty() && all.iter().all(|other| other == last))
     }
 
-    /// The first way of naming the files that opens exactly those, stacked or else joined.
+    /// Opens the first of `paths` that matches exactly these files. Each is tried with the files stacked,
+    /// and then with them concatenated.
     fn open_exactly(
         &self,
         driver: &str,
@@ -229,7 +236,7 @@ impl Survey<'_> {
 
     fn push(&mut self, name: &str, source: &Source, note: &str) {
         let schema = source.schema();
-        let what = match (schema.dtype().zip(schema.shape()), schema.num_rows()) {
+        let summary = match (schema.dtype().zip(schema.shape()), schema.num_rows()) {
             (Some((dtype, shape)), _) if dtype.as_record().is_some() => {
                 format!("Records of shape {}", Shape(shape))
             }
@@ -240,17 +247,22 @@ impl Survey<'_> {
         };
         let name =
             Some(identifier(name)).filter(|name| !name.is_empty()).unwrap_or_else(|| "data".into());
-        self.found.push(Found { name, description: what + note, config: source.config().clone() });
+        self.found.push(FoundSource {
+            name,
+            description: summary + note,
+            config: source.config().clone(),
+        });
     }
 }
 
-/// A name that is easy to type, and that no `.` or `/` in it makes descend.
+/// A name that is easy to type. It has no `.` or `/`, which would be read as a path into a nested catalog.
 fn identifier(text: &str) -> String {
     Vec::from_iter(text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()))
         .join("_")
 }
 
-/// A name's stem without its numbers, and then its extension, in which a digit is no number.
+/// The runs of a name's stem, with an empty text in place of each number, followed by its extension.
+/// The digits of an extension such as `.h5` are kept.
 fn fixed_parts(name: &str) -> Vec<String> {
     let (stem, extension) = split_extension(name);
     let runs = stem.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
@@ -269,8 +281,8 @@ fn split_extension(name: &str) -> (&str, &str) {
     name.split_at(inner.rfind('.').unwrap_or(inner.len()))
 }
 
-/// The stem that files share, and paths that may name just them, the tidiest first.
-fn naming(files: &[Location]) -> (String, Vec<Vec<String>>) {
+/// The stem that the files share, and candidates for their `path` argument: two globs, and the full list.
+fn stem_and_paths(files: &[Location]) -> (String, Vec<Vec<String>>) {
     let listed = Vec::from_iter(files.iter().map(Location::to_full_text));
     let name = files[0].name();
     let folder = files[0].parent();

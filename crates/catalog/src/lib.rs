@@ -3,17 +3,21 @@
 //! A catalog is data. It runs no program and imports nothing.
 
 mod alias;
+mod arguments;
 mod builder;
 mod check;
 mod datetime;
 mod document;
-mod entry;
+mod driver_names;
+mod field;
+mod file_set;
 #[cfg(test)]
 mod fuzz;
 mod infer;
 mod parameter;
-mod set;
+mod scope;
 mod template;
+mod version1;
 mod version2;
 mod yaml;
 
@@ -24,9 +28,9 @@ use sourcebook_core::{Error, Registry, Result};
 pub use crate::alias::AliasDriver;
 pub use crate::builder::CatalogBuilder;
 pub use crate::check::{Check, Lock, Outcome};
-
-const FILE_NAMES: [&str; 3] = ["yaml_file_cat", "intake.catalog.local.YAMLFileCatalog", "catalog"];
-const FILES_NAMES: [&str; 2] = ["yaml_files_cat", "intake.catalog.local.YAMLFilesCatalog"];
+use crate::document::Document;
+use crate::driver_names::{CATALOG_FILE, CATALOG_FILES};
+use crate::file_set::FileSet;
 
 /// The `yaml_file_cat` driver, which opens a YAML file as a catalog.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,7 +45,7 @@ pub struct YamlFilesDriver;
 
 impl Driver for YamlCatalogDriver {
     fn name(&self) -> &str {
-        FILE_NAMES[0]
+        CATALOG_FILE[0]
     }
 
     fn description(&self) -> &str {
@@ -49,11 +53,11 @@ impl Driver for YamlCatalogDriver {
     }
 
     fn aliases(&self) -> &[&str] {
-        &FILE_NAMES[1..]
+        &CATALOG_FILE[1..]
     }
 
     fn recognizes(&self, probe: &Probe<'_>) -> bool {
-        probe.as_catalog || (probe.start.is_some() && set::is_yaml(probe.location))
+        probe.as_catalog || (probe.start.is_some() && yaml::has_yaml_name(probe.location))
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
@@ -64,16 +68,15 @@ impl Driver for YamlCatalogDriver {
         if args.is_collection()? || args.storage().kind(args.location()?)? == Some(Kind::Folder) {
             return YamlFilesDriver.open_catalog(args, registry);
         }
-        let document =
-            document::Document::read(&args.storage().open(args.location()?)?, args, registry)?;
-        document::check_arguments(args.config(), document.parameters())?;
+        let document = Document::read(&args.storage().open(args.location()?)?, args, registry)?;
+        arguments::check(args.config(), document.parameters())?;
         Ok(Box::new(document))
     }
 }
 
 impl Driver for YamlFilesDriver {
     fn name(&self) -> &str {
-        FILES_NAMES[0]
+        CATALOG_FILES[0]
     }
 
     fn description(&self) -> &str {
@@ -81,7 +84,7 @@ impl Driver for YamlFilesDriver {
     }
 
     fn aliases(&self) -> &[&str] {
-        &FILES_NAMES[1..]
+        &CATALOG_FILES[1..]
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
@@ -89,12 +92,13 @@ impl Driver for YamlFilesDriver {
     }
 
     fn open_catalog(&self, args: &Args, registry: &Registry) -> Result<Box<dyn CatalogProvider>> {
-        let set = set::Set::open(args, registry)?;
-        document::check_arguments(args.config(), set.parameters())?;
+        let set = FileSet::open(args, registry)?;
+        arguments::check(args.config(), set.parameters())?;
         Ok(Box::new(set))
     }
 }
 
+/// The error for opening a catalog as if it were a source. It lists the entries to choose from.
 fn not_a_source(args: &Args) -> Error {
     let names = || -> Result<Error> {
         let catalog = YamlCatalogDriver.open_catalog(args, &Registry::new())?;
@@ -103,14 +107,4 @@ fn not_a_source(args: &Args) -> Error {
             .at(&args.locations()?[0]))
     };
     names().unwrap_or_else(|error| error)
-}
-
-/// Whether a driver is spelled as one of `names`, with a colon or a dot before its class.
-fn is_named(driver: &str, names: &[&str]) -> bool {
-    names.contains(&driver)
-        || (driver.contains(':') && names.contains(&driver.replace(':', ".").as_str()))
-}
-
-fn is_catalog_driver(driver: &str) -> bool {
-    is_named(driver, &FILE_NAMES) || is_named(driver, &FILES_NAMES)
 }

@@ -6,19 +6,20 @@ use serde_json::{Number, Value, json};
 use sourcebook_core::{Error, ErrorKind, Mapping, Parameter, Result};
 
 use crate::datetime::DateTime;
-use crate::{entry, template, yaml};
+use crate::{field, template, yaml};
 
 const TYPES: [&str; 10] =
     ["str", "int", "float", "bool", "list", "mlist", "tuple", "dict", "datetime", "other"];
-/// Where a definition that is handed down keeps the value that a caller set. Unlike a default, that
-/// is never expanded.
+/// The key under which a definition carries a caller's value down to nested catalogs. It is kept apart
+/// from the default, because `env()` is expanded in a default and never in a caller's value.
 const SET_VALUE: &str = "<value>";
 
+/// The parameter that a definition declares. Without a `type`, it has the type of its default.
 pub(crate) fn declared(name: &str, definition: &Value) -> Parameter {
     let get = |key| definition.get(key).filter(|value| !value.is_null()).cloned();
     let mut parameter = Parameter::default();
     parameter.name = name.to_owned();
-    parameter.description = entry::text(definition.get("description"));
+    parameter.description = field::text(definition.get("description"));
     // `year: 2024` is short for a parameter with that default.
     parameter.default = if definition.is_object() || definition.is_null() {
         get("default")
@@ -26,7 +27,7 @@ pub(crate) fn declared(name: &str, definition: &Value) -> Parameter {
         Some(definition.clone())
     };
     parameter.type_name = match (get("type"), &parameter.default) {
-        (Some(name), _) => entry::text(Some(&name)),
+        (Some(name), _) => field::text(Some(&name)),
         (None, Some(Value::Bool(_))) => "bool".into(),
         (None, Some(Value::Number(number))) => if number.is_f64() { "float" } else { "int" }.into(),
         (None, Some(Value::Array(_))) => "list".into(),
@@ -40,7 +41,7 @@ pub(crate) fn declared(name: &str, definition: &Value) -> Parameter {
     parameter
 }
 
-/// Notes a caller's values in the definitions of those names.
+/// Records a caller's values in the definitions of those names.
 pub(crate) fn set_values<'a>(
     definitions: &mut Mapping,
     values: impl IntoIterator<Item = (&'a String, &'a Value)>,
@@ -55,7 +56,7 @@ pub(crate) fn set_values<'a>(
     }
 }
 
-pub(crate) fn set_value(definition: &Value) -> Option<&Value> {
+pub(crate) fn value_set_by_caller(definition: &Value) -> Option<&Value> {
     definition.get(SET_VALUE)
 }
 
@@ -101,10 +102,10 @@ fn check(parameter: &Parameter, value: &Value) -> Result<()> {
         (&parameter.min, Ordering::Less, "below the minimum"),
         (&parameter.max, Ordering::Greater, "above the maximum"),
     ];
-    for (bound, wrong_side, fault) in bounds {
+    for (bound, wrong_side, violation) in bounds {
         let bound = bound.as_ref().map(coerce).transpose()?;
         if let Some(bound) = bound.filter(|bound| compare(value, bound) == wrong_side) {
-            return Err(Error::invalid_argument(format!("{value} is {fault} of {bound}")));
+            return Err(Error::invalid_argument(format!("{value} is {violation} of {bound}")));
         }
     }
     let Some(allowed) = &parameter.allowed else { return Ok(()) };
@@ -112,8 +113,8 @@ fn check(parameter: &Parameter, value: &Value) -> Result<()> {
         "mlist" => (allowed.clone(), value.as_array().map(Vec::as_slice).unwrap_or_default()),
         _ => (allowed.iter().map(coerce).collect::<Result<_>>()?, std::slice::from_ref(value)),
     };
-    let allowed = Vec::from_iter(allowed.iter().map(|item| entry::text(Some(item))));
-    match chosen.iter().map(|item| entry::text(Some(item))).find(|item| !allowed.contains(item)) {
+    let allowed = Vec::from_iter(allowed.iter().map(|item| field::text(Some(item))));
+    match chosen.iter().map(|item| field::text(Some(item))).find(|item| !allowed.contains(item)) {
         Some(item) => {
             Err(Error::unknown_name("value", &item, allowed).with_kind(ErrorKind::InvalidArgument))
         }
@@ -121,7 +122,7 @@ fn check(parameter: &Parameter, value: &Value) -> Result<()> {
     }
 }
 
-/// Dates are text by now, in a form that sorts as they do.
+/// Compares two coerced values. Dates are ISO 8601 text by then, which sorts in the order of time.
 fn compare(value: &Value, bound: &Value) -> Ordering {
     match (value.as_i64().zip(bound.as_i64()), value.as_f64().zip(bound.as_f64())) {
         (Some((value, bound)), _) => value.cmp(&bound),
@@ -145,14 +146,14 @@ pub(crate) fn retyped(
     }
 }
 
-/// Null gives the type's zero. Nothing is rounded: 3.9 is not an `int`.
+/// Converts a value to a parameter's type. Null gives the type's zero. Nothing is rounded: 3.9 is not an `int`.
 fn coerce(type_name: &str, value: &Value) -> Result<Value> {
-    let text = entry::text(Some(value));
+    let text = field::text(Some(value));
     let text = text.trim();
     let coerced = match (type_name, value) {
         ("str" | "unicode", Value::Array(_) | Value::Object(_)) => None,
         ("str" | "unicode", Value::Bool(flag)) => Some(if *flag { "True" } else { "False" }.into()),
-        ("str" | "unicode", _) => Some(entry::text(Some(value)).into()),
+        ("str" | "unicode", _) => Some(field::text(Some(value)).into()),
         ("int", Value::Null) => Some(0.into()),
         ("int", _) => integer(text).map(Value::from),
         ("float", Value::Null) => Some(0.0.into()),

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
 
-use crate::entry::{self, Scope};
-use crate::{FILE_NAMES, parameter, template};
+use crate::driver_names::CATALOG_FILE;
+use crate::scope::Scope;
+use crate::{field, parameter, template};
 
-/// The readers that only read. Any other, such as a pipeline, computes what we cannot.
+/// The readers that only load data. Any other, such as a pipeline, needs Python to compute its result.
 const PLAIN_READERS: [&str; 11] = [
     "PandasCSV",
     "DaskCSV",
@@ -23,9 +24,9 @@ const PLAIN_READERS: [&str; 11] = [
 
 pub(crate) struct Version2 {
     top: Value,
-    /// The aliases, and then the ids that no alias hides.
+    /// One entry for each alias, followed by one for each id that no alias hides.
     entries: Vec<Entry>,
-    aliases: usize,
+    alias_count: usize,
 }
 
 fn class_of(path: &Value) -> &str {
@@ -38,7 +39,7 @@ fn driver_for(data: &Value) -> Option<&'static str> {
         "Parquet" => Some("parquet"),
         "NumpyFile" => Some("numpy"),
         "HDF5" => Some("hdf5"),
-        "CatalogFile" | "YAMLFile" => Some(FILE_NAMES[0]),
+        "CatalogFile" | "YAMLFile" => Some(CATALOG_FILE[0]),
         _ => None,
     }
 }
@@ -62,32 +63,34 @@ fn definitions(owner: &Value) -> Mapping {
 }
 
 /// The reader and the data behind an alias or an id; null where there is none.
-fn parts<'a>(top: &'a Value, name: &str) -> (&'a Value, &'a Value) {
-    let id = top["aliases"].get(name).map_or_else(|| name.to_owned(), |id| entry::text(Some(id)));
+fn reader_and_data<'a>(top: &'a Value, name: &str) -> (&'a Value, &'a Value) {
+    let id = top["aliases"].get(name).map_or_else(|| name.to_owned(), |id| field::text(Some(id)));
     let reader = &top["entries"][&id];
     let references = [&reader["kwargs"]["data"], &reader["kwargs"]["args"][0]];
     let referenced = references
         .into_iter()
-        .find_map(|it| it.as_str()?.strip_prefix("{data(")?.strip_suffix(")}"));
+        .find_map(|reference| reference.as_str()?.strip_prefix("{data(")?.strip_suffix(")}"));
     (reader, &top["data"][if reader.is_null() { &id } else { referenced.unwrap_or_default() }])
 }
 
 fn summary(top: &Value, name: &str) -> Entry {
-    let (reader, data) = parts(top, name);
+    let (reader, data) = reader_and_data(top, name);
     let target = if reader.is_null() { data } else { reader };
-    let mut entry = Entry::new(name, entry::text(target.get("reader").or(target.get("datatype"))));
-    entry.metadata = entry::section(target, "metadata").unwrap_or_default();
-    entry.description = entry::text(entry.metadata.get("description"));
-    entry.parameters =
-        definitions(target).iter().map(|(name, it)| parameter::declared(name, it)).collect();
-    entry.is_catalog = driver_for(data) == Some(FILE_NAMES[0]);
+    let mut entry = Entry::new(name, field::text(target.get("reader").or(target.get("datatype"))));
+    entry.metadata = field::section(target, "metadata").unwrap_or_default();
+    entry.description = field::text(entry.metadata.get("description"));
+    entry.parameters = definitions(target)
+        .iter()
+        .map(|(name, definition)| parameter::declared(name, definition))
+        .collect();
+    entry.is_catalog = driver_for(data) == Some(CATALOG_FILE[0]);
     entry
 }
 
 impl Version2 {
     pub(crate) fn is_in(top: &Mapping) -> bool {
         let version = top.get("version").or_else(|| top.get("metadata")?.get("version"));
-        entry::text(version).parse::<f64>().is_ok_and(|version| version >= 2.0)
+        field::text(version).parse::<f64>().is_ok_and(|version| version >= 2.0)
             && top.contains_key("entries")
     }
 
@@ -97,7 +100,7 @@ impl Version2 {
             |table| top.get(table).and_then(Value::as_object).into_iter().flat_map(Mapping::keys);
         let ids = keys("entries").chain(keys("data")).filter(|id| top["aliases"].get(id).is_none());
         let entries = keys("aliases").chain(ids).map(|name| summary(&top, name)).collect();
-        Self { aliases: keys("aliases").count(), entries, top }
+        Self { alias_count: keys("aliases").count(), entries, top }
     }
 
     pub(crate) fn parameters(&self) -> Mapping {
@@ -105,11 +108,11 @@ impl Version2 {
     }
 
     pub(crate) fn listed(&self) -> &[Entry] {
-        &self.entries[..self.aliases]
+        &self.entries[..self.alias_count]
     }
 
     pub(crate) fn unlisted(&self) -> &[Entry] {
-        &self.entries[self.aliases..]
+        &self.entries[self.alias_count..]
     }
 
     pub(crate) fn configure(
@@ -118,17 +121,18 @@ impl Version2 {
         scope: &Scope,
         given: &Mapping,
     ) -> Result<SourceConfig> {
-        let (reader, data) = parts(&self.top, &self.entries[index].name);
+        let (reader, data) = reader_and_data(&self.top, &self.entries[index].name);
         if reader.is_null() && data.is_null() {
             return Err(Error::invalid_data("its alias names nothing in `entries` or `data`"));
         }
         let mut values = Mapping::new();
         let mut overrides = given.clone();
-        let mut all = scope.parameters.clone();
-        all.extend(definitions(data).into_iter().chain(definitions(reader)));
-        for (name, definition) in &all {
-            let given =
-                overrides.shift_remove(name).or_else(|| parameter::set_value(definition).cloned());
+        let mut declared = scope.parameters.clone();
+        declared.extend(definitions(data).into_iter().chain(definitions(reader)));
+        for (name, definition) in &declared {
+            let given = overrides
+                .shift_remove(name)
+                .or_else(|| parameter::value_set_by_caller(definition).cloned());
             values.insert(
                 name.clone(),
                 parameter::value(
@@ -145,17 +149,17 @@ impl Version2 {
             Some(driver) => (driver.to_owned(), arguments(driver, reader, data)?),
             None => {
                 let target = if reader.is_null() { data } else { reader };
-                (self.entries[index].driver.clone(), entry::section(target, "kwargs")?)
+                (self.entries[index].driver.clone(), field::section(target, "kwargs")?)
             }
         };
         let mut config = scope.config(&driver, given);
         for (name, written) in &args {
-            let filled = fill(written, &values, scope)
+            let filled = fill_placeholders(written, &values, scope)
                 .map_err(|error| error.at(format!("argument '{name}'")))?;
             config.args.insert(name.clone(), filled);
         }
-        config.metadata = entry::section(data, "metadata")?;
-        config.metadata.extend(entry::section(reader, "metadata")?);
+        config.metadata = field::section(data, "metadata")?;
+        config.metadata.extend(field::section(reader, "metadata")?);
         Ok(scope.restrict(config.with_args(&overrides)))
     }
 }
@@ -164,7 +168,7 @@ impl Version2 {
 fn arguments(driver: &str, reader: &Value, data: &Value) -> Result<Mapping> {
     let mut args = Mapping::new();
     for (name, value) in
-        entry::section(data, "kwargs")?.into_iter().chain(entry::section(reader, "kwargs")?)
+        field::section(data, "kwargs")?.into_iter().chain(field::section(reader, "kwargs")?)
     {
         let name = match (name.as_str(), driver) {
             _ if value.is_null() && name == "storage_options" => continue,
@@ -182,14 +186,16 @@ fn arguments(driver: &str, reader: &Value, data: &Value) -> Result<Mapping> {
 
 /// Fills `{name}` and `{env(NAME)}`. A text that is one placeholder keeps the value's type, and an
 /// unknown name stays, since it may be a field of a path pattern.
-fn fill(written: &Value, values: &Mapping, scope: &Scope) -> Result<Value> {
+fn fill_placeholders(written: &Value, values: &Mapping, scope: &Scope) -> Result<Value> {
     let mut rest = match written {
         Value::String(text) => text.as_str(),
-        Value::Array(items) => return items.iter().map(|item| fill(item, values, scope)).collect(),
+        Value::Array(items) => {
+            return items.iter().map(|item| fill_placeholders(item, values, scope)).collect();
+        }
         Value::Object(map) => {
             return map
                 .iter()
-                .map(|(key, item)| Ok((key.clone(), fill(item, values, scope)?)))
+                .map(|(key, item)| Ok((key.clone(), fill_placeholders(item, values, scope)?)))
                 .collect::<Result<Mapping>>()
                 .map(Value::from);
         }
@@ -209,7 +215,7 @@ fn fill(written: &Value, values: &Mapping, scope: &Scope) -> Result<Value> {
             values.get(name),
             name.strip_prefix("env(").and_then(|name| name.strip_suffix(')')),
         ) {
-            (Some(value), _) => entry::text(Some(value)),
+            (Some(value), _) => field::text(Some(value)),
             (_, Some(variable)) => template::env(variable, None, scope.may_read_env)?,
             _ => format!("{{{name}}}"),
         };

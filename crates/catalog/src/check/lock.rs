@@ -13,12 +13,12 @@ use sourcebook_core::{Catalog, Error, ErrorKind, Result, Source};
 
 const VERSION: u64 = 1;
 const HASH_STEP: u64 = 1 << 20;
-/// Several requests at once.
+/// A remote file is read in steps that are large enough to keep several requests in flight.
 const REMOTE_HASH_STEP: u64 = 16 << 20;
 /// How many drifted files an entry's message names.
 const MAX_NAMED: usize = 20;
 
-type Entries = BTreeMap<String, Pinned>;
+type Entries = BTreeMap<String, LockedEntry>;
 
 #[derive(Deserialize, Serialize)]
 struct Content {
@@ -27,15 +27,15 @@ struct Content {
 }
 
 #[derive(Deserialize, Serialize)]
-pub(super) struct Pinned {
+pub(super) struct LockedEntry {
     driver: String,
     schema: serde_json::Map<String, Value>,
-    files: Vec<PinnedFile>,
+    files: Vec<LockedFile>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
-struct PinnedFile {
-    /// From the lock file's folder, if it lies within that.
+struct LockedFile {
+    /// Relative to the lock file's folder, if the file lies within that folder.
     path: String,
     size: u64,
     sha256: String,
@@ -44,8 +44,8 @@ struct PinnedFile {
 pub(super) struct LockFile {
     pub(super) location: Location,
     storage: Storage,
-    /// Several entries often share a file.
-    hashed: Mutex<HashMap<Location, PinnedFile>>,
+    /// The files that have been hashed already, since several entries often share a file.
+    hashed: Mutex<HashMap<Location, LockedFile>>,
 }
 
 impl LockFile {
@@ -62,16 +62,17 @@ impl LockFile {
         };
         let named = Location::parse(text)?.outermost().uncached();
         let storage = args.storage().clone();
-        let is =
-            |location: &Location, kind| storage.kind(location).is_ok_and(|it| it == Some(kind));
+        let has_kind = |location: &Location, kind| {
+            storage.kind(location).is_ok_and(|found| found == Some(kind))
+        };
         let location = match named.parent() {
-            Some(folder) if !is_list && is(&named, Kind::File) => {
+            Some(folder) if !is_list && has_kind(&named, Kind::File) => {
                 folder.join(&format!("{}.lock", named.name()))
             }
             _ => {
                 let mut folders = std::iter::successors(Some(named.clone()), Location::parent);
                 folders
-                    .find(|folder| is(folder, Kind::Folder))
+                    .find(|folder| has_kind(folder, Kind::Folder))
                     .unwrap_or(named)
                     .join("sourcebook.lock")
             }
@@ -79,7 +80,7 @@ impl LockFile {
         Ok(Self { location, storage, hashed: Mutex::default() })
     }
 
-    /// Where to write it.
+    /// The local path to write the lock file to.
     pub(super) fn path(&self) -> Result<&std::path::Path> {
         let cause =
             "a lock file is written only beside a local catalog; lock a copy, and upload both";
@@ -122,35 +123,40 @@ impl LockFile {
         write().map_err(|error| error.at(&self.location))
     }
 
-    pub(super) fn pin(&self, source: &Source) -> Result<Pinned> {
-        // Partitions and metadata may change with a release or a comment, and the data stay the same.
+    pub(super) fn pin(&self, source: &Source) -> Result<LockedEntry> {
+        // Partitions and metadata are left out, since they may change while the data stays the same.
         let mut schema = source.schema().to_json().as_object().cloned().unwrap_or_default();
         schema.retain(|key, _| matches!(key.as_str(), "container" | "dtype" | "shape" | "columns"));
         let files = parallel::map(source.files()?, |file| self.pin_file(file.whole_file()))?;
-        Ok(Pinned { driver: source.config().driver.clone().unwrap_or_default(), schema, files })
+        Ok(LockedEntry {
+            driver: source.config().driver.clone().unwrap_or_default(),
+            schema,
+            files,
+        })
     }
 
-    /// The whole file, also where the source reads one member of it.
-    fn pin_file(&self, file: &Object) -> Result<PinnedFile> {
+    /// Hashes the whole file, even if the source reads only one member of it.
+    fn pin_file(&self, file: &Object) -> Result<LockedFile> {
         let location = &file.location().stable();
         let hashed = || self.hashed.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = hashed().get(location) {
             return Ok(known.clone());
         }
         let pinned =
-            PinnedFile { path: self.name_of(location), size: file.size(), sha256: sha256(file)? };
+            LockedFile { path: self.name_of(location), size: file.size(), sha256: sha256(file)? };
         hashed().insert(location.clone(), pinned.clone());
         Ok(pinned)
     }
 
-    /// Without secrets, which change while the file does not; and from the lock file's folder.
+    /// A file's name in the lock file. It is relative to the lock file's folder where possible, and holds
+    /// no secrets, which may change while the file does not.
     fn name_of(&self, location: &Location) -> String {
         let file = location.outermost();
         let folder = self.location.anonymous().parent();
         let whole = location.to_string();
-        let own = file.to_string();
+        let outermost = file.to_string();
         match folder.and_then(|folder| Some(file.below(&folder)?.into_owned())) {
-            Some(path) => format!("{}{path}", whole.strip_suffix(&own).unwrap_or_default()),
+            Some(path) => format!("{}{path}", whole.strip_suffix(&outermost).unwrap_or_default()),
             None => whole,
         }
     }
@@ -168,21 +174,21 @@ fn sha256(file: &Object) -> Result<String> {
     Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-impl Pinned {
+impl LockedEntry {
     /// How `now` differs from this, if it does.
     pub(super) fn drift(&self, now: &Self) -> Option<String> {
-        let by_path = |pinned: &Self| -> HashMap<String, PinnedFile> {
+        let by_path = |pinned: &Self| -> HashMap<String, LockedFile> {
             pinned.files.iter().map(|file| (file.path.clone(), file.clone())).collect()
         };
-        let then_files = by_path(self);
-        let now_files = by_path(now);
-        let changed = now.files.iter().filter_map(|file| match then_files.get(&file.path) {
+        let locked_files = by_path(self);
+        let current_files = by_path(now);
+        let changed = now.files.iter().filter_map(|file| match locked_files.get(&file.path) {
             None => Some(format!("{} is new", file.path)),
-            Some(then) if then.size != file.size => Some(format!(
+            Some(locked) if locked.size != file.size => Some(format!(
                 "{} changed in size from {} to {} bytes",
-                file.path, then.size, file.size
+                file.path, locked.size, file.size
             )),
-            Some(then) if then.sha256 != file.sha256 => {
+            Some(locked) if locked.sha256 != file.sha256 => {
                 Some(format!("{} changed in content (SHA-256)", file.path))
             }
             Some(_) => None,
@@ -190,7 +196,7 @@ impl Pinned {
         let gone = self
             .files
             .iter()
-            .filter(|file| !now_files.contains_key(&file.path))
+            .filter(|file| !current_files.contains_key(&file.path))
             .map(|file| format!("{} is gone", file.path));
         let mut drifts = Vec::from_iter(changed.chain(gone));
         if drifts.len() > MAX_NAMED {
@@ -205,9 +211,11 @@ impl Pinned {
         if self.driver != now.driver {
             drifts.push(format!("the driver changed from {} to {}", self.driver, now.driver));
         }
-        for (key, then) in &self.schema {
+        for (key, locked) in &self.schema {
             let now = now.schema.get(key).unwrap_or(&Value::Null);
-            drifts.extend((then != now).then(|| format!("the {key} changed from {then} to {now}")));
+            drifts.extend(
+                (locked != now).then(|| format!("the {key} changed from {locked} to {now}")),
+            );
         }
         (!drifts.is_empty()).then(|| drifts.join("; "))
     }

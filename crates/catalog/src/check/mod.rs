@@ -1,14 +1,15 @@
-//! Opens every entry of a catalog, and holds it against a lock file.
+//! Opens every entry of a catalog, and compares it with a lock file.
 
 mod lock;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
 use sourcebook_core::plugin::parallel;
 use sourcebook_core::{Catalog, Error, ErrorKind, Result};
 
-use self::lock::{LockFile, Pinned};
+use self::lock::{LockFile, LockedEntry};
 
 /// What a [`Check`] does with the catalog's lock file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub enum Lock {
     Verify,
 }
 
-/// How one entry fared. It serializes as `sourcebook check --json` prints it.
+/// The result for one entry. It serializes as `sourcebook check --json` prints it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -46,18 +47,22 @@ pub struct Check {
 }
 
 impl Check {
-    /// Checks all entries, on all cores. An entry's fault is in its outcome, and is no error here.
+    /// Checks all entries, on all cores. An entry that fails is reported in its outcome, and does
+    /// not make this call fail.
     pub fn run(catalog: &Catalog, lock: Lock) -> Result<Self> {
         let file = (lock != Lock::Ignore).then(|| LockFile::beside(catalog)).transpose()?;
-        file.iter().filter(|_| lock == Lock::Write).try_for_each(|file| file.path().map(drop))?;
+        if let (Some(file), Lock::Write) = (&file, lock) {
+            // A lock file that cannot be written is refused before any file is hashed.
+            file.path()?;
+        }
         let recorded =
             file.as_ref().filter(|_| lock == Lock::Verify).map(LockFile::read).transpose()?;
         let entries = catalog
             .walk()?
             .into_iter()
-            .filter(|(entry, fault)| !entry.is_catalog || fault.is_some());
-        let opened = parallel::map(entries, |(entry, fault)| {
-            let source = fault.map_or_else(|| catalog.open(&entry.name), Err);
+            .filter(|(entry, error)| !entry.is_catalog || error.is_some());
+        let opened = parallel::map(entries, |(entry, error)| {
+            let source = error.map_or_else(|| catalog.open(&entry.name), Err);
             match source.and_then(|source| file.as_ref().map(|file| file.pin(&source)).transpose())
             {
                 Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
@@ -70,16 +75,20 @@ impl Check {
             ok: error.is_none(),
             error,
         };
-        let fault = |name: &str, pinned: &Result<Option<Pinned>, Error>| match (pinned, &recorded) {
-            (Err(error), _) => Some(error.to_string()),
-            (Ok(Some(now)), Some(recorded)) => recorded
-                .get(name)
-                .map_or(Some("the entry is not in the lock file".into()), |then| then.drift(now)),
-            _ => None,
-        };
-        let mut outcomes =
-            Vec::from_iter(opened.iter().map(|(name, pinned)| outcome(name, fault(name, pinned))));
-        let names: std::collections::HashSet<_> = opened.iter().map(|(name, _)| name).collect();
+        let error_of =
+            |name: &str, pinned: &Result<Option<LockedEntry>, Error>| match (pinned, &recorded) {
+                (Err(error), _) => Some(error.to_string()),
+                (Ok(Some(now)), Some(recorded)) => recorded
+                    .get(name)
+                    .map_or(Some("the entry is not in the lock file".into()), |locked| {
+                        locked.drift(now)
+                    }),
+                _ => None,
+            };
+        let mut outcomes = Vec::from_iter(
+            opened.iter().map(|(name, pinned)| outcome(name, error_of(name, pinned))),
+        );
+        let names: HashSet<_> = opened.iter().map(|(name, _)| name).collect();
         let gone = recorded.iter().flatten().filter(|(name, _)| !names.contains(name));
         outcomes.extend(gone.map(|(name, _)| {
             outcome(name, Some("the entry is in the lock file, but not in the catalog".into()))

@@ -32,7 +32,7 @@ pub(crate) struct Renderer {
     environment: Environment<'static>,
     variables: BTreeMap<String, minijinja::Value>,
     /// The parameters that have no valid value, which matters only if a template names one.
-    faults: HashMap<String, Error>,
+    invalid_parameters: HashMap<String, Error>,
     used: HashSet<String>,
     fuel: u64,
 }
@@ -43,7 +43,7 @@ impl Renderer {
         Self {
             environment,
             variables: BTreeMap::new(),
-            faults: HashMap::new(),
+            invalid_parameters: HashMap::new(),
             used: HashSet::new(),
             fuel: FUEL,
         }
@@ -67,7 +67,7 @@ impl Renderer {
                 );
             }
             Ok(value) => self.set(&name, &value),
-            Err(fault) => drop(self.faults.insert(name, fault)),
+            Err(error) => drop(self.invalid_parameters.insert(name, error)),
         }
     }
 
@@ -97,6 +97,7 @@ impl Renderer {
         self.used.contains(name)
     }
 
+    /// Renders one template. A long one gets a thread whose stack is large enough for it.
     fn text(&mut self, source: &str) -> Result<String> {
         if source.len() <= SHORT_TEMPLATE_BYTES {
             return self.evaluate(source);
@@ -111,8 +112,8 @@ impl Renderer {
             return Err(Error::new(ErrorKind::TooLarge, cause));
         }
         std::thread::scope(|scope| {
-            let roomy = std::thread::Builder::new().stack_size(source.len() * STACK_PER_BYTE);
-            let evaluated = roomy.spawn_scoped(scope, || self.evaluate(source))?.join();
+            let builder = std::thread::Builder::new().stack_size(source.len() * STACK_PER_BYTE);
+            let evaluated = builder.spawn_scoped(scope, || self.evaluate(source))?.join();
             evaluated.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
@@ -127,11 +128,13 @@ impl Renderer {
             .template_from_str(&rewritten.text)
             .map_err(|error| describe(source, &error))?;
         let names = template.undeclared_variables(false);
-        if let Some(fault) = names.iter().filter(|name| self.faults.contains_key(*name)).min() {
+        if let Some(name) =
+            names.iter().filter(|name| self.invalid_parameters.contains_key(*name)).min()
+        {
             return Err(self
-                .faults
-                .remove(fault)
-                .unwrap_or_else(|| Error::invalid_argument(fault)));
+                .invalid_parameters
+                .remove(name)
+                .unwrap_or_else(|| Error::invalid_argument(name)));
         }
         let rendered = template.render_captured(self.variables.clone()).map_err(|error| {
             let is_known = |name: &String| {
@@ -160,8 +163,8 @@ impl Renderer {
 }
 
 fn describe(source: &str, error: &minijinja::Error) -> Error {
-    if let Some(own) = error.source().and_then(|source| source.downcast_ref::<Error>()) {
-        return Error::new(own.kind(), own);
+    if let Some(ours) = error.source().and_then(|source| source.downcast_ref::<Error>()) {
+        return Error::new(ours.kind(), ours);
     }
     let is_limit = error.kind() == minijinja::ErrorKind::OutOfFuel;
     let cause = match error.detail() {

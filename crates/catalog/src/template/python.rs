@@ -6,7 +6,7 @@ use sourcebook_core::{Error, Result};
 
 /// The filter that stands in for `%` after text.
 pub(super) const PERCENT: &str = "_percent";
-/// `zfill` and its kin make text without spending fuel on it.
+/// `zfill`, `rjust` and `ljust` make text without spending fuel, so their width is limited.
 const MAX_WIDTH: usize = 4096;
 
 pub(super) fn environment(may_read_env: bool) -> Environment<'static> {

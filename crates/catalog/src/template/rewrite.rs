@@ -1,5 +1,7 @@
-//! Two things that Jinja2 takes and minijinja has no hook for, rewritten in the template's text:
-//! `'%02d' % n`, and the bare words of `env(NAME, fallback)`.
+//! Rewrites two forms that Intake's templates use and minijinja has no hook for.
+//!
+//! `'%02d' % n` becomes a call of a filter, and each bare word in `env(NAME, fallback)` gets its own
+//! name as a default. The template is split into tokens just far enough to find them.
 
 use std::collections::HashSet;
 use std::ops::Range;

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 use serde_json::Value;
+use sourcebook_core::plugin::storage::Location;
 use sourcebook_core::{Error, ErrorKind, Mapping, Result};
 
 pub(crate) use self::emit::emit;
@@ -18,14 +19,20 @@ const MAX_EXPANDED_BYTES: usize = 512 << 20;
 /// The most that aliases may add to it.
 const MAX_ALIASED_BYTES: usize = 128 << 20;
 
+/// Whether a file is named like a YAML file, and is not hidden.
+pub(crate) fn has_yaml_name(location: &Location) -> bool {
+    !location.name().starts_with('.')
+        && (location.has_extension("yaml") || location.has_extension("yml"))
+}
+
 pub(crate) fn load(bytes: &[u8]) -> Result<Value> {
     let text = decode::text(bytes)?;
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut loader = Loader::default();
     for event in Parser::new_from_str_with_options(&text, options) {
         let (event, span) =
-            event.map_err(|error| at(syntax_error(&text, &error), error.marker()))?;
-        loader.on(event).map_err(|error| at(error, &span.start))?;
+            event.map_err(|error| at_marker(syntax_error(&text, &error), error.marker()))?;
+        loader.handle(event).map_err(|error| at_marker(error, &span.start))?;
     }
     Ok(loader.document.unwrap_or_default())
 }
@@ -45,11 +52,11 @@ fn syntax_error(text: &str, error: &ScanError) -> Error {
     Error::invalid_data(format!("{}{shown}{hint}", error.info()))
 }
 
-fn at(error: Error, marker: &Marker) -> Error {
+fn at_marker(error: Error, marker: &Marker) -> Error {
     error.at(format!("line {}, column {}", marker.line(), marker.col() + 1))
 }
 
-/// A finished value, with what it costs to repeat it.
+/// A finished value, with the memory and the levels of nesting that a copy of it adds.
 #[derive(Clone)]
 struct Node {
     value: Value,
@@ -58,7 +65,7 @@ struct Node {
 }
 
 /// A list or mapping whose end has not come yet.
-struct Open {
+struct OpenCollection {
     collection: Collection,
     anchor: usize,
     bytes_before: usize,
@@ -67,7 +74,7 @@ struct Open {
 
 enum Collection {
     List(Vec<Value>),
-    Map { own: Mapping, merged: Mapping, key: Option<Key> },
+    Map { explicit: Mapping, merged: Mapping, key: Option<Key> },
 }
 
 enum Key {
@@ -75,9 +82,13 @@ enum Key {
     Merge,
 }
 
+/// Builds a value from the parser's events, with a stack of the collections that are still open.
+///
+/// An alias copies the value of its anchor, so a small file can expand enormously. The loader therefore
+/// counts the bytes and the depth of every value, and checks the limits before it copies one.
 #[derive(Default)]
 struct Loader {
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     anchors: HashMap<usize, Node>,
     document: Option<Value>,
     bytes: usize,
@@ -85,40 +96,41 @@ struct Loader {
 }
 
 impl Loader {
-    fn on(&mut self, event: Event<'_>) -> Result<()> {
+    fn handle(&mut self, event: Event<'_>) -> Result<()> {
         match event {
             Event::Scalar { value: text, style, anchor_id, tag, .. } => {
                 let is_plain = matches!(style, ScalarStyle::Plain { .. });
                 let value = scalar::resolve(&text, is_plain, core_tag(tag.as_deref())?)?;
                 let node = Node { value, bytes: size_of::<Value>() + text.len(), height: 0 };
                 self.charge(node.bytes, false)?;
-                self.remember(anchor_id, &node)?;
+                self.record_anchor(anchor_id, &node)?;
                 // A key is a name, so `2020` and `no` stay as they are written.
                 match self.open.last_mut() {
-                    Some(Open {
-                        collection: Collection::Map { own, key: key @ None, .. }, ..
+                    Some(OpenCollection {
+                        collection: Collection::Map { explicit, key: key @ None, .. },
+                        ..
                     }) => {
                         *key = Some(if is_plain && text == "<<" {
                             Key::Merge
                         } else {
-                            new_key(own, text.into_owned())?
+                            new_key(explicit, text.into_owned())?
                         });
                         Ok(())
                     }
-                    _ => self.place(node),
+                    _ => self.add_to_parent(node),
                 }
             }
             Event::Alias { anchor_id, .. } => {
                 let unfinished = || Error::invalid_data("an alias stands within its own anchor");
                 self.charge(self.anchors.get(&anchor_id).ok_or_else(unfinished)?.bytes, true)?;
-                self.place(self.anchors[&anchor_id].clone())
+                self.add_to_parent(self.anchors[&anchor_id].clone())
             }
             Event::SequenceStart { anchor_id, tag, .. } => {
                 self.start(Collection::List(Vec::new()), anchor_id, tag.as_deref())
             }
             Event::MappingStart { anchor_id, tag, .. } => {
                 let map =
-                    Collection::Map { own: Mapping::new(), merged: Mapping::new(), key: None };
+                    Collection::Map { explicit: Mapping::new(), merged: Mapping::new(), key: None };
                 self.start(map, anchor_id, tag.as_deref())
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
@@ -129,7 +141,7 @@ impl Loader {
     fn start(&mut self, collection: Collection, anchor: usize, tag: Option<&Tag>) -> Result<()> {
         core_tag(tag)?;
         self.check_depth(1)?;
-        self.open.push(Open { collection, anchor, bytes_before: self.bytes, height: 1 });
+        self.open.push(OpenCollection { collection, anchor, bytes_before: self.bytes, height: 1 });
         self.charge(size_of::<Value>(), false)
     }
 
@@ -137,17 +149,19 @@ impl Loader {
         let Some(open) = self.open.pop() else { return Ok(()) };
         let value = match open.collection {
             Collection::List(items) => Value::Array(items),
-            Collection::Map { own, merged, .. } if merged.is_empty() => Value::Object(own),
-            Collection::Map { own, merged, .. } => {
-                Value::Object(merged.into_iter().chain(own).collect())
+            Collection::Map { explicit, merged, .. } if merged.is_empty() => {
+                Value::Object(explicit)
+            }
+            Collection::Map { explicit, merged, .. } => {
+                Value::Object(merged.into_iter().chain(explicit).collect())
             }
         };
         let node = Node { value, bytes: self.bytes - open.bytes_before, height: open.height };
-        self.remember(open.anchor, &node)?;
-        self.place(node)
+        self.record_anchor(open.anchor, &node)?;
+        self.add_to_parent(node)
     }
 
-    fn place(&mut self, node: Node) -> Result<()> {
+    fn add_to_parent(&mut self, node: Node) -> Result<()> {
         self.check_depth(node.height)?;
         let Some(open) = self.open.last_mut() else {
             if self.document.is_some() && !node.value.is_null() {
@@ -162,22 +176,22 @@ impl Loader {
         open.height = open.height.max(node.height + 1);
         match &mut open.collection {
             Collection::List(items) => items.push(node.value),
-            Collection::Map { own, merged, key } => match (key.take(), node.value) {
-                (Some(Key::Name(name)), value) => drop(own.insert(name, value)),
+            Collection::Map { explicit, merged, key } => match (key.take(), node.value) {
+                (Some(Key::Name(name)), value) => drop(explicit.insert(name, value)),
                 (Some(Key::Merge), value) => merge(merged, value)?,
-                (None, Value::String(name)) => *key = Some(new_key(own, name)?),
+                (None, Value::String(name)) => *key = Some(new_key(explicit, name)?),
                 (None, Value::Object(_)) => {
                     return Err(Error::invalid_data(
                         "a key cannot be a mapping; put a value that starts with {{ in quotes",
                     ));
                 }
-                (None, other) => *key = Some(new_key(own, other.to_string())?),
+                (None, other) => *key = Some(new_key(explicit, other.to_string())?),
             },
         }
         Ok(())
     }
 
-    fn remember(&mut self, anchor: usize, node: &Node) -> Result<()> {
+    fn record_anchor(&mut self, anchor: usize, node: &Node) -> Result<()> {
         if anchor != 0 {
             self.aliased_bytes += node.bytes;
             self.charge(0, true)?;
@@ -212,8 +226,8 @@ impl Loader {
     }
 }
 
-fn new_key(own: &Mapping, name: String) -> Result<Key> {
-    if own.contains_key(&name) {
+fn new_key(explicit: &Mapping, name: String) -> Result<Key> {
+    if explicit.contains_key(&name) {
         return Err(Error::invalid_data(format!("the key '{name}' occurs twice")));
     }
     Ok(Key::Name(name))
@@ -232,7 +246,7 @@ fn merge(merged: &mut Mapping, value: Value) -> Result<()> {
     Ok(())
 }
 
-/// The standard type that a tag names. The two other tags that Intake accepts name none.
+/// The standard type that a tag names. The other tags that Intake accepts are ignored.
 fn core_tag(tag: Option<&Tag>) -> Result<Option<&str>> {
     let Some(tag) = tag else { return Ok(None) };
     match (tag.core_suffix(), tag.suffix()) {
@@ -256,7 +270,7 @@ mod tests {
     }
 
     #[test]
-    fn own_keys_override_merged_ones() {
+    fn explicit_keys_override_merged_ones() {
         let loaded =
             load(b"a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b]}").unwrap();
         assert_eq!(loaded["c"], json!({"x": 3, "y": 1, "z": 2}));
@@ -268,7 +282,7 @@ mod tests {
     }
 
     #[test]
-    fn faults_name_their_line_and_column() {
+    fn errors_name_their_line_and_column() {
         assert_eq!(failure("a: 1\nb: 2\na: 3"), "line 3, column 1: the key 'a' occurs twice");
         assert!(failure("a: [1\nb: 2").starts_with("line 2, column "));
         assert!(failure("a: {{ x }}").contains("in quotes"));

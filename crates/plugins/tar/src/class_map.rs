@@ -26,7 +26,8 @@ impl ClassMap {
             // A command line can give a list or a mapping only as text.
             Value::String(text) => match as_json(text) {
                 Some(value) => Self::of_value(&value),
-                None => open(text).and_then(|file| Self::of_file(&file).map_err(|e| e.at(&file))),
+                None => open(text)
+                    .and_then(|file| Self::of_file(&file).map_err(|error| error.at(&file))),
             },
             value => Self::of_value(value),
         };

@@ -2,26 +2,18 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::class_map::{ClassMap, MAX_CLASSES, number_in};
 use crate::natural;
-use crate::options::{ClassOrder, Layout};
+use crate::options::{Class, ClassOrder, SampleLayout};
 
 /// A class as the data spells it, and its number of samples.
-pub(crate) type Found<'a> = (&'a str, usize);
-
-#[derive(Clone, Deserialize, Serialize)]
-pub(crate) struct Class {
-    pub(crate) label: i64,
-    pub(crate) name: String,
-}
+pub(crate) type ClassCount<'a> = (&'a str, usize);
 
 #[derive(Default)]
 pub(crate) struct Classes {
-    /// By label. One that no class has is empty.
+    /// The name for each label. It is empty for a label that no class has.
     pub(crate) names: Vec<String>,
-    /// By the data's spelling. What is not here is left out.
+    /// Each class by its spelling in the data. Samples of any other class are left out.
     pub(crate) by_text: HashMap<String, Class>,
     /// Whether the labels are just the numbers in `.cls` members.
     pub(crate) are_stated: bool,
@@ -30,10 +22,15 @@ pub(crate) struct Classes {
 }
 
 impl Classes {
-    /// `found` has each spelling once.
-    pub(crate) fn number(found: &[Found<'_>], layout: Layout, order: Option<ClassOrder>) -> Self {
+    /// Numbers the classes in sorted order, unless the shards state numbers. `found` has each spelling once.
+    pub(crate) fn number(
+        found: &[ClassCount<'_>],
+        layout: SampleLayout,
+        order: Option<ClassOrder>,
+    ) -> Self {
         let mut texts = Vec::from_iter(found.iter().map(|(text, _)| *text));
-        if layout == Layout::Webdataset && texts.iter().any(|text| number_in(text).is_some()) {
+        if layout == SampleLayout::Webdataset && texts.iter().any(|text| number_in(text).is_some())
+        {
             return Self::stated(&texts);
         }
         match order {
@@ -53,13 +50,15 @@ impl Classes {
         };
         let by_text = HashMap::from_iter(texts.iter().filter_map(class));
         // Larger numbers are identifiers rather than positions in a list.
-        let last = by_text.values().map(|class| class.label).max().filter(|it| *it < MAX_CLASSES);
+        let last =
+            by_text.values().map(|class| class.label).max().filter(|label| *label < MAX_CLASSES);
         let names = (0..=last.unwrap_or(-1)).map(|label| label.to_string()).collect();
         Self { names, by_text, are_stated: true, ..Self::default() }
     }
 
-    pub(crate) fn mapped(found: &[Found<'_>], layout: Layout, map: &ClassMap) -> Self {
-        let is_sharded = layout == Layout::Webdataset;
+    /// Labels the classes as a class map says.
+    pub(crate) fn mapped(found: &[ClassCount<'_>], layout: SampleLayout, map: &ClassMap) -> Self {
+        let is_sharded = layout == SampleLayout::Webdataset;
         let count = map.entries.iter().map(|(_, label)| *label as usize + 1).max().unwrap_or(0);
         let mut first_with_label = vec![None; count];
         for (position, (_, label)) in map.entries.iter().enumerate() {

@@ -28,7 +28,7 @@ pub(crate) struct Files {
     /// Each one's path from that folder, which stays the same when the data is moved.
     pub(crate) names: Vec<String>,
     /// Whether the path is one tar, and no folder, glob or list.
-    pub(crate) is_lone: bool,
+    pub(crate) is_single_tar: bool,
     pub(crate) is_remote: bool,
 }
 
@@ -39,14 +39,14 @@ impl Files {
         list_ahead(args, named);
         let mut tars = Vec::new();
         for location in named {
-            // Of many names, none is worth a request to learn that it is no folder.
+            // In a remote list, a name that ends in `.tar` is taken for a file, which saves a request each.
             let is_file = named.len() > 1 && location.is_remote() && is_tar(location);
             match is_file || storage.kind(location)? != Some(Kind::Folder) {
                 true => tars.push(location.clone()),
                 false => tars.extend(tars_in(args, location)?),
             }
         }
-        let is_lone = !args.is_collection()? && tars == named;
+        let is_single_tar = !args.is_collection()? && tars == named;
         let holds_all = |folder: &Location| tars.iter().all(|tar| tar.below(folder).is_some());
         let parent = tars[0].parent().unwrap_or_else(|| tars[0].clone());
         let folder = std::iter::successors(Some(parent.clone()), Location::parent).find(holds_all);
@@ -56,12 +56,12 @@ impl Files {
 
         let is_remote = tars.iter().any(Location::is_remote);
         let objects = parallel::map_io(is_remote, &tars, |location| Ok(storage.open(location)?))?;
-        Ok(Self { objects, folder, names, is_lone, is_remote })
+        Ok(Self { objects, folder, names, is_single_tar, is_remote })
     }
 
     /// What a message about all the tars names.
     pub(crate) fn place(&self) -> &Location {
-        if self.is_lone { self.objects[0].location() } else { &self.folder }
+        if self.is_single_tar { self.objects[0].location() } else { &self.folder }
     }
 }
 
@@ -72,8 +72,9 @@ fn list_ahead(args: &Args, named: &[Location]) {
     let texts = ["path", "urlpath"].iter().find_map(|name| config.args.get(*name)?.as_array());
     // A glob has been listed already.
     if texts.is_some_and(|texts| texts.len() == named.len()) {
-        let parents =
-            Vec::from_iter(named.iter().filter(|it| it.is_remote()).map(Location::parent));
+        let parents = Vec::from_iter(
+            named.iter().filter(|location| location.is_remote()).map(Location::parent),
+        );
         for neighbours in parents.chunk_by(Option::eq) {
             if let [Some(folder), _, ..] = neighbours {
                 let _ = args.storage().files_in(folder);
@@ -85,7 +86,9 @@ fn list_ahead(args: &Args, named: &[Location]) {
 /// In natural order, so that shard 2 comes before shard 10.
 fn tars_in(args: &Args, folder: &Location) -> Result<Vec<Location>> {
     let files = args.storage().files_in(folder)?;
-    let named = Vec::from_iter(files.iter().filter(|file| is_tar(file)).map(|it| (it.name(), it)));
+    let named = Vec::from_iter(
+        files.iter().filter(|file| is_tar(file)).map(|location| (location.name(), location)),
+    );
     if named.is_empty() {
         return Err(Error::new(ErrorKind::NotFound, "the folder holds no .tar file").at(folder));
     }
@@ -102,8 +105,8 @@ pub(crate) fn is_tar(location: &Location) -> bool {
 /// The name before `.tar` or a compressed tar's ending, in any letter case.
 pub(crate) fn without_ending(name: &str) -> Option<&str> {
     ENDINGS.iter().find_map(|ending| {
-        let (stem, own) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
-        own.eq_ignore_ascii_case(ending).then_some(stem)
+        let (stem, suffix) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+        suffix.eq_ignore_ascii_case(ending).then_some(stem)
     })
 }
 

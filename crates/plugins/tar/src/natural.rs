@@ -15,12 +15,14 @@ pub(crate) fn sort<'a, T: Copy>(items: &mut [T], name: impl Fn(T) -> &'a str) {
     items.iter_mut().zip(keyed).for_each(|(item, (_, sorted))| *item = sorted);
 }
 
+/// Appends a key whose byte order is the natural order of the name.
 fn push_key(name: &str, key: &mut Vec<u8>) {
     let lower = (!name.is_ascii()).then(|| name.to_lowercase());
     let bytes = lower.as_deref().unwrap_or(name).as_bytes();
     for run in bytes.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
         if run[0].is_ascii_digit() {
-            // The zero ends the text before it; then a longer number is a larger one.
+            // The zero byte ends the text before the number. The length comes next, so that a longer
+            // number sorts after a shorter one.
             let digits = &run[run.iter().take_while(|digit| **digit == b'0').count()..];
             key.push(0);
             key.extend((digits.len() as u32).to_be_bytes());

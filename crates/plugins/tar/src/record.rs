@@ -12,19 +12,19 @@ const START_BYTES: usize = size_of::<u32>();
 pub(crate) struct Record<'a> {
     /// The image's path in its own tar.
     pub(crate) name: &'a str,
-    image: Place,
-    /// Tells the header in front of the image from another.
+    image: BlockExtent,
+    /// A checksum of the image's tar header, which shows whether an index fits a copy of the tar.
     pub(crate) check: [u8; 2],
     /// A shard's `.cls` value, and where it lies.
-    pub(crate) class: Option<(&'a str, Place)>,
+    pub(crate) class: Option<(&'a str, BlockExtent)>,
     /// A shard's other fields, by their position in the tar's list of them.
-    pub(crate) fields: Vec<(usize, Place)>,
+    pub(crate) fields: Vec<(usize, BlockExtent)>,
 }
 
-/// Where a member lies. It counts blocks, and for a field from the image on, since small numbers
-/// take few bytes.
+/// Where a member lies, counted in tar blocks: for an image from the start of the file, and for a field
+/// from its image. This keeps the numbers small, and postcard stores small numbers in few bytes.
 #[derive(Clone, Copy, Deserialize, Serialize)]
-pub(crate) struct Place {
+pub(crate) struct BlockExtent {
     blocks: i64,
     size: u64,
 }
@@ -38,19 +38,22 @@ pub(crate) struct Extent {
 
 impl<'a> Record<'a> {
     pub(crate) fn new(name: &'a str, image: Extent, check: [u8; 2]) -> Self {
-        let image = Place { blocks: (image.offset / TAR_BLOCK) as i64, size: image.size };
+        let image = BlockExtent { blocks: (image.offset / TAR_BLOCK) as i64, size: image.size };
         Self { name, image, check, class: None, fields: Vec::new() }
     }
 
-    pub(crate) fn place_of(&self, field: Extent) -> Place {
-        Place { blocks: (field.offset / TAR_BLOCK) as i64 - self.image.blocks, size: field.size }
+    pub(crate) fn block_extent_of(&self, field: Extent) -> BlockExtent {
+        BlockExtent {
+            blocks: (field.offset / TAR_BLOCK) as i64 - self.image.blocks,
+            size: field.size,
+        }
     }
 
     pub(crate) fn image(&self) -> Extent {
-        self.extent_of(Place { blocks: 0, ..self.image })
+        self.extent_of(BlockExtent { blocks: 0, ..self.image })
     }
 
-    pub(crate) fn extent_of(&self, field: Place) -> Extent {
+    pub(crate) fn extent_of(&self, field: BlockExtent) -> Extent {
         let blocks = self.image.blocks.saturating_add(field.blocks) as u64;
         Extent { offset: blocks.saturating_mul(TAR_BLOCK), size: field.size }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::{Error, Mapping, Result};
 
-use crate::classes::Found;
+use crate::classes::ClassCount;
 use crate::files::Files;
 use crate::index::Entry;
 use crate::options::Options;
@@ -20,12 +20,12 @@ pub(crate) struct Report<'a> {
     files: &'a Files,
     options: &'a Options,
     /// The classes in the data that have a label, and those that have none.
-    taken: Vec<Found<'a>>,
-    left_out: Vec<Found<'a>>,
+    taken: Vec<ClassCount<'a>>,
+    left_out: Vec<ClassCount<'a>>,
 }
 
 #[derive(Default)]
-struct Faults {
+struct Problems {
     first: Option<Error>,
     samples: usize,
     tars: usize,
@@ -34,7 +34,7 @@ struct Faults {
 impl<'a> Report<'a> {
     /// Gives the source's metadata, unless it should not open.
     pub(crate) fn make(rows: &'a Rows, files: &'a Files, options: &'a Options) -> Result<Mapping> {
-        let is_taken = |(text, _): &Found<'_>| rows.classes.by_text.contains_key(*text);
+        let is_taken = |(text, _): &ClassCount<'_>| rows.classes.by_text.contains_key(*text);
         let (taken, left_out) = classes_in(&rows.index).into_iter().partition(is_taken);
         let report = Self { rows, files, options, taken, left_out };
         let mut metadata = Mapping::from_iter([
@@ -44,12 +44,12 @@ impl<'a> Report<'a> {
             ("skipped_members".into(), report.sum(|entry| entry.summary.skipped_members).into()),
         ]);
 
-        let Faults { first, samples, tars } = report.faults()?;
+        let Problems { first, samples, tars } = report.problems()?;
         match first {
-            Some(fault) if !options.skips_broken() || rows.len() == 0 => return Err(fault),
-            Some(fault) => notice(format!(
+            Some(problem) if !options.skips_broken() || rows.len() == 0 => return Err(problem),
+            Some(problem) => notice(format!(
                 "left out {samples} broken sample(s) and the rest of {tars} damaged tar(s); \
-                 the first fault: {fault}"
+                 the first fault: {problem}"
             )),
             None => report.require_rows()?,
         }
@@ -60,7 +60,7 @@ impl<'a> Report<'a> {
         if options.class_map.is_some() {
             metadata.extend(report.class_map());
         }
-        report.tell_doubts();
+        report.give_warnings();
         Ok(metadata)
     }
 
@@ -77,29 +77,29 @@ impl<'a> Report<'a> {
         counts.into_iter().map(|((_, name), count)| (name.clone(), count.into())).collect()
     }
 
-    fn faults(&self) -> Result<Faults> {
+    fn problems(&self) -> Result<Problems> {
         let index = &self.rows.index;
-        let mut faults = Faults::default();
+        let mut problems = Problems::default();
         let any_labelled = index.entries().iter().any(|entry| entry.summary.is_labelled);
         // Without a class map, only a word among numbers has no label.
         let has_bad_labels = self.options.class_map.is_none() && !self.left_out.is_empty();
         for (entry, file) in index.entries().iter().zip(&self.files.objects) {
             let summary = &entry.summary;
             let lacks_labels = any_labelled && !summary.is_labelled && summary.len() > 0;
-            faults.tars += usize::from(summary.is_damaged);
-            faults.samples += summary.broken_samples + usize::from(lacks_labels) * summary.len();
-            if faults.first.is_some() {
+            problems.tars += usize::from(summary.is_damaged);
+            problems.samples += summary.broken_samples + usize::from(lacks_labels) * summary.len();
+            if problems.first.is_some() {
                 continue;
             }
-            let fault = match &summary.first_fault {
+            let problem = match &summary.first_error {
                 None if lacks_labels => Some(self.missing_label(entry)?),
                 None if has_bad_labels => self.bad_label(entry)?,
-                fault => fault.clone(),
+                problem => problem.clone(),
             };
-            faults.first = fault.map(|fault| Error::invalid_data(fault).at(file));
+            problems.first = problem.map(|problem| Error::invalid_data(problem).at(file));
         }
-        faults.samples += usize::from(has_bad_labels) * total(&self.left_out);
-        Ok(faults)
+        problems.samples += usize::from(has_bad_labels) * total(&self.left_out);
+        Ok(problems)
     }
 
     fn missing_label(&self, entry: &Entry) -> Result<String> {
@@ -132,8 +132,8 @@ impl<'a> Report<'a> {
             Some(_) if self.taken.is_empty() && self.sum(|entry| entry.summary.len()) > 0 => {
                 Error::invalid_argument(format!(
                     "the class map leaves no sample: it lists {}, and the data has {}",
-                    some_of(self.rows.classes.without_data.iter().map(String::as_str)),
-                    some_of(self.left_out.iter().map(|(text, _)| *text)),
+                    first_names(self.rows.classes.without_data.iter().map(String::as_str)),
+                    first_names(self.left_out.iter().map(|(text, _)| *text)),
                 ))
             }
             _ if self.rows.len() > 0 => return Ok(()),
@@ -151,11 +151,11 @@ impl<'a> Report<'a> {
             notice(format!(
                 "{place}: the class map leaves out {} sample(s), of the classes {}",
                 total(&self.left_out),
-                some_of(self.left_out.iter().map(|(text, _)| *text))
+                first_names(self.left_out.iter().map(|(text, _)| *text))
             ));
         }
         if !without_data.is_empty() {
-            let names = some_of(without_data.iter().map(String::as_str));
+            let names = first_names(without_data.iter().map(String::as_str));
             notice(format!("{place}: the class map lists names that have no data: {names}"));
         }
         Mapping::from_iter([
@@ -164,20 +164,22 @@ impl<'a> Report<'a> {
         ])
     }
 
-    fn tell_doubts(&self) {
+    fn give_warnings(&self) {
         let tars = self.rows.index.entries().iter().zip(&self.files.objects);
-        let doubts = tars.flat_map(|(it, file)| it.summary.doubts.iter().map(move |it| (file, it)));
-        for (file, doubt) in doubts.take(NAMES_SHOWN) {
-            notice(format!("{file}: {doubt}"));
+        let warnings = tars.flat_map(|(entry, file)| {
+            entry.summary.warnings.iter().map(move |warning| (file, warning))
+        });
+        for (file, warning) in warnings.take(NAMES_SHOWN) {
+            notice(format!("{file}: {warning}"));
         }
     }
 }
 
-fn total(classes: &[Found<'_>]) -> usize {
+fn total(classes: &[ClassCount<'_>]) -> usize {
     classes.iter().map(|(_, count)| count).sum()
 }
 
-fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+fn first_names<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     let count = names.len();
     let shown = Vec::from_iter(names.take(NAMES_SHOWN).map(|name| format!("'{name}'"))).join(", ");
     match count {

@@ -1,5 +1,7 @@
-//! Which sample each row is. Records stay in the index, so this grows with the classes and tars, and
-//! with the samples only where a shard's are not all taken.
+//! Maps row numbers to samples.
+//!
+//! The records stay in the index, so the memory used here grows with the number of classes and tars.
+//! It grows with the number of samples only where some of a shard's samples are left out.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,9 +9,9 @@ use std::ops::Range;
 use sourcebook_core::Result;
 use sourcebook_core::plugin::parallel;
 
-use crate::classes::{Class, Classes, Found};
+use crate::classes::{ClassCount, Classes};
 use crate::index::{Entry, Index};
-use crate::options::Layout;
+use crate::options::{Class, SampleLayout};
 use crate::record::{self, Record};
 use crate::scan::Run;
 
@@ -38,13 +40,13 @@ pub(crate) struct Rows {
     starts: Vec<usize>,
 }
 
-pub(crate) fn layout_of(index: &Index) -> Layout {
-    index.entries().first().map_or(Layout::Classes, |entry| entry.summary.reading.layout)
+pub(crate) fn layout_of(index: &Index) -> SampleLayout {
+    index.entries().first().map_or(SampleLayout::Classes, |entry| entry.summary.settings.layout)
 }
 
 /// Every class in the data, in text order.
-pub(crate) fn classes_in(index: &Index) -> Vec<Found<'_>> {
-    if layout_of(index) == Layout::Webdataset {
+pub(crate) fn classes_in(index: &Index) -> Vec<ClassCount<'_>> {
+    if layout_of(index) == SampleLayout::Webdataset {
         return index.shard_classes().iter().map(|(text, count)| (&**text, *count)).collect();
     }
     let mut counts = BTreeMap::new();
@@ -56,7 +58,7 @@ pub(crate) fn classes_in(index: &Index) -> Vec<Found<'_>> {
 
 impl Rows {
     pub(crate) fn arrange(index: Index, classes: Classes) -> Result<Self> {
-        let is_sharded = layout_of(&index) == Layout::Webdataset;
+        let is_sharded = layout_of(&index) == SampleLayout::Webdataset;
         let any_labelled = index.entries().iter().any(|entry| entry.summary.is_labelled);
         let mut parts = Vec::new();
         for (tar, Entry { summary, .. }) in index.entries().iter().enumerate() {
@@ -104,8 +106,8 @@ impl Rows {
         let first = self.starts.partition_point(|start| *start <= rows.start).saturating_sub(1);
         let touched = self.parts.iter().zip(&self.starts).skip(first);
         let span = |(part, &start): (_, &usize)| {
-            let own = rows.start.saturating_sub(start)..(rows.end - start).min(Part::len(part));
-            Ok((part, own.map(|within| self.record(part, within)).collect::<Result<_>>()?))
+            let in_part = rows.start.saturating_sub(start)..(rows.end - start).min(Part::len(part));
+            Ok((part, in_part.map(|within| self.record(part, within)).collect::<Result<_>>()?))
         };
         touched.take_while(|(_, start)| **start < rows.end).map(span).collect()
     }
@@ -113,7 +115,7 @@ impl Rows {
     /// A part's sample, counted from its first.
     pub(crate) fn record(&self, part: &Part, within: usize) -> Result<Record<'_>> {
         let number =
-            part.kept.as_ref().map_or(part.records.start + within, |it| it[within] as usize);
+            part.kept.as_ref().map_or(part.records.start + within, |kept| kept[within] as usize);
         record::read(self.index.block(self.entry(part)), number)
     }
 

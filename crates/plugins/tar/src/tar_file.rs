@@ -1,4 +1,4 @@
-//! Reads members of one tar, and makes sure that a borrowed index describes it.
+//! Reads members of one tar, and checks that an index made from a copy of it still fits.
 
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::{Error, ErrorKind, Result};
@@ -41,7 +41,9 @@ impl TarFile {
 pub(crate) fn read_checked(tar: &Object, records: &[Record<'_>], ranges: Ranges<'_>) -> Result<()> {
     let mut found = Vec::new();
     for record in records {
-        let class = record.class.map_or(Extent { offset: 0, size: 0 }, |it| record.extent_of(it.1));
+        let class = record
+            .class
+            .map_or(Extent { offset: 0, size: 0 }, |(_, class)| record.extent_of(class));
         tar.require(class.offset.saturating_add(class.size))?;
         found.push(([0; TAR_BLOCK as usize], class.offset, vec![0; class.size as usize]));
     }
@@ -55,8 +57,11 @@ pub(crate) fn read_checked(tar: &Object, records: &[Record<'_>], ranges: Ranges<
 
     for (record, (header, _, class)) in records.iter().zip(&found) {
         // A label that is not UTF-8 was recorded with escapes.
-        let differs = |text| str::from_utf8(trimmed_class(class)).is_ok_and(|own| own != text);
-        if header_check(header) != record.check || record.class.is_some_and(|it| differs(it.0)) {
+        let differs =
+            |text| str::from_utf8(trimmed_class(class)).is_ok_and(|stored| stored != text);
+        if header_check(header) != record.check
+            || record.class.is_some_and(|(text, _)| differs(text))
+        {
             let cause = format!(
                 "'{}' is not as the index has it, so that was made from another tar of this name \
                  and size; write it anew without the argument 'index'",

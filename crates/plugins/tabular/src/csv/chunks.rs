@@ -62,7 +62,7 @@ impl Chunks {
         })
     }
 
-    pub(super) fn of_about(self, bytes: usize) -> Self {
+    pub(super) fn with_target_size(self, bytes: usize) -> Self {
         Self { bytes, ..self }
     }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sourcebook_core::{Error, Result};
 
 use super::dates::DateStyle;
-use super::values::{Missing, Numbers, boolean};
+use super::values::{MissingValues, NumberFormat, boolean};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Type {
@@ -27,7 +27,7 @@ pub(super) enum Type {
     UInt64,
     Float32,
     Float64,
-    /// No one asked for floats, so no integer may be rounded to one.
+    /// A 64-bit float that was inferred and not requested. It refuses an integer that it would round.
     InferredFloat,
     Text,
     Time(DateStyle),
@@ -35,7 +35,7 @@ pub(super) enum Type {
 
 /// A value that its column's type cannot hold.
 #[derive(Debug)]
-pub(super) struct Misfit {
+pub(super) struct InvalidValue {
     pub(super) row: usize,
     text: String,
 }
@@ -66,7 +66,7 @@ impl Type {
     }
 
     /// The narrowest type that holds all of these values, of which none is missing.
-    pub(super) fn infer(values: &[&str], numbers: Numbers) -> Self {
+    pub(super) fn infer(values: &[&str], numbers: NumberFormat) -> Self {
         if values.iter().all(|value| numbers.integer::<i64>(value).is_some()) {
             Self::Int64
         } else if values.iter().all(|value| numbers.integer::<u64>(value).is_some()) {
@@ -107,15 +107,15 @@ impl Type {
 pub(super) struct Column {
     pub(super) name: String,
     pub(super) of_type: Type,
-    pub(super) missing: Missing,
-    pub(super) numbers: Numbers,
+    pub(super) missing: MissingValues,
+    pub(super) numbers: NumberFormat,
 }
 
 impl Column {
     pub(super) fn build<'a>(
         &self,
         fields: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
-    ) -> Result<ArrayRef, Misfit> {
+    ) -> Result<ArrayRef, InvalidValue> {
         let numbers = self.numbers;
         match &self.of_type {
             Type::Int8 => self.primitive::<Int8Type>(fields, |text| numbers.whole(text)),
@@ -162,7 +162,7 @@ impl Column {
         &self,
         fields: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
         parse: impl Fn(&str) -> Option<T::Native>,
-    ) -> Result<ArrayRef, Misfit> {
+    ) -> Result<ArrayRef, InvalidValue> {
         let (values, nulls) = self.parse_all(fields, parse)?;
         let array = PrimitiveArray::<T>::new(values.into(), nulls);
         Ok(Arc::new(array.with_data_type(self.of_type.data_type())))
@@ -172,7 +172,7 @@ impl Column {
         &self,
         fields: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
         parse: impl Fn(&str) -> Option<V>,
-    ) -> Result<(Vec<V>, Option<NullBuffer>), Misfit> {
+    ) -> Result<(Vec<V>, Option<NullBuffer>), InvalidValue> {
         let mut values = Vec::with_capacity(fields.len());
         let mut nulls = NullBufferBuilder::new(fields.len());
         for (row, field) in fields.enumerate() {
@@ -182,16 +182,18 @@ impl Column {
             let text = field.as_deref().filter(|text| !is_missing(text));
             nulls.append(text.is_some());
             values.push(match text {
-                Some(text) => parse(text).ok_or_else(|| Misfit { row, text: text.to_owned() })?,
+                Some(text) => {
+                    parse(text).ok_or_else(|| InvalidValue { row, text: text.to_owned() })?
+                }
                 None => V::default(),
             });
         }
         Ok((values, nulls.finish()))
     }
 
-    pub(super) fn explain(&self, misfit: &Misfit) -> Error {
+    pub(super) fn explain(&self, invalid: &InvalidValue) -> Error {
         let name = &self.name;
-        let shown = misfit.text.chars().take(80).collect::<String>();
+        let shown = invalid.text.chars().take(80).collect::<String>();
         let start = format!("column '{name}': the value '{shown}'");
         if let Type::Time(_) = self.of_type {
             return Error::invalid_data(format!(
@@ -199,16 +201,16 @@ impl Column {
                  add it to `na_values`, or take the column out of `parse_dates`"
             ));
         }
-        let wider = match Type::infer(&[&misfit.text], self.numbers) {
+        let wider = match Type::infer(&[&invalid.text], self.numbers) {
             Type::Text | Type::Bool => "str",
             _ if self.of_type == Type::Bool => "str",
             Type::Int64 if self.of_type != Type::InferredFloat => "int64",
             Type::InferredFloat => "float64",
             _ => "str",
         };
-        let own = self.of_type.data_type().to_string().to_lowercase();
+        let current = self.of_type.data_type().to_string().to_lowercase();
         Error::invalid_data(format!(
-            "{start} does not fit the type {own}; set `dtype: {{\"{name}\": \"{wider}\"}}`, \
+            "{start} does not fit the type {current}; set `dtype: {{\"{name}\": \"{wider}\"}}`, \
              or add it to `na_values`"
         ))
     }

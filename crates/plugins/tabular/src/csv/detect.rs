@@ -1,13 +1,13 @@
-//! What the options leave unsaid: the separator, a title above the header, a decimal comma.
+//! Detects what the options do not give: the separator, a title above the header, and a decimal comma.
 
 use std::collections::HashSet;
 
 use sourcebook_core::{Error, Result};
 
 use super::dialect::Dialect;
-use super::head::{Row, Top};
+use super::first_rows::{FirstRows, Row};
 use super::input::Input;
-use super::options::Options;
+use super::options::{Header, Options};
 use super::values::boolean;
 
 const MAX_TITLE_ROWS: usize = 20;
@@ -15,13 +15,15 @@ const MAX_TITLE_ROWS: usize = 20;
 /// The separator that gives the most rows as many fields as the header has.
 pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Result<&'static str> {
     let usual = if is_tsv { "\t" } else { "," };
-    // The rows that fit, whether all do, and the separator.
+    // Each score holds the number of rows that fit, whether all rows fit, and the separator.
     let mut scores = Vec::new();
     for candidate in [",", ";", "\t", "|"] {
-        // What fails with one separator either is not it, or fails again when it is read.
-        let top = Dialect::new(candidate, options).and_then(|d| Top::read(input, &d, options));
-        let Ok(top) = top else { continue };
-        let table = top.rows.get(top.table_start(options)..).unwrap_or_default();
+        // An error is ignored here. If this is the true separator, reading reports the error later.
+        let first_rows = Dialect::new(candidate, options)
+            .and_then(|dialect| FirstRows::read(input, &dialect, options));
+        let Ok(first_rows) = first_rows else { continue };
+        let table =
+            first_rows.rows.get(table_start(&first_rows.rows, options)..).unwrap_or_default();
         let Some(width) = table.first().map(|row| row.fields.len()).filter(|width| *width > 1)
         else {
             continue;
@@ -44,9 +46,18 @@ pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Resul
     }
 }
 
+/// The position of the header among the rows or, without a header, that of the first row of data.
+pub(super) fn table_start(rows: &[Row], options: &Options) -> usize {
+    match options.header {
+        Header::Row(row) => row,
+        Header::Infer if options.names.is_none() && options.skiprows.is_none() => title_rows(rows),
+        _ => 0,
+    }
+}
+
 /// How many rows lie above the header. Without good evidence the answer is none, and a table that is
 /// wider than its first row then gets a message.
-pub(super) fn title_rows(rows: &[Row]) -> usize {
+fn title_rows(rows: &[Row]) -> usize {
     let starts_table = |&index: &usize| {
         let above = &rows[..index];
         let header = &rows[index];

@@ -72,6 +72,11 @@ impl Span {
     }
 }
 
+/// The error for [`Ending::InsideQuotes`].
+pub(super) fn open_quote() -> Error {
+    Error::invalid_data("a quote is never closed; set `quoting: 3` if quotes are plain text")
+}
+
 fn is_space(byte: u8) -> bool {
     byte == b' ' || byte == b'\t'
 }
@@ -216,7 +221,7 @@ impl Dialect {
             if text[at] == quote && text.get(at + 1) != Some(&quote) {
                 return Some((at + 1, form));
             }
-            at = at + 2;
+            at += 2;
             form = Form::Raw;
         }
     }
@@ -269,7 +274,9 @@ impl Dialect {
     }
 }
 
-/// Looks only at the quotes, since this part of a read is sequential.
+/// As [`Dialect::whole_records`], for the usual dialects. This step of a read runs on one thread, so it
+/// avoids splitting fields: it finds the quoted stretches, and then the last line end outside them.
+/// A quote opens a stretch only at the start of a field.
 fn whole_records_by_quotes(text: &[u8], separator: u8, quote: u8) -> usize {
     // Where each quoted stretch starts and ends. A doubled quote ends one and starts the next.
     let mut borders = vec![0];

@@ -14,11 +14,10 @@ use super::dates::DateStyle;
 use super::detect;
 use super::dialect::{Dialect, given_separator};
 use super::head::Head;
-use super::input::inner_extension;
+use super::input::{Input, inner_extension};
 use super::options::{Options, ascii_character, for_column, whole_number};
 use super::rows::Rows;
-use super::source::File;
-use super::values::{Missing, Numbers};
+use super::values::{MissingValues, NumberFormat};
 
 /// Types are inferred from this many files, spread evenly.
 const SAMPLED_FILES: usize = 32;
@@ -42,23 +41,25 @@ struct Sample {
 }
 
 impl Discovered {
-    pub(super) fn from_files(files: &[File], options: &Options) -> Result<Self> {
-        let (first, separator, head) = first_head(files, options)?;
-        let files = &files[first..];
+    pub(super) fn from_inputs(inputs: &[&Input], options: &Options) -> Result<Self> {
+        let (first, separator, head) = first_head(inputs, options)?;
+        let inputs = &inputs[first..];
         let dialect = Dialect::new(&separator, options)?;
-        let at_first = |error: Error| error.at(&files[0].object);
+        let at_first = |error: Error| error.at(&inputs[0].file);
         let mut used = Vec::from_iter(0..head.names.len());
         if let Some(usecols) = &options.usecols {
             used = positions_of("usecols", usecols, &head.names).map_err(at_first)?;
         }
         let names: Vec<_> = used.iter().map(|position| head.names[*position].clone()).collect();
 
-        let sampled = files.iter().enumerate().step_by(files.len().div_ceil(SAMPLED_FILES));
-        let samples = parallel::map(sampled, |(index, file)| {
+        let sampled = inputs.iter().enumerate().step_by(inputs.len().div_ceil(SAMPLED_FILES));
+        let samples = parallel::map(sampled, |(index, input)| {
             let bytes = if index == 0 { CHUNK_BYTES } else { LATER_SAMPLE_BYTES };
-            Sample::read(file, &dialect, options, &names, bytes).map_err(|e| e.at(&file.object))
+            Sample::read(input, &dialect, options, &names, bytes)
+                .map_err(|error| error.at(&input.file))
         })?;
-        let is_everything = samples.len() == files.len() && samples.iter().all(|s| s.is_whole_file);
+        let is_everything =
+            samples.len() == inputs.len() && samples.iter().all(|sample| sample.is_whole_file);
         let values_of = |column: usize| {
             samples.iter().flat_map(move |sample| &sample.columns[column]).map(String::as_str)
         };
@@ -83,9 +84,9 @@ impl Discovered {
         let column = |(column, (name, position)): (usize, (&String, usize))| {
             // A key that is some column's name is not a position.
             let position = Some(position).filter(|at| !all_names.contains(&at.to_string()));
-            let missing = Missing::of_column(name, position, options);
+            let missing = MissingValues::of_column(name, position, options);
             let values: Vec<_> = values_of(column).filter(|text| !missing.has_text(text)).collect();
-            let numbers = Numbers { decimal, thousands };
+            let numbers = NumberFormat { decimal, thousands };
             let found = if dates.contains(&column) {
                 text_for_column("date_format", &options.date_format, name, position)
                     .and_then(|format| DateStyle::infer(&values, format, options.dayfirst))
@@ -98,14 +99,18 @@ impl Discovered {
                     }
                 })
             };
-            Ok((name.clone(), position, found.map_err(|e| e.at(format!("column '{name}'")))?))
+            Ok((
+                name.clone(),
+                position,
+                found.map_err(|error| error.at(format!("column '{name}'")))?,
+            ))
         };
         let columns = names.iter().zip(used).enumerate().map(column).collect::<Result<_>>();
         Ok(Self { separator, decimal, title: head.title, columns: columns.map_err(at_first)? })
     }
 }
 
-fn infer(values: &[&str], numbers: Numbers, options: &Options, is_everything: bool) -> Type {
+fn infer(values: &[&str], numbers: NumberFormat, options: &Options, is_everything: bool) -> Type {
     match Type::infer(values, numbers) {
         // pandas makes floats of an empty column; but if there is more to read, only text is safe.
         _ if values.is_empty() && is_everything => Type::InferredFloat,
@@ -116,23 +121,22 @@ fn infer(values: &[&str], numbers: Numbers, options: &Options, is_everything: bo
 }
 
 /// The place, the separator and the head of the first file that is not empty.
-fn first_head(files: &[File], options: &Options) -> Result<(usize, String, Head)> {
+fn first_head(inputs: &[&Input], options: &Options) -> Result<(usize, String, Head)> {
     let given = given_separator(options)?;
-    let read = |file: &File| -> Result<(String, Head)> {
-        let is_tsv = inner_extension(file.object.location()) == "tsv";
-        let separator =
-            given.map_or_else(|| detect::separator(&file.input, options, is_tsv), Ok)?;
-        let head = Head::read(&file.input, &Dialect::new(separator, options)?, options)?;
+    let read = |input: &Input| -> Result<(String, Head)> {
+        let is_tsv = inner_extension(input.file.location()) == "tsv";
+        let separator = given.map_or_else(|| detect::separator(input, options, is_tsv), Ok)?;
+        let head = Head::read(input, &Dialect::new(separator, options)?, options)?;
         Ok((separator.to_owned(), head))
     };
-    for (index, file) in files.iter().enumerate() {
-        let (separator, head) = read(file).map_err(|error| error.at(&file.object))?;
+    for (index, input) in inputs.iter().enumerate() {
+        let (separator, head) = read(input).map_err(|error| error.at(&input.file))?;
         // With `names`, even an empty file has columns.
-        if head.data_start < u64::MAX || (!head.names.is_empty() && index + 1 == files.len()) {
+        if head.data_start < u64::MAX || (!head.names.is_empty() && index + 1 == inputs.len()) {
             return Ok((index, separator, head));
         }
     }
-    Err(Error::invalid_data("there are no rows, not even a header").at(&files[0].object))
+    Err(Error::invalid_data("there are no rows, not even a header").at(&inputs[0].file))
 }
 
 /// The columns that an option gives by name or by position, in ascending order.
@@ -163,9 +167,9 @@ fn text_for_column<'a>(
     name: &str,
     position: Option<usize>,
 ) -> Result<Option<&'a str>> {
-    let own = for_column(given, name, position);
-    let invalid = |own| Error::invalid_argument(format!("`{option}` must be text, not {own}"));
-    own.map(|own| own.as_str().ok_or_else(|| invalid(own))).transpose()
+    let value = for_column(given, name, position);
+    let invalid = |value| Error::invalid_argument(format!("`{option}` must be text, not {value}"));
+    value.map(|value| value.as_str().ok_or_else(|| invalid(value))).transpose()
 }
 
 /// Where each of the source's columns lies in a file, whose own order may differ.
@@ -174,7 +178,7 @@ pub(super) fn locate<'a>(
     head: &Head,
     options: &Options,
 ) -> Result<Vec<usize>> {
-    let own: HashMap<&str, usize> = head.names.iter().map(String::as_str).zip(0..).collect();
+    let in_file: HashMap<&str, usize> = head.names.iter().map(String::as_str).zip(0..).collect();
     let known: HashSet<&str> = names.clone().collect();
     if options.usecols.is_none()
         && let Some(extra) = head.names.iter().find(|name| !known.contains(name.as_str()))
@@ -183,7 +187,7 @@ pub(super) fn locate<'a>(
             "it has the column '{extra}', which the first file lacks; pick the shared ones with `usecols`"
         )));
     }
-    let position = |name| match own.get(name) {
+    let position = |name| match in_file.get(name) {
         Some(position) => Ok(*position),
         None if head.data_start == u64::MAX => Ok(0),
         None => Err(Error::invalid_data(format!(
@@ -195,18 +199,18 @@ pub(super) fn locate<'a>(
 
 impl Sample {
     fn read(
-        file: &File,
+        input: &Input,
         dialect: &Dialect,
         options: &Options,
         names: &[String],
         bytes: usize,
     ) -> Result<Self> {
-        let head = Head::read(&file.input, dialect, options)?;
+        let head = Head::read(input, dialect, options)?;
         let positions = locate(names.iter().map(String::as_str), &head, options)?;
-        let chunks = Chunks::new(&file.input, dialect, head.data_start..u64::MAX)?;
-        let chunk = chunks.of_about(bytes).without_footer(options.skipfooter).next();
+        let chunks = Chunks::new(input, dialect, head.data_start..u64::MAX)?;
+        let chunk = chunks.with_target_size(bytes).without_footer(options.skipfooter).next();
         let chunk = chunk.transpose()?.unwrap_or_default();
-        let rows = Rows::split(&chunk, &file.input, dialect, options, head.names.len())?;
+        let rows = Rows::split(&chunk, input, dialect, options, head.names.len())?;
         let column = |position| rows.column(position).flatten().map(Cow::into_owned).collect();
         Ok(Self {
             columns: positions.into_iter().map(column).collect(),

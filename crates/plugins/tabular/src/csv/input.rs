@@ -18,8 +18,10 @@ pub(super) type Reader = Box<dyn Read + Send + Sync>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Input {
+    /// The file as it is stored, which messages name.
+    pub(super) file: Object,
     /// The file, or the member of a zip archive.
-    object: Object,
+    content: Object,
     is_gzip: bool,
     is_member: bool,
     charset: Charset,
@@ -40,26 +42,24 @@ pub(super) fn inner_extension(location: &Location) -> String {
 }
 
 impl Input {
-    pub(super) fn open(mut object: Object, storage: &Storage, options: &Options) -> Result<Self> {
+    pub(super) fn open(file: Object, storage: &Storage, options: &Options) -> Result<Self> {
         if let Some(name) = options.compression.as_deref()
             && !["infer", "gzip", "zip"].contains(&name)
         {
             return Err(unsupported_compression(name));
         }
-        let is_member = object.read_start(MAGIC_BYTES)?.starts_with(b"PK\x03\x04");
-        if is_member {
-            object = only_member(&object, storage)?;
-        }
-        let mut start = object.read_start(MAGIC_BYTES)?;
-        let signed =
+        let is_member = file.read_start(MAGIC_BYTES)?.starts_with(b"PK\x03\x04");
+        let content = if is_member { only_member(&file, storage)? } else { file.clone() };
+        let mut start = content.read_start(MAGIC_BYTES)?;
+        let signature =
             if start.starts_with(b"BZh") { start.get(4..).unwrap_or_default() } else { &start };
         if let Some((name, _)) =
-            OTHER_COMPRESSIONS.iter().find(|(_, sign)| signed.starts_with(sign))
+            OTHER_COMPRESSIONS.iter().find(|(_, magic)| signature.starts_with(magic))
         {
             return Err(unsupported_compression(name));
         }
         let is_gzip = start.starts_with(b"\x1F\x8B");
-        let input = Self { object, is_gzip, is_member, charset: Charset::Other(UTF_8) };
+        let input = Self { file, content, is_gzip, is_member, charset: Charset::Other(UTF_8) };
         if is_gzip {
             start.clear();
             input.text_from(0)?.take(MAGIC_BYTES).read_to_end(&mut start).map_err(read_error)?;
@@ -70,12 +70,12 @@ impl Input {
     /// The text's length, if it is stored as it is, so that a read can start anywhere.
     pub(super) fn plain_size(&self) -> Option<u64> {
         let is_plain = !self.is_gzip && !self.is_member && self.charset == Charset::Other(UTF_8);
-        is_plain.then(|| self.object.size())
+        is_plain.then(|| self.content.size())
     }
 
     /// The text from an offset on. Bytes that should be UTF-8 already are not checked.
     pub(super) fn text_from(&self, offset: u64) -> Result<Reader> {
-        let mut stored = self.object.reader();
+        let mut stored = self.content.reader();
         if self.plain_size().is_some() {
             stored.seek(io::SeekFrom::Start(offset))?;
             return Ok(Box::new(stored));
@@ -113,7 +113,7 @@ impl Input {
     }
 }
 
-/// Takes a decoder's complaint for what it is: a fault in the data.
+/// Reports an error of the decompressor or the text decoder as invalid data, and not as failed I/O.
 pub(super) fn read_error(error: io::Error) -> Error {
     use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
     match error.kind() {

@@ -6,6 +6,7 @@ mod dates;
 mod detect;
 mod dialect;
 mod discover;
+mod first_rows;
 mod head;
 mod input;
 mod options;

@@ -11,8 +11,8 @@ use crate::path::Switch;
 
 const DEFAULT_BLOCK_BYTES: u64 = 64_000_000;
 
-/// These change how pandas or Dask work, but no value.
-const HARMLESS: [&str; 10] = [
+/// Options that change how pandas or Dask work, but not the values that are read.
+const IGNORED_OPTIONS: [&str; 10] = [
     "cache_dates",
     "dtype_backend",
     "engine",
@@ -25,7 +25,8 @@ const HARMLESS: [&str; 10] = [
     "verbose",
 ];
 
-/// These would change the result, unless they are null or have the value beside them, as JSON.
+/// Options that would change the result. Each is accepted only if it is null or has pandas' default,
+/// which stands beside it as JSON.
 const UNSUPPORTED: [(&str, &str); 15] = [
     ("chunksize", "null"),
     ("converters", "null"),
@@ -84,20 +85,20 @@ pub(super) struct Options {
 
 /// Every argument that the driver knows of, even if only to refuse it.
 pub(super) fn names() -> Vec<&'static str> {
-    let others = HARMLESS.into_iter().chain(UNSUPPORTED.map(|(name, _)| name));
+    let others = IGNORED_OPTIONS.into_iter().chain(UNSUPPORTED.map(|(name, _)| name));
     field_names::<Options>().into_iter().chain(["csv_kwargs"]).chain(others).collect()
 }
 
 impl Options {
     pub(super) fn parse(args: &Args) -> Result<Self> {
         let mut given = args.config().args.clone();
-        // A caller's own argument arrives at the top, and so the top wins.
+        // A top-level argument wins over one in `csv_kwargs`, since that is where a caller's own arrive.
         match given.shift_remove("csv_kwargs").map(parse_json) {
             None | Some(Value::Null) => {}
             Some(Value::Object(nested)) => given = nested.into_iter().chain(given).collect(),
             Some(_) => return Err(Error::invalid_argument("'csv_kwargs' must be a mapping")),
         }
-        given.retain(|name, _| !HARMLESS.contains(&name.as_str()));
+        given.retain(|name, _| !IGNORED_OPTIONS.contains(&name.as_str()));
         refuse_unsupported(&mut given)?;
         for (name, value) in &mut given {
             match name.as_str() {

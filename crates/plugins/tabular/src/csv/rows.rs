@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::chunks::Chunk;
-use super::dialect::{Dialect, Ending, Span};
-use super::head::open_quote;
+use super::dialect::{Dialect, Ending, Span, open_quote};
 use super::input::Input;
 use super::options::Options;
 
@@ -38,11 +37,11 @@ impl<'a> Rows<'a> {
         while at < text.len() {
             let start = at;
             let first = fields.len();
-            let fault = |error| Err(input.at_line(chunk.offset + start as u64, error));
+            let fail = |error| Err(input.at_line(chunk.offset + start as u64, error));
             at = match dialect.split(text.as_bytes(), start, &mut fields) {
                 Ending::Line(next) => next,
                 Ending::EndOfText => text.len(),
-                Ending::InsideQuotes => return fault(open_quote()),
+                Ending::InsideQuotes => return fail(open_quote()),
             };
             let row = &fields[first..];
             let keeps_blank =
@@ -54,7 +53,7 @@ impl<'a> Rows<'a> {
                 continue;
             }
             if row.iter().skip(width).any(|field| !field.is_empty() && !field.is_blank(text)) {
-                return fault(Error::invalid_data(format!(
+                return fail(Error::invalid_data(format!(
                     "the row has {} fields, but there are {width} columns; \
                      check `sep`, `skiprows` and `names`, and the row's quotes",
                     row.len()

@@ -18,7 +18,7 @@ use super::head::Head;
 use super::input::Input;
 use super::options::{Options, ascii_character};
 use super::rows::Rows;
-use super::values::{Missing, Numbers};
+use super::values::{MissingValues, NumberFormat};
 use crate::path::{PathColumn, PathValue, Switch, append_fields, pattern_columns};
 
 const MAX_PARTITIONS: u64 = 10_000_000;
@@ -27,32 +27,32 @@ pub(super) struct CsvSource {
     schema: Schema,
     discovered: Discovered,
     /// Each file's first partition.
-    firsts: Vec<usize>,
+    first_partitions: Vec<usize>,
     shared: Arc<Shared>,
 }
 
-/// What pieces hold on to.
+/// What the pieces share. They may run on other threads, and outlive the call that made them.
 struct Shared {
     options: Options,
     dialect: Dialect,
     files: Vec<File>,
-    /// Those in the files; the path's follow them in `fields`.
+    /// The columns that the files hold. In `fields`, the columns from the path follow them.
     columns: Vec<Column>,
     fields: SchemaRef,
 }
 
-pub(super) struct File {
-    pub(super) object: Object,
-    pub(super) input: Input,
+struct File {
+    input: Input,
     path_columns: Vec<PathColumn>,
-    layout: OnceLock<Layout>,
+    file_columns: OnceLock<FileColumns>,
     /// Where each block after the first starts, as far as any read has needed to know.
-    borders: Mutex<Vec<u64>>,
+    boundaries: Mutex<Vec<u64>>,
 }
 
-struct Layout {
+/// A file's header, which is read when the file is first needed.
+struct FileColumns {
     head: Head,
-    /// Of each of the source's columns, in this file's rows.
+    /// The position of each of the source's columns in this file's rows.
     positions: Vec<usize>,
 }
 
@@ -68,15 +68,16 @@ impl CsvSource {
             }
             None => {
                 let files = open_files(args, &options, path_columns(args, &options)?)?;
-                (Discovered::from_files(&files, &options)?, files)
+                let inputs = Vec::from_iter(files.iter().map(|file| &file.input));
+                (Discovered::from_inputs(&inputs, &options)?, files)
             }
         };
         let thousands = ascii_character("thousands", options.thousands.as_deref())?;
         let columns = discovered.columns.iter().map(|(name, position, of_type)| Column {
             name: name.clone(),
             of_type: of_type.clone(),
-            missing: Missing::of_column(name, *position, &options),
-            numbers: Numbers { decimal: discovered.decimal, thousands },
+            missing: MissingValues::of_column(name, *position, &options),
+            numbers: NumberFormat { decimal: discovered.decimal, thousands },
         });
         let columns: Vec<_> = columns.collect();
         let field =
@@ -85,10 +86,10 @@ impl CsvSource {
         append_fields(&mut fields, &files[0].path_columns)?;
         let fields = Arc::new(arrow_schema::Schema::new(fields));
 
-        let mut firsts = Vec::new();
+        let mut first_partitions = Vec::new();
         let mut count = 0;
         for file in &files {
-            firsts.push(count as usize);
+            first_partitions.push(count as usize);
             count += file.blocks(&options);
             if count > MAX_PARTITIONS {
                 let cause =
@@ -102,29 +103,29 @@ impl CsvSource {
             Schema::table(fields.clone(), partitioning)?.with_metadata(metadata(&discovered));
         let dialect = Dialect::new(&discovered.separator, &options)?;
         let shared = Arc::new(Shared { options, dialect, files, columns, fields });
-        Ok(Self { schema, discovered, firsts, shared })
+        Ok(Self { schema, discovered, first_partitions, shared })
     }
 
     fn scan(&self, index: usize, columns: &[usize]) -> Result<Scan> {
-        let number = self.firsts.partition_point(|first| *first <= index) - 1;
+        let number = self.first_partitions.partition_point(|first| *first <= index) - 1;
         let shared = self.shared.clone();
         let columns = Arc::<[usize]>::from(columns);
         let file = &shared.files[number];
-        let chunks = shared.chunks(file, index - self.firsts[number]);
-        Ok(Box::new(chunks.map_err(|error| error.at(&file.object))?.map(move |chunk| {
+        let chunks = shared.chunks(file, index - self.first_partitions[number]);
+        Ok(Box::new(chunks.map_err(|error| error.at(&file.input.file))?.map(move |chunk| {
             let shared = shared.clone();
             let columns = columns.clone();
             let piece: Piece = Box::new(move || {
                 let file = &shared.files[number];
                 let table = chunk.and_then(|chunk| shared.parse(file, &chunk, &columns));
-                table.map_err(|error| error.at(&file.object))
+                table.map_err(|error| error.at(&file.input.file))
             });
             Ok(piece)
         })))
     }
 }
 
-/// What was detected and is not the usual.
+/// The separator, decimal mark and title that were found, where they differ from the defaults.
 fn metadata(discovered: &Discovered) -> Mapping {
     let entries = [
         (discovered.separator != ",").then(|| ("sep", json!(discovered.separator))),
@@ -149,13 +150,12 @@ fn path_columns(args: &Args, options: &Options) -> Result<Vec<Vec<PathColumn>>> 
 }
 
 fn open_files(args: &Args, options: &Options, columns: Vec<Vec<PathColumn>>) -> Result<Vec<File>> {
-    let open = |object: Object| Ok((Input::open(object.clone(), args.storage(), options)?, object));
-    let file = |((input, object), path_columns)| File {
-        object,
+    let open = |file: Object| Input::open(file, args.storage(), options);
+    let file = |(input, path_columns)| File {
         input,
         path_columns,
-        layout: OnceLock::new(),
-        borders: Mutex::default(),
+        file_columns: OnceLock::new(),
+        boundaries: Mutex::default(),
     };
     Ok(args.open_each(open)?.into_iter().zip(columns).map(file).collect())
 }
@@ -170,37 +170,39 @@ impl File {
 }
 
 impl Shared {
-    fn layout<'a>(&self, file: &'a File) -> Result<&'a Layout> {
-        if let Some(layout) = file.layout.get() {
-            return Ok(layout);
+    fn file_columns<'a>(&self, file: &'a File) -> Result<&'a FileColumns> {
+        if let Some(file_columns) = file.file_columns.get() {
+            return Ok(file_columns);
         }
         let head = Head::read(&file.input, &self.dialect, &self.options)?;
         let names = self.columns.iter().map(|column| column.name.as_str());
         let positions = locate(names, &head, &self.options)?;
-        Ok(file.layout.get_or_init(|| Layout { head, positions }))
+        Ok(file.file_columns.get_or_init(|| FileColumns { head, positions }))
     }
 
     fn chunks(&self, file: &File, block: usize) -> Result<Chunks> {
-        let range = self.border(file, block)?..self.border(file, block + 1)?;
+        let range = self.boundary(file, block)?..self.boundary(file, block + 1)?;
         Ok(Chunks::new(&file.input, &self.dialect, range)?.without_footer(self.options.skipfooter))
     }
 
-    /// Where a block starts: with the row that its first byte lies in. Only the text before it can
-    /// tell whether a line ends a row or lies within quotes.
-    fn border(&self, file: &File, block: usize) -> Result<u64> {
-        let data_start = self.layout(file)?.head.data_start;
+    /// The offset at which a block starts, which is the start of the row that holds its first byte.
+    ///
+    /// A line end may lie within quotes, and only the text before it can tell. So the boundaries are
+    /// found in order from the start of the file, and kept for later reads.
+    fn boundary(&self, file: &File, block: usize) -> Result<u64> {
+        let data_start = self.file_columns(file)?.head.data_start;
         let size = match self.options.blocksize.0 {
             _ if block == 0 => return Ok(data_start),
             Some(size) if (block as u64) < file.blocks(&self.options) => size.get(),
             _ => return Ok(u64::MAX),
         };
-        let mut borders = file.borders.lock().unwrap_or_else(PoisonError::into_inner);
-        while borders.len() < block {
-            let start = borders.last().copied().unwrap_or(data_start);
-            let end = size * (borders.len() as u64 + 1);
-            borders.push(self.end_of_rows(file, start..end)?);
+        let mut boundaries = file.boundaries.lock().unwrap_or_else(PoisonError::into_inner);
+        while boundaries.len() < block {
+            let start = boundaries.last().copied().unwrap_or(data_start);
+            let end = size * (boundaries.len() as u64 + 1);
+            boundaries.push(self.end_of_rows(file, start..end)?);
         }
-        Ok(borders[block - 1])
+        Ok(boundaries[block - 1])
     }
 
     fn end_of_rows(&self, file: &File, range: Range<u64>) -> Result<u64> {
@@ -210,12 +212,12 @@ impl Shared {
     }
 
     fn parse(&self, file: &File, chunk: &Chunk, wanted: &[usize]) -> Result<Table> {
-        let Layout { head, positions } = self.layout(file)?;
+        let FileColumns { head, positions } = self.file_columns(file)?;
         let rows = Rows::split(chunk, &file.input, &self.dialect, &self.options, head.names.len())?;
         let array = |&index: &usize| match self.columns.get(index) {
-            Some(column) => column.build(rows.column(positions[index])).map_err(|misfit| {
-                let offset = rows.offset_of(misfit.row, positions[index]);
-                file.input.at_line(offset, column.explain(&misfit))
+            Some(column) => column.build(rows.column(positions[index])).map_err(|invalid| {
+                let offset = rows.offset_of(invalid.row, positions[index]);
+                file.input.at_line(offset, column.explain(&invalid))
             }),
             None => Ok(file.path_columns[index - self.columns.len()].repeat(rows.len())),
         };
@@ -245,7 +247,7 @@ impl DataSource for CsvSource {
     }
 
     fn files(&self) -> Vec<Object> {
-        self.shared.files.iter().map(|file| file.object.clone()).collect()
+        self.shared.files.iter().map(|file| file.input.file.clone()).collect()
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {

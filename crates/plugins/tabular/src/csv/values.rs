@@ -13,14 +13,14 @@ const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 
 /// The texts that mean a missing value in one column.
 #[derive(Debug, Default)]
-pub(super) struct Missing {
+pub(super) struct MissingValues {
     has_defaults: bool,
     texts: HashSet<String>,
     /// As in pandas, `-99.90` also stands for `-99.9` among numbers.
     numbers: Vec<f64>,
 }
 
-impl Missing {
+impl MissingValues {
     pub(super) fn of_column(name: &str, position: Option<usize>, options: &Options) -> Self {
         if options.na_filter == Some(false) {
             return Self::default();
@@ -45,7 +45,7 @@ impl Missing {
             }
             missing.texts.insert(text);
         }
-        // A larger one stands for several integers, and is matched by its text.
+        // A float beyond 2^53 equals several integers, so such a value is matched only by its text.
         missing
             .numbers
             .retain(|number| number.abs() < EXACT_INTEGERS || number.abs() > u64::MAX as f64);
@@ -64,19 +64,19 @@ impl Missing {
     }
 
     #[inline]
-    pub(super) fn has_number(&self, text: &str, numbers: Numbers) -> bool {
+    pub(super) fn has_number(&self, text: &str, numbers: NumberFormat) -> bool {
         !self.numbers.is_empty() && numbers.float(text).is_some_and(|n| self.numbers.contains(&n))
     }
 }
 
 /// How numbers are written.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Numbers {
+pub(super) struct NumberFormat {
     pub(super) decimal: u8,
     pub(super) thousands: Option<u8>,
 }
 
-impl Numbers {
+impl NumberFormat {
     /// The text as Rust would write the number.
     #[inline(always)]
     fn plain(self, text: &str) -> Option<Cow<'_, str>> {

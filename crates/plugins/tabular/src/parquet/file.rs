@@ -32,12 +32,12 @@ pub(super) struct File {
 
 impl File {
     pub(super) fn open(object: Object, int96_unit: Option<TimeUnit>) -> Result<Self> {
-        let reader = Reader { object: object.clone(), held: Vec::new() };
+        let reader = Reader { object: object.clone(), prefetched: Vec::new() };
         let metadata = guarded(|| Ok(ArrowReaderMetadata::load(&reader, Default::default())))?;
         let metadata =
             metadata.map_err(|error| convert(error).at("not a readable Parquet file"))?;
         let groups = metadata.metadata().row_groups();
-        let is_sound = |group: &RowGroupMetaData| {
+        let is_valid = |group: &RowGroupMetaData| {
             // A column holds at least one value, if only a null, for every row.
             group.num_rows() >= 0
                 && group.columns().iter().all(|column| {
@@ -48,7 +48,7 @@ impl File {
                         && column.num_values() >= group.num_rows()
                 })
         };
-        if !groups.iter().all(is_sound) {
+        if !groups.iter().all(is_valid) {
             return Err(Error::invalid_data(
                 "the footer is damaged: a row group's sizes are impossible",
             ));
@@ -107,16 +107,19 @@ impl File {
         Ok(arrays)
     }
 
-    /// A column's pages in one call, where page by page each would cost two round trips.
+    /// Fetches all pages of a column at once. Read one by one, each page would cost two round trips.
     fn fetch_chunks(&self, group: usize, column: usize) -> Result<Vec<(u64, Bytes)>> {
         let chunks = self.metadata.metadata().row_group(group).columns().iter().enumerate();
-        let is_own = |leaf| self.metadata.parquet_schema().get_column_root_idx(leaf) == column;
-        let mut held = Vec::new();
-        for (start, len) in chunks.filter(|(leaf, _)| is_own(*leaf)).map(|(_, it)| it.byte_range())
+        let is_in_column =
+            |leaf| self.metadata.parquet_schema().get_column_root_idx(leaf) == column;
+        let mut prefetched = Vec::new();
+        for (start, len) in
+            chunks.filter(|(leaf, _)| is_in_column(*leaf)).map(|(_, chunk)| chunk.byte_range())
         {
-            held.push((start, self.object.read_range(start..start.saturating_add(len))?.into()));
+            prefetched
+                .push((start, self.object.read_range(start..start.saturating_add(len))?.into()));
         }
-        Ok(held)
+        Ok(prefetched)
     }
 
     fn decode(
@@ -128,9 +131,9 @@ impl File {
         batch_rows: usize,
     ) -> Result<Vec<ArrayRef>> {
         let is_whole = rows.len() as i64 == self.metadata.metadata().row_group(group).num_rows();
-        let mut reader = Reader { object: self.object.clone(), held: Vec::new() };
+        let mut reader = Reader { object: self.object.clone(), prefetched: Vec::new() };
         if is_whole && self.object.is_remote() {
-            reader.held = self.fetch_chunks(group, column)?;
+            reader.prefetched = self.fetch_chunks(group, column)?;
         }
         let arrays: Vec<ArrayRef> = guarded(|| {
             let metadata = metadata.clone();
@@ -201,14 +204,15 @@ fn convert(error: ParquetError) -> Error {
 
 struct Reader {
     object: Object,
-    /// Stretches that were fetched ahead, by their offsets.
-    held: Vec<(u64, Bytes)>,
+    /// The byte ranges that were fetched ahead, each with its offset.
+    prefetched: Vec<(u64, Bytes)>,
 }
 
 impl Reader {
-    fn held_from(&self, start: u64) -> Option<Bytes> {
-        self.held.iter().find_map(|(offset, bytes)| {
-            let skipped = start.checked_sub(*offset).filter(|it| *it < bytes.len() as u64)?;
+    fn prefetched_from(&self, start: u64) -> Option<Bytes> {
+        self.prefetched.iter().find_map(|(offset, bytes)| {
+            let skipped =
+                start.checked_sub(*offset).filter(|skipped| *skipped < bytes.len() as u64)?;
             Some(bytes.slice(skipped as usize..))
         })
     }
@@ -224,7 +228,7 @@ impl ChunkReader for Reader {
     type T = Box<dyn Read + Send>;
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        if let Some(bytes) = self.held_from(start) {
+        if let Some(bytes) = self.prefetched_from(start) {
             return Ok(Box::new(bytes.reader()));
         }
         let mut reader = self.object.reader();
@@ -233,7 +237,7 @@ impl ChunkReader for Reader {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        if let Some(bytes) = self.held_from(start).filter(|bytes| bytes.len() >= length) {
+        if let Some(bytes) = self.prefetched_from(start).filter(|bytes| bytes.len() >= length) {
             return Ok(bytes.slice(..length));
         }
         let bytes = self.object.read_range(start..start.saturating_add(length as u64));

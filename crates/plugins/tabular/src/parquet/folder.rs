@@ -52,7 +52,8 @@ pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<M
         // The folders of a list are told apart by their own keys too.
         let root = if args.is_collection()? { "" } else { &root };
         for location in files {
-            let keys = keys_in(below(&location.key(), root)).map_err(|e| e.at(&location))?;
+            let keys =
+                keys_in(below(&location.key(), root)).map_err(|error| error.at(&location))?;
             members.push(Member { location, fields: fields.clone(), keys });
         }
     }
@@ -62,15 +63,15 @@ pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<M
     let names =
         |member: &Member| member.keys.iter().map(|key| key.name.clone()).collect::<Vec<_>>();
     if let Some(other) = members.iter().find(|member| names(member) != names(first)) {
-        let own = names(other).join(", ");
+        let found = names(other).join(", ");
         let expected = names(first).join(", ");
         let cause =
-            format!("its folders give the columns [{own}], but the first file's [{expected}]");
+            format!("its folders give the columns [{found}], but the first file's [{expected}]");
         return Err(Error::invalid_data(cause).at(&other.location));
     }
     for key in 0..first.keys.len() {
         let integers: Option<Vec<_>> =
-            members.iter().map(|m| as_integer(&m.keys[key].value)).collect();
+            members.iter().map(|member| as_integer(&member.keys[key].value)).collect();
         for (member, integer) in members.iter_mut().zip(integers.unwrap_or_default()) {
             member.keys[key].value = integer;
         }

@@ -27,7 +27,7 @@ impl Driver for ParquetDriver {
     }
 
     fn arguments(&self) -> Option<Vec<&str>> {
-        Some([&field_names::<source::Options>()[..], &source::HARMLESS].concat())
+        Some([&field_names::<source::Options>()[..], &source::IGNORED_OPTIONS].concat())
     }
 
     fn recognizes(&self, probe: &Probe<'_>) -> bool {

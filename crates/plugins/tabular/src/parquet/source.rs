@@ -26,8 +26,8 @@ const MAX_BATCH_ROWS: usize = 1 << 17;
 /// Fewer values than this are not worth a thread.
 const PARALLEL_VALUES: usize = 1 << 16;
 
-/// These change how pandas or Dask work, but no value.
-pub(super) const HARMLESS: [&str; 9] = [
+/// Options that change how pandas or Dask work, but not the values that are read.
+pub(super) const IGNORED_OPTIONS: [&str; 9] = [
     "aggregate_files",
     "blocksize",
     "calculate_divisions",
@@ -74,7 +74,7 @@ impl From<Int96Unit> for TimeUnit {
 impl Options {
     fn parse(args: &Args) -> Result<Self> {
         let mut given = args.config().args.clone();
-        given.retain(|name, _| !HARMLESS.contains(&name.as_str()));
+        given.retain(|name, _| !IGNORED_OPTIONS.contains(&name.as_str()));
         let options: Self = parse_arguments(given)?;
         let index = options.index.as_ref();
         let index =
@@ -93,15 +93,15 @@ impl Options {
 pub(super) struct ParquetSource {
     schema: Schema,
     fields: SchemaRef,
-    parts: Vec<Part>,
-    /// The row groups of all files, but for empty ones.
-    groups: Vec<Group>,
+    parts: Vec<SourceFile>,
+    /// The row groups of all files, except the empty ones.
+    groups: Vec<RowGroup>,
 }
 
-struct Part {
+struct SourceFile {
     file: File,
     path_columns: Vec<PathColumn>,
-    /// For each of the source's columns.
+    /// Where each of the source's columns comes from in this file.
     origins: Vec<Origin>,
 }
 
@@ -113,14 +113,14 @@ enum Origin {
     Nulls,
 }
 
-struct Group {
+struct RowGroup {
     part: usize,
     index: usize,
     rows: Range<usize>,
     bytes: usize,
 }
 
-impl Group {
+impl RowGroup {
     /// How many of its rows hold about this many bytes.
     fn rows_in(&self, bytes: usize) -> usize {
         (bytes / self.bytes.div_ceil(self.rows.len()).max(1)).max(1)
@@ -142,7 +142,7 @@ impl ParquetSource {
         let mut parts = parallel::map(members, |member| {
             let int96_unit = options.coerce_int96_timestamp_unit.map(TimeUnit::from);
             let file = File::open(args.storage().open(&member.location)?, int96_unit);
-            Ok(Part::new(file.map_err(|error| error.at(&member.location))?, member))
+            Ok(SourceFile::new(file.map_err(|error| error.at(&member.location))?, member))
         })?;
         let fields = unify(&mut parts, options.columns.as_deref())?;
 
@@ -150,7 +150,7 @@ impl ParquetSource {
         let mut groups = Vec::new();
         let mut lengths = Vec::<Vec<usize>>::new();
         let mut end = 0usize;
-        for (part, Part { file, .. }) in parts.iter().enumerate() {
+        for (part, SourceFile { file, .. }) in parts.iter().enumerate() {
             let first = end;
             for (index, count) in file.group_rows().enumerate().filter(|(_, count)| *count > 0) {
                 let too_many = || Error::invalid_data("there are too many rows").at(&file.object);
@@ -158,7 +158,7 @@ impl ParquetSource {
                 end = rows.end;
                 // Values may take far more room in memory than in their encodings.
                 let decoded = count.saturating_mul(fields.fields().len() * size_of::<u64>());
-                groups.push(Group {
+                groups.push(RowGroup {
                     part,
                     index,
                     rows,
@@ -173,15 +173,15 @@ impl ParquetSource {
         Ok(Self { schema: Schema::table(fields.clone(), partitioning)?, fields, parts, groups })
     }
 
-    /// The row groups from the one that holds a row on.
-    fn groups_from(&self, row: usize) -> &[Group] {
+    /// The row group that holds `row`, and all later ones.
+    fn groups_from(&self, row: usize) -> &[RowGroup] {
         &self.groups[self.groups.partition_point(|group| group.rows.end <= row)..]
     }
 
     /// Reads rows that are counted from the group's start, with each column on a thread.
     fn read_group(
         &self,
-        group: &Group,
+        group: &RowGroup,
         rows: Range<usize>,
         columns: &[usize],
     ) -> Result<Vec<RecordBatch>> {
@@ -225,12 +225,12 @@ impl ParquetSource {
     }
 }
 
-impl Part {
+impl SourceFile {
     fn new(file: File, member: Member) -> Self {
         // Some writers store a folder's key in the file too, where it has its true type.
         let is_new = |key: &PathColumn| {
             file.fields().find(&key.name).is_none()
-                && member.fields.iter().all(|f| f.name != key.name)
+                && member.fields.iter().all(|field| field.name != key.name)
         };
         let keys: Vec<_> = member.keys.into_iter().filter(is_new).collect();
         Self { file, path_columns: [member.fields, keys].concat(), origins: Vec::new() }
@@ -243,26 +243,27 @@ impl Part {
     }
 
     /// Finds the source's columns in this file, and gives a type to those that have none yet.
-    fn adopt(&mut self, columns: &mut [FieldRef], are_all: bool) -> Result<()> {
+    fn match_columns(&mut self, columns: &mut [FieldRef], wants_all: bool) -> Result<()> {
         let differs = |cause: String| {
             Err(Error::invalid_data(format!(
                 "{cause}; pick the columns that all files share with `columns`"
             )))
         };
-        let own = self.fields()?;
+        let file_fields = self.fields()?;
         let stored = self.file.fields().len();
-        let mut unused: HashMap<_, _> = own.iter().map(|field| field.name()).zip(0..).collect();
-        if unused.len() < own.len() {
+        let mut unused: HashMap<_, _> =
+            file_fields.iter().map(|field| field.name()).zip(0..).collect();
+        if unused.len() < file_fields.len() {
             return Err(Error::unsupported("two columns have the same name"));
         }
         for column in columns {
             let Some(at): Option<usize> = unused.remove(column.name()) else {
                 return differs(format!("it lacks the first file's column '{}'", column.name()));
             };
-            let found = own[at].data_type();
+            let found = file_fields[at].data_type();
             let expected = column.data_type();
             if expected.is_null() {
-                *column = own[at].as_ref().clone().with_nullable(true).into();
+                *column = file_fields[at].as_ref().clone().with_nullable(true).into();
             } else if found != expected && at < stored && are_stored_alike(found, expected) {
                 self.file.retype(at, expected.clone())?;
             } else if found != expected && !found.is_null() {
@@ -277,10 +278,10 @@ impl Part {
                 None => Origin::Stored(at),
             });
         }
-        match unused.into_values().min().filter(|_| are_all) {
+        match unused.into_values().min().filter(|_| wants_all) {
             Some(at) => differs(format!(
                 "it has the column '{}', which the first file lacks",
-                own[at].name()
+                file_fields[at].name()
             )),
             None => Ok(()),
         }
@@ -288,7 +289,7 @@ impl Part {
 }
 
 /// The source's columns, which are the first file's or the selected ones of them.
-fn unify(parts: &mut [Part], selected: Option<&[String]>) -> Result<SchemaRef> {
+fn unify(parts: &mut [SourceFile], selected: Option<&[String]>) -> Result<SchemaRef> {
     let at_first = |error: Error| error.at(&parts[0].file.object);
     let mut fields = parts[0].fields().map_err(at_first)?;
     if let Some(selected) = selected {
@@ -301,7 +302,8 @@ fn unify(parts: &mut [Part], selected: Option<&[String]>) -> Result<SchemaRef> {
         Arc::make_mut(field).set_nullable(true);
     }
     for part in parts {
-        part.adopt(&mut fields, selected.is_none()).map_err(|error| error.at(&part.file.object))?;
+        part.match_columns(&mut fields, selected.is_none())
+            .map_err(|error| error.at(&part.file.object))?;
     }
     Ok(Arc::new(arrow_schema::Schema::new(fields)))
 }
@@ -350,13 +352,13 @@ impl DataSource for ParquetSource {
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
-        // Alone, such a file would give a column another type or place.
-        let is_like_whole = |part: &Part| {
+        // A worker may open a file alone only if its columns then have the same types and positions.
+        let is_like_whole = |part: &SourceFile| {
             part.origins == self.parts[0].origins
                 && !part.origins.contains(&Origin::Nulls)
                 && !part.file.is_retyped
         };
-        let args = |part: &Part| {
+        let args = |part: &SourceFile| {
             is_like_whole(part)
                 .then(|| Mapping::from_iter([("_path_columns".into(), json!(part.path_columns))]))
         };

@@ -1,63 +1,16 @@
 //! Columns whose values come from a file's path.
 
+mod column;
 mod pattern;
 
-use std::iter::repeat_n;
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray, TimestampMicrosecondArray};
-use arrow_schema::{Field, FieldRef};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use sourcebook_core::plugin::Args;
 use sourcebook_core::plugin::storage::Location;
 use sourcebook_core::{Error, Result};
 
+pub(crate) use self::column::{PathColumn, PathValue, append_fields};
 use self::pattern::Pattern;
-
-/// A column that has one value in all the rows of a file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct PathColumn {
-    pub(crate) name: String,
-    pub(crate) value: PathValue,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum PathValue {
-    Text(Option<String>),
-    Integer(Option<i64>),
-    Float(f64),
-    Microseconds(i64),
-}
-
-impl PathColumn {
-    pub(crate) fn repeat(&self, rows: usize) -> ArrayRef {
-        match &self.value {
-            PathValue::Text(text) => {
-                Arc::new(StringArray::from_iter(repeat_n(text.as_ref(), rows)))
-            }
-            PathValue::Integer(number) => Arc::new(Int64Array::from_iter(repeat_n(*number, rows))),
-            PathValue::Float(number) => Arc::new(Float64Array::from_value(*number, rows)),
-            PathValue::Microseconds(count) => {
-                Arc::new(TimestampMicrosecondArray::from_value(*count, rows))
-            }
-        }
-    }
-}
-
-/// Adds the path's columns after those that the file holds.
-pub(crate) fn append_fields(fields: &mut Vec<FieldRef>, columns: &[PathColumn]) -> Result<()> {
-    for column in columns {
-        if fields.iter().any(|field| *field.name() == column.name) {
-            return Err(Error::invalid_argument(format!(
-                "the column '{}' comes from the path, but the file has one too; rename the path's",
-                column.name
-            )));
-        }
-        fields.push(Field::new(&column.name, column.repeat(0).data_type().clone(), true).into());
-    }
-    Ok(())
-}
 
 /// A boolean or a name, as in `path_as_pattern`.
 #[derive(Clone, Debug, Deserialize)]
@@ -91,7 +44,7 @@ pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<
             let columns = |location: &Location| {
                 let cause = || Error::invalid_argument(format!("the path does not match '{text}'"));
                 let found = pattern.columns(&location.key());
-                let found = found.and_then(|it| match it {
+                let found = found.and_then(|columns| match columns {
                     None => pattern.columns(&location.to_string()),
                     some => Ok(some),
                 });
@@ -110,13 +63,15 @@ pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<
 
 type Expanded = (Vec<Location>, Vec<Vec<PathColumn>>);
 
+/// The files that a path with `{field}`s matches, and their columns. It is `None` for any other path.
 fn expand(args: &Args, path: &Location) -> Result<Option<Expanded>> {
     if !path.key().contains('{') {
         return Ok(None);
     }
     // Folders that exist are taken as written, whatever braces their names hold.
     let mut folders = std::iter::successors(path.parent(), Location::parent);
-    let Some(root) = folders.find(|it| matches!(args.storage().kind(it), Ok(Some(_)))) else {
+    let Some(root) = folders.find(|folder| matches!(args.storage().kind(folder), Ok(Some(_))))
+    else {
         return Ok(None);
     };
     let below_root = |location: &Location| location.below(&root).unwrap_or_default().into_owned();

@@ -1,9 +1,10 @@
-//! Paths with `{field}`s in Python's format syntax, read backwards.
+//! Paths with `{field}`s in Python's format syntax. Matching a path against one recovers the values
+//! that were formatted into it.
 
 use regex_lite::{Regex, escape};
 use sourcebook_core::{Error, Result};
 
-use super::{PathColumn, PathValue};
+use super::column::{PathColumn, PathValue};
 use crate::strftime::parse_time;
 
 /// No path is longer, and so no field is wider.
@@ -39,6 +40,7 @@ impl Pattern {
         Self::new(text, "(?:.*/)?")
     }
 
+    /// Translates the pattern, one character or field at a time, into a glob and a regular expression.
     fn new(text: &str, lead: &str) -> Result<Self> {
         let invalid = |cause: &str| {
             Error::invalid_argument(format!(

@@ -7,9 +7,9 @@ use sourcebook_core::plugin::parallel;
 use sourcebook_core::plugin::storage::{Object, Progress, Storage, notice};
 use sourcebook_core::{Error, ErrorKind, Result};
 
-use super::format::{self, Entry, Index, Stamp};
+use super::format::{self, Entry, Index, TarIdentity};
 use crate::files::{self, Files};
-use crate::scan::{Look, Request, Summary, scan};
+use crate::scan::{LayoutHint, Request, Summary, scan};
 use crate::{record, tar_file};
 
 pub(super) struct Builder<'a> {
@@ -19,7 +19,7 @@ pub(super) struct Builder<'a> {
     pub(super) portable: Option<&'a Object>,
 }
 
-type Indexed<'a> = (Stamp, Summary, Cow<'a, [u8]>);
+type Indexed<'a> = (TarIdentity, Summary, Cow<'a, [u8]>);
 
 impl Builder<'_> {
     pub(super) fn build(&self, earlier: Option<&Index>) -> Result<Index> {
@@ -33,12 +33,14 @@ impl Builder<'_> {
         }
         let mut scanned = self.scan_missing(self.request, &mut tars)?;
 
-        // One tar may look like a class of its own among shards, or have been read for other arguments.
-        let reading = self.request.reading(tars.iter().flatten().map(|(_, it, _)| it.look));
+        // All tars must be read in the same way. One is scanned again if it looked like a class tar
+        // among shards, or if its entry was made with other arguments.
+        let settings =
+            self.request.settings(tars.iter().flatten().map(|(_, summary, _)| summary.hint));
         for tar in &mut tars {
-            tar.take_if(|(_, summary, _)| summary.reading != reading);
+            tar.take_if(|(_, summary, _)| summary.settings != settings);
         }
-        let request = Request { layout: Some(reading.layout), ..self.request };
+        let request = Request { layout: Some(settings.layout), ..self.request };
         scanned.extend(self.scan_missing(request, &mut tars)?);
 
         scanned.sort_unstable();
@@ -55,41 +57,46 @@ impl Builder<'_> {
         Index::assemble(tars.into_iter().flatten().collect())
     }
 
-    /// With `takes_copies`, a tar of the same name and size counts although its version differs.
+    /// Fills the gaps in `tars` from an existing index. With `accepts_copies`, an entry is also used for a
+    /// tar of the same name and size whose version differs.
     fn reuse<'a>(
         &self,
         index: &'a Index,
-        takes_copies: bool,
+        accepts_copies: bool,
         tars: &mut [Option<Indexed<'a>>],
     ) -> Result<()> {
-        let sound = index.entries().iter().zip(index.sound_blocks()?).filter(|(_, sound)| *sound);
-        let by_name = HashMap::<&str, _>::from_iter(sound.map(|(it, _)| (&*it.stamp.name, it)));
+        let valid = index.entries().iter().zip(index.valid_blocks()?).filter(|(_, valid)| *valid);
+        let by_name =
+            HashMap::<&str, _>::from_iter(valid.map(|(entry, _)| (&*entry.identity.name, entry)));
         let files = self.files.objects.iter().zip(&self.files.names);
         let missing = tars.iter_mut().zip(files).filter(|(tar, _)| tar.is_none());
         parallel::map(missing, |(tar, (file, name))| {
-            let Some(entry) = by_name.get(&**name).filter(|it| it.stamp.size == file.size()) else {
+            let Some(entry) =
+                by_name.get(&**name).filter(|entry| entry.identity.size == file.size())
+            else {
                 return Ok(());
             };
-            let mut stamp = entry.stamp.clone();
+            let mut identity = entry.identity.clone();
             let block = index.block(entry);
-            if stamp.version != file.version() {
-                if !takes_copies || !self.seems_a_copy(file, entry, block)? {
+            if identity.version != file.version() {
+                if !accepts_copies || !self.seems_a_copy(file, entry, block)? {
                     return Ok(());
                 }
-                stamp.version = file.version().to_owned();
-                stamp.is_borrowed = true;
+                identity.version = file.version().to_owned();
+                identity.is_borrowed = true;
             }
-            *tar = Some((stamp, entry.summary.clone(), block.into()));
+            *tar = Some((identity, entry.summary.clone(), block.into()));
             Ok(())
         })
         .map(drop)
     }
 
-    /// Looks at the first and the last sample, unless that takes a request. Reads check the others.
+    /// Compares the first and the last sample with the index, unless the tar is remote. The other samples
+    /// are compared when they are read.
     fn seems_a_copy(&self, file: &Object, entry: &Entry, block: &[u8]) -> Result<bool> {
-        // No read would ever show that such a tar has been mended or filled.
+        // An empty or damaged tar is scanned again, since no read would show that it has been repaired.
         let last = entry.summary.len().checked_sub(1);
-        let Some(last) = last.filter(|_| entry.summary.first_fault.is_none()) else {
+        let Some(last) = last.filter(|_| entry.summary.first_error.is_none()) else {
             return Ok(false);
         };
         if file.is_remote() {
@@ -107,7 +114,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Gives the positions of the tars that it scanned.
+    /// Scans the tars that have no entry yet, and returns their positions.
     fn scan_missing(
         &self,
         request: Request,
@@ -116,11 +123,11 @@ impl Builder<'_> {
         let missing = Vec::from_iter(tars.iter_mut().enumerate().filter(|(_, tar)| tar.is_none()));
         let bytes = missing.iter().map(|(position, _)| self.files.objects[*position].size()).sum();
         let progress = Progress::start("Indexing", bytes);
-        let is_shared = missing.len() < 2 * parallel::threads();
+        let is_parallel = missing.len() < 2 * parallel::threads();
         parallel::map_io(self.files.is_remote, missing, |(position, tar)| {
             let file = &self.files.objects[position];
             let name = &self.files.names[position];
-            let indexed = self.scan_one(file, name, request, is_shared, &progress);
+            let indexed = self.scan_one(file, name, request, is_parallel, &progress);
             *tar = Some(indexed.map_err(|error| error.at(file))?);
             Ok(position)
         })
@@ -131,30 +138,36 @@ impl Builder<'_> {
         file: &Object,
         name: &str,
         request: Request,
-        is_shared: bool,
+        is_parallel: bool,
         progress: &Progress,
     ) -> Result<Indexed<'static>> {
         let size = file.size();
         let version = file.version().to_owned();
-        let mut stamp =
-            Stamp { name: name.into(), size, version, is_compressed: false, is_borrowed: false };
+        let mut identity = TarIdentity {
+            name: name.into(),
+            size,
+            version,
+            is_compressed: false,
+            is_borrowed: false,
+        };
         let tar = match self.storage.unpacked(file).map_err(Error::from) {
-            Err(fault) if fault.kind() == ErrorKind::InvalidData => {
-                let mut summary = Summary::new(request.reading([].into_iter()), Look::NoImages);
-                summary.add_damage(fault.to_string());
-                return Ok((stamp, summary, Cow::default()));
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                let mut summary =
+                    Summary::new(request.settings([].into_iter()), LayoutHint::NoImages);
+                summary.add_damage(error.to_string());
+                return Ok((identity, summary, Cow::default()));
             }
             other => other?,
         };
-        stamp.is_compressed = tar.read_start(16)? != file.read_start(16)?;
+        identity.is_compressed = tar.read_start(16)? != file.read_start(16)?;
         // The unpacked tar has more bytes than were announced.
         let _more = Progress::start("Indexing", tar.size().saturating_sub(size));
-        let (summary, block) = scan(&tar, files::stem(name), request, is_shared, progress)?;
-        Ok((stamp, summary, block.into()))
+        let (summary, block) = scan(&tar, files::stem(name), request, is_parallel, progress)?;
+        Ok((identity, summary, block.into()))
     }
 }
 
-/// `None`, with a notice, if the file is not what it should be.
+/// Loads a portable index. If the file is not a valid index, this gives a notice and returns `None`.
 fn load_portable(file: &Object) -> Result<Option<Index>> {
     let load = || {
         // A file that is no index may be of any size.
@@ -162,8 +175,8 @@ fn load_portable(file: &Object) -> Result<Option<Index>> {
         Index::parse(file.read_range(0..file.size())?)
     };
     match load() {
-        Err(fault) if fault.kind() == ErrorKind::InvalidData => {
-            notice(format!("{file} cannot be used, so the tars are scanned: {fault}"));
+        Err(error) if error.kind() == ErrorKind::InvalidData => {
+            notice(format!("{file} cannot be used, so the tars are scanned: {error}"));
             Ok(None)
         }
         other => other.map(Some),

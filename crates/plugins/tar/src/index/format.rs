@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use sourcebook_core::plugin::parallel;
 use sourcebook_core::{Error, Result};
 
-use crate::options::Layout;
+use crate::options::SampleLayout;
 use crate::record;
 use crate::scan::Summary;
 
@@ -28,9 +28,9 @@ const MAGIC: &[u8; 8] = b"SBTARIDX";
 pub(super) const VERSION: u32 = 1;
 pub(super) const HEADER_BYTES: usize = 24;
 
-/// Which tar a block is of.
+/// Identifies the tar that a block was made from.
 #[derive(Clone, Deserialize, Serialize)]
-pub(crate) struct Stamp {
+pub(crate) struct TarIdentity {
     pub(crate) name: String,
     pub(crate) size: u64,
     pub(crate) version: String,
@@ -41,7 +41,7 @@ pub(crate) struct Stamp {
 
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Entry {
-    pub(crate) stamp: Stamp,
+    pub(crate) identity: TarIdentity,
     pub(crate) summary: Summary,
     /// Counted from the end of the directory.
     block: Range<usize>,
@@ -62,21 +62,23 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub(super) fn assemble(tars: Vec<(Stamp, Summary, impl AsRef<[u8]> + Sync)>) -> Result<Self> {
+    pub(super) fn assemble(
+        tars: Vec<(TarIdentity, Summary, impl AsRef<[u8]> + Sync)>,
+    ) -> Result<Self> {
         let mut entries = Vec::new();
         let mut blocks = Vec::new();
         let mut end = 0;
         let mut counts = BTreeMap::new();
-        for (stamp, summary, block) in tars {
+        for (identity, summary, block) in tars {
             let bytes = block.as_ref();
             let place = end..end + bytes.len();
             let crc = crc32fast::hash(bytes);
             end = place.end;
-            entries.push(Entry { stamp, summary, block: place, crc });
+            entries.push(Entry { identity, summary, block: place, crc });
             blocks.push(block);
         }
         for (Entry { summary, .. }, block) in entries.iter().zip(&blocks) {
-            if summary.reading.layout == Layout::Webdataset {
+            if summary.settings.layout == SampleLayout::Webdataset {
                 for number in 0..summary.len() {
                     let class = record::read(block.as_ref(), number)?.class;
                     class.into_iter().for_each(|(text, _)| *counts.entry(text).or_default() += 1);
@@ -107,26 +109,26 @@ impl Index {
         Self::parse(unsafe { Mmap::map(file) }?)
     }
 
-    /// Checks all but the blocks; see [`sound_blocks`](Self::sound_blocks).
+    /// Checks everything except the blocks, which [`valid_blocks`](Self::valid_blocks) checks.
     pub(super) fn parse(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
         let (len, crc) = parse_header(bytes.as_ref())?;
         let encoded = bytes.as_ref()[HEADER_BYTES..].get(..len);
-        let sound = encoded.filter(|encoded| crc32fast::hash(encoded) == crc);
-        let directory = sound.and_then(|encoded| postcard::from_bytes(encoded).ok());
+        let valid = encoded.filter(|encoded| crc32fast::hash(encoded) == crc);
+        let directory = valid.and_then(|encoded| postcard::from_bytes(encoded).ok());
         let directory = directory.ok_or_else(|| Error::invalid_data("it is damaged or cut"))?;
         Ok(Self { directory, bytes: Box::new(bytes), blocks_start: HEADER_BYTES + len })
     }
 
     /// For each entry, whether its block is as it was written.
-    pub(super) fn sound_blocks(&self) -> Result<Vec<bool>> {
-        let is_sound = |entry: &Entry| {
+    pub(super) fn valid_blocks(&self) -> Result<Vec<bool>> {
+        let is_valid = |entry: &Entry| {
             let block = self.block(entry);
             block.len() == entry.block.len()
                 && record::can_hold(block, entry.summary.len())
                 && crc32fast::hash(block) == entry.crc
         };
         let pieces = self.entries().chunks(self.entries().len().div_ceil(64).max(1));
-        let check = |entries: &[Entry]| Ok(Vec::from_iter(entries.iter().map(is_sound)));
+        let check = |entries: &[Entry]| Ok(Vec::from_iter(entries.iter().map(is_valid)));
         Ok(parallel::map(pieces, check)?.concat())
     }
 

@@ -18,14 +18,14 @@ use crate::files::Files;
 use crate::options::Options;
 use crate::scan::Request;
 
-/// An index with one sound and current entry for each of the files, in their order.
+/// An index with one valid and current entry for each of the files, in their order.
 pub(crate) fn obtain(
     args: &Args,
     options: &Options,
     files: &Files,
     portable: Option<&Object>,
 ) -> Result<Index> {
-    let by_folder = options.whole.as_ref().map_or(files.is_lone, |whole| whole.by_folder);
+    let by_folder = options.whole.as_ref().map_or(files.is_single_tar, |whole| whole.by_folder);
     let request = Request { layout: options.layout, order: options.sample_order, by_folder };
     let builder = Builder { storage: args.storage(), files, request, portable };
     if options.whole.as_ref().is_some_and(|whole| !whole.is_shared) {
@@ -65,7 +65,7 @@ pub(crate) fn obtain(
     }
 }
 
-/// It goes by the path as given, so that a folder or a glob that grows keeps its entry.
+/// The key uses the path as it was given, so that a folder or a glob that grows keeps its cache entry.
 fn cache_key(args: &Args, builder: &Builder<'_>) -> CacheKey {
     let config = args.absolute_config();
     let files = builder.files;
@@ -85,10 +85,10 @@ fn cache_key(args: &Args, builder: &Builder<'_>) -> CacheKey {
 
 fn is_current(index: &Index, files: &Files) -> bool {
     let is_of = |(entry, (file, name)): (&Entry, (&Object, &String))| {
-        let stamp = &entry.stamp;
-        (&stamp.name, stamp.size, &*stamp.version) == (name, file.size(), file.version())
+        let identity = &entry.identity;
+        (&identity.name, identity.size, &*identity.version) == (name, file.size(), file.version())
     };
     index.entries().len() == files.objects.len()
         && index.entries().iter().zip(files.objects.iter().zip(&files.names)).all(is_of)
-        && index.sound_blocks().is_ok_and(|sound| !sound.contains(&false))
+        && index.valid_blocks().is_ok_and(|valid| !valid.contains(&false))
 }

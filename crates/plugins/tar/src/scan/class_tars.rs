@@ -6,7 +6,8 @@ use sourcebook_core::Result;
 use sourcebook_core::plugin::parallel;
 
 use super::members::{Listing, Member};
-use super::{Run, Summary, names};
+use super::names;
+use super::summary::{Run, Summary};
 use crate::options::SampleOrder;
 use crate::record::{Record, Records};
 use crate::{files, natural};
@@ -29,8 +30,8 @@ pub(super) fn arrange(
         summary.skipped_members += listing.members.len() - images.len();
         match listing.within.as_str() {
             _ if images.is_empty() => {}
-            "" if summary.reading.by_folder => {
-                groups.extend(by_folder(listing, &images, stem, &mut summary.doubts));
+            "" if summary.settings.by_folder => {
+                groups.extend(by_folder(listing, &images, stem, &mut summary.warnings));
             }
             "" => groups.push(Group { class: stem, listing, images }),
             inner => groups.push(Group { class: files::stem(inner), listing, images }),
@@ -41,17 +42,17 @@ pub(super) fn arrange(
     };
     if let Some(loose) = groups.iter().find(is_loose).filter(|_| groups.len() > 1) {
         let name = loose.listing.name(loose.images[0]);
-        summary.doubts.push(format!(
+        summary.warnings.push(format!(
             "images such as '{name}' lie outside the classes, and form the class '{stem}'; \
              a class_map can leave it out"
         ));
     }
     summary.is_labelled = true;
 
-    let order = summary.reading.order;
+    let order = summary.settings.order;
     let runs = parallel::map(groups, |group| group.into_run(order))?;
     let repeated = runs.iter().find_map(|(.., repeated)| repeated.as_ref());
-    summary.doubts.extend(repeated.cloned());
+    summary.warnings.extend(repeated.cloned());
     Ok(runs.into_iter().map(|(run, records, _)| (run, records)).collect())
 }
 
@@ -60,7 +61,7 @@ fn by_folder<'a>(
     listing: &'a Listing,
     images: &[&'a Member],
     stem: &'a str,
-    doubts: &mut Vec<String>,
+    warnings: &mut Vec<String>,
 ) -> Vec<Group<'a>> {
     let folder = |member: &Member| names::split_name(listing.name(member)).0;
     let mut classes = BTreeMap::new();
@@ -77,12 +78,12 @@ fn by_folder<'a>(
             ));
         }
     }
-    doubts.extend(merged);
+    warnings.extend(merged);
     classes.into_iter().map(|(class, (_, images))| Group { class, listing, images }).collect()
 }
 
 impl Group<'_> {
-    /// Also tells of a name that is stored twice.
+    /// The run and its records, and a warning if a name is stored twice.
     fn into_run(mut self, order: SampleOrder) -> Result<(Run, Records, Option<String>)> {
         let name = |member: &Member| self.listing.name(member);
         let repeated = match order {

@@ -22,7 +22,7 @@ pub(super) enum Kind {
     SymbolicLink,
 }
 
-/// A file or a link. One value is filled again and again.
+/// A file or a link. One value is reused for every member, which saves allocating its paths.
 pub(super) struct Entry {
     pub(super) kind: Kind,
     pub(super) path: Vec<u8>,
@@ -133,7 +133,8 @@ impl Headers {
         }
     }
 
-    /// A tar with a header wiped out, or two that were joined with `cat`, would look whole too.
+    /// Fails if data follows the end marker. Otherwise a tar with a zeroed header, or two tars that were
+    /// joined with `cat`, would seem complete and lose members.
     fn check_tail(&mut self) -> Result<()> {
         let Range { start, end } = self.rest;
         let tail = self.window.read(start..end.min(start + CHECKED_TAIL))?;
@@ -166,7 +167,8 @@ fn byte_sum(bytes: &[u8]) -> u32 {
     bytes.chunks(256).map(|bytes| u32::from(sum(bytes))).sum()
 }
 
-/// The sum counts its own field as spaces. Some old writers took the bytes as signed.
+/// Whether the header's checksum is right. It counts its own field as spaces.
+/// Some old writers took the bytes as signed.
 fn has_checksum(header: &Header, sum: u32) -> bool {
     let bytes = header.as_bytes();
     let unsigned = sum - byte_sum(&bytes[CHECKSUM]) + CHECKSUM.len() as u32 * u32::from(b' ');

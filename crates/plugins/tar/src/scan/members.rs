@@ -10,7 +10,7 @@ use sourcebook_core::plugin::storage::{Object, Progress};
 use super::headers::Kind;
 use super::names;
 pub(super) use super::walk::Member;
-use super::walk::{MAX_CLASS_BYTES, Stretch, push_text, walk};
+use super::walk::{MAX_CLASS_BYTES, Segment, push_text, walk};
 use crate::record::Extent;
 
 /// Tars within the tars within a tar are still read.
@@ -28,22 +28,22 @@ pub(super) struct Listing {
     text: String,
 }
 
-/// The file's own listing, and then those of its inner tars. `is_shared` lets several threads walk it.
-pub(super) fn list(file: &Object, is_shared: bool, progress: &Progress) -> Result<Vec<Listing>> {
-    let stretch = walk(file, 0..file.size(), is_shared, progress)?;
-    with_inner_tars(file, stretch, String::new(), 0)
+/// The file's own listing, and then those of its inner tars. `is_parallel` lets several threads walk it.
+pub(super) fn list(file: &Object, is_parallel: bool, progress: &Progress) -> Result<Vec<Listing>> {
+    let segment = walk(file, 0..file.size(), is_parallel, progress)?;
+    with_inner_tars(file, segment, String::new(), 0)
 }
 
 fn with_inner_tars(
     file: &Object,
-    Stretch { members, text, damage, .. }: Stretch,
+    Segment { members, text, damage, .. }: Segment,
     within: String,
     depth: usize,
 ) -> Result<Vec<Listing>> {
     let mut listing = Listing { within, members, skipped: 0, damage, text };
     listing.follow_links(file)?;
     let inner = listing.take_inner_tars(depth);
-    listing.damage = listing.damage.take().map(|fault| listing.locate(&fault));
+    listing.damage = listing.damage.take().map(|problem| listing.locate(&problem));
     let progress =
         Progress::start("Indexing", inner.iter().map(|(_, tar)| tar.end - tar.start).sum());
     let inner = parallel::map(inner, |(within, tar)| {
@@ -62,11 +62,11 @@ impl Listing {
         &self.text[member.note.clone()]
     }
 
-    /// A fault, as it is told of the whole file.
-    pub(super) fn locate(&self, fault: &str) -> String {
+    /// Puts the inner tar's path, if there is one, in front of a message.
+    pub(super) fn locate(&self, problem: &str) -> String {
         match self.within.as_str() {
-            "" => fault.to_owned(),
-            within => format!("in the inner tar '{within}', {fault}"),
+            "" => problem.to_owned(),
+            within => format!("in the inner tar '{within}', {problem}"),
         }
     }
 
@@ -83,9 +83,9 @@ impl Listing {
             if link.kind == Kind::HardLink {
                 let path = &paths[link.note.clone()];
                 let Some(target): Option<&Member> = earlier.get(path).map(|at| &before[*at]) else {
-                    let fault =
+                    let problem =
                         format!("the member '{name}' links to '{path}', which is not in the tar");
-                    self.damage = Some(fault);
+                    self.damage = Some(problem);
                     self.members.truncate(position);
                     break;
                 };
@@ -111,11 +111,11 @@ impl Listing {
         self.members.retain(|member| {
             let name = &self.text[member.name.clone()];
             let Extent { offset, size } = member.extent;
-            if member.kind == Kind::SymbolicLink || names::is_litter(name) {
+            if member.kind == Kind::SymbolicLink || names::is_hidden(name) {
                 self.skipped += 1;
                 return false;
             }
-            let fault = if !names::is_tar(name) {
+            let problem = if !names::is_tar(name) {
                 return true;
             } else if !names::has_extension(name, "tar") {
                 "a compressed tar, which has no random access; extract the outer tar"
@@ -127,7 +127,7 @@ impl Listing {
                 inner.push((names::join(&self.within, name), offset..offset + size));
                 return false;
             };
-            self.damage.get_or_insert_with(|| format!("the member '{name}' is {fault}"));
+            self.damage.get_or_insert_with(|| format!("the member '{name}' is {problem}"));
             false
         });
         inner

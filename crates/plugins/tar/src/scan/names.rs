@@ -24,7 +24,7 @@ pub(super) fn is_tar(path: &str) -> bool {
 }
 
 /// Hidden files, those in a hidden folder such as `.ipynb_checkpoints`, and macOS's resource forks.
-pub(super) fn is_litter(path: &str) -> bool {
+pub(super) fn is_hidden(path: &str) -> bool {
     let (folders, name) = split_name(path);
     let folder = split_name(folders).1;
     name.starts_with('.')

@@ -6,37 +6,40 @@ use std::collections::{HashMap, HashSet};
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::members::{Listing, Member};
-use super::{Look, Run, Summary, names};
+use super::names;
+use super::summary::{LayoutHint, Run, Summary};
 use crate::natural;
 use crate::options::SampleOrder;
 use crate::record::{Record, Records};
 
 const MAX_FIELDS: usize = 1000;
 const CLASS_FIELD: &str = "cls";
-/// Fewer digits are as likely the number of a class.
+/// A shard's number has at least this many digits. A shorter one could as well number a class.
 const SHARD_DIGITS: usize = 3;
 
-pub(super) fn look(listings: &[Listing], stem: &str) -> Look {
+/// What a tar's members and its name suggest about the layout.
+pub(super) fn hint(listings: &[Listing], stem: &str) -> LayoutHint {
     let keys_of = |wanted: fn(&str) -> bool| {
         listings.iter().flat_map(move |listing| {
             let paths = listing.members.iter().map(|member| listing.name(member));
             paths.filter(move |path| wanted(path)).filter_map(names::split_key).map(|(key, _)| key)
         })
     };
-    let is_caption = |path: &str| ["json", "txt"].iter().any(|it| names::has_extension(path, it));
+    let is_caption =
+        |path: &str| ["json", "txt"].iter().any(|extension| names::has_extension(path, extension));
     let labelled = HashSet::<&str>::from_iter(keys_of(names::is_class));
     let is_captioned = || {
         let captioned = HashSet::<&str>::from_iter(keys_of(is_caption));
         keys_of(names::is_image).all(|key| captioned.contains(key))
     };
     if keys_of(names::is_image).next().is_none() {
-        Look::NoImages
+        LayoutHint::NoImages
     } else if !labelled.is_empty() && keys_of(names::is_image).any(|key| labelled.contains(key)) {
-        Look::Labelled
+        LayoutHint::Labelled
     } else if is_shard_name(stem) && is_captioned() {
-        Look::Captioned
+        LayoutHint::Captioned
     } else {
-        Look::Plain
+        LayoutHint::Plain
     }
 }
 
@@ -63,7 +66,7 @@ pub(super) fn arrange(listings: &[Listing], summary: &mut Summary) -> Result<Vec
     for (listing, fields) in listings.iter().zip(&all) {
         summary.skipped_members += listing.members.len() - fields.len();
         let mut samples = Vec::from_iter(fields.chunk_by(|a, b| a.sample == b.sample));
-        if summary.reading.order == SampleOrder::Natural {
+        if summary.settings.order == SampleOrder::Natural {
             natural::sort(&mut samples, |sample| sample[0].key);
         }
         let mut records = Records::default();
@@ -71,9 +74,9 @@ pub(super) fn arrange(listings: &[Listing], summary: &mut Summary) -> Result<Vec
             match record(listing, sample, summary.is_labelled, &mut numbers) {
                 Ok(Some(record)) => records.push(&record)?,
                 Ok(None) => summary.skipped_members += sample.len(),
-                Err(fault) => {
+                Err(problem) => {
                     summary.broken_samples += 1;
-                    summary.first_fault.get_or_insert_with(|| listing.locate(&fault));
+                    summary.first_error.get_or_insert_with(|| listing.locate(&problem));
                 }
             }
             require_few_fields(numbers.len())?;
@@ -97,7 +100,7 @@ pub(crate) fn require_few_fields(count: usize) -> Result<()> {
     Err(Error::new(ErrorKind::TooLarge, cause))
 }
 
-/// Sample after sample, each one's fields by name.
+/// The fields of all samples, sorted by sample and then by name.
 fn fields_by_sample(listing: &Listing) -> Vec<Field<'_>> {
     let mut numbers = HashMap::new();
     let mut last = None;
@@ -118,7 +121,7 @@ fn fields_by_sample(listing: &Listing) -> Vec<Field<'_>> {
     fields
 }
 
-/// WebDataset keeps what is no sample under a name such as `__meta__`.
+/// WebDataset keeps files that are not samples under a name such as `__meta__`.
 fn is_bookkeeping(path: &str) -> bool {
     path.starts_with("__") && path.split('/').next().is_some_and(|first| first.ends_with("__"))
 }
@@ -154,14 +157,17 @@ fn record<'a>(
     let mut record = Record::new(path(image), image.member.extent, image.member.check);
     match class.map(|class| (class, listing.class(class.member))) {
         Some((class, "")) => return Err(format!("the member '{}' holds no label", path(class))),
-        Some((class, text)) => record.class = Some((text, record.place_of(class.member.extent))),
+        Some((class, text)) => {
+            record.class = Some((text, record.block_extent_of(class.member.extent)))
+        }
         None if needs_class => return Err(lacks("label in a .cls member")),
         None => {}
     }
-    for field in sample.iter().filter(|it| it.name != image.name && it.name != CLASS_FIELD) {
+    for field in sample.iter().filter(|field| field.name != image.name && field.name != CLASS_FIELD)
+    {
         let next = numbers.len();
         let number = *numbers.entry(&field.name).or_insert(next);
-        record.fields.push((number, record.place_of(field.member.extent)));
+        record.fields.push((number, record.block_extent_of(field.member.extent)));
     }
     Ok(Some(record))
 }

@@ -1,7 +1,11 @@
 //! Follows one tar's chain of headers, on several threads if the tar is large.
 //!
-//! Each thread but the first must guess where a header starts, and a member's content can look like
-//! one. So what it finds counts only from the header at which the thread before it arrives.
+//! Each header gives the position of the next, so the chain is sequential. To use several threads, the
+//! tar is cut into segments, and each thread but the first searches its segment for a block that looks
+//! like a header. That is only a guess, because a member's content can look like a header too.
+//!
+//! The segments are then joined in order. A segment's members are used from the header at which the
+//! chain so far arrives. If the segment does not have that header, it is read again from there.
 
 use std::fmt::Write as _;
 use std::ops::Range;
@@ -16,9 +20,9 @@ use super::window::Window;
 use crate::record::{Extent, TAR_BLOCK};
 
 pub(super) const MAX_CLASS_BYTES: u64 = 1024;
-const LEAST_STRETCH: u64 = 8 << 20;
-/// Remote stretches wait on the network, so there may be more than cores.
-const REMOTE_STRETCHES: usize = 16;
+const MIN_SEGMENT_BYTES: u64 = 8 << 20;
+/// Remote segments wait on the network, so there may be more than cores.
+const REMOTE_SEGMENTS: usize = 16;
 const MAX_SEARCH: u64 = 4 << 20;
 /// Threads that counted each header would contend for the counter.
 const PROGRESS_STEP: u64 = 1 << 20;
@@ -36,7 +40,7 @@ pub(super) struct Member {
 
 /// Consecutive files and links.
 #[derive(Default)]
-pub(super) struct Stretch {
+pub(super) struct Segment {
     pub(super) members: Vec<Member>,
     /// Their names and notes, joined.
     pub(super) text: String,
@@ -45,39 +49,39 @@ pub(super) struct Stretch {
     next: Option<u64>,
 }
 
-/// `is_shared` lets several threads take part.
+/// `is_parallel` lets several threads take part.
 pub(super) fn walk(
     file: &Object,
     tar: Range<u64>,
-    is_shared: bool,
+    is_parallel: bool,
     progress: &Progress,
-) -> Result<Stretch> {
-    let threads = if file.is_remote() { REMOTE_STRETCHES } else { parallel::threads() };
+) -> Result<Segment> {
+    let threads = if file.is_remote() { REMOTE_SEGMENTS } else { parallel::threads() };
     let len = tar.end - tar.start;
-    let count = if is_shared { (len / LEAST_STRETCH).clamp(1, threads as u64) } else { 1 };
-    let border = |n: u64| match n < count {
+    let count = if is_parallel { (len / MIN_SEGMENT_BYTES).clamp(1, threads as u64) } else { 1 };
+    let boundary = |n: u64| match n < count {
         true => tar.start + (len / count * n).next_multiple_of(TAR_BLOCK),
         false => u64::MAX,
     };
     let guesses = parallel::map(0..count, |n| {
-        Stretch::read(file, border(n)..border(n + 1), tar.end, n > 0, Some(progress))
+        Segment::read(file, boundary(n)..boundary(n + 1), tar.end, n > 0, Some(progress))
     })?;
 
-    let mut whole = Stretch { next: Some(tar.start), ..Stretch::default() };
+    let mut whole = Segment { next: Some(tar.start), ..Segment::default() };
     for (n, guess) in (0..).zip(guesses) {
-        let Some(start) = whole.next.filter(|start| *start < border(n + 1)) else { continue };
+        let Some(start) = whole.next.filter(|start| *start < boundary(n + 1)) else { continue };
         match guess.members.binary_search_by_key(&start, |member| member.start) {
             _ if n == 0 => whole = guess,
             Ok(first) => whole.append(guess, first),
             Err(_) => {
-                whole.append(Stretch::read(file, start..border(n + 1), tar.end, false, None)?, 0)
+                whole.append(Segment::read(file, start..boundary(n + 1), tar.end, false, None)?, 0)
             }
         }
     }
     Ok(whole)
 }
 
-impl Stretch {
+impl Segment {
     /// The members whose search begins within `starts`, in a tar that ends at `end`.
     fn read(
         file: &Object,
@@ -98,26 +102,26 @@ impl Stretch {
         if must_guess {
             headers.seek(last.min(starts.start + MAX_SEARCH))?;
         }
-        let mut stretch = Self::default();
+        let mut segment = Self::default();
         let mut entry = Entry::default();
-        stretch.next = loop {
+        segment.next = loop {
             let start = headers.rest.start;
             count_to(start, PROGRESS_STEP);
             if start >= starts.end {
                 break Some(start);
             }
             match headers.next(&mut entry) {
-                Ok(true) => stretch.push(start, &entry, &mut headers.window)?,
+                Ok(true) => segment.push(start, &entry, &mut headers.window)?,
                 Ok(false) => break None,
-                Err(fault) if fault.kind() == ErrorKind::InvalidData => {
-                    stretch.damage = Some(fault.to_string());
+                Err(problem) if problem.kind() == ErrorKind::InvalidData => {
+                    segment.damage = Some(problem.to_string());
                     break None;
                 }
                 Err(error) => return Err(error),
             }
         };
         count_to(last, 0);
-        headers.window.finish().map(|()| stretch)
+        headers.window.finish().map(|()| segment)
     }
 
     fn push(&mut self, start: u64, entry: &Entry, window: &mut Window) -> Result<()> {

@@ -8,13 +8,13 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use sourcebook_core::Result;
 use sourcebook_core::plugin::parallel;
 
-use super::TarImages;
+use super::state::TarImages;
 use crate::record::{Extent, Record};
 use crate::rows::Part;
 use crate::scan::names::split_key;
 use crate::tar_file::Ranges;
 
-const OWN: [(&str, DataType); 4] = [
+const FIXED_COLUMNS: [(&str, DataType); 4] = [
     ("key", DataType::Utf8),
     ("class", DataType::Utf8),
     ("label", DataType::Int64),
@@ -30,12 +30,12 @@ type Spans<'a> = [(&'a Part, Vec<Record<'a>>)];
 
 /// A field that has the name of one of the first four columns keeps its dot.
 pub(super) fn schema(fields: &[String]) -> SchemaRef {
-    let own = OWN.map(|(name, data_type)| Field::new(name, data_type, true));
+    let fixed = FIXED_COLUMNS.map(|(name, data_type)| Field::new(name, data_type, true));
     let fields = fields.iter().map(|field| {
-        let dot = if OWN.iter().any(|(name, _)| name == field) { "." } else { "" };
+        let dot = if FIXED_COLUMNS.iter().any(|(name, _)| name == field) { "." } else { "" };
         Field::new(format!("{dot}{field}"), DataType::LargeBinary, true)
     });
-    Arc::new(Schema::new(Vec::from_iter(own.into_iter().chain(fields))))
+    Arc::new(Schema::new(Vec::from_iter(fixed.into_iter().chain(fields))))
 }
 
 /// A column of members, before and after it is read.
@@ -47,9 +47,11 @@ struct Members {
 impl TarImages {
     /// Where a sample's value in a column of members lies, if it has one.
     pub(super) fn member(&self, part: &Part, record: &Record<'_>, column: usize) -> Option<Extent> {
-        let Some(field) = column.checked_sub(OWN.len()) else { return Some(record.image()) };
-        let own = &self.rows.entry(part).summary.fields;
-        let found = record.fields.iter().find(|(at, _)| own.get(*at) == self.fields.get(field));
+        let Some(field) = column.checked_sub(FIXED_COLUMNS.len()) else {
+            return Some(record.image());
+        };
+        let names = &self.rows.entry(part).summary.fields;
+        let found = record.fields.iter().find(|(at, _)| names.get(*at) == self.fields.get(field));
         found.map(|(_, place)| record.extent_of(*place))
     }
 
@@ -58,7 +60,8 @@ impl TarImages {
         spans: &Spans<'_>,
         columns: &[usize],
     ) -> Result<Vec<ArrayRef>> {
-        let samples = || spans.iter().flat_map(|(part, all)| all.iter().map(move |it| (*part, it)));
+        let samples =
+            || spans.iter().flat_map(|(part, all)| all.iter().map(move |record| (*part, record)));
         let classes = || samples().map(|(part, record)| self.rows.class(part, record));
         let mut members = self.read_members(spans, columns)?.into_iter();
         let column = |&column: &usize| -> Result<ArrayRef> {
@@ -67,12 +70,16 @@ impl TarImages {
                     let key = split_key(record.name).filter(|_| part.class.is_none());
                     Some(key.map_or(record.name, |(key, _)| key))
                 }))),
-                CLASS => Arc::new(StringArray::from_iter(classes().map(|it| Some(&it?.name)))),
-                LABEL => Arc::new(Int64Array::from_iter(classes().map(|it| Some(it?.label)))),
+                CLASS => {
+                    Arc::new(StringArray::from_iter(classes().map(|class| Some(&class?.name))))
+                }
+                LABEL => Arc::new(Int64Array::from_iter(classes().map(|class| Some(class?.label)))),
                 _ => {
                     let Members { extents, bytes } =
                         members.next().unwrap_or(Members { extents: vec![], bytes: vec![] });
-                    let sizes = extents.iter().map(|it| it.map_or(0, |it| it.size as usize));
+                    let sizes = extents
+                        .iter()
+                        .map(|extent| extent.map_or(0, |extent| extent.size as usize));
                     let present = NullBuffer::from_iter(extents.iter().map(Option::is_some));
                     let offsets = OffsetBuffer::from_lengths(sizes);
                     let has_gaps = present.null_count() > 0;

@@ -3,34 +3,20 @@
 mod columns;
 mod open;
 mod samples;
+mod state;
 mod workers;
 
 use std::ops::Range;
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
-use arrow_schema::SchemaRef;
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{DataSource, Samples, read_partition_by_range};
 use sourcebook_core::{Data, Mapping, Result, Schema, Table};
 
-use crate::rows::Rows;
-use crate::tar_file::TarFile;
+pub(crate) use self::state::TarImages;
 
 /// About what a row takes besides its members.
 const ROW_BYTES: u64 = 64;
-
-pub(crate) struct TarImages {
-    schema: Schema,
-    columns: SchemaRef,
-    /// The shards' fields, which are the last columns.
-    fields: Vec<String>,
-    rows: Rows,
-    /// In the order of the index.
-    tars: Vec<TarFile>,
-    is_remote: bool,
-    by_folder: bool,
-    skips_broken: bool,
-}
 
 impl TarImages {
     /// The bytes that a row takes with all its members.
@@ -88,10 +74,10 @@ impl DataSource for TarImages {
     }
 
     fn files(&self) -> Vec<Object> {
-        let shares = workers::shares(&self.rows);
-        let order = shares.map_or_else(
+        let parts_by_tar = workers::parts_by_tar(&self.rows);
+        let order = parts_by_tar.map_or_else(
             || Vec::from_iter(0..self.tars.len()),
-            |shares| shares.into_iter().map(|(tar, _)| tar).collect(),
+            |parts_by_tar| parts_by_tar.into_iter().map(|(tar, _)| tar).collect(),
         );
         order.into_iter().map(|tar| self.tars[tar].file.clone()).collect()
     }

@@ -1,10 +1,13 @@
+//! Opens a source: finds its tars, gets their index, and numbers the classes.
+
 use std::collections::BTreeSet;
 
 use sourcebook_core::plugin::storage::{Kind, Location, Object};
 use sourcebook_core::plugin::{Args, Partitioning, parallel};
 use sourcebook_core::{Error, ErrorKind, Mapping, Result, Schema};
 
-use super::{TarImages, columns, workers};
+use super::state::TarImages;
+use super::{columns, workers};
 use crate::class_map::ClassMap;
 use crate::classes::Classes;
 use crate::files::Files;
@@ -20,9 +23,14 @@ impl TarImages {
         let options: Options = args.parse()?;
         let files = Files::find(args)?;
         // Before the index, which may take long to build.
-        let open_map = |path: &str| companion(args, &files, "class_map", path);
-        let map = options.class_map.as_ref().map(|it| ClassMap::of(it, open_map)).transpose()?;
-        let portable = options.index.as_ref().map(|path| companion(args, &files, "index", path));
+        let open_map = |path: &str| open_companion_file(args, &files, "class_map", path);
+        let map = options
+            .class_map
+            .as_ref()
+            .map(|argument| ClassMap::of(argument, open_map))
+            .transpose()?;
+        let portable =
+            options.index.as_ref().map(|path| open_companion_file(args, &files, "index", path));
         let portable = portable.transpose().map_err(|error| error.at("argument 'index'"))?;
         let index = index::obtain(args, &options, &files, portable.as_ref())?;
 
@@ -42,8 +50,8 @@ impl TarImages {
             if whole.is_some() { Mapping::new() } else { Report::make(&rows, &files, &options)? };
 
         let mut partitioning = Partitioning::parts(rows.parts.iter().map(Part::len));
-        if let Some(shares) = workers::shares(&rows) {
-            partitioning = partitioning.by_file(shares.iter().map(|(_, parts)| parts.len()));
+        if let Some(parts_by_tar) = workers::parts_by_tar(&rows) {
+            partitioning = partitioning.by_file(parts_by_tar.iter().map(|(_, parts)| parts.len()));
         }
         let columns = columns::schema(&fields);
         Ok(Self {
@@ -53,14 +61,14 @@ impl TarImages {
             fields,
             rows,
             is_remote: files.is_remote,
-            by_folder: files.is_lone,
+            by_folder: files.is_single_tar,
             skips_broken: options.skips_broken(),
         })
     }
 }
 
 /// A file that an argument names: as given, or else among the tars, or else beside their folder.
-fn companion(args: &Args, files: &Files, argument: &str, path: &str) -> Result<Object> {
+fn open_companion_file(args: &Args, files: &Files, argument: &str, path: &str) -> Result<Object> {
     let given = Location::parse(path)?;
     let folders = [Some(files.folder.clone()), files.folder.parent()];
     let beside = folders.into_iter().flatten().map(|folder| given.relative_to(&folder));
@@ -80,11 +88,15 @@ fn fields_in(index: &Index) -> Vec<String> {
 }
 
 fn open_tars(args: &Args, files: &Files, index: &Index) -> Result<Vec<TarFile>> {
-    let stamps = || index.entries().iter().map(|entry| &entry.stamp);
-    let mut tars = Vec::from_iter(files.objects.iter().zip(stamps()).map(|(file, stamp)| {
-        TarFile { file: file.clone(), content: file.clone(), is_borrowed: stamp.is_borrowed }
-    }));
-    let compressed = tars.iter_mut().zip(stamps()).filter(|(_, stamp)| stamp.is_compressed);
+    let identities = || index.entries().iter().map(|entry| &entry.identity);
+    let mut tars =
+        Vec::from_iter(files.objects.iter().zip(identities()).map(|(file, identity)| TarFile {
+            file: file.clone(),
+            content: file.clone(),
+            is_borrowed: identity.is_borrowed,
+        }));
+    let compressed =
+        tars.iter_mut().zip(identities()).filter(|(_, identity)| identity.is_compressed);
     parallel::map_io(files.is_remote, compressed, |(tar, _)| {
         tar.content = args.storage().unpacked(&tar.file)?;
         Ok(())

@@ -8,7 +8,7 @@ use std::path::Path;
 use sourcebook_core::plugin::{NewFile, Samples, parallel};
 use sourcebook_core::{Error, ErrorKind, Result, Sample};
 
-use super::TarImages;
+use super::state::TarImages;
 use crate::files;
 use crate::record::Record;
 use crate::rows::Part;
@@ -24,7 +24,7 @@ impl TarImages {
     }
 
     /// A sample with room for its image.
-    fn blank(&self, part: &Part, record: &Record<'_>) -> Result<Sample> {
+    fn empty_sample(&self, part: &Part, record: &Record<'_>) -> Result<Sample> {
         let len = self.tars[part.tar].size_of(record.image())?;
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(len).map_err(|_| {
@@ -43,10 +43,11 @@ impl Samples for TarImages {
     fn labels(&self) -> Vec<i64> {
         let mut labels = Vec::with_capacity(self.rows.len());
         for part in &self.rows.parts {
-            let own = |within| self.rows.record(part, within).map(|it| self.label(part, &it));
+            let label_at =
+                |within| self.rows.record(part, within).map(|record| self.label(part, &record));
             match &part.class {
                 Some(class) => labels.extend(repeat_n(class.label, part.len())),
-                None => labels.extend((0..part.len()).map(|at| own(at).unwrap_or(NO_LABEL))),
+                None => labels.extend((0..part.len()).map(|at| label_at(at).unwrap_or(NO_LABEL))),
             }
         }
         labels
@@ -54,7 +55,7 @@ impl Samples for TarImages {
 
     fn sample(&self, index: usize) -> Result<Sample> {
         let (part, record) = self.rows.get(index)?;
-        let mut sample = self.blank(part, &record)?;
+        let mut sample = self.empty_sample(part, &record)?;
         self.read_sample_into(index, &mut sample.bytes)?;
         Ok(sample)
     }
@@ -77,8 +78,8 @@ impl Samples for TarImages {
 
     fn read_samples(&self, indices: &[usize]) -> Result<Vec<Sample>> {
         let found: Vec<_> = indices.iter().map(|row| self.rows.get(*row)).collect::<Result<_>>()?;
-        let blanks = found.iter().map(|(part, record)| self.blank(part, record));
-        let mut samples = blanks.collect::<Result<Vec<_>>>()?;
+        let empty = found.iter().map(|(part, record)| self.empty_sample(part, record));
+        let mut samples = empty.collect::<Result<Vec<_>>>()?;
         let mut by_tar = BTreeMap::<_, (Vec<_>, Ranges<'_>)>::new();
         for ((part, record), sample) in found.into_iter().zip(&mut samples) {
             let (records, ranges) = by_tar.entry(part.tar).or_default();

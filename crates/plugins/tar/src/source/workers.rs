@@ -3,22 +3,23 @@
 use serde_json::{Value, json};
 use sourcebook_core::Mapping;
 
-use super::TarImages;
-use crate::options::{Layout, Whole};
+use super::state::TarImages;
+use crate::options::{SampleLayout, WholeSource};
 use crate::rows::{Part, Rows, layout_of};
 
 /// Every tar and its partitions, in the order of the rows; or `None` if the tars' rows interleave.
-pub(super) fn shares(rows: &Rows) -> Option<Vec<(usize, &[Part])>> {
+pub(super) fn parts_by_tar(rows: &Rows) -> Option<Vec<(usize, &[Part])>> {
     let mut has_rows = vec![false; rows.index.entries().len()];
-    let mut shares = Vec::new();
+    let mut parts_by_tar = Vec::new();
     for parts in rows.parts.chunk_by(|a, b| a.tar == b.tar) {
         if std::mem::replace(&mut has_rows[parts[0].tar], true) {
             return None;
         }
-        shares.push((parts[0].tar, parts));
+        parts_by_tar.push((parts[0].tar, parts));
     }
-    shares.extend((0..has_rows.len()).filter(|tar| !has_rows[*tar]).map(|tar| (tar, &[][..])));
-    Some(shares)
+    parts_by_tar
+        .extend((0..has_rows.len()).filter(|tar| !has_rows[*tar]).map(|tar| (tar, &[][..])));
+    Some(parts_by_tar)
 }
 
 impl TarImages {
@@ -28,13 +29,13 @@ impl TarImages {
         let args = |(_, parts): (usize, &[Part])| {
             let class = |part: &Part| Some((rows.run(part).class.clone(), part.class.clone()?));
             let classes = match layout {
-                Layout::Classes => Some(parts.iter().filter_map(class).collect()),
-                Layout::Webdataset if rows.classes.are_stated => None,
-                Layout::Webdataset => Some(rows.classes.by_text.clone()),
+                SampleLayout::Classes => Some(parts.iter().filter_map(class).collect()),
+                SampleLayout::Webdataset if rows.classes.are_stated => None,
+                SampleLayout::Webdataset => Some(rows.classes.by_text.clone()),
             };
             let fields = self.fields.clone();
             let is_shared = parts.len() > 1;
-            let whole = Whole { by_folder: self.by_folder, classes, fields, is_shared };
+            let whole = WholeSource { by_folder: self.by_folder, classes, fields, is_shared };
             let mut args = Mapping::from_iter([
                 ("_whole".into(), json!(whole)),
                 ("class_map".into(), Value::Null),
@@ -46,6 +47,6 @@ impl TarImages {
             }
             args
         };
-        Some(shares(rows)?.into_iter().map(args).collect())
+        Some(parts_by_tar(rows)?.into_iter().map(args).collect())
     }
 }

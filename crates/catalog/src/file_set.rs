@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use sourcebook_core::SourceConfig;
 use sourcebook_core::plugin::storage::{Kind, Location};
 use sourcebook_core::plugin::{Args, CatalogProvider, parallel};
-use sourcebook_core::{Entry, Error, Mapping, Parameter, Registry, Result};
+use sourcebook_core::{Entry, Error, Mapping, Parameter, Registry, Result, SourceConfig};
 
+use crate::builder::{self, CatalogBuilder};
 use crate::document::{self, Document};
-use crate::{CatalogBuilder, FILE_NAMES, builder, entry};
+use crate::driver_names::CATALOG_FILE;
+use crate::{field, yaml};
 
-pub(crate) struct Set {
+pub(crate) struct FileSet {
     name: String,
     description: String,
     documents: Vec<Document>,
@@ -21,24 +22,19 @@ pub(crate) struct Set {
     parameters: Vec<Parameter>,
 }
 
-pub(crate) fn is_yaml(location: &Location) -> bool {
-    !location.name().starts_with('.')
-        && (location.has_extension("yaml") || location.has_extension("yml"))
-}
-
-impl Set {
+impl FileSet {
     pub(crate) fn open(args: &Args, registry: &Registry) -> Result<Self> {
         let config = args.config();
         let first = &args.locations()?[0];
         let mut files = load_all(args)?;
-        // What is made up here lies nowhere, so it takes the place of a file in the first folder.
-        let made_up = |top| vec![(first.join("catalog"), top)];
+        // A generated catalog has no file, so it is treated as if it lay in the first folder.
+        let generated = |top| vec![(first.join("catalog"), top)];
         if files.is_empty() {
-            files = made_up(CatalogBuilder::survey(args, registry)?.document(None));
+            files = generated(CatalogBuilder::survey(args, registry)?.document(None));
         } else if ["false", "no"]
-            .contains(&entry::text(config.args.get("flatten")).to_lowercase().as_str())
+            .contains(&field::text(config.args.get("flatten")).to_lowercase().as_str())
         {
-            files = made_up(json!({"sources": nested(&files)?}));
+            files = generated(json!({"sources": nested(&files)?}));
         }
 
         let read = |(file, top): (Location, Value)| {
@@ -68,10 +64,10 @@ impl Set {
         let name = config
             .args
             .get("name")
-            .map_or_else(|| first.stem().into_owned(), |name| entry::text(Some(name)));
+            .map_or_else(|| first.stem().into_owned(), |name| field::text(Some(name)));
         Ok(Self {
             name,
-            description: entry::text(config.args.get("description")),
+            description: field::text(config.args.get("description")),
             documents,
             entries,
             places,
@@ -87,7 +83,11 @@ fn load_all(args: &Args) -> Result<Vec<(Location, Value)>> {
     for location in args.locations()? {
         match storage.kind(location)? {
             Some(Kind::Folder) => files.extend(
-                storage.files_in(location)?.into_iter().filter(is_yaml).map(|file| (file, false)),
+                storage
+                    .files_in(location)?
+                    .into_iter()
+                    .filter(yaml::has_yaml_name)
+                    .map(|file| (file, false)),
             ),
             _ => files.push((location.clone(), true)),
         }
@@ -107,7 +107,7 @@ fn nested(files: &[(Location, Value)]) -> Result<Mapping> {
     for (file, top) in files {
         let args = json!({"path": builder::literal(&file.to_full_text())});
         let definition =
-            json!({"driver": FILE_NAMES[0], "description": top.get("description"), "args": args});
+            json!({"driver": CATALOG_FILE[0], "description": top.get("description"), "args": args});
         if sources.insert(file.stem().into_owned(), definition).is_some() {
             return Err(
                 Error::invalid_data(format!("two catalogs are named '{}'", file.stem())).at(file)
@@ -117,7 +117,7 @@ fn nested(files: &[(Location, Value)]) -> Result<Mapping> {
     Ok(sources)
 }
 
-impl CatalogProvider for Set {
+impl CatalogProvider for FileSet {
     fn entries(&self) -> &[Entry] {
         &self.entries
     }
@@ -128,13 +128,13 @@ impl CatalogProvider for Set {
         let declares =
             |all: &[Parameter], name: &str| all.iter().any(|parameter| parameter.name == name);
         // Another file's parameter means nothing to this entry.
-        let mut own = parameters.clone();
-        own.retain(|name, _| {
+        let mut relevant = parameters.clone();
+        relevant.retain(|name, _| {
             !declares(&self.parameters, name)
                 || declares(document.parameters(), name)
                 || declares(&document.entries()[index].parameters, name)
         });
-        document.configure(index, &own)
+        document.configure(index, &relevant)
     }
 
     fn name(&self) -> &str {

@@ -1,0 +1,104 @@
+//! What a scan is asked for, and what it reports besides the records. The index stores the report.
+
+use serde::{Deserialize, Serialize};
+
+use crate::options::{SampleLayout, SampleOrder};
+
+/// What the user's arguments ask of a scan.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    pub(crate) layout: Option<SampleLayout>,
+    pub(crate) order: Option<SampleOrder>,
+    /// Whether folders are classes, as in a tar that is named alone.
+    pub(crate) by_folder: bool,
+}
+
+/// The settings that a tar was scanned with. Together with the tar, they determine its records.
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+pub(crate) struct ScanSettings {
+    pub(crate) layout: SampleLayout,
+    pub(super) order: SampleOrder,
+    pub(super) by_folder: bool,
+}
+
+impl Request {
+    /// How each tar of a source is to be read, given what they all look like.
+    pub(crate) fn settings(self, hints: impl Iterator<Item = LayoutHint> + Clone) -> ScanSettings {
+        let any = |wanted| hints.clone().any(|hint| hint == wanted);
+        let is_sharded =
+            any(LayoutHint::Labelled) || (any(LayoutHint::Captioned) && !any(LayoutHint::Plain));
+        let detected = if is_sharded { SampleLayout::Webdataset } else { SampleLayout::Classes };
+        let layout = self.layout.unwrap_or(detected);
+        let (order, by_folder) = match layout {
+            SampleLayout::Classes => (SampleOrder::Natural, self.by_folder),
+            SampleLayout::Webdataset => (SampleOrder::Archive, false),
+        };
+        ScanSettings { layout, order: self.order.unwrap_or(order), by_folder }
+    }
+}
+
+/// What one tar suggests of its source's layout.
+#[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
+pub(crate) enum LayoutHint {
+    NoImages,
+    Plain,
+    /// It is named as a shard, and every image has a `.json` or `.txt` of its own.
+    Captioned,
+    /// An image has a `.cls`.
+    Labelled,
+}
+
+/// Consecutive records from one tar, inner or outer. They make one partition.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Run {
+    /// Empty in a shard, whose records have classes of their own.
+    pub(crate) class: String,
+    pub(crate) within: String,
+    pub(crate) len: usize,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Summary {
+    pub(crate) settings: ScanSettings,
+    pub(crate) hint: LayoutHint,
+    pub(crate) runs: Vec<Run>,
+    /// A shard's fields, besides the image and `cls`.
+    pub(crate) fields: Vec<String>,
+    /// Whether the records have a class.
+    pub(crate) is_labelled: bool,
+    pub(crate) skipped_members: usize,
+    /// How many samples have no record because they are malformed.
+    pub(crate) broken_samples: usize,
+    /// Whether the scan had to stop early.
+    pub(crate) is_damaged: bool,
+    pub(crate) first_error: Option<String>,
+    /// Warnings about members that were read one way, but may have been meant in another.
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Summary {
+    /// The summary of a tar that holds nothing.
+    pub(crate) fn new(settings: ScanSettings, hint: LayoutHint) -> Self {
+        Self {
+            settings,
+            hint,
+            runs: Vec::new(),
+            fields: Vec::new(),
+            is_labelled: false,
+            skipped_members: 0,
+            broken_samples: 0,
+            is_damaged: false,
+            first_error: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.runs.iter().fold(0, |len, run| len.saturating_add(run.len))
+    }
+
+    pub(crate) fn add_damage(&mut self, problem: String) {
+        self.is_damaged = true;
+        self.first_error.get_or_insert(problem);
+    }
+}
