@@ -1,22 +1,17 @@
 //! Bytes to text, in the encodings that editors save.
 
+use encoding_rs::{Encoding, UTF_8};
+use sourcebook_core::text::utf16_without_mark;
 use sourcebook_core::{Error, Result};
 
-/// Decodes UTF-8 or UTF-16. Without a byte order mark, UTF-16 shows by the zero byte of the first character.
+/// Decodes UTF-8 or UTF-16, which YAML tells apart by a byte order mark or by the first character.
 pub(super) fn text(bytes: &[u8]) -> Result<String> {
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let at = error.utf8_error().valid_up_to();
-            let line = 1 + bytes[..at].iter().filter(|byte| **byte == b'\n').count();
-            Error::invalid_data(format!(
-                "line {line}: the byte 0x{:02X} is not UTF-8; save the file as UTF-8",
-                bytes[at]
-            ))
-        })?,
-    };
-    // The parser would take a zero for the end of the file, and drop the rest without a word.
+    let unmarked = bytes.get(..2).and_then(utf16_without_mark).unwrap_or(UTF_8);
+    let (text, encoding, is_malformed) = unmarked.decode(bytes);
+    if is_malformed {
+        return Err(malformed(bytes, encoding));
+    }
+    // The parser would take a zero for the end of the file, and silently drop the rest.
     if let Some(at) = text.find('\0') {
         let line = 1 + text[..at].matches('\n').count();
         return Err(Error::invalid_data(format!(
@@ -26,12 +21,16 @@ pub(super) fn text(bytes: &[u8]) -> Result<String> {
     Ok(text.trim_start_matches('\u{FEFF}').to_owned())
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, rest) = bytes.as_chunks();
-    let text =
-        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok();
-    text.filter(|_| rest.is_empty())
-        .ok_or_else(|| Error::invalid_data("the UTF-16 text is damaged; save the file as UTF-8"))
+fn malformed(bytes: &[u8], encoding: &Encoding) -> Error {
+    match bytes.split_at(Encoding::utf8_valid_up_to(bytes)) {
+        (valid, [byte, ..]) if encoding == UTF_8 => {
+            let line = 1 + valid.iter().filter(|byte| **byte == b'\n').count();
+            Error::invalid_data(format!(
+                "line {line}: the byte 0x{byte:02X} is not UTF-8; save the file as UTF-8"
+            ))
+        }
+        _ => Error::invalid_data("the UTF-16 text is damaged; save the file as UTF-8"),
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
-//! Helpers for messages that Sourcebook's own crates share. They are not part of the plugin interface.
+//! Helpers for text that Sourcebook's own crates share. They are not part of the plugin interface.
 
+mod charset;
 mod controls;
 mod spelling;
 
+pub use self::charset::{Charset, utf16_without_mark};
 pub use self::controls::{escape_controls, replace_controls};
 pub use self::spelling::nearest_name;

@@ -5,48 +5,42 @@ use std::sync::Arc;
 
 use sourcebook_core::arrow_array::builder::StringBuilder;
 use sourcebook_core::arrow_array::{Array, ArrayRef, BinaryArray, StringArray};
+use sourcebook_core::text::Charset;
 use sourcebook_core::{Error, ErrorKind, Result};
 
+/// What the `encoding` argument says about a dataset's strings.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Encoding {
     /// Strings stay bytes.
     Bytes,
     Utf8,
-    /// Apart from the others, since the web's Latin-1 is really Windows-1252.
-    Latin1,
-    Other(&'static encoding_rs::Encoding),
+    Other(Charset),
 }
 
 impl Encoding {
-    /// Takes Python's names.
     pub(crate) fn named(name: &str) -> Result<Self> {
-        let label = name.to_lowercase().replace('_', "-");
-        let other = || {
-            encoding_rs::Encoding::for_label(label.as_bytes())
-                .or(encoding_rs::Encoding::for_label(name.as_bytes()))
-        };
-        match label.as_str() {
-            "bytes" => Ok(Self::Bytes),
-            "utf-8" | "utf8" | "ascii" | "us-ascii" => Ok(Self::Utf8),
-            "latin-1" | "latin1" | "l1" | "iso-8859-1" | "iso8859-1" => Ok(Self::Latin1),
-            // Padding with zeros would cut the last letter of UTF-16 in half.
-            _ => other().filter(|found| found.is_ascii_compatible()).map(Self::Other).ok_or_else(
-                || {
-                    Error::invalid_argument(format!(
-                        "unknown encoding '{name}'; try utf-8, latin-1, cp1252 or bytes"
-                    ))
-                },
-            ),
+        if name.eq_ignore_ascii_case("bytes") {
+            return Ok(Self::Bytes);
         }
+        // Strings are padded with zeros, and removing those would cut a character of UTF-16 in half.
+        match Charset::named(name).filter(|charset| charset.is_ascii_compatible()) {
+            Some(charset) if charset == Charset::UTF_8 => Ok(Self::Utf8),
+            Some(charset) => Ok(Self::Other(charset)),
+            None => Err(Error::invalid_argument(format!(
+                "unknown encoding '{name}'; try utf-8, latin-1, cp1252 or bytes"
+            ))),
+        }
+    }
+
+    /// Whether decoded strings sort in the same order as their bytes.
+    pub(crate) fn keeps_order(&self) -> bool {
+        matches!(self, Self::Bytes | Self::Utf8 | Self::Other(Charset::Latin1))
     }
 
     pub(crate) fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>> {
         let (text, name) = match self {
             Self::Bytes | Self::Utf8 => (std::str::from_utf8(bytes).ok().map(Cow::from), "UTF-8"),
-            Self::Latin1 => return Ok(encoding_rs::mem::decode_latin1(bytes)),
-            Self::Other(other) => {
-                (other.decode_without_bom_handling_and_without_replacement(bytes), other.name())
-            }
+            Self::Other(charset) => (charset.decode(bytes), charset.name()),
         };
         text.ok_or_else(|| {
             let start = bytes[..bytes.len().min(40)].escape_ascii();

@@ -44,9 +44,13 @@ impl ClassMap {
             return Err(Error::new(ErrorKind::TooLarge, "a class map is limited to 256 MiB"));
         }
         let bytes = file.read_range(0..file.size())?;
-        // A byte order mark overrides either encoding.
-        let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-        let text = encoding.decode(&bytes).0;
+        // A class map has no `encoding` argument, and Windows editors save it as Windows-1252. The
+        // detectors among libraries guess from statistics, which a few short names would mislead. So
+        // text that is not UTF-8 is Windows-1252, unless a byte order mark says otherwise.
+        let (text, ..) = match UTF_8.decode(&bytes) {
+            (.., true) => WINDOWS_1252.decode(&bytes),
+            well_formed => well_formed,
+        };
         if text.contains('\0') {
             return Err(Error::invalid_data(
                 "it is not text with one name a line; save it as UTF-8 (a pickle cannot be read)",

@@ -48,7 +48,7 @@ struct Slice {
 
 /// The meaning of a column's values in its index, if it leaves them in order.
 fn sorted_meaning(column: &Type, sorted: &DType) -> Option<Meaning> {
-    let keeps_order = |encoding: &Encoding| !matches!(encoding, Encoding::Other(_));
+    let keeps_order = |encoding: &Encoding| encoding.keeps_order();
     let is_ordered = match &column.meaning {
         Meaning::Time64 => return (*sorted == DType::Float64).then_some(Meaning::Seconds),
         Meaning::Plain

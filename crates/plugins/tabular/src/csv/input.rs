@@ -1,10 +1,11 @@
 //! A file as a stream of UTF-8, whatever its compression and encoding.
 
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek};
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::Encoding;
 use flate2::read::MultiGzDecoder;
 use sourcebook_core::plugin::storage::{Location, Object, Storage};
+use sourcebook_core::text::{Charset, utf16_without_mark};
 use sourcebook_core::{Error, Result};
 
 use super::options::Options;
@@ -25,13 +26,6 @@ pub(super) struct Input {
     is_gzip: bool,
     is_member: bool,
     charset: Charset,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Charset {
-    /// Web browsers, and so `encoding_rs`, take this name to mean Windows-1252.
-    Latin1,
-    Other(&'static Encoding),
 }
 
 /// The extension in lower case, without that of a compression.
@@ -59,17 +53,17 @@ impl Input {
             return Err(unsupported_compression(name));
         }
         let is_gzip = start.starts_with(b"\x1F\x8B");
-        let input = Self { file, content, is_gzip, is_member, charset: Charset::Other(UTF_8) };
+        let input = Self { file, content, is_gzip, is_member, charset: Charset::UTF_8 };
         if is_gzip {
             start.clear();
             input.text_from(0)?.take(MAGIC_BYTES).read_to_end(&mut start).map_err(read_error)?;
         }
-        Ok(Self { charset: Charset::choose(options.encoding.as_deref(), &start)?, ..input })
+        Ok(Self { charset: charset(options.encoding.as_deref(), &start)?, ..input })
     }
 
     /// The text's length, if it is stored as it is, so that a read can start anywhere.
     pub(super) fn plain_size(&self) -> Option<u64> {
-        let is_plain = !self.is_gzip && !self.is_member && self.charset == Charset::Other(UTF_8);
+        let is_plain = !self.is_gzip && !self.is_member && self.charset == Charset::UTF_8;
         is_plain.then(|| self.content.size())
     }
 
@@ -84,8 +78,8 @@ impl Input {
         if self.is_gzip {
             reader = Box::new(MultiGzDecoder::new(reader));
         }
-        if self.charset != Charset::Other(UTF_8) {
-            reader = Box::new(Transcoder::new(reader, self.charset));
+        if self.charset != Charset::UTF_8 {
+            reader = self.charset.decode_stream(reader);
         }
         io::copy(&mut reader.by_ref().take(offset), &mut io::sink()).map_err(read_error)?;
         Ok(reader)
@@ -139,87 +133,16 @@ fn only_member(archive: &Object, storage: &Storage) -> Result<Object> {
     }
 }
 
-impl Charset {
-    /// A byte order mark wins over the name, since no text starts with those characters.
-    fn choose(name: Option<&str>, start: &[u8]) -> Result<Self> {
-        let named = name.map(Self::named).transpose()?;
-        if start.starts_with(b"\xFF\xFE\0\0") || start.starts_with(b"\0\0\xFE\xFF") {
-            return Err(Error::unsupported("the encoding UTF-32 is not supported"));
-        }
-        Ok(match (Encoding::for_bom(start), named, start) {
-            (Some((marked, _)), ..) => Self::Other(marked),
-            (_, Some(named), _) => named,
-            (.., [1..=255, 0, 1..=255, 0, ..]) => Self::Other(UTF_16LE),
-            (.., [0, 1..=255, 0, 1..=255, ..]) => Self::Other(UTF_16BE),
-            _ => Self::Other(UTF_8),
-        })
+/// A byte order mark wins over the `encoding` option, since no text starts with its characters.
+fn charset(option: Option<&str>, start: &[u8]) -> Result<Charset> {
+    let unsupported = |name| Error::unsupported(format!("the encoding '{name}' is not supported"));
+    let named = option.map(|name| Charset::named(name).ok_or_else(|| unsupported(name)));
+    let named = named.transpose()?;
+    // `encoding_rs` has no UTF-32. It would take the mark for UTF-16's, and give wrong text.
+    if start.starts_with(b"\xFF\xFE\0\0") || start.starts_with(b"\0\0\xFE\xFF") {
+        return Err(Error::unsupported("the encoding UTF-32 is not supported"));
     }
-
-    fn named(name: &str) -> Result<Self> {
-        let plain = name.to_lowercase().replace(['-', '_', ' '], "");
-        let found = match plain.as_str() {
-            "latin" | "latin1" | "l1" | "iso88591" => return Ok(Self::Latin1),
-            "utf8" | "utf8sig" | "ascii" | "usascii" => Some(UTF_8),
-            "utf16" | "utf16le" => Some(UTF_16LE),
-            "utf16be" => Some(UTF_16BE),
-            "cp1252" => Some(WINDOWS_1252),
-            "cp932" => Some(encoding_rs::SHIFT_JIS),
-            "cp949" => Some(encoding_rs::EUC_KR),
-            _ => [name, &name.replace('_', "-"), &plain]
-                .iter()
-                .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())),
-        };
-        let unknown = || Error::unsupported(format!("the encoding '{name}' is not supported"));
-        found.map(Self::Other).ok_or_else(unknown)
-    }
-}
-
-/// Turns another encoding into UTF-8, and fails on malformed bytes instead of replacing them.
-struct Transcoder {
-    bytes: BufReader<Reader>,
-    /// `None` for Latin-1.
-    decoder: Option<Decoder>,
-    text: io::Cursor<Vec<u8>>,
-    has_ended: bool,
-}
-
-impl Transcoder {
-    fn new(bytes: Reader, charset: Charset) -> Self {
-        let decoder = match charset {
-            Charset::Latin1 => None,
-            Charset::Other(encoding) => Some(encoding.new_decoder_without_bom_handling()),
-        };
-        let bytes = BufReader::with_capacity(BUFFER_BYTES, bytes);
-        Self { bytes, decoder, text: io::Cursor::default(), has_ended: false }
-    }
-
-    fn decode_more(&mut self) -> io::Result<String> {
-        let bytes = self.bytes.fill_buf()?;
-        self.has_ended = bytes.is_empty();
-        let (text, used) = match &mut self.decoder {
-            None => (encoding_rs::mem::decode_latin1(bytes).into_owned(), bytes.len()),
-            Some(decoder) => {
-                let mut text = String::with_capacity(3 * BUFFER_BYTES);
-                let (outcome, used) =
-                    decoder.decode_to_string_without_replacement(bytes, &mut text, self.has_ended);
-                if let DecoderResult::Malformed(..) = outcome {
-                    let name = decoder.encoding().name();
-                    let cause = format!("the text is not valid {name}; give its `encoding`");
-                    return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
-                }
-                (text, used)
-            }
-        };
-        self.bytes.consume(used);
-        Ok(text)
-    }
-}
-
-impl Read for Transcoder {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.text.fill_buf()?.is_empty() && !self.has_ended {
-            self.text = io::Cursor::new(self.decode_more()?.into_bytes());
-        }
-        self.text.read(buffer)
-    }
+    let marked = Encoding::for_bom(start).map(|(encoding, _)| Charset::Standard(encoding));
+    let unmarked = start.get(..4).and_then(utf16_without_mark).map(Charset::Standard);
+    Ok(marked.or(named).or(unmarked).unwrap_or(Charset::UTF_8))
 }
