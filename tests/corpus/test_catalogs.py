@@ -77,8 +77,19 @@ def test_each_entry_renders_as_in_intake_or_names_what_it_lacks(catalog_file):
 
 
 def test_the_json_schema_accepts_what_intake_does(catalog_file):
-    (expected,) = recorded(catalog_file, "expected.json")
-    if "entries" in expected and "\nversion: 2" not in catalog_file.read_text():
-        document = yaml.load(catalog_file.read_text().replace("!template ", ""), yaml.FullLoader)
-        schema = json.loads((ROOT / "docs/catalog.schema.json").read_text())
-        jsonschema.validate(json.loads(json.dumps(document, default=str)), schema)
+    """It accepts exactly the catalogs of version 1 that Intake does."""
+    as_it_is, with_merge_keys = recorded(
+        catalog_file, "expected.json", "expected_with_merge_keys.json"
+    )
+    error = (with_merge_keys or as_it_is).get("error", "")
+    text = catalog_file.read_text()
+    document = yaml.load(text.replace("!template ", ""), yaml.FullLoader)
+    document = json.loads(json.dumps(document, default=str))
+    schema = json.loads((ROOT / "docs/catalog.schema.json").read_text())
+    # A schema never sees a repeated key, since PyYAML has dropped it. The rest of those files is valid.
+    is_malformed = error != "" and not error.startswith("DuplicateKeyError")
+    if is_malformed or "\nversion: 2" in text:
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(document, schema)
+    else:
+        jsonschema.validate(document, schema)

@@ -1,17 +1,16 @@
 //! A worker that opens one file alone must read what the whole source does.
 
-#![cfg(all(feature = "csv", feature = "parquet"))]
-
 use std::fs;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use parquet::arrow::ArrowWriter;
-use sourcebook_core::{Registry, Result, Snapshot, SourceConfig};
-use sourcebook_tabular::{CsvDriver, ParquetDriver};
+use sourcebook_core::{Result, Snapshot, SourceConfig};
+
+use crate::registry;
 
 fn assert_workers_agree(config: &SourceConfig, partitions_by_file: &[usize]) -> Result<()> {
-    let registry = Registry::new().with(CsvDriver::default()).with(ParquetDriver::default());
+    let registry = registry();
     let source = registry.open(config)?;
     let snapshots = source.snapshots()?;
     assert_eq!(Vec::from_iter(snapshots.iter().map(Snapshot::num_partitions)), partitions_by_file);
