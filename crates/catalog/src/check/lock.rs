@@ -18,7 +18,7 @@ const REMOTE_HASH_STEP: u64 = 16 << 20;
 /// How many drifted files an entry's message names.
 const MAX_NAMED: usize = 20;
 
-type Entries = BTreeMap<String, LockedEntry>;
+pub(super) type Entries = BTreeMap<String, LockedEntry>;
 
 #[derive(Deserialize, Serialize)]
 struct Content {

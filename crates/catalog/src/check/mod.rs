@@ -9,7 +9,7 @@ use serde::Serialize;
 use sourcebook_core::plugin::parallel;
 use sourcebook_core::{Catalog, Error, ErrorKind, Result};
 
-use self::lock::{LockFile, LockedEntry};
+use self::lock::{Entries, LockFile, LockedEntry};
 
 /// What a [`Check`] does with the catalog's lock file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -97,12 +97,11 @@ impl Check {
         let mut check = Self { outcomes, lock_file: None };
         if let Some(file) = file.filter(|_| lock == Lock::Verify || check.is_ok()) {
             if lock == Lock::Write {
-                file.write(
-                    opened
-                        .into_iter()
-                        .filter_map(|(name, pinned)| Some((name, pinned.ok()??)))
-                        .collect(),
-                )?;
+                let mut entries = Entries::new();
+                for (name, pinned) in opened {
+                    entries.extend(pinned?.map(|pinned| (name, pinned)));
+                }
+                file.write(entries)?;
             }
             check.lock_file = file.path().ok().map(Into::into);
         }

@@ -3,16 +3,25 @@
 /// Sorts by lower-cased runs of text and of digits, the digits by value. Names that timm would leave
 /// tied, such as `a2` and `a02`, go in text order, and equal names keep theirs.
 pub(crate) fn sort<'a, T: Copy>(items: &mut [T], name: impl Fn(T) -> &'a str) {
+    let unsorted = items.to_vec();
+    let order = sorted_positions(unsorted.len(), &|position| name(unsorted[position]));
+    for (item, position) in items.iter_mut().zip(order) {
+        *item = unsorted[position];
+    }
+}
+
+/// The body of [`sort`]. It is not generic, so that the sorting code is compiled only once.
+fn sorted_positions<'a>(count: usize, name: &dyn Fn(usize) -> &'a str) -> Vec<usize> {
     let mut keys = Vec::new();
-    let ends = Vec::from_iter(items.iter().map(|item| {
-        push_key(name(*item), &mut keys);
+    let ends = Vec::from_iter((0..count).map(|position| {
+        push_key(name(position), &mut keys);
         keys.len()
     }));
     let starts = std::iter::once(&0).chain(&ends);
     let keys = starts.zip(&ends).map(|(start, end)| &keys[*start..*end]);
-    let mut keyed = Vec::from_iter(keys.zip(items.iter().copied()));
+    let mut keyed = Vec::from_iter(keys.zip(0..count));
     keyed.sort_by(|a, b| a.0.cmp(b.0).then_with(|| name(a.1).cmp(name(b.1))));
-    items.iter_mut().zip(keyed).for_each(|(item, (_, sorted))| *item = sorted);
+    keyed.into_iter().map(|(_, position)| position).collect()
 }
 
 /// Appends a key whose byte order is the natural order of the name.

@@ -37,12 +37,13 @@ impl DateStyle {
             (_, Some(false)) => vec![Order::MonthFirst, Order::YearFirst],
             (_, None) => vec![Order::DayFirst, Order::MonthFirst, Order::YearFirst],
         };
-        let read = |order: Order| {
-            let times: Vec<_> = values.iter().map_while(|value| order.parse(value)).collect();
-            (order, times)
-        };
-        let mut readings: Vec<_> = orders.into_iter().map(read).collect();
-        readings.sort_by_key(|(_, times)| times.len());
+        // The order that reads the most values comes last.
+        let mut readings: Vec<(Order, Vec<_>)> = Vec::new();
+        for order in orders {
+            let times = Vec::from_iter(values.iter().map_while(|value| order.parse(value)));
+            let position = readings.partition_point(|(_, other)| other.len() <= times.len());
+            readings.insert(position, (order, times));
+        }
         if let [.., (_, one), (_, other)] = &readings[..]
             && let Some(example) = values.first()
             && !one.is_empty()

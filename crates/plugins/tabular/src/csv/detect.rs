@@ -15,8 +15,12 @@ const MAX_TITLE_ROWS: usize = 20;
 /// The separator that gives the most rows as many fields as the header has.
 pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Result<&'static str> {
     let usual = if is_tsv { "\t" } else { "," };
-    // Each score holds the number of rows that fit, whether all rows fit, and the separator.
+    // Each score holds the number of rows that fit, whether all rows fit, and the separator. The best
+    // comes first.
     let mut scores = Vec::new();
+    let rank = |&(fitting, all_fit, candidate): &(usize, bool, &str)| {
+        (fitting, all_fit, candidate == usual)
+    };
     for candidate in [",", ";", "\t", "|"] {
         // An error is ignored here. If this is the true separator, reading reports the error later.
         let first_rows = Dialect::new(candidate, options)
@@ -30,12 +34,10 @@ pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Resul
         };
         let fitting = table.iter().filter(|row| row.fields.len() == width).count();
         if candidate == usual || 2 * fitting > table.len() {
-            scores.push((fitting, fitting == table.len(), candidate));
+            let score = (fitting, fitting == table.len(), candidate);
+            scores.insert(scores.partition_point(|other| rank(other) >= rank(&score)), score);
         }
     }
-    scores.sort_by_key(|&(fitting, all, candidate)| {
-        std::cmp::Reverse((fitting, all, candidate == usual))
-    });
     match scores[..] {
         [(rows @ 2.., true, one), (as_many, true, other), ..] if rows == as_many && one != "\t" => {
             let cause = format!("the separator could be {one:?} or {other:?}; give `sep`");

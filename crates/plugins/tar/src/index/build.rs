@@ -31,7 +31,8 @@ impl Builder<'_> {
         if let Some(portable) = &portable {
             self.reuse(portable, true, &mut tars)?;
         }
-        let mut scanned = self.scan_missing(self.request, &mut tars)?;
+        let mut was_scanned = vec![false; tars.len()];
+        self.scan_missing(self.request, &mut tars, &mut was_scanned)?;
 
         // All tars must be read in the same way. One is scanned again if it looked like a class tar
         // among shards, or if its entry was made with other arguments.
@@ -41,10 +42,9 @@ impl Builder<'_> {
             tar.take_if(|(_, summary, _)| summary.settings != settings);
         }
         let request = Request { layout: Some(settings.layout), ..self.request };
-        scanned.extend(self.scan_missing(request, &mut tars)?);
+        self.scan_missing(request, &mut tars, &mut was_scanned)?;
 
-        scanned.sort_unstable();
-        scanned.dedup();
+        let scanned = Vec::from_iter((0..tars.len()).filter(|position| was_scanned[*position]));
         if let (Some(file), Some(_), [first, ..]) = (self.portable, &portable, &*scanned) {
             notice(format!(
                 "{file} was made from other tars or with other arguments, so {} of {} tars were \
@@ -114,13 +114,15 @@ impl Builder<'_> {
         }
     }
 
-    /// Scans the tars that have no entry yet, and returns their positions.
+    /// Scans the tars that have no entry yet, and marks them in `was_scanned`.
     fn scan_missing(
         &self,
         request: Request,
         tars: &mut [Option<Indexed<'_>>],
-    ) -> Result<Vec<usize>> {
+        was_scanned: &mut [bool],
+    ) -> Result<()> {
         let missing = Vec::from_iter(tars.iter_mut().enumerate().filter(|(_, tar)| tar.is_none()));
+        missing.iter().for_each(|(position, _)| was_scanned[*position] = true);
         let bytes = missing.iter().map(|(position, _)| self.files.objects[*position].size()).sum();
         let progress = Progress::start("Indexing", bytes);
         let is_parallel = missing.len() < 2 * parallel::threads();
@@ -129,8 +131,9 @@ impl Builder<'_> {
             let name = &self.files.names[position];
             let indexed = self.scan_one(file, name, request, is_parallel, &progress);
             *tar = Some(indexed.map_err(|error| error.at(file))?);
-            Ok(position)
+            Ok(())
         })
+        .map(drop)
     }
 
     fn scan_one(

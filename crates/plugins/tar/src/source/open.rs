@@ -1,7 +1,5 @@
 //! Opens a source: finds its tars, gets their index, and numbers the classes.
 
-use std::collections::BTreeSet;
-
 use sourcebook_core::plugin::storage::{Kind, Location, Object};
 use sourcebook_core::plugin::{Args, Partitioning, parallel};
 use sourcebook_core::{Error, ErrorKind, Mapping, Result, Schema};
@@ -84,7 +82,10 @@ fn open_companion_file(args: &Args, files: &Files, argument: &str, path: &str) -
 
 fn fields_in(index: &Index) -> Vec<String> {
     let all = index.entries().iter().flat_map(|entry| &entry.summary.fields);
-    BTreeSet::from_iter(all).into_iter().cloned().collect()
+    let mut fields = Vec::from_iter(all.map(String::as_str));
+    fields.sort_unstable();
+    fields.dedup();
+    fields.into_iter().map(str::to_owned).collect()
 }
 
 fn open_tars(args: &Args, files: &Files, index: &Index) -> Result<Vec<TarFile>> {
