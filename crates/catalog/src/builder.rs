@@ -124,7 +124,7 @@ impl CatalogBuilder {
     pub fn to_yaml(&self, folder: Option<&Path>) -> Result<String> {
         let folder = folder.map(|folder| Location::from(folder).absolute()).transpose()?;
         let document = self.document(folder.as_ref());
-        let text = yaml::emit(&document);
+        let text = yaml::write(&document)?;
         if yaml::load(text.as_bytes())? != document {
             return Err(Error::invalid_argument(
                 "the catalog holds a value that YAML would change",

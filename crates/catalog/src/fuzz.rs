@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::json;
+use serde_json::{Value, json};
 use sourcebook_core::Result;
 
 use crate::template::Renderer;
@@ -11,6 +11,8 @@ use crate::{builder, parameter, yaml};
 const TEMPLATE: &str = r#"{{ }} {% %} {# #} % '%02d' '%s' '%9999999999d' '{:9999999999}' ' " \ ( ) [ ] { } , . | * -
     env n form é 9 raw endraw : .zfill( .format( .rjust( env(n '%d'% d d.strftime('% ') Q -d 99f 255Y"#;
 const YAML: &str = r#"a 1 0x _ . : - ? , [ ] { } &x *x << ! !!int !!str | > ' " \ # % --- é e+ 9999999999999999999999"#;
+const SCALARS: &str = "no On y ~ null = << 0 1 7 9 0x 0b _ . : - + e ? # ' \" \\ [ { & ! | % --- \
+    2020-01-02 \0 \x1B \u{202E} \u{FEFF} \u{FFFF} \\uFFFF é 😀";
 const DATE: &str = "2020 02 31 0 9999 - . / T : + Z [UTC] é 24 60";
 
 /// Text made of the words in `pieces`, spaces and line ends.
@@ -19,7 +21,33 @@ fn text_of(pieces: &'static str) -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(pieces), 0..12).prop_map(|pieces| pieces.concat())
 }
 
-fn render(source: &str) -> Result<serde_json::Value> {
+/// Nested lists and mappings of any numbers, and of texts that look like other types or like syntax.
+fn any_value() -> impl Strategy<Value = Value> {
+    let text = || {
+        let words =
+            prop::collection::vec(prop::sample::select(Vec::from_iter(SCALARS.split(' '))), 0..4);
+        prop_oneof![
+            words.prop_map(|words| words.concat()),
+            text_of(SCALARS),
+            "[a\\t\u{85}\u{A0}\u{2028}]{1,3}"
+        ]
+    };
+    let scalar = prop_oneof![
+        1 => any::<Option<bool>>().prop_map(Value::from),
+        1 => any::<i64>().prop_map(Value::from),
+        1 => any::<u64>().prop_map(Value::from),
+        1 => any::<f64>().prop_map(Value::from),
+        6 => text().prop_map(Value::from),
+    ];
+    scalar.prop_recursive(4, 24, 4, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec((text(), inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+fn render(source: &str) -> Result<Value> {
     let mut renderer = Renderer::new(true);
     renderer.set("n", &3.into());
     renderer.set("form", &"%03d".into());
@@ -53,7 +81,14 @@ proptest! {
     #[test]
     fn whatever_loads_is_written_back_unchanged(text in text_of(YAML)) {
         let document = json!({"text": text, "loaded": yaml::load(text.as_bytes()).ok()});
-        prop_assert_eq!(yaml::load(yaml::emit(&document).as_bytes()).unwrap(), document);
+        prop_assert_eq!(yaml::load(yaml::write(&document).unwrap().as_bytes()).unwrap(), document);
+    }
+
+    #[test]
+    fn any_value_is_written_so_that_it_loads_as_itself(key in text_of(SCALARS), value in any_value()) {
+        let document = json!({key: value});
+        let text = yaml::write(&document).unwrap();
+        prop_assert_eq!(yaml::load(text.trim_end().as_bytes()).unwrap(), document, "{}", text);
     }
 
     #[test]

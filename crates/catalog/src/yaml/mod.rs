@@ -1,8 +1,8 @@
 //! Loads YAML as PyYAML does, within limits: version 1.1 scalars, anchors and merge keys.
 
 mod decode;
-mod emit;
 mod scalar;
+mod write;
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 use sourcebook_core::plugin::storage::Location;
 use sourcebook_core::{Error, ErrorKind, Mapping, Result};
 
-pub(crate) use self::emit::emit;
+pub(crate) use self::write::write;
 
 const MAX_DEPTH: usize = 64;
 /// The most memory that a document may take once its aliases are expanded.
