@@ -92,6 +92,14 @@ def test_format_versions(version):
     assert_same(read_array("a.npy"), array)
 
 
+def test_numpy_reads_any_field_name_that_is_exported():
+    names = [f"a{chr(code)}" for code in range(256)] + ["\0\0", "\\x00", "日本", "😀"]
+    array = values([(name, "u1") for name in names], 2)
+    with warnings.catch_warnings(action="ignore"):
+        np.save("a.npy", array)
+    assert_same(read_array("a.npy"), array)
+
+
 def test_a_header_too_long_for_version_1():
     array = values([(f"field_{n}", "u1") for n in range(4000)], 2)
     with warnings.catch_warnings(action="ignore"):

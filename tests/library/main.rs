@@ -5,6 +5,7 @@ mod device;
 mod export;
 mod http;
 mod images;
+mod npy;
 mod outside_plugins;
 mod released_paths;
 mod stores;

@@ -1,10 +1,10 @@
-//! NumPy's `descr`, the header's account of the element type.
+//! Parses NumPy's `descr`, the part of a header that describes the element type.
 
 use serde_json::Value;
-use sourcebook_core::plugin::{Shape, StoredType};
+use sourcebook_core::plugin::StoredType;
 use sourcebook_core::{DType, Error, Field, Record, Result};
 
-use crate::literal::{self, Literal, quote};
+use crate::literal::{self, Literal};
 
 /// NumPy's own bound on the number of axes.
 const MAX_AXES: usize = 64;
@@ -79,35 +79,6 @@ fn record(descrs: &[Literal]) -> Result<StoredType> {
         }
     }
     StoredType::record(fields, offset)
-}
-
-/// The `descr` of a type, with unnamed void fields for its padding.
-pub(crate) fn format(dtype: &DType) -> Result<String> {
-    let DType::Record(record) = dtype else { return Ok(quote(&dtype.type_string())) };
-    let mut parts = Vec::new();
-    let mut end = 0;
-    let padding = |len: usize| (len > 0).then(|| format!("('', '|V{len}')"));
-    for field in record.fields() {
-        let gap = field.offset.checked_sub(end);
-        parts.extend(padding(gap.ok_or_else(|| {
-            Error::unsupported(
-                "a .npy file cannot hold fields that are out of order; select them by name",
-            )
-        })?));
-        let name = match &field.title {
-            Some(title) => format!("({}, {})", quote(title), quote(&field.name)),
-            None => quote(&field.name),
-        };
-        let shape = if field.shape.is_empty() {
-            String::new()
-        } else {
-            format!(", {}", Shape(&field.shape))
-        };
-        parts.push(format!("({name}, {}{shape})", format(&field.dtype)?));
-        end = field.offset + field.size();
-    }
-    parts.extend(padding(record.size() - end));
-    Ok(format!("[{}]", parts.join(", ")))
 }
 
 /// The `dtype` argument: a name, a list of fields, or the mapping that `inspect --json` prints.

@@ -1,10 +1,13 @@
-//! The start of a `.npy` file: magic, version, length, and a Python dictionary.
+//! Reads the header of a `.npy` file: the magic bytes, a version, a length, and a Python dictionary.
+//!
+//! `ndarray-npy` writes our headers but does not read them, because it rejects the Latin-1 field names
+//! and the Python 2 literals that NumPy reads, and allocates whatever length a header declares.
 
 use std::sync::OnceLock;
 
+use sourcebook_core::plugin::StoredType;
 use sourcebook_core::plugin::storage::Object;
-use sourcebook_core::plugin::{Shape, StoredType};
-use sourcebook_core::{DType, Error, ErrorKind, Result};
+use sourcebook_core::{Error, ErrorKind, Result};
 
 use crate::descr;
 use crate::literal::{self, Literal};
@@ -14,7 +17,6 @@ pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 pub(crate) const FIRST_READ: u64 = 512;
 /// Room for about 100,000 fields. NumPy itself stops at 10,000 bytes.
 const MAX_HEADER_BYTES: u64 = 4 << 20;
-const ALIGNMENT: usize = 64;
 
 /// The first header of a source, with its bytes. Most files repeat it, and need no parsing.
 #[derive(Default)]
@@ -23,7 +25,7 @@ pub(crate) struct FirstHeader(OnceLock<(Vec<u8>, Header)>);
 impl FirstHeader {
     pub(crate) fn read(&self, object: &Object, start: &[u8]) -> Result<Header> {
         if let Some((_, first)) = self.0.get().filter(|(bytes, _)| start.starts_with(bytes)) {
-            return first.clone().checked(object);
+            return first.clone().require_data(object);
         }
         let header = Header::read(object, start)?;
         if let Some(bytes) = start.get(..header.data_offset as usize) {
@@ -77,10 +79,10 @@ impl Header {
             }
             false => bytes.into_iter().map(char::from).collect(),
         };
-        Self::parse(&text, data_offset)?.checked(object)
+        Self::parse(&text, data_offset)?.require_data(object)
     }
 
-    fn checked(self, object: &Object) -> Result<Self> {
+    fn require_data(self, object: &Object) -> Result<Self> {
         let size = self.stored.dtype().size() as u128;
         let data_len =
             self.shape.iter().fold(size, |bytes, len| bytes.saturating_mul(*len as u128));
@@ -116,28 +118,4 @@ fn cut_short(expected: impl std::fmt::Display, object: &Object) -> Error {
         "the file is cut short: expected {expected} bytes, found {}",
         object.size()
     ))
-}
-
-/// The bytes that come before the elements, in a `.npy` file of an array in C order.
-pub fn encode_header(dtype: &DType, shape: &[usize]) -> Result<Vec<u8>> {
-    let descr = descr::format(dtype)?;
-    let text = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {}, }}", Shape(shape));
-    let padded_after =
-        |prefix: usize| (prefix + text.len() + 1).next_multiple_of(ALIGNMENT) - prefix;
-    let mut bytes = MAGIC.to_vec();
-    match (u16::try_from(padded_after(10)), u32::try_from(padded_after(12))) {
-        (Ok(len), _) => bytes.extend([1, 0].into_iter().chain(len.to_le_bytes())),
-        (_, Ok(len)) => bytes.extend([2, 0].into_iter().chain(len.to_le_bytes())),
-        _ => {
-            return Err(Error::new(
-                ErrorKind::TooLarge,
-                "the type has too many fields for a .npy header",
-            ));
-        }
-    }
-    let end = bytes.len() + padded_after(bytes.len());
-    bytes.extend(text.as_bytes());
-    bytes.resize(end - 1, b' ');
-    bytes.push(b'\n');
-    Ok(bytes)
 }

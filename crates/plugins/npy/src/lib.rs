@@ -2,6 +2,7 @@
 
 mod archive;
 mod descr;
+mod encode;
 mod file;
 mod fortran;
 mod header;
@@ -11,7 +12,7 @@ mod source;
 use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};
 use sourcebook_core::{Registry, Result};
 
-pub use crate::header::encode_header;
+pub use crate::encode::encode_header;
 
 /// The `numpy` driver. Its arguments are `chunks`, `combine`, `key`, `dtype` and `shape`.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,7 +1,5 @@
 //! The Python literals that a header is written in, as Python 2 and 3 print them.
 
-use std::fmt::Write;
-
 use sourcebook_core::{Error, Result};
 
 /// Deep enough for records nested 32 times.
@@ -27,19 +25,7 @@ pub(crate) fn parse(text: &str) -> Result<Literal> {
     })
 }
 
-/// Text as a Python literal, in ASCII.
-pub(crate) fn quote(text: &str) -> String {
-    let mut quoted = String::from("'");
-    for c in text.chars() {
-        let _ = match c {
-            '\'' | '\\' => write!(quoted, "\\{c}"),
-            ' '..='~' => write!(quoted, "{c}"),
-            _ => write!(quoted, "\\U{:08x}", u32::from(c)),
-        };
-    }
-    quoted + "'"
-}
-
+/// A recursive-descent parser. Each method returns `None` on malformed text, and `rest` then shows where.
 struct Parser<'a> {
     rest: &'a str,
 }
@@ -160,9 +146,9 @@ mod tests {
     }
 
     #[test]
-    fn quoted_text_parses_back() {
-        let text = "a'b\"c\\d\n\0é日😀";
-        assert_eq!(parse(&quote(text)).unwrap(), Text(text.into()));
+    fn escapes_are_resolved() {
+        let quoted = r#"'a\'b"c\\d\n\x00\xe9\u65e5\U0001f600'"#;
+        assert_eq!(parse(quoted).unwrap(), Text("a'b\"c\\d\n\0é日😀".into()));
     }
 
     #[test]
