@@ -18,7 +18,7 @@ pub(crate) struct DateTime {
 }
 
 impl DateTime {
-    /// Reads a date that starts with its year, `today` or `now`. No text is the start of 1970.
+    /// Reads `today`, `now`, or a date that starts with its year. Empty text means 1970-01-01.
     pub(crate) fn parse(text: &str) -> Result<Self> {
         if matches!(text, "today" | "now") {
             return Ok(Self { civil: jiff::Zoned::now().datetime(), offset: None });

@@ -1,4 +1,4 @@
-//! One catalog file.
+//! Reads one catalog file, of either version, and offers its entries.
 
 use serde_json::Value;
 use sourcebook_core::plugin::storage::{Location, Object};

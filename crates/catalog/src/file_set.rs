@@ -127,7 +127,7 @@ impl CatalogProvider for FileSet {
         let index = self.places[index].1;
         let declares =
             |all: &[Parameter], name: &str| all.iter().any(|parameter| parameter.name == name);
-        // Another file's parameter means nothing to this entry.
+        // A parameter that only another file declares is not passed to this entry.
         let mut relevant = parameters.clone();
         relevant.retain(|name, _| {
             !declares(&self.parameters, name)

@@ -65,7 +65,8 @@ impl Survey<'_> {
         let mut folders =
             Vec::from_iter(self.storage.folders_in(folder)?.into_iter().filter(is_visible));
 
-        // Some drivers read a folder as a whole; a lone file in one is better named by itself.
+        // Some drivers read a folder as a whole. If it holds only one file, the entry names the
+        // file instead.
         let whole = self
             .driver_of(folder)
             .and_then(|driver| self.open(&driver, &[folder.to_full_text()], &Mapping::new()).ok());
@@ -123,7 +124,8 @@ impl Survey<'_> {
         config
     }
 
-    /// In a folder a tar is one class, but named alone it may turn out to hold class folders.
+    /// A tar is read as one class when its folder is opened. Opened alone, it may turn out to hold
+    /// a folder for each class.
     fn has_other_classes_alone(&self, source: &Source, files: &[Object]) -> bool {
         let ([only], Some(driver)) = (files, &source.config().driver) else { return false };
         let alone = self.open(driver, &[only.location().to_full_text()], &Mapping::new());

@@ -60,8 +60,9 @@ pub(crate) fn value_set_by_caller(definition: &Value) -> Option<&Value> {
     definition.get(SET_VALUE)
 }
 
-/// The caller's value, or else the default, or else the type's zero, checked against the declaration.
-/// The types `mlist` and `other` have no zero, and are then null.
+/// A parameter's value, checked against its declaration. It is the caller's value, or else the
+/// default, or else the type's zero value. The types `mlist` and `other` have no zero value, and
+/// are then null.
 pub(crate) fn value(
     parameter: &Parameter,
     given: Option<&Value>,

@@ -14,9 +14,9 @@ use crate::template::Renderer;
 
 /// The drivers that an entry offers, each with its label and its own arguments.
 fn drivers(definition: &Value) -> Vec<(&str, &str, Option<&Mapping>)> {
-    let plain = |name| Value::as_str(name).map(|name| (name, name, None));
+    let unlabelled = |name| Value::as_str(name).map(|name| (name, name, None));
     match &definition["driver"] {
-        Value::Array(names) => names.iter().filter_map(plain).collect(),
+        Value::Array(names) => names.iter().filter_map(unlabelled).collect(),
         Value::Object(labelled) => {
             let driver = |(label, spec)| {
                 Some((
@@ -27,7 +27,7 @@ fn drivers(definition: &Value) -> Vec<(&str, &str, Option<&Mapping>)> {
             };
             labelled.iter().filter_map(driver).collect()
         }
-        name => Vec::from_iter(plain(name)),
+        name => Vec::from_iter(unlabelled(name)),
     }
 }
 
@@ -97,7 +97,7 @@ pub(crate) fn configure(
             given.get(name).or(parameter::value_set_by_caller(definition)),
             scope.may_read_env,
         );
-        // A default that this entry does not use cannot fail it.
+        // An invalid default is an error only if this entry uses it.
         renderer
             .set_parameter(&inherited, if given.contains_key(name) { Ok(value?) } else { value });
         declared.push(inherited);

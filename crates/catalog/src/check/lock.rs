@@ -16,12 +16,12 @@ const HASH_STEP: u64 = 1 << 20;
 /// A remote file is read in steps that are large enough to keep several requests in flight.
 const REMOTE_HASH_STEP: u64 = 16 << 20;
 /// How many drifted files an entry's message names.
-const MAX_NAMED: usize = 20;
+const MAX_FILES_IN_MESSAGE: usize = 20;
 
 pub(super) type Entries = BTreeMap<String, LockedEntry>;
 
 #[derive(Deserialize, Serialize)]
-struct Content {
+struct LockDocument {
     version: u64,
     entries: Entries,
 }
@@ -107,14 +107,14 @@ impl LockFile {
                     json["version"]
                 )));
             }
-            Ok(Content::deserialize(json).map_err(Error::invalid_data)?.entries)
+            Ok(LockDocument::deserialize(json).map_err(Error::invalid_data)?.entries)
         };
         read().map_err(|error| error.at(&self.location))
     }
 
     pub(super) fn write(&self, entries: Entries) -> Result<()> {
         let write = || -> Result<()> {
-            let text = serde_json::to_string_pretty(&Content { version: VERSION, entries })
+            let text = serde_json::to_string_pretty(&LockDocument { version: VERSION, entries })
                 .map_err(Error::invalid_data)?;
             let file = NewFile::create(self.path()?)?;
             file.file().write_all((text + "\n").as_bytes())?;
@@ -175,7 +175,7 @@ fn sha256(file: &Object) -> Result<String> {
 }
 
 impl LockedEntry {
-    /// How `now` differs from this, if it does.
+    /// Describes how `now` differs from this locked entry, if it does.
     pub(super) fn drift(&self, now: &Self) -> Option<String> {
         let by_path = |pinned: &Self| -> HashMap<String, LockedFile> {
             pinned.files.iter().map(|file| (file.path.clone(), file.clone())).collect()
@@ -199,8 +199,8 @@ impl LockedEntry {
             .filter(|file| !current_files.contains_key(&file.path))
             .map(|file| format!("{} is gone", file.path));
         let mut drifts = Vec::from_iter(changed.chain(gone));
-        if drifts.len() > MAX_NAMED {
-            let more = drifts.split_off(MAX_NAMED).len();
+        if drifts.len() > MAX_FILES_IN_MESSAGE {
+            let more = drifts.split_off(MAX_FILES_IN_MESSAGE).len();
             drifts.push(format!("{more} more files differ"));
         }
         if drifts.is_empty()

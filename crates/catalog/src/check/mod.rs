@@ -108,7 +108,7 @@ impl Check {
         Ok(check)
     }
 
-    /// Whether every entry is in order.
+    /// Whether every entry passed.
     pub fn is_ok(&self) -> bool {
         self.outcomes.iter().all(|outcome| outcome.ok)
     }

@@ -1,4 +1,4 @@
-//! What Intake's templates use of Python, and its functions `env` and `shell`.
+//! The parts of Python that Intake's templates rely on, and Intake's functions `env` and `shell`.
 
 use minijinja::value::{Rest, from_args};
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior, Value};
@@ -71,7 +71,8 @@ fn percent(
     state.apply_filter("format", &args)
 }
 
-/// The string methods that `minijinja-contrib` lacks, and then its own.
+/// Calls one of Python's methods. The string methods that `minijinja-contrib` lacks are implemented
+/// here.
 fn method(
     state: &mut State<'_, '_>,
     value: &Value,

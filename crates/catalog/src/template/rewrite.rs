@@ -10,7 +10,7 @@ use super::python::PERCENT;
 
 pub(super) struct Rewritten {
     pub(super) text: String,
-    /// The words that stand for their own names where no variable has them.
+    /// The bare words in `env(...)`. Each is taken as text unless a variable has its name.
     pub(super) bare_words: HashSet<String>,
 }
 

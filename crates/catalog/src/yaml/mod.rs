@@ -203,7 +203,7 @@ impl Loader {
     fn charge(&mut self, bytes: usize, is_alias: bool) -> Result<()> {
         self.bytes += bytes;
         self.aliased_bytes += if is_alias { bytes } else { 0 };
-        let (what, limit) =
+        let (cause, limit) =
             match (self.aliased_bytes > MAX_ALIASED_BYTES, self.bytes > MAX_EXPANDED_BYTES) {
                 (true, _) => ("aliases expand", MAX_ALIASED_BYTES),
                 (_, true) => ("values expand", MAX_EXPANDED_BYTES),
@@ -211,7 +211,7 @@ impl Loader {
             };
         Err(Error::new(
             ErrorKind::TooLarge,
-            format!("the catalog's {what} to more than {} MiB", limit >> 20),
+            format!("the catalog's {cause} to more than {} MiB", limit >> 20),
         ))
     }
 

@@ -5,19 +5,19 @@ use sourcebook_core::{Error, Result};
 
 pub(super) fn resolve(text: &str, is_plain: bool, tag: Option<&str>) -> Result<Value> {
     let tagged = match tag {
-        None if is_plain => return Ok(plain(text)),
+        None if is_plain => return Ok(resolve_plain(text)),
         None | Some("str") => return Ok(text.into()),
         Some("float") => text.parse().ok().and_then(Number::from_f64).map(Value::Number),
         Some("int") => integer(text),
-        Some("bool") => Some(plain(text)).filter(Value::is_boolean),
-        Some(_) => Some(plain(text)).filter(Value::is_null),
+        Some("bool") => Some(resolve_plain(text)).filter(Value::is_boolean),
+        Some(_) => Some(resolve_plain(text)).filter(Value::is_null),
     };
     tagged.ok_or_else(|| {
         Error::invalid_data(format!("'{text}' is not a valid !!{}", tag.unwrap_or_default()))
     })
 }
 
-fn plain(text: &str) -> Value {
+fn resolve_plain(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => true.into(),
@@ -95,7 +95,7 @@ mod tests {
             "-1.": -1.0, "1:30.5": 90.5, "on": true, "No": false, "~": null,
         });
         for (text, expected) in typed.as_object().unwrap() {
-            assert_eq!(super::plain(text), *expected, "{text}");
+            assert_eq!(super::resolve_plain(text), *expected, "{text}");
         }
         for text in [
             "08",
@@ -112,7 +112,7 @@ mod tests {
             "1:70",
             "0x",
         ] {
-            assert_eq!(super::plain(text), text);
+            assert_eq!(super::resolve_plain(text), text);
         }
     }
 }

@@ -82,9 +82,9 @@ fn record(descrs: &[Literal]) -> Result<StoredType> {
 }
 
 /// The `dtype` argument: a name, a list of fields, or the mapping that `inspect --json` prints.
-pub(crate) struct Expected(DType);
+pub(crate) struct ExpectedDType(DType);
 
-impl Expected {
+impl ExpectedDType {
     pub(crate) fn parse(argument: Value) -> Result<Self> {
         let descr = match &argument {
             Value::Object(_) => return without_padding(&DType::from_json(&argument)?).map(Self),

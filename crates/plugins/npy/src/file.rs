@@ -41,7 +41,7 @@ impl NpyFile {
             let mut filled = 0;
             for region in Region::cover(shape, elements) {
                 let len = region.count() * size;
-                fortran::read(self, region, &mut out[filled..][..len])?;
+                fortran::read(&self.object, &self.header, region, &mut out[filled..][..len])?;
                 filled += len;
             }
         } else {

@@ -1,9 +1,10 @@
 //! Reads a box of a Fortran-ordered file into C order, one cache-sized tile at a time.
 
 use sourcebook_core::Result;
+use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{Region, c_strides, copy_strided};
 
-use crate::file::NpyFile;
+use crate::header::Header;
 
 const TILE_BYTES: usize = 256 << 10;
 /// Each tile costs a round trip.
@@ -13,17 +14,20 @@ const MAX_GAP: usize = 4096;
 /// A tile's first axis is halved only when it holds this many bytes for each index of any other.
 const FIRST_AXIS_BIAS: usize = 64;
 
-pub(crate) fn read(file: &NpyFile, region: Region, out: &mut [u8]) -> Result<()> {
-    let size = file.header.stored.dtype().size();
+pub(crate) fn read(object: &Object, header: &Header, region: Region, out: &mut [u8]) -> Result<()> {
+    let size = header.stored.dtype().size();
     let steps =
-        file.header.shape.iter().scan(size, |step, len| Some(std::mem::replace(step, *step * len)));
+        header.shape.iter().scan(size, |step, len| Some(std::mem::replace(step, *step * len)));
     let file_strides = steps.collect();
     let out_strides = c_strides(&region.shape, size);
-    Tiler { file, size, file_strides, out_strides, scratch: Vec::new() }.fill(region, out)
+    let data_offset = header.data_offset;
+    Tiler { object, data_offset, size, file_strides, out_strides, scratch: Vec::new() }
+        .fill(region, out)
 }
 
 struct Tiler<'a> {
-    file: &'a NpyFile,
+    object: &'a Object,
+    data_offset: u64,
     size: usize,
     file_strides: Vec<usize>,
     out_strides: Vec<usize>,
@@ -40,7 +44,7 @@ impl Tiler<'_> {
             _ => tile.shape[axis],
         };
         let longest = (0..tile.shape.len()).filter(|&axis| tile.shape[axis] > 1).max_by_key(weight);
-        let most = if self.file.object.is_remote() { REMOTE_TILE_BYTES } else { TILE_BYTES };
+        let most = if self.object.is_remote() { REMOTE_TILE_BYTES } else { TILE_BYTES };
         let Some(axis) = longest.filter(|_| runs * run_bytes > most) else {
             return self.copy(&tile, run_axes, run_bytes, out);
         };
@@ -74,7 +78,7 @@ impl Tiler<'_> {
     ) -> Result<()> {
         let first: usize =
             tile.origin.iter().zip(&self.file_strides).map(|(at, step)| at * step).sum();
-        let mut offsets = vec![self.file.header.data_offset + first as u64];
+        let mut offsets = vec![self.data_offset + first as u64];
         let mut strides = self.file_strides.clone();
         for (stride, len) in strides.iter_mut().zip(&tile.shape).skip(run_axes) {
             let step = std::mem::replace(stride, offsets.len() * run_bytes) as u64;
@@ -84,7 +88,7 @@ impl Tiler<'_> {
         self.scratch.resize(offsets.len() * run_bytes, 0);
         let mut ranges: Vec<_> =
             offsets.into_iter().zip(self.scratch.chunks_exact_mut(run_bytes)).collect();
-        self.file.object.read_ranges(&mut ranges)?;
+        self.object.read_ranges(&mut ranges)?;
         copy_strided(&tile.shape, self.size, (&self.scratch, &strides), (out, &self.out_strides));
         Ok(())
     }

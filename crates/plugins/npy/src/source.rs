@@ -7,7 +7,7 @@ use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{Args, DataSource, Partitioning, Shape, read_partition_by_range};
 use sourcebook_core::{Data, Error, ErrorKind, Mapping, Result, Schema};
 
-use crate::descr::Expected;
+use crate::descr::ExpectedDType;
 use crate::file::NpyFile;
 use crate::header::FirstHeader;
 
@@ -59,7 +59,7 @@ pub(crate) struct NumpySource {
 impl NumpySource {
     pub(crate) fn open(args: &Args) -> Result<Self> {
         let options: Options = args.parse()?;
-        let dtype = options.dtype.map(Expected::parse).transpose();
+        let dtype = options.dtype.map(ExpectedDType::parse).transpose();
         let dtype = dtype
             .map_err(|error| error.with_kind(ErrorKind::InvalidArgument).at("argument 'dtype'"))?;
         let first = FirstHeader::default();

@@ -8,7 +8,7 @@ use sourcebook_core::plugin::storage::{Object, notice};
 use sourcebook_core::{Error, ErrorKind, Result};
 use unicode_normalization::UnicodeNormalization;
 
-/// Labels stay below this, since each has a place in the list of classes.
+/// Labels must be less than this, because the list of class names has an item for every label.
 pub(crate) const MAX_CLASSES: i64 = 1 << 22;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -20,16 +20,19 @@ pub(crate) struct ClassMap {
 }
 
 impl ClassMap {
-    /// `open` finds the file that a text names.
-    pub(crate) fn of(argument: &Value, open: impl Fn(&str) -> Result<Object>) -> Result<Self> {
+    /// Reads the argument. If it is a path, `open` is called to find the file.
+    pub(crate) fn from_argument(
+        argument: &Value,
+        open: impl Fn(&str) -> Result<Object>,
+    ) -> Result<Self> {
         let map = match argument {
             // A command line can give a list or a mapping only as text.
             Value::String(text) => match as_json(text) {
-                Some(value) => Self::of_value(&value),
+                Some(value) => Self::from_value(&value),
                 None => open(text)
-                    .and_then(|file| Self::of_file(&file).map_err(|error| error.at(&file))),
+                    .and_then(|file| Self::from_file(&file).map_err(|error| error.at(&file))),
             },
-            value => Self::of_value(value),
+            value => Self::from_value(value),
         };
         map.map_err(|error| error.at("argument 'class_map'"))
     }
@@ -39,7 +42,7 @@ impl ClassMap {
         self.positions.get(&composed(name)).copied()
     }
 
-    fn of_file(file: &Object) -> Result<Self> {
+    fn from_file(file: &Object) -> Result<Self> {
         if file.size() > MAX_FILE_BYTES {
             return Err(Error::new(ErrorKind::TooLarge, "a class map is limited to 256 MiB"));
         }
@@ -58,9 +61,10 @@ impl ClassMap {
         }
         if file.location().has_extension("json") {
             let not_json = |error| Error::invalid_data(format!("it is not valid JSON: {error}"));
-            return Self::of_value(&serde_json::from_str(&text).map_err(not_json)?);
+            return Self::from_value(&serde_json::from_str(&text).map_err(not_json)?);
         }
-        // Old DOS editors end a file with Ctrl-Z, and joining files leaves their marks inside.
+        // Old DOS editors end a file with Ctrl-Z, and concatenating files leaves byte order marks
+        // inside the text.
         let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{FEFF}' | '\u{1A}');
         let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
         let lines = text.trim_end_matches(is_blank).split(['\n', '\r']);
@@ -75,7 +79,7 @@ impl ClassMap {
         Ok(map)
     }
 
-    fn of_value(value: &Value) -> Result<Self> {
+    fn from_value(value: &Value) -> Result<Self> {
         match value {
             Value::Array(names) => Self::numbered(names.iter().map(|name| match name {
                 Value::String(name) => Ok(name.clone()),
@@ -99,7 +103,7 @@ impl ClassMap {
         }
     }
 
-    /// An empty name uses up its label.
+    /// Labels each name with its position. An empty name is counted, but names no class.
     fn numbered(names: impl Iterator<Item = Result<String>>) -> Result<Self> {
         let entries = names.zip(0..).map(|(name, label)| Ok((name?, label)));
         Self::labelled(entries.filter(|entry| !matches!(entry, Ok((name, _)) if name.is_empty())))

@@ -14,9 +14,9 @@ pub(crate) struct Classes {
     /// The name for each label. It is empty for a label that no class has.
     pub(crate) names: Vec<String>,
     /// Each class by its spelling in the data. Samples of any other class are left out.
-    pub(crate) by_text: HashMap<String, Class>,
+    pub(crate) by_spelling: HashMap<String, Class>,
     /// Whether the labels are just the numbers in `.cls` members.
-    pub(crate) are_stated: bool,
+    pub(crate) are_stored_numbers: bool,
     /// The names of a class map that have no samples.
     pub(crate) without_data: Vec<String>,
 }
@@ -31,7 +31,7 @@ impl Classes {
         let mut texts = Vec::from_iter(found.iter().map(|(text, _)| *text));
         if layout == SampleLayout::Webdataset && texts.iter().any(|text| number_in(text).is_some())
         {
-            return Self::stated(&texts);
+            return Self::from_stored_numbers(&texts);
         }
         match order {
             Some(ClassOrder::Text) => texts.sort_unstable(),
@@ -40,20 +40,23 @@ impl Classes {
         let names = Vec::from_iter(texts.into_iter().map(str::to_owned));
         let class =
             |(name, label): (&String, i64)| (name.clone(), Class { label, name: name.clone() });
-        Self { by_text: names.iter().zip(0..).map(class).collect(), names, ..Self::default() }
+        Self { by_spelling: names.iter().zip(0..).map(class).collect(), names, ..Self::default() }
     }
 
-    fn stated(texts: &[&str]) -> Self {
+    fn from_stored_numbers(texts: &[&str]) -> Self {
         let class = |text: &&str| {
             let label = number_in(text)?;
             Some((text.to_string(), Class { label, name: label.to_string() }))
         };
-        let by_text = HashMap::from_iter(texts.iter().filter_map(class));
+        let by_spelling = HashMap::from_iter(texts.iter().filter_map(class));
         // Larger numbers are identifiers rather than positions in a list.
-        let last =
-            by_text.values().map(|class| class.label).max().filter(|label| *label < MAX_CLASSES);
+        let last = by_spelling
+            .values()
+            .map(|class| class.label)
+            .max()
+            .filter(|label| *label < MAX_CLASSES);
         let names = (0..=last.unwrap_or(-1)).map(|label| label.to_string()).collect();
-        Self { names, by_text, are_stated: true, ..Self::default() }
+        Self { names, by_spelling, are_stored_numbers: true, ..Self::default() }
     }
 
     /// Labels the classes as a class map says.
@@ -73,18 +76,18 @@ impl Classes {
             })
         };
 
-        let mut by_text = HashMap::new();
+        let mut by_spelling = HashMap::new();
         let mut has_data = vec![false; map.entries.len()];
         for (text, position) in found.iter().filter_map(|(text, _)| Some((text, position(text)?))) {
             let (name, label) = map.entries[position].clone();
-            by_text.insert(text.to_string(), Class { label, name });
+            by_spelling.insert(text.to_string(), Class { label, name });
             has_data[position] = true;
         }
         let name = |position: usize| map.entries[position].0.clone();
         Self {
             names: first_with_label.iter().map(|at| at.map(name).unwrap_or_default()).collect(),
-            by_text,
-            are_stated: false,
+            by_spelling,
+            are_stored_numbers: false,
             without_data: (0..has_data.len()).filter(|at| !has_data[*at]).map(name).collect(),
         }
     }

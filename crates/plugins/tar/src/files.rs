@@ -6,7 +6,7 @@ use sourcebook_core::{Error, ErrorKind, Result};
 
 use crate::natural;
 
-const ENDINGS: [&str; 11] = [
+const TAR_EXTENSIONS: [&str; 11] = [
     ".tar",
     ".tar.gz",
     ".tgz",
@@ -59,8 +59,8 @@ impl Files {
         Ok(Self { objects, folder, names, is_single_tar, is_remote })
     }
 
-    /// What a message about all the tars names.
-    pub(crate) fn place(&self) -> &Location {
+    /// The location that stands for all the tars, in messages and in the cache.
+    pub(crate) fn location(&self) -> &Location {
         if self.is_single_tar { self.objects[0].location() } else { &self.folder }
     }
 }
@@ -83,7 +83,7 @@ fn list_ahead(args: &Args, named: &[Location]) {
     }
 }
 
-/// In natural order, so that shard 2 comes before shard 10.
+/// The tars in a folder. They are in natural order, so that shard 2 comes before shard 10.
 fn tars_in(args: &Args, folder: &Location) -> Result<Vec<Location>> {
     let files = args.storage().files_in(folder)?;
     let named = Vec::from_iter(
@@ -99,19 +99,20 @@ fn tars_in(args: &Args, folder: &Location) -> Result<Vec<Location>> {
 
 pub(crate) fn is_tar(location: &Location) -> bool {
     let name = location.name();
-    !name.starts_with('.') && without_ending(&name).is_some()
+    !name.starts_with('.') && without_tar_extension(&name).is_some()
 }
 
-/// The name before `.tar` or a compressed tar's ending, in any letter case.
-pub(crate) fn without_ending(name: &str) -> Option<&str> {
-    ENDINGS.iter().find_map(|ending| {
-        let (stem, suffix) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
-        suffix.eq_ignore_ascii_case(ending).then_some(stem)
+/// The name without `.tar` or the extension of a compressed tar, or `None` if it has neither.
+/// Letter case is ignored.
+pub(crate) fn without_tar_extension(name: &str) -> Option<&str> {
+    TAR_EXTENSIONS.iter().find_map(|extension| {
+        let (stem, suffix) = name.split_at_checked(name.len().checked_sub(extension.len())?)?;
+        suffix.eq_ignore_ascii_case(extension).then_some(stem)
     })
 }
 
-/// A tar's file name without its ending, whatever that is.
+/// A tar's file name without its extension, even if that is not a usual one for tars.
 pub(crate) fn stem(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
-    without_ending(name).or(name.rsplit_once('.').map(|(stem, _)| stem)).unwrap_or(name)
+    without_tar_extension(name).or(name.rsplit_once('.').map(|(stem, _)| stem)).unwrap_or(name)
 }

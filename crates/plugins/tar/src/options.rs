@@ -30,7 +30,7 @@ pub(crate) struct WholeSource {
     /// The classes by their spelling in the data, or `None` if the data states its labels as numbers.
     pub(crate) classes: Option<HashMap<String, Class>>,
     pub(crate) fields: Vec<String>,
-    /// Whether other tasks read the same tar, so that its index is worth keeping.
+    /// Whether other tasks read the same tar, so that its index is worth caching.
     pub(crate) is_shared: bool,
 }
 

@@ -1,5 +1,6 @@
-//! What the index keeps of each sample. A tar's block is a table of `u32` starts, and then the records
-//! in postcard's encoding, so that any one is found at once and read in place.
+//! The record that the index keeps for each sample. The records of one tar are stored as a block: a
+//! table of `u32` offsets, followed by the records in postcard's encoding. Any record can thus be
+//! read without decoding the others.
 
 use serde::{Deserialize, Serialize};
 use sourcebook_core::{Error, ErrorKind, Result};
@@ -14,7 +15,7 @@ pub(crate) struct Record<'a> {
     pub(crate) name: &'a str,
     image: BlockExtent,
     /// A checksum of the image's tar header, which shows whether an index fits a copy of the tar.
-    pub(crate) check: [u8; 2],
+    pub(crate) header_crc: [u8; 2],
     /// A shard's `.cls` value, and where it lies.
     pub(crate) class: Option<(&'a str, BlockExtent)>,
     /// A shard's other fields, by their position in the tar's list of them.
@@ -29,7 +30,7 @@ pub(crate) struct BlockExtent {
     size: u64,
 }
 
-/// A member's content in its file.
+/// The byte range of a member's content in its file.
 #[derive(Clone, Copy)]
 pub(crate) struct Extent {
     pub(crate) offset: u64,
@@ -37,9 +38,9 @@ pub(crate) struct Extent {
 }
 
 impl<'a> Record<'a> {
-    pub(crate) fn new(name: &'a str, image: Extent, check: [u8; 2]) -> Self {
+    pub(crate) fn new(name: &'a str, image: Extent, header_crc: [u8; 2]) -> Self {
         let image = BlockExtent { blocks: (image.offset / TAR_BLOCK) as i64, size: image.size };
-        Self { name, image, check, class: None, fields: Vec::new() }
+        Self { name, image, header_crc, class: None, fields: Vec::new() }
     }
 
     pub(crate) fn block_extent_of(&self, field: Extent) -> BlockExtent {
@@ -59,11 +60,11 @@ impl<'a> Record<'a> {
     }
 }
 
-pub(crate) fn header_check(header: &[u8]) -> [u8; 2] {
+pub(crate) fn header_crc(header: &[u8]) -> [u8; 2] {
     (crc32fast::hash(header) as u16).to_le_bytes()
 }
 
-/// Records, one after another.
+/// Encoded records, and the offset of each.
 #[derive(Default)]
 pub(crate) struct Records {
     starts: Vec<usize>,

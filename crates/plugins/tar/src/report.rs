@@ -20,7 +20,7 @@ pub(crate) struct Report<'a> {
     files: &'a Files,
     options: &'a Options,
     /// The classes in the data that have a label, and those that have none.
-    taken: Vec<ClassCount<'a>>,
+    labelled: Vec<ClassCount<'a>>,
     left_out: Vec<ClassCount<'a>>,
 }
 
@@ -32,11 +32,11 @@ struct Problems {
 }
 
 impl<'a> Report<'a> {
-    /// Gives the source's metadata, unless it should not open.
+    /// Returns the source's metadata, or the error that keeps the source from opening.
     pub(crate) fn make(rows: &'a Rows, files: &'a Files, options: &'a Options) -> Result<Mapping> {
-        let is_taken = |(text, _): &ClassCount<'_>| rows.classes.by_text.contains_key(*text);
-        let (taken, left_out) = classes_in(&rows.index).into_iter().partition(is_taken);
-        let report = Self { rows, files, options, taken, left_out };
+        let has_label = |(text, _): &ClassCount<'_>| rows.classes.by_spelling.contains_key(*text);
+        let (labelled, left_out) = classes_in(&rows.index).into_iter().partition(has_label);
+        let report = Self { rows, files, options, labelled, left_out };
         let mut metadata = Mapping::from_iter([
             ("layout".into(), serde_json::json!(layout_of(&rows.index))),
             ("classes".into(), rows.classes.names.clone().into()),
@@ -70,8 +70,8 @@ impl<'a> Report<'a> {
 
     fn class_counts(&self) -> Mapping {
         let mut counts = BTreeMap::new();
-        for (text, count) in &self.taken {
-            let class = &self.rows.classes.by_text[*text];
+        for (text, count) in &self.labelled {
+            let class = &self.rows.classes.by_spelling[*text];
             *counts.entry((class.label, &class.name)).or_insert(0) += count;
         }
         counts.into_iter().map(|((_, name), count)| (name.clone(), count.into())).collect()
@@ -81,7 +81,8 @@ impl<'a> Report<'a> {
         let index = &self.rows.index;
         let mut problems = Problems::default();
         let any_labelled = index.entries().iter().any(|entry| entry.summary.is_labelled);
-        // Without a class map, only a word among numbers has no label.
+        // Without a class map, a class lacks a label only if its `.cls` member holds a word while
+        // others hold numbers.
         let has_bad_labels = self.options.class_map.is_none() && !self.left_out.is_empty();
         for (entry, file) in index.entries().iter().zip(&self.files.objects) {
             let summary = &entry.summary;
@@ -117,7 +118,9 @@ impl<'a> Report<'a> {
         for number in 0..entry.summary.len() {
             let record = record::read(self.rows.index.block(entry), number)?;
             let text = record.class.map(|(text, _)| text);
-            if let Some(text) = text.filter(|text| !self.rows.classes.by_text.contains_key(*text)) {
+            if let Some(text) =
+                text.filter(|text| !self.rows.classes.by_spelling.contains_key(*text))
+            {
                 let key = split_key(record.name).unwrap_or_default().0;
                 return Ok(Some(format!(
                     "the member '{key}.cls' holds '{text}', not a whole number"
@@ -129,7 +132,7 @@ impl<'a> Report<'a> {
 
     fn require_rows(&self) -> Result<()> {
         let error = match &self.options.class_map {
-            Some(_) if self.taken.is_empty() && self.sum(|entry| entry.summary.len()) > 0 => {
+            Some(_) if self.labelled.is_empty() && self.sum(|entry| entry.summary.len()) > 0 => {
                 Error::invalid_argument(format!(
                     "the class map leaves no sample: it lists {}, and the data has {}",
                     first_names(self.rows.classes.without_data.iter().map(String::as_str)),
@@ -141,22 +144,22 @@ impl<'a> Report<'a> {
                 Error::invalid_data("no tar holds a member that ends in .jpg, .jpeg, .png or .webp")
             }
         };
-        Err(error.at(self.files.place()))
+        Err(error.at(self.files.location()))
     }
 
     fn class_map(&self) -> Mapping {
-        let place = self.files.place();
+        let location = self.files.location();
         let without_data = &self.rows.classes.without_data;
         if !self.left_out.is_empty() {
             notice(format!(
-                "{place}: the class map leaves out {} sample(s), of the classes {}",
+                "{location}: the class map leaves out {} sample(s), of the classes {}",
                 total(&self.left_out),
                 first_names(self.left_out.iter().map(|(text, _)| *text))
             ));
         }
         if !without_data.is_empty() {
             let names = first_names(without_data.iter().map(String::as_str));
-            notice(format!("{place}: the class map lists names that have no data: {names}"));
+            notice(format!("{location}: the class map lists names that have no data: {names}"));
         }
         Mapping::from_iter([
             ("unmapped_samples".into(), total(&self.left_out).into()),

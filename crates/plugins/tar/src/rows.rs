@@ -22,7 +22,7 @@ pub(crate) struct Part {
     /// The class of all its samples, unless it is a shard.
     pub(crate) class: Option<Class>,
     records: Range<usize>,
-    /// The numbers of the records that are taken, unless all are.
+    /// The numbers of the records that are rows, or `None` if all of them are.
     kept: Option<Vec<u32>>,
 }
 
@@ -65,20 +65,20 @@ impl Rows {
             let mut records = 0..0;
             for (run, Run { class, len, .. }) in summary.runs.iter().enumerate() {
                 records = records.end..records.end + len;
-                let class = classes.by_text.get(class).filter(|_| !is_sharded).cloned();
+                let class = classes.by_spelling.get(class).filter(|_| !is_sharded).cloned();
                 if class.is_some() || (is_sharded && summary.is_labelled == any_labelled) {
                     parts.push(Part { tar, run, class, records: records.clone(), kept: None });
                 }
             }
         }
-        let is_taken = |text: &str| classes.by_text.contains_key(text);
-        if !index.shard_classes().iter().all(|(text, _)| is_taken(text)) {
+        let has_label = |text: &str| classes.by_spelling.contains_key(text);
+        if !index.shard_classes().iter().all(|(text, _)| has_label(text)) {
             parallel::map(&mut parts, |part| {
                 let block = index.block(&index.entries()[part.tar]);
                 let kept = part.kept.insert(vec![]);
                 for number in part.records.clone() {
                     let class = record::read(block, number)?.class;
-                    kept.extend(class.filter(|(text, _)| is_taken(text)).map(|_| number as u32));
+                    kept.extend(class.filter(|(text, _)| has_label(text)).map(|_| number as u32));
                 }
                 Ok(())
             })?;
@@ -102,26 +102,36 @@ impl Rows {
     }
 
     /// Each part that a range of rows touches, with the records of those rows.
-    pub(crate) fn spans(&self, rows: Range<usize>) -> Result<Vec<(&Part, Vec<Record<'_>>)>> {
+    pub(crate) fn records_by_part(
+        &self,
+        rows: Range<usize>,
+    ) -> Result<Vec<(&Part, Vec<Record<'_>>)>> {
         let first = self.starts.partition_point(|start| *start <= rows.start).saturating_sub(1);
         let touched = self.parts.iter().zip(&self.starts).skip(first);
-        let span = |(part, &start): (_, &usize)| {
+        let part_and_records = |(part, &start): (_, &usize)| {
             let in_part = rows.start.saturating_sub(start)..(rows.end - start).min(Part::len(part));
-            Ok((part, in_part.map(|within| self.record(part, within)).collect::<Result<_>>()?))
+            Ok((
+                part,
+                in_part
+                    .map(|index_in_part| self.record(part, index_in_part))
+                    .collect::<Result<_>>()?,
+            ))
         };
-        touched.take_while(|(_, start)| **start < rows.end).map(span).collect()
+        touched.take_while(|(_, start)| **start < rows.end).map(part_and_records).collect()
     }
 
     /// A part's sample, counted from its first.
-    pub(crate) fn record(&self, part: &Part, within: usize) -> Result<Record<'_>> {
-        let number =
-            part.kept.as_ref().map_or(part.records.start + within, |kept| kept[within] as usize);
+    pub(crate) fn record(&self, part: &Part, index_in_part: usize) -> Result<Record<'_>> {
+        let number = part
+            .kept
+            .as_ref()
+            .map_or(part.records.start + index_in_part, |kept| kept[index_in_part] as usize);
         record::read(self.index.block(self.entry(part)), number)
     }
 
-    /// `None` in shards without labels.
+    /// A sample's class, or `None` in shards without labels.
     pub(crate) fn class<'a>(&'a self, part: &'a Part, record: &Record<'_>) -> Option<&'a Class> {
-        part.class.as_ref().or_else(|| self.classes.by_text.get(record.class?.0))
+        part.class.as_ref().or_else(|| self.classes.by_spelling.get(record.class?.0))
     }
 
     pub(crate) fn entry(&self, part: &Part) -> &Entry {

@@ -3,21 +3,23 @@
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::{Error, ErrorKind, Result};
 
-use crate::record::{Extent, Record, TAR_BLOCK, header_check};
+use crate::record::{Extent, Record, TAR_BLOCK, header_crc};
 use crate::scan::names::trimmed_class;
 
 pub(crate) type Ranges<'a> = Vec<(u64, &'a mut [u8])>;
 
 pub(crate) struct TarFile {
-    /// As it is stored.
+    /// The file as it is stored, which may be compressed.
     pub(crate) file: Object,
-    /// Unpacked, if the file is compressed.
+    /// The uncompressed tar.
     pub(crate) content: Object,
-    pub(crate) is_borrowed: bool,
+    /// Whether the index was made from another copy of the tar, so that each read checks it.
+    pub(crate) is_indexed_from_copy: bool,
 }
 
 impl TarFile {
-    /// A member's size, once it is known that allocating it is reasonable.
+    /// A member's size. It fails if the member ends beyond the tar, so that a damaged index cannot
+    /// cause a huge allocation.
     pub(crate) fn size_of(&self, extent: Extent) -> Result<usize> {
         self.content.require(extent.offset.saturating_add(extent.size))?;
         Ok(extent.size as usize)
@@ -29,7 +31,7 @@ impl TarFile {
         records: &[Record<'_>],
         ranges: &mut [(u64, &mut [u8])],
     ) -> Result<()> {
-        if !self.is_borrowed {
+        if !self.is_indexed_from_copy {
             return Ok(self.content.read_ranges(ranges)?);
         }
         let ranges = ranges.iter_mut().map(|(offset, buffer)| (*offset, &mut **buffer));
@@ -59,7 +61,7 @@ pub(crate) fn read_checked(tar: &Object, records: &[Record<'_>], ranges: Ranges<
         // A label that is not UTF-8 was recorded with escapes.
         let differs =
             |text| str::from_utf8(trimmed_class(class)).is_ok_and(|stored| stored != text);
-        if header_check(header) != record.check
+        if header_crc(header) != record.header_crc
             || record.class.is_some_and(|(text, _)| differs(text))
         {
             let cause = format!(

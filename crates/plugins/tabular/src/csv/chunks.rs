@@ -14,7 +14,7 @@ pub(super) const MAX_RECORD_BYTES: usize = 256 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct Chunk {
-    /// Its place in the file's text.
+    /// Its offset in the file's decoded text.
     pub(super) offset: u64,
     pub(super) bytes: Vec<u8>,
     pub(super) is_last: bool,
@@ -38,7 +38,7 @@ pub(super) struct Chunks {
     dialect: Dialect,
     /// `None` after the last chunk or an error.
     reader: Option<Reader>,
-    /// What has been read and not yet given out, and its place.
+    /// The text that has been read but is in no chunk yet. It starts at `offset`.
     pending: Vec<u8>,
     offset: u64,
     bytes: usize,
@@ -56,7 +56,7 @@ impl Chunks {
             reader: Some(Box::new(reader)),
             pending: Vec::new(),
             offset: range.start,
-            // One more, so that the first read of a short range sees its end.
+            // With one extra byte, the first read of a short range already finds its end.
             bytes: len.saturating_add(1).min(CHUNK_BYTES as u64) as usize,
             footer_lines: 0,
         })

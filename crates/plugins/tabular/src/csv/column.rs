@@ -15,7 +15,7 @@ use super::dates::DateStyle;
 use super::values::{MissingValues, NumberFormat, boolean};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Type {
+pub(super) enum ColumnType {
     Bool,
     Int8,
     Int16,
@@ -40,7 +40,7 @@ pub(super) struct InvalidValue {
     text: String,
 }
 
-impl Type {
+impl ColumnType {
     /// The type that pandas knows by this name.
     pub(super) fn named(name: &str) -> Result<Self> {
         Ok(match name.to_lowercase().trim_end_matches("[pyarrow]") {
@@ -106,7 +106,7 @@ impl Type {
 #[derive(Debug)]
 pub(super) struct Column {
     pub(super) name: String,
-    pub(super) of_type: Type,
+    pub(super) column_type: ColumnType,
     pub(super) missing: MissingValues,
     pub(super) numbers: NumberFormat,
 }
@@ -117,30 +117,32 @@ impl Column {
         fields: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
     ) -> Result<ArrayRef, InvalidValue> {
         let numbers = self.numbers;
-        match &self.of_type {
-            Type::Int8 => self.primitive::<Int8Type>(fields, |text| numbers.whole(text)),
-            Type::Int16 => self.primitive::<Int16Type>(fields, |text| numbers.whole(text)),
-            Type::Int32 => self.primitive::<Int32Type>(fields, |text| numbers.whole(text)),
-            Type::Int64 => self.primitive::<Int64Type>(fields, |text| numbers.whole(text)),
-            Type::UInt8 => self.primitive::<UInt8Type>(fields, |text| numbers.whole(text)),
-            Type::UInt16 => self.primitive::<UInt16Type>(fields, |text| numbers.whole(text)),
-            Type::UInt32 => self.primitive::<UInt32Type>(fields, |text| numbers.whole(text)),
-            Type::UInt64 => self.primitive::<UInt64Type>(fields, |text| numbers.whole(text)),
-            Type::Float32 => self.primitive::<Float32Type>(fields, |text| {
+        match &self.column_type {
+            ColumnType::Int8 => self.primitive::<Int8Type>(fields, |text| numbers.whole(text)),
+            ColumnType::Int16 => self.primitive::<Int16Type>(fields, |text| numbers.whole(text)),
+            ColumnType::Int32 => self.primitive::<Int32Type>(fields, |text| numbers.whole(text)),
+            ColumnType::Int64 => self.primitive::<Int64Type>(fields, |text| numbers.whole(text)),
+            ColumnType::UInt8 => self.primitive::<UInt8Type>(fields, |text| numbers.whole(text)),
+            ColumnType::UInt16 => self.primitive::<UInt16Type>(fields, |text| numbers.whole(text)),
+            ColumnType::UInt32 => self.primitive::<UInt32Type>(fields, |text| numbers.whole(text)),
+            ColumnType::UInt64 => self.primitive::<UInt64Type>(fields, |text| numbers.whole(text)),
+            ColumnType::Float32 => self.primitive::<Float32Type>(fields, |text| {
                 let wide = numbers.float(text)?;
                 Some(wide as f32).filter(|narrow| narrow.is_finite() == wide.is_finite())
             }),
-            Type::Float64 => self.primitive::<Float64Type>(fields, |text| numbers.float(text)),
-            Type::InferredFloat => {
+            ColumnType::Float64 => {
+                self.primitive::<Float64Type>(fields, |text| numbers.float(text))
+            }
+            ColumnType::InferredFloat => {
                 self.primitive::<Float64Type>(fields, |text| numbers.unrounded_float(text))
             }
-            Type::Time(style) if style.has_nanoseconds => {
+            ColumnType::Time(style) if style.has_nanoseconds => {
                 self.primitive::<TimestampNanosecondType>(fields, |text| style.parse(text))
             }
-            Type::Time(style) => {
+            ColumnType::Time(style) => {
                 self.primitive::<TimestampMicrosecondType>(fields, |text| style.parse(text))
             }
-            Type::Bool => {
+            ColumnType::Bool => {
                 let parse = |text: &str| match numbers.whole::<u8>(text) {
                     Some(number @ (0 | 1)) => Some(number == 1),
                     _ => boolean(text),
@@ -148,7 +150,7 @@ impl Column {
                 let (values, nulls) = self.parse_all(fields, parse)?;
                 Ok(Arc::new(BooleanArray::new(values.into(), nulls)))
             }
-            Type::Text => {
+            ColumnType::Text => {
                 let mut texts = StringBuilder::with_capacity(fields.len(), 8 * fields.len());
                 for field in fields {
                     texts.append_option(field.filter(|text| !self.missing.has_text(text)));
@@ -165,7 +167,7 @@ impl Column {
     ) -> Result<ArrayRef, InvalidValue> {
         let (values, nulls) = self.parse_all(fields, parse)?;
         let array = PrimitiveArray::<T>::new(values.into(), nulls);
-        Ok(Arc::new(array.with_data_type(self.of_type.data_type())))
+        Ok(Arc::new(array.with_data_type(self.column_type.data_type())))
     }
 
     fn parse_all<'a, V: Default>(
@@ -195,20 +197,20 @@ impl Column {
         let name = &self.name;
         let shown = invalid.text.chars().take(80).collect::<String>();
         let start = format!("column '{name}': the value '{shown}'");
-        if let Type::Time(_) = self.of_type {
+        if let ColumnType::Time(_) = self.column_type {
             return Error::invalid_data(format!(
                 "{start} is not a date in the column's format; give `date_format`, \
                  add it to `na_values`, or take the column out of `parse_dates`"
             ));
         }
-        let wider = match Type::infer(&[&invalid.text], self.numbers) {
-            Type::Text | Type::Bool => "str",
-            _ if self.of_type == Type::Bool => "str",
-            Type::Int64 if self.of_type != Type::InferredFloat => "int64",
-            Type::InferredFloat => "float64",
+        let wider = match ColumnType::infer(&[&invalid.text], self.numbers) {
+            ColumnType::Text | ColumnType::Bool => "str",
+            _ if self.column_type == ColumnType::Bool => "str",
+            ColumnType::Int64 if self.column_type != ColumnType::InferredFloat => "int64",
+            ColumnType::InferredFloat => "float64",
             _ => "str",
         };
-        let current = self.of_type.data_type().to_string().to_lowercase();
+        let current = self.column_type.data_type().to_string().to_lowercase();
         Error::invalid_data(format!(
             "{start} does not fit the type {current}; set `dtype: {{\"{name}\": \"{wider}\"}}`, \
              or add it to `na_values`"

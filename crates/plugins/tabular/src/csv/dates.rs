@@ -9,13 +9,13 @@ use crate::strftime::parse_time;
 /// How all the times in a column are written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct DateStyle {
-    order: Order,
+    order: DateOrder,
     pub(super) has_offset: bool,
     pub(super) has_nanoseconds: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Order {
+enum DateOrder {
     YearFirst,
     DayFirst,
     MonthFirst,
@@ -31,14 +31,14 @@ impl DateStyle {
         dayfirst: Option<bool>,
     ) -> Result<Self> {
         let orders = match (format, dayfirst) {
-            (Some("ISO8601"), _) => vec![Order::YearFirst],
-            (Some(format), _) => vec![Order::Format(format.to_owned())],
-            (_, Some(true)) => vec![Order::DayFirst, Order::YearFirst],
-            (_, Some(false)) => vec![Order::MonthFirst, Order::YearFirst],
-            (_, None) => vec![Order::DayFirst, Order::MonthFirst, Order::YearFirst],
+            (Some("ISO8601"), _) => vec![DateOrder::YearFirst],
+            (Some(format), _) => vec![DateOrder::Format(format.to_owned())],
+            (_, Some(true)) => vec![DateOrder::DayFirst, DateOrder::YearFirst],
+            (_, Some(false)) => vec![DateOrder::MonthFirst, DateOrder::YearFirst],
+            (_, None) => vec![DateOrder::DayFirst, DateOrder::MonthFirst, DateOrder::YearFirst],
         };
         // The order that reads the most values comes last.
-        let mut readings: Vec<(Order, Vec<_>)> = Vec::new();
+        let mut readings: Vec<(DateOrder, Vec<_>)> = Vec::new();
         for order in orders {
             let times = Vec::from_iter(values.iter().map_while(|value| order.parse(value)));
             let position = readings.partition_point(|(_, other)| other.len() <= times.len());
@@ -54,7 +54,7 @@ impl DateStyle {
                  set `dayfirst` to true or false, or give `date_format`"
             )));
         }
-        let (order, times) = readings.pop().unwrap_or((Order::YearFirst, Vec::new()));
+        let (order, times) = readings.pop().unwrap_or((DateOrder::YearFirst, Vec::new()));
         Ok(Self {
             order,
             has_offset: times.first().is_some_and(|(_, has_offset)| *has_offset),
@@ -72,7 +72,7 @@ impl DateStyle {
     }
 }
 
-impl Order {
+impl DateOrder {
     /// The time, in UTC if it has an offset, and whether it has.
     fn parse(&self, text: &str) -> Option<(NaiveDateTime, bool)> {
         let text = text.trim_ascii();

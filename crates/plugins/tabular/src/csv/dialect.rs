@@ -36,11 +36,11 @@ enum Separator {
 pub(super) struct Span {
     start: u32,
     end: u32,
-    form: Form,
+    form: FieldForm,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Form {
+enum FieldForm {
     Plain,
     /// The span is what lies between the quotes.
     Quoted,
@@ -49,7 +49,7 @@ enum Form {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Ending {
+pub(super) enum RecordEnd {
     /// The next record starts here.
     Line(usize),
     EndOfText,
@@ -68,12 +68,12 @@ impl Span {
     /// Whether it is unquoted, and holds spaces at most.
     pub(super) fn is_blank(self, text: &str) -> bool {
         let bytes = &text.as_bytes()[self.start()..self.end as usize];
-        self.form == Form::Plain && bytes.iter().copied().all(is_space)
+        self.form == FieldForm::Plain && bytes.iter().copied().all(is_space)
     }
 }
 
-/// The error for [`Ending::InsideQuotes`].
-pub(super) fn open_quote() -> Error {
+/// The error for [`RecordEnd::InsideQuotes`].
+pub(super) fn unclosed_quote() -> Error {
     Error::invalid_data("a quote is never closed; set `quoting: 3` if quotes are plain text")
 }
 
@@ -142,7 +142,7 @@ impl Dialect {
     }
 
     /// Appends the fields of the record that starts at `at`; there is at least one.
-    pub(super) fn split(&self, text: &[u8], mut at: usize, fields: &mut Vec<Span>) -> Ending {
+    pub(super) fn split(&self, text: &[u8], mut at: usize, fields: &mut Vec<Span>) -> RecordEnd {
         let skip = |at: usize, is_skipped: fn(u8) -> bool| {
             at + text[at..].iter().take_while(|byte| is_skipped(**byte)).count()
         };
@@ -153,9 +153,9 @@ impl Dialect {
             if self.skips_initial_space {
                 at = skip(at, |byte| byte == b' ');
             }
-            let Some((span, end)) = self.field(text, at) else { return Ending::InsideQuotes };
+            let Some((span, end)) = self.field(text, at) else { return RecordEnd::InsideQuotes };
             fields.push(span);
-            let Some(&stop) = text.get(end) else { return Ending::EndOfText };
+            let Some(&stop) = text.get(end) else { return RecordEnd::EndOfText };
             if self.ends_record(stop) {
                 return line_ending(text, end);
             }
@@ -174,11 +174,12 @@ impl Dialect {
         byte == b'\n' || byte == b'\r' || Some(byte) == self.comment
     }
 
-    /// The field at `start` and the place of what ends it, or `None` if a quote stays open.
+    /// The field at `start` and the offset of the byte that ends it, or `None` if a quote is not
+    /// closed.
     #[inline(always)]
     fn field(&self, text: &[u8], start: usize) -> Option<(Span, usize)> {
         let mut at = start;
-        let mut form = Form::Plain;
+        let mut form = FieldForm::Plain;
         if let Some(quote) = self.quote.filter(|quote| text.get(start) == Some(quote)) {
             (at, form) = self.after_quotes(text, start, quote)?;
         }
@@ -189,7 +190,7 @@ impl Dialect {
             match (text.get(at), &self.separator) {
                 (Some(&byte), _) if Some(byte) == self.escape => {
                     at = text.len().min(at + 2);
-                    form = Form::Raw;
+                    form = FieldForm::Raw;
                 }
                 (Some(&byte), Separator::Text(separator))
                     if !self.ends_record(byte) && !text[at..].starts_with(separator.as_bytes()) =>
@@ -200,36 +201,36 @@ impl Dialect {
             }
         }
         let (first, last, form) = match form {
-            Form::Quoted if at == after_quotes => (start + 1, at - 1, form),
-            Form::Quoted => (start, at, Form::Raw),
+            FieldForm::Quoted if at == after_quotes => (start + 1, at - 1, form),
+            FieldForm::Quoted => (start, at, FieldForm::Raw),
             _ => (start, at, form),
         };
         Some((Span { start: first as u32, end: last as u32, form }, at))
     }
 
-    /// The place after the quote that closes the one at `opening`.
+    /// The offset after the quote that closes the one at `opening`.
     #[inline]
-    fn after_quotes(&self, text: &[u8], opening: usize, quote: u8) -> Option<(usize, Form)> {
+    fn after_quotes(&self, text: &[u8], opening: usize, quote: u8) -> Option<(usize, FieldForm)> {
         let mut at = opening + 1;
-        let mut form = Form::Quoted;
+        let mut form = FieldForm::Quoted;
         loop {
             let rest = text.get(at..)?;
             let escape = self.escape.unwrap_or(quote);
-            // Most fields end before a vectorised search would pay.
+            // Most fields are so short that a simple loop is faster than a vectorised search.
             let near = rest.iter().take(SHORT_FIELD_BYTES).position(|&b| b == quote || b == escape);
             at += near.or_else(|| memchr2(quote, escape, rest))?;
             if text[at] == quote && text.get(at + 1) != Some(&quote) {
                 return Some((at + 1, form));
             }
             at += 2;
-            form = Form::Raw;
+            form = FieldForm::Raw;
         }
     }
 
     #[inline(always)]
     pub(super) fn value<'a>(&self, text: &'a str, span: Span) -> Cow<'a, str> {
         let raw = &text[span.start()..span.end as usize];
-        if span.form == Form::Raw { self.unescape(raw).into() } else { raw.into() }
+        if span.form == FieldForm::Raw { self.unescape(raw).into() } else { raw.into() }
     }
 
     #[cold]
@@ -253,7 +254,7 @@ impl Dialect {
 
     /// The length of the whole records in a text that starts with one, and may be cut anywhere.
     pub(super) fn whole_records(&self, text: &[u8]) -> usize {
-        // A line feed may yet follow.
+        // A final carriage return may be the first half of CR LF, so it does not end a record yet.
         let text = text.strip_suffix(b"\r").unwrap_or(text);
         match (&self.separator, self.quote, self.escape, self.comment, self.skips_initial_space) {
             (Separator::Byte(separator), Some(quote), None, None, false) => {
@@ -266,7 +267,7 @@ impl Dialect {
     fn whole_records_by_fields(&self, text: &[u8]) -> usize {
         let mut end = 0;
         let mut fields = Vec::new();
-        while let Ending::Line(next) = self.split(text, end, &mut fields) {
+        while let RecordEnd::Line(next) = self.split(text, end, &mut fields) {
             end = next;
             fields.clear();
         }
@@ -294,11 +295,11 @@ fn whole_records_by_quotes(text: &[u8], separator: u8, quote: u8) -> usize {
 }
 
 /// Where the line that holds `at` ends.
-fn line_ending(text: &[u8], at: usize) -> Ending {
+fn line_ending(text: &[u8], at: usize) -> RecordEnd {
     match text[at..].iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
-        Some(found) if text[at + found..].starts_with(b"\r\n") => Ending::Line(at + found + 2),
-        Some(found) => Ending::Line(at + found + 1),
-        None => Ending::EndOfText,
+        Some(found) if text[at + found..].starts_with(b"\r\n") => RecordEnd::Line(at + found + 2),
+        Some(found) => RecordEnd::Line(at + found + 1),
+        None => RecordEnd::EndOfText,
     }
 }
 

@@ -9,7 +9,7 @@ use sourcebook_core::plugin::parallel;
 use sourcebook_core::{Error, Result};
 
 use super::chunks::{CHUNK_BYTES, Chunks};
-use super::column::Type;
+use super::column::ColumnType;
 use super::dates::DateStyle;
 use super::detect;
 use super::dialect::{Dialect, given_separator};
@@ -21,17 +21,17 @@ use super::values::{MissingValues, NumberFormat};
 
 /// Types are inferred from this many files, spread evenly.
 const SAMPLED_FILES: usize = 32;
-/// What is read of each of them but the first.
+/// How many bytes are sampled from each of those files, except the first.
 const LATER_SAMPLE_BYTES: usize = 128 << 10;
 
-/// What every file of a source is read with.
+/// The format and the columns that were found. Every file of the source is read with them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Discovered {
     pub(super) separator: String,
     pub(super) decimal: u8,
     pub(super) title: Vec<String>,
     /// Each column's name, the number that an option's key may call it by, and its type.
-    pub(super) columns: Vec<(String, Option<usize>, Type)>,
+    pub(super) columns: Vec<(String, Option<usize>, ColumnType)>,
 }
 
 /// The first fields of each column in one file.
@@ -58,7 +58,7 @@ impl Discovered {
             Sample::read(input, &dialect, options, &names, bytes)
                 .map_err(|error| error.at(&input.file))
         })?;
-        let is_everything =
+        let has_sampled_all =
             samples.len() == inputs.len() && samples.iter().all(|sample| sample.is_whole_file);
         let values_of = |column: usize| {
             samples.iter().flat_map(move |sample| &sample.columns[column]).map(String::as_str)
@@ -90,12 +90,12 @@ impl Discovered {
             let found = if dates.contains(&column) {
                 text_for_column("date_format", &options.date_format, name, position)
                     .and_then(|format| DateStyle::infer(&values, format, options.dayfirst))
-                    .map(Type::Time)
+                    .map(ColumnType::Time)
             } else {
                 text_for_column("dtype", &options.dtype, name, position).and_then(|given| {
                     match given {
-                        Some(given) => Type::named(given),
-                        None => Ok(infer(&values, numbers, options, is_everything)),
+                        Some(given) => ColumnType::named(given),
+                        None => Ok(infer(&values, numbers, options, has_sampled_all)),
                     }
                 })
             };
@@ -110,17 +110,22 @@ impl Discovered {
     }
 }
 
-fn infer(values: &[&str], numbers: NumberFormat, options: &Options, is_everything: bool) -> Type {
-    match Type::infer(values, numbers) {
+fn infer(
+    values: &[&str],
+    numbers: NumberFormat,
+    options: &Options,
+    has_sampled_all: bool,
+) -> ColumnType {
+    match ColumnType::infer(values, numbers) {
         // pandas makes floats of an empty column; but if there is more to read, only text is safe.
-        _ if values.is_empty() && is_everything => Type::InferredFloat,
-        _ if values.is_empty() => Type::Text,
-        Type::Int64 if options.assume_missing => Type::InferredFloat,
+        _ if values.is_empty() && has_sampled_all => ColumnType::InferredFloat,
+        _ if values.is_empty() => ColumnType::Text,
+        ColumnType::Int64 if options.assume_missing => ColumnType::InferredFloat,
         inferred => inferred,
     }
 }
 
-/// The place, the separator and the head of the first file that is not empty.
+/// The position, the separator and the head of the first file that is not empty.
 fn first_head(inputs: &[&Input], options: &Options) -> Result<(usize, String, Head)> {
     let given = given_separator(options)?;
     let read = |input: &Input| -> Result<(String, Head)> {
@@ -173,7 +178,7 @@ fn text_for_column<'a>(
 }
 
 /// Where each of the source's columns lies in a file, whose own order may differ.
-pub(super) fn locate<'a>(
+pub(super) fn column_positions<'a>(
     names: impl Iterator<Item = &'a str> + Clone,
     head: &Head,
     options: &Options,
@@ -206,7 +211,7 @@ impl Sample {
         bytes: usize,
     ) -> Result<Self> {
         let head = Head::read(input, dialect, options)?;
-        let positions = locate(names.iter().map(String::as_str), &head, options)?;
+        let positions = column_positions(names.iter().map(String::as_str), &head, options)?;
         let chunks = Chunks::new(input, dialect, head.data_start..u64::MAX)?;
         let chunk = chunks.with_target_size(bytes).without_footer(options.skipfooter).next();
         let chunk = chunk.transpose()?.unwrap_or_default();

@@ -3,7 +3,7 @@
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::chunks::{Chunk, Chunks, MAX_RECORD_BYTES};
-use super::dialect::{Dialect, Ending, open_quote};
+use super::dialect::{Dialect, RecordEnd, unclosed_quote};
 use super::input::Input;
 use super::options::{Header, Options, SkipRows};
 
@@ -72,11 +72,13 @@ impl FirstRows {
             spans.clear();
             let start = at;
             at = match dialect.split(text.as_bytes(), start, &mut spans) {
-                Ending::Line(next) => next,
-                Ending::EndOfText => text.len(),
+                RecordEnd::Line(next) => next,
+                RecordEnd::EndOfText => text.len(),
                 // Reading the data reports it.
-                Ending::InsideQuotes if !first_rows.rows.is_empty() => break,
-                Ending::InsideQuotes => return Err(input.at_line(start as u64, open_quote())),
+                RecordEnd::InsideQuotes if !first_rows.rows.is_empty() => break,
+                RecordEnd::InsideQuotes => {
+                    return Err(input.at_line(start as u64, unclosed_quote()));
+                }
             };
             let is_skipped = match &options.skiprows {
                 Some(SkipRows::First(count)) => number < *count,

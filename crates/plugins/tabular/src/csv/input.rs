@@ -85,8 +85,8 @@ impl Input {
         Ok(reader)
     }
 
-    /// Puts the line of an offset in front of an error. Lines are counted only now, so that reads
-    /// need not.
+    /// Adds the line number of an offset to an error. Lines are counted only here, so that a
+    /// successful read does not pay for it.
     pub(super) fn at_line(&self, offset: u64, error: Error) -> Error {
         let count = || -> Result<u64> {
             let mut line = 1;

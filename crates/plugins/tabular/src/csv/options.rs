@@ -92,7 +92,8 @@ pub(super) fn names() -> Vec<&'static str> {
 impl Options {
     pub(super) fn parse(args: &Args) -> Result<Self> {
         let mut given = args.config().args.clone();
-        // A top-level argument wins over one in `csv_kwargs`, since that is where a caller's own arrive.
+        // A top-level argument wins over one in `csv_kwargs`, since a caller's arguments arrive at
+        // the top level.
         match given.shift_remove("csv_kwargs").map(parse_json) {
             None | Some(Value::Null) => {}
             Some(Value::Object(nested)) => given = nested.into_iter().chain(given).collect(),
@@ -102,10 +103,11 @@ impl Options {
         refuse_unsupported(&mut given)?;
         for (name, value) in &mut given {
             match name.as_str() {
-                // For these two, null is not the default.
+                // Null usually means the default, but for these two options it has a meaning of its
+                // own.
                 "header" | "blocksize" if is_none(value) => *value = json!("none"),
                 "dtype" | "na_values" | "date_format" => *value = parse_json(value.take()),
-                // In pandas, `true` is about the index alone.
+                // In pandas, `parse_dates=True` parses only the index, and no column.
                 "parse_dates"
                     if matches!(Switch::try_from(value.clone()), Ok(Switch::On | Switch::Off)) =>
                 {
@@ -203,7 +205,7 @@ impl TryFrom<Value> for Header {
 #[serde(try_from = "Value")]
 pub(super) enum SkipRows {
     First(usize),
-    /// In ascending order.
+    /// The numbers of the rows to skip, in ascending order.
     Listed(Vec<usize>),
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::chunks::Chunk;
-use super::dialect::{Dialect, Ending, Span, open_quote};
+use super::dialect::{Dialect, RecordEnd, Span, unclosed_quote};
 use super::input::Input;
 use super::options::Options;
 
@@ -39,9 +39,9 @@ impl<'a> Rows<'a> {
             let first = fields.len();
             let fail = |error| Err(input.at_line(chunk.offset + start as u64, error));
             at = match dialect.split(text.as_bytes(), start, &mut fields) {
-                Ending::Line(next) => next,
-                Ending::EndOfText => text.len(),
-                Ending::InsideQuotes => return fail(open_quote()),
+                RecordEnd::Line(next) => next,
+                RecordEnd::EndOfText => text.len(),
+                RecordEnd::InsideQuotes => return fail(unclosed_quote()),
             };
             let row = &fields[first..];
             let keeps_blank =
@@ -85,7 +85,7 @@ impl<'a> Rows<'a> {
         })
     }
 
-    /// A field's place in the file's text.
+    /// A field's offset in the file's decoded text.
     pub(super) fn offset_of(&self, row: usize, position: usize) -> u64 {
         self.offset + self.fields[self.starts[row] as usize + position].start() as u64
     }

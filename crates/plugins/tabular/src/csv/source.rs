@@ -13,7 +13,7 @@ use sourcebook_core::{Data, Error, ErrorKind, Mapping, Result, Schema, Table};
 use super::chunks::{Chunk, Chunks};
 use super::column::Column;
 use super::dialect::Dialect;
-use super::discover::{Discovered, locate};
+use super::discover::{Discovered, column_positions};
 use super::head::Head;
 use super::input::Input;
 use super::options::{Options, ascii_character};
@@ -28,11 +28,12 @@ pub(super) struct CsvSource {
     discovered: Discovered,
     /// Each file's first partition.
     first_partitions: Vec<usize>,
-    shared: Arc<Shared>,
+    parser: Arc<Parser>,
 }
 
-/// What the pieces share. They may run on other threads, and outlive the call that made them.
-struct Shared {
+/// Parses chunks of the source's files. The pieces of a read share it, since they may run on other
+/// threads and outlive the call that made them.
+struct Parser {
     options: Options,
     dialect: Dialect,
     files: Vec<File>,
@@ -73,15 +74,15 @@ impl CsvSource {
             }
         };
         let thousands = ascii_character("thousands", options.thousands.as_deref())?;
-        let columns = discovered.columns.iter().map(|(name, position, of_type)| Column {
+        let columns = discovered.columns.iter().map(|(name, position, column_type)| Column {
             name: name.clone(),
-            of_type: of_type.clone(),
+            column_type: column_type.clone(),
             missing: MissingValues::of_column(name, *position, &options),
             numbers: NumberFormat { decimal: discovered.decimal, thousands },
         });
         let columns: Vec<_> = columns.collect();
         let field =
-            |column: &Column| Field::new(&column.name, column.of_type.data_type(), true).into();
+            |column: &Column| Field::new(&column.name, column.column_type.data_type(), true).into();
         let mut fields = columns.iter().map(field).collect();
         append_fields(&mut fields, &files[0].path_columns)?;
         let fields = Arc::new(arrow_schema::Schema::new(fields));
@@ -102,22 +103,22 @@ impl CsvSource {
         let schema =
             Schema::table(fields.clone(), partitioning)?.with_metadata(metadata(&discovered));
         let dialect = Dialect::new(&discovered.separator, &options)?;
-        let shared = Arc::new(Shared { options, dialect, files, columns, fields });
-        Ok(Self { schema, discovered, first_partitions, shared })
+        let parser = Arc::new(Parser { options, dialect, files, columns, fields });
+        Ok(Self { schema, discovered, first_partitions, parser })
     }
 
     fn scan(&self, index: usize, columns: &[usize]) -> Result<Scan> {
         let number = self.first_partitions.partition_point(|first| *first <= index) - 1;
-        let shared = self.shared.clone();
+        let parser = self.parser.clone();
         let columns = Arc::<[usize]>::from(columns);
-        let file = &shared.files[number];
-        let chunks = shared.chunks(file, index - self.first_partitions[number]);
+        let file = &parser.files[number];
+        let chunks = parser.chunks(file, index - self.first_partitions[number]);
         Ok(Box::new(chunks.map_err(|error| error.at(&file.input.file))?.map(move |chunk| {
-            let shared = shared.clone();
+            let parser = parser.clone();
             let columns = columns.clone();
             let piece: Piece = Box::new(move || {
-                let file = &shared.files[number];
-                let table = chunk.and_then(|chunk| shared.parse(file, &chunk, &columns));
+                let file = &parser.files[number];
+                let table = chunk.and_then(|chunk| parser.parse(file, &chunk, &columns));
                 table.map_err(|error| error.at(&file.input.file))
             });
             Ok(piece)
@@ -169,14 +170,14 @@ impl File {
     }
 }
 
-impl Shared {
+impl Parser {
     fn file_columns<'a>(&self, file: &'a File) -> Result<&'a FileColumns> {
         if let Some(file_columns) = file.file_columns.get() {
             return Ok(file_columns);
         }
         let head = Head::read(&file.input, &self.dialect, &self.options)?;
         let names = self.columns.iter().map(|column| column.name.as_str());
-        let positions = locate(names, &head, &self.options)?;
+        let positions = column_positions(names, &head, &self.options)?;
         Ok(file.file_columns.get_or_init(|| FileColumns { head, positions }))
     }
 
@@ -234,7 +235,7 @@ impl DataSource for CsvSource {
     }
 
     fn read_partition(&self, index: usize) -> Result<Data> {
-        let fields = &self.shared.fields;
+        let fields = &self.parser.fields;
         let mut batches = Vec::new();
         for piece in self.scan(index, &Vec::from_iter(0..fields.fields().len()))? {
             batches.extend(piece?()?.into_batches());
@@ -247,7 +248,7 @@ impl DataSource for CsvSource {
     }
 
     fn files(&self) -> Vec<Object> {
-        self.shared.files.iter().map(|file| file.input.file.clone()).collect()
+        self.parser.files.iter().map(|file| file.input.file.clone()).collect()
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
@@ -257,6 +258,6 @@ impl DataSource for CsvSource {
                 json!([self.discovered, file.path_columns]),
             )])
         };
-        Some(self.shared.files.iter().map(args).collect())
+        Some(self.parser.files.iter().map(args).collect())
     }
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::options::{Options, for_column};
 
-/// Up to here a 64-bit float holds every integer.
-const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+/// A 64-bit float holds every integer up to this one exactly.
+const MAX_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
 
 /// The texts that mean a missing value in one column.
 #[derive(Debug, Default)]
@@ -39,7 +39,7 @@ impl MissingValues {
             };
             if let Ok(number) = text.parse::<f64>() {
                 missing.numbers.push(number);
-                if number.fract() == 0.0 && number.abs() < EXACT_INTEGERS {
+                if number.fract() == 0.0 && number.abs() < MAX_EXACT_INTEGER {
                     missing.texts.extend([format!("{number:.0}"), format!("{number:.1}")]);
                 }
             }
@@ -48,7 +48,7 @@ impl MissingValues {
         // A float beyond 2^53 equals several integers, so such a value is matched only by its text.
         missing
             .numbers
-            .retain(|number| number.abs() < EXACT_INTEGERS || number.abs() > u64::MAX as f64);
+            .retain(|number| number.abs() < MAX_EXACT_INTEGER || number.abs() > u64::MAX as f64);
         missing
     }
 
@@ -77,64 +77,69 @@ pub(super) struct NumberFormat {
 }
 
 impl NumberFormat {
-    /// The text as Rust would write the number.
+    /// The text in the form that Rust parses: with a decimal point, and no thousands separators.
     #[inline(always)]
-    fn plain(self, text: &str) -> Option<Cow<'_, str>> {
+    fn normalized(self, text: &str) -> Option<Cow<'_, str>> {
         let text = text.trim_ascii();
         if self.decimal == b'.' && self.thousands.is_none() {
             return Some(text.into());
         }
-        self.respell(text).map(Cow::from)
+        self.without_locale(text).map(Cow::from)
     }
 
-    fn respell(self, text: &str) -> Option<String> {
-        let mut plain = String::with_capacity(text.len());
+    fn without_locale(self, text: &str) -> Option<String> {
+        let mut normalized = String::with_capacity(text.len());
         let mut is_fraction = false;
         for byte in text.bytes() {
             match byte {
                 _ if byte == self.decimal => {
                     is_fraction = true;
-                    plain.push('.');
+                    normalized.push('.');
                 }
                 _ if Some(byte) == self.thousands => {
-                    (!is_fraction && plain.ends_with(|c: char| c.is_ascii_digit())).then_some(())?;
+                    (!is_fraction && normalized.ends_with(|c: char| c.is_ascii_digit()))
+                        .then_some(())?;
                 }
                 b'.' => return None,
-                _ => plain.push(byte.into()),
+                _ => normalized.push(byte.into()),
             }
         }
-        Some(plain)
+        Some(normalized)
     }
 
     #[inline]
     pub(super) fn integer<T: FromStr>(self, text: &str) -> Option<T> {
-        self.plain(text)?.parse().ok()
+        self.normalized(text)?.parse().ok()
     }
 
     /// An integer, even if it is written as `3.0`.
     #[inline]
     pub(super) fn whole<T: FromStr>(self, text: &str) -> Option<T> {
-        let plain = self.plain(text)?;
-        plain.parse().ok().or_else(|| plain.trim_end_matches('0').strip_suffix('.')?.parse().ok())
+        let normalized = self.normalized(text)?;
+        normalized
+            .parse()
+            .ok()
+            .or_else(|| normalized.trim_end_matches('0').strip_suffix('.')?.parse().ok())
     }
 
     /// The nearest float, unless the number is beyond the type's range.
     #[inline]
     pub(super) fn float(self, text: &str) -> Option<f64> {
-        let number: f64 = self.plain(text)?.parse().ok()?;
-        let is_spelt = || number.is_infinite() && !text.contains(|c: char| c.is_ascii_digit());
-        (number.is_finite() || is_spelt()).then_some(number)
+        let number: f64 = self.normalized(text)?.parse().ok()?;
+        let is_named_infinity =
+            || number.is_infinite() && !text.contains(|c: char| c.is_ascii_digit());
+        (number.is_finite() || is_named_infinity()).then_some(number)
     }
 
     /// A float, unless the text is an integer that it would round, such as a long identifier.
     #[inline]
     pub(super) fn unrounded_float(self, text: &str) -> Option<f64> {
         let number = self.float(text)?;
-        if number.abs() < EXACT_INTEGERS {
+        if number.abs() < MAX_EXACT_INTEGER {
             return Some(number);
         }
-        let plain = self.plain(text)?;
-        let digits = plain.trim_start_matches(['-', '+', '0']);
+        let normalized = self.normalized(text)?;
+        let digits = normalized.trim_start_matches(['-', '+', '0']);
         let is_integer = digits.bytes().all(|byte| byte.is_ascii_digit());
         (!is_integer || format!("{:.0}", number.abs()) == digits).then_some(number)
     }

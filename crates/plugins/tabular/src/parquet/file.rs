@@ -34,8 +34,8 @@ impl File {
     pub(super) fn open(object: Object, int96_unit: Option<TimeUnit>) -> Result<Self> {
         let reader = Reader { object: object.clone(), prefetched: Vec::new() };
         let metadata = guarded(|| Ok(ArrowReaderMetadata::load(&reader, Default::default())))?;
-        let metadata =
-            metadata.map_err(|error| convert(error).at("not a readable Parquet file"))?;
+        let metadata = metadata
+            .map_err(|error| from_parquet_error(error).at("not a readable Parquet file"))?;
         let groups = metadata.metadata().row_groups();
         let is_valid = |group: &RowGroupMetaData| {
             // A column holds at least one value, if only a null, for every row.
@@ -144,7 +144,11 @@ impl File {
             if !is_whole {
                 builder = builder.with_offset(rows.start).with_limit(rows.len());
             }
-            builder.build().map_err(convert)?.map(|batch| Ok(batch?.column(0).clone())).collect()
+            builder
+                .build()
+                .map_err(from_parquet_error)?
+                .map(|batch| Ok(batch?.column(0).clone()))
+                .collect()
         })
         // The reader turns a storage error into text, so the file is asked again for its kind.
         .map_err(|error| self.object.read_range(0..1).err().map_or(error, Error::from))?;
@@ -174,7 +178,10 @@ fn retyped(
         return Ok(metadata.clone());
     }
     let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
-    guarded(|| ArrowReaderMetadata::try_new(metadata.metadata().clone(), options).map_err(convert))
+    guarded(|| {
+        ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)
+            .map_err(from_parquet_error)
+    })
 }
 
 fn is_int96(metadata: &ArrowReaderMetadata, column: usize) -> bool {
@@ -191,7 +198,7 @@ fn with_int96_unit(metadata: &ArrowReaderMetadata, unit: TimeUnit) -> Result<Arr
     })
 }
 
-fn convert(error: ParquetError) -> Error {
+fn from_parquet_error(error: ParquetError) -> Error {
     match error {
         ParquetError::External(cause) => match cause.downcast::<storage::Error>() {
             Ok(cause) => (*cause).into(),

@@ -10,7 +10,7 @@ use crate::path::{PathColumn, PathValue};
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// A file, the `{field}`s in its path, and its folders' keys.
-pub(super) struct Member {
+pub(super) struct DataFile {
     pub(super) location: Location,
     pub(super) fields: Vec<PathColumn>,
     pub(super) keys: Vec<PathColumn>,
@@ -31,8 +31,8 @@ pub(super) fn is_data_set(storage: &Storage, folder: &Location) -> bool {
 }
 
 /// The files that the path names, given the fields of each of its locations.
-pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<Member>> {
-    let mut members = Vec::new();
+pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<DataFile>> {
+    let mut data_files = Vec::new();
     let locations = args.locations()?;
     let is_remote = locations.iter().any(Location::is_remote);
     let kinds =
@@ -49,20 +49,21 @@ pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<M
             _ if args.is_collection()? => (vec![location.clone()], "".into()),
             _ => (vec![location.clone()], location.key()),
         };
-        // The folders of a list are told apart by their own keys too.
+        // If several folders are listed, a `key=value` in their own names gives a column too.
         let root = if args.is_collection()? { "" } else { &root };
         for location in files {
             let keys =
                 keys_in(below(&location.key(), root)).map_err(|error| error.at(&location))?;
-            members.push(Member { location, fields: fields.clone(), keys });
+            data_files.push(DataFile { location, fields: fields.clone(), keys });
         }
     }
-    let Some(first) = members.first() else {
+    let Some(first) = data_files.first() else {
         return Err(Error::invalid_data("there is no Parquet file").at(&args.locations()?[0]));
     };
-    let names =
-        |member: &Member| member.keys.iter().map(|key| key.name.clone()).collect::<Vec<_>>();
-    if let Some(other) = members.iter().find(|member| names(member) != names(first)) {
+    let names = |data_file: &DataFile| {
+        data_file.keys.iter().map(|key| key.name.clone()).collect::<Vec<_>>()
+    };
+    if let Some(other) = data_files.iter().find(|data_file| names(data_file) != names(first)) {
         let found = names(other).join(", ");
         let expected = names(first).join(", ");
         let cause =
@@ -71,12 +72,12 @@ pub(super) fn members(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<M
     }
     for key in 0..first.keys.len() {
         let integers: Option<Vec<_>> =
-            members.iter().map(|member| as_integer(&member.keys[key].value)).collect();
-        for (member, integer) in members.iter_mut().zip(integers.unwrap_or_default()) {
-            member.keys[key].value = integer;
+            data_files.iter().map(|data_file| as_integer(&data_file.keys[key].value)).collect();
+        for (data_file, integer) in data_files.iter_mut().zip(integers.unwrap_or_default()) {
+            data_file.keys[key].value = integer;
         }
     }
-    Ok(members)
+    Ok(data_files)
 }
 
 fn below<'a>(path: &'a str, root: &str) -> &'a str {

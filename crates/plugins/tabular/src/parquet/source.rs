@@ -16,7 +16,7 @@ use sourcebook_core::plugin::{
 use sourcebook_core::{Data, Error, Mapping, Result, Schema, Table};
 
 use super::file::File;
-use super::folder::{self, Member};
+use super::folder::{self, DataFile};
 use super::types::are_stored_alike;
 use crate::path::{PathColumn, Switch, append_fields, pattern_columns};
 
@@ -130,19 +130,19 @@ impl RowGroup {
 impl ParquetSource {
     pub(super) fn open(args: &Args) -> Result<Self> {
         let options = Options::parse(args)?;
-        let members = match options.path_columns {
+        let data_files = match options.path_columns {
             Some(given) => {
                 let fields = serde_json::from_value(given).map_err(Error::invalid_argument)?;
-                vec![Member { location: args.location()?.clone(), fields, keys: Vec::new() }]
+                vec![DataFile { location: args.location()?.clone(), fields, keys: Vec::new() }]
             }
             None => {
-                folder::members(args, pattern_columns(args, options.path_as_pattern.as_ref())?)?
+                folder::data_files(args, pattern_columns(args, options.path_as_pattern.as_ref())?)?
             }
         };
-        let mut parts = parallel::map(members, |member| {
+        let mut parts = parallel::map(data_files, |data_file| {
             let int96_unit = options.coerce_int96_timestamp_unit.map(TimeUnit::from);
-            let file = File::open(args.storage().open(&member.location)?, int96_unit);
-            Ok(SourceFile::new(file.map_err(|error| error.at(&member.location))?, member))
+            let file = File::open(args.storage().open(&data_file.location)?, int96_unit);
+            Ok(SourceFile::new(file.map_err(|error| error.at(&data_file.location))?, data_file))
         })?;
         let fields = unify(&mut parts, options.columns.as_deref())?;
 
@@ -226,14 +226,14 @@ impl ParquetSource {
 }
 
 impl SourceFile {
-    fn new(file: File, member: Member) -> Self {
+    fn new(file: File, data_file: DataFile) -> Self {
         // Some writers store a folder's key in the file too, where it has its true type.
         let is_new = |key: &PathColumn| {
             file.fields().find(&key.name).is_none()
-                && member.fields.iter().all(|field| field.name != key.name)
+                && data_file.fields.iter().all(|field| field.name != key.name)
         };
-        let keys: Vec<_> = member.keys.into_iter().filter(is_new).collect();
-        Self { file, path_columns: [member.fields, keys].concat(), origins: Vec::new() }
+        let keys: Vec<_> = data_file.keys.into_iter().filter(is_new).collect();
+        Self { file, path_columns: [data_file.fields, keys].concat(), origins: Vec::new() }
     }
 
     fn fields(&self) -> Result<Vec<FieldRef>> {

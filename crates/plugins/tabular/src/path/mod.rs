@@ -40,7 +40,7 @@ pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<
     match mode {
         Some(Switch::Off) => {}
         Some(Switch::Text(text)) => {
-            let pattern = Pattern::of_ending(text)?;
+            let pattern = Pattern::for_path_suffix(text)?;
             let columns = |location: &Location| {
                 let cause = || Error::invalid_argument(format!("the path does not match '{text}'"));
                 let found = pattern.columns(&location.key());
@@ -61,10 +61,10 @@ pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<
     Ok(vec![Vec::new(); args.locations()?.len()])
 }
 
-type Expanded = (Vec<Location>, Vec<Vec<PathColumn>>);
+type MatchedFiles = (Vec<Location>, Vec<Vec<PathColumn>>);
 
 /// The files that a path with `{field}`s matches, and their columns. It is `None` for any other path.
-fn expand(args: &Args, path: &Location) -> Result<Option<Expanded>> {
+fn expand(args: &Args, path: &Location) -> Result<Option<MatchedFiles>> {
     if !path.key().contains('{') {
         return Ok(None);
     }
@@ -78,12 +78,12 @@ fn expand(args: &Args, path: &Location) -> Result<Option<Expanded>> {
     if !below_root(path).contains('{') {
         return Ok(None);
     }
-    let pattern = Pattern::of_whole(&below_root(path)).map_err(|error| error.at(path))?;
-    let mut expanded = Expanded::default();
+    let pattern = Pattern::for_whole_path(&below_root(path)).map_err(|error| error.at(path))?;
+    let mut matched = MatchedFiles::default();
     let candidates = args.storage().glob(&root.join(pattern.glob()));
     for location in candidates.map_err(|error| Error::from(error).at(path))? {
         let found = pattern.columns(&below_root(&location)).map_err(|error| error.at(&location))?;
-        expanded.extend(found.map(|columns| (location, columns)));
+        matched.extend(found.map(|columns| (location, columns)));
     }
-    Ok(Some(expanded))
+    Ok(Some(matched))
 }

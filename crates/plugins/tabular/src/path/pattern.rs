@@ -7,12 +7,13 @@ use sourcebook_core::{Error, Result};
 use super::column::{PathColumn, PathValue};
 use crate::strftime::parse_time;
 
-/// No path is longer, and so no field is wider.
+/// The limit on a field's width, which is the longest that a path can be.
 const MAX_PATH_BYTES: usize = 4096;
 /// Matching takes memory in proportion to the square of this.
 const MAX_FIELDS: usize = 64;
 
-/// A glob that finds the candidates, and an expression that narrows them and takes them apart.
+/// A glob that finds candidate paths, and a regular expression that tests each one and captures its
+/// fields.
 #[derive(Debug)]
 pub(super) struct Pattern {
     glob: String,
@@ -31,12 +32,12 @@ enum Format {
 
 impl Pattern {
     /// A pattern for a whole path.
-    pub(super) fn of_whole(text: &str) -> Result<Self> {
+    pub(super) fn for_whole_path(text: &str) -> Result<Self> {
         Self::new(text, "")
     }
 
     /// A pattern for the last names in a path.
-    pub(super) fn of_ending(text: &str) -> Result<Self> {
+    pub(super) fn for_path_suffix(text: &str) -> Result<Self> {
         Self::new(text, "(?:.*/)?")
     }
 
@@ -136,7 +137,7 @@ impl Pattern {
                 Format::Float => {
                     text.parse().ok().filter(|n: &f64| n.is_finite()).map(PathValue::Float)
                 }
-                // `{day:%Y}/{day:%m%d}` is one time, in two places.
+                // A time may be split over several fields of one name, as in `{day:%Y}/{day:%m%d}`.
                 Format::Time(_) => {
                     let mut texts = String::new();
                     let mut formats = String::new();
@@ -238,7 +239,7 @@ mod tests {
     use super::*;
 
     fn values(pattern: &str, path: &str) -> Option<Vec<PathValue>> {
-        let columns = Pattern::of_whole(pattern).unwrap().columns(path).unwrap()?;
+        let columns = Pattern::for_whole_path(pattern).unwrap().columns(path).unwrap()?;
         Some(columns.into_iter().map(|column| column.value).collect())
     }
 
@@ -270,17 +271,17 @@ mod tests {
 
     #[test]
     fn the_glob_never_gains_a_double_star() {
-        let pattern = Pattern::of_whole("**/{a:2}{b}*/{{x}}[0-9][{t:%Y/%m}").unwrap();
+        let pattern = Pattern::for_whole_path("**/{a:2}{b}*/{{x}}[0-9][{t:%Y/%m}").unwrap();
         assert_eq!(pattern.glob(), "**/*/{x}[0-9][[]*/*");
     }
 
     #[test]
     fn malformed_patterns_and_impossible_values_are_errors() {
         for pattern in ["{", "{}", "{a:q}", "{a:0}", "{a:99999}", "{a:%}", "{a:d}{a}", "[z-a]{a}"] {
-            assert!(Pattern::of_whole(pattern).is_err(), "{pattern}");
+            assert!(Pattern::for_whole_path(pattern).is_err(), "{pattern}");
         }
         for (pattern, path) in [("{t:%Y%m%d}", "20200230"), ("{n:d}", "99999999999999999999")] {
-            assert!(Pattern::of_whole(pattern).unwrap().columns(path).is_err(), "{path}");
+            assert!(Pattern::for_whole_path(pattern).unwrap().columns(path).is_err(), "{path}");
         }
     }
 
@@ -292,7 +293,7 @@ mod tests {
             pattern in r"(\{[ab](:[0-9]?[dsf]?|:(%[YmdjbfpI%]){1,3})?\}|[-{}\[\]!*?/\\^&~é:%.a1]){0,8}",
             path in r"[-{}\[\]/é.a01 ]{0,10}",
         ) {
-            if let Ok(pattern) = Pattern::of_ending(&pattern) {
+            if let Ok(pattern) = Pattern::for_path_suffix(&pattern) {
                 prop_assert_eq!(pattern.regex.captures_len(), pattern.fields.len() + 1);
                 if let Ok(Some(columns)) = pattern.columns(&path) {
                     prop_assert!(columns.len() <= pattern.fields.len());

@@ -9,13 +9,13 @@ use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::format::{self, Entry, Index, TarIdentity};
 use crate::files::{self, Files};
-use crate::scan::{LayoutHint, Request, Summary, scan};
+use crate::scan::{LayoutHint, ScanRequest, Summary, scan};
 use crate::{record, tar_file};
 
 pub(super) struct Builder<'a> {
     pub(super) storage: &'a Storage,
     pub(super) files: &'a Files,
-    pub(super) request: Request,
+    pub(super) request: ScanRequest,
     pub(super) portable: Option<&'a Object>,
 }
 
@@ -41,7 +41,7 @@ impl Builder<'_> {
         for tar in &mut tars {
             tar.take_if(|(_, summary, _)| summary.settings != settings);
         }
-        let request = Request { layout: Some(settings.layout), ..self.request };
+        let request = ScanRequest { layout: Some(settings.layout), ..self.request };
         self.scan_missing(request, &mut tars, &mut was_scanned)?;
 
         let scanned = Vec::from_iter((0..tars.len()).filter(|position| was_scanned[*position]));
@@ -83,7 +83,7 @@ impl Builder<'_> {
                     return Ok(());
                 }
                 identity.version = file.version().to_owned();
-                identity.is_borrowed = true;
+                identity.is_indexed_from_copy = true;
             }
             *tar = Some((identity, entry.summary.clone(), block.into()));
             Ok(())
@@ -117,7 +117,7 @@ impl Builder<'_> {
     /// Scans the tars that have no entry yet, and marks them in `was_scanned`.
     fn scan_missing(
         &self,
-        request: Request,
+        request: ScanRequest,
         tars: &mut [Option<Indexed<'_>>],
         was_scanned: &mut [bool],
     ) -> Result<()> {
@@ -140,7 +140,7 @@ impl Builder<'_> {
         &self,
         file: &Object,
         name: &str,
-        request: Request,
+        request: ScanRequest,
         is_parallel: bool,
         progress: &Progress,
     ) -> Result<Indexed<'static>> {
@@ -151,7 +151,7 @@ impl Builder<'_> {
             size,
             version,
             is_compressed: false,
-            is_borrowed: false,
+            is_indexed_from_copy: false,
         };
         let tar = match self.storage.unpacked(file).map_err(Error::from) {
             Err(error) if error.kind() == ErrorKind::InvalidData => {
@@ -173,7 +173,7 @@ impl Builder<'_> {
 /// Loads a portable index. If the file is not a valid index, this gives a notice and returns `None`.
 fn load_portable(file: &Object) -> Result<Option<Index>> {
     let load = || {
-        // A file that is no index may be of any size.
+        // The header is checked first, since a file that is not an index may be of any size.
         format::parse_header(&file.read_start(format::HEADER_BYTES as u64)?)?;
         Index::parse(file.read_range(0..file.size())?)
     };

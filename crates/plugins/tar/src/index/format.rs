@@ -36,14 +36,14 @@ pub(crate) struct TarIdentity {
     pub(crate) version: String,
     pub(crate) is_compressed: bool,
     /// Whether the block was made from another copy of the tar, so that reads must check it.
-    pub(crate) is_borrowed: bool,
+    pub(crate) is_indexed_from_copy: bool,
 }
 
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Entry {
     pub(crate) identity: TarIdentity,
     pub(crate) summary: Summary,
-    /// Counted from the end of the directory.
+    /// Where the tar's block of records lies, counted from the end of the directory.
     block: Range<usize>,
     crc: u32,
 }
@@ -51,7 +51,7 @@ pub(crate) struct Entry {
 #[derive(Deserialize, Serialize)]
 struct Directory {
     entries: Vec<Entry>,
-    /// How often each `.cls` value occurs, which otherwise only all the records would tell.
+    /// How often each `.cls` value occurs. Storing this saves reading every record on opening.
     shard_classes: Vec<(String, usize)>,
 }
 

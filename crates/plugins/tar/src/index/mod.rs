@@ -16,7 +16,7 @@ use self::build::Builder;
 pub(crate) use self::format::{Entry, Index};
 use crate::files::Files;
 use crate::options::Options;
-use crate::scan::Request;
+use crate::scan::ScanRequest;
 
 /// An index with one valid and current entry for each of the files, in their order.
 pub(crate) fn obtain(
@@ -26,13 +26,13 @@ pub(crate) fn obtain(
     portable: Option<&Object>,
 ) -> Result<Index> {
     let by_folder = options.whole.as_ref().map_or(files.is_single_tar, |whole| whole.by_folder);
-    let request = Request { layout: options.layout, order: options.sample_order, by_folder };
+    let request = ScanRequest { layout: options.layout, order: options.sample_order, by_folder };
     let builder = Builder { storage: args.storage(), files, request, portable };
     if options.whole.as_ref().is_some_and(|whole| !whole.is_shared) {
         return builder.build(None);
     }
 
-    // `earlier` may be out of date, but spares the scan of each tar that has not changed.
+    // `earlier` may be out of date, but its entries still serve the tars that have not changed.
     let earlier = RefCell::new(None);
     let ready = RefCell::new(None);
     let is_valid = |path: &Path| {
@@ -59,7 +59,7 @@ pub(crate) fn obtain(
         (None, Some(error)) if was_built => Err(error),
         (index, failure) => {
             let cause = failure.map(|error| format!(": {error}")).unwrap_or_default();
-            notice(format!("the index of {} cannot be kept in the cache{cause}", files.place()));
+            notice(format!("the index of {} cannot be kept in the cache{cause}", files.location()));
             index.map_or_else(|| builder.build(earlier.borrow().as_ref()), Ok)
         }
     }
@@ -75,8 +75,12 @@ fn cache_key(args: &Args, builder: &Builder<'_>) -> CacheKey {
         None if path.is_null() => String::new(),
         None => path.to_string(),
     }));
-    let key = CacheKey::new("index", files.place()).and(&path);
-    let key = key.and(&format!("{} {:?}", format::VERSION, builder.request));
+    let key = CacheKey::new("index", files.location()).and(&path);
+    // Existing cache entries are found by this exact text.
+    let ScanRequest { layout, order, by_folder } = builder.request;
+    let request =
+        format!("Request {{ layout: {layout:?}, order: {order:?}, by_folder: {by_folder} }}");
+    let key = key.and(&format!("{} {request}", format::VERSION));
     builder
         .portable
         .iter()

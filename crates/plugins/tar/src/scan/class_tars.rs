@@ -12,7 +12,8 @@ use crate::options::SampleOrder;
 use crate::record::{Record, Records};
 use crate::{files, natural};
 
-struct Group<'a> {
+/// The images of one class in one tar.
+struct ClassImages<'a> {
     class: &'a str,
     listing: &'a Listing,
     images: Vec<&'a Member>,
@@ -28,17 +29,17 @@ pub(super) fn arrange(
         let is_image = |member: &&Member| names::is_image(listing.name(member));
         let images = Vec::from_iter(listing.members.iter().filter(is_image));
         summary.skipped_members += listing.members.len() - images.len();
-        match listing.within.as_str() {
+        match listing.inner_tar.as_str() {
             _ if images.is_empty() => {}
             "" if summary.settings.by_folder => {
                 groups.extend(by_folder(listing, &images, stem, &mut summary.warnings));
             }
-            "" => groups.push(Group { class: stem, listing, images }),
-            inner => groups.push(Group { class: files::stem(inner), listing, images }),
+            "" => groups.push(ClassImages { class: stem, listing, images }),
+            inner => groups.push(ClassImages { class: files::stem(inner), listing, images }),
         }
     }
-    let is_loose = |group: &&Group<'_>| {
-        group.listing.within.is_empty() && !group.listing.name(group.images[0]).contains('/')
+    let is_loose = |group: &&ClassImages<'_>| {
+        group.listing.inner_tar.is_empty() && !group.listing.name(group.images[0]).contains('/')
     };
     if let Some(loose) = groups.iter().find(is_loose).filter(|_| groups.len() > 1) {
         let name = loose.listing.name(loose.images[0]);
@@ -62,7 +63,7 @@ fn by_folder<'a>(
     images: &[&'a Member],
     stem: &'a str,
     warnings: &mut Vec<String>,
-) -> Vec<Group<'a>> {
+) -> Vec<ClassImages<'a>> {
     let folder = |member: &Member| names::split_name(listing.name(member)).0;
     let mut classes = BTreeMap::new();
     let mut merged = None;
@@ -79,10 +80,10 @@ fn by_folder<'a>(
         }
     }
     warnings.extend(merged);
-    classes.into_iter().map(|(class, (_, images))| Group { class, listing, images }).collect()
+    classes.into_iter().map(|(class, (_, images))| ClassImages { class, listing, images }).collect()
 }
 
-impl Group<'_> {
+impl ClassImages<'_> {
     /// The run and its records, and a warning if a name is stored twice.
     fn into_run(mut self, order: SampleOrder) -> Result<(Run, Records, Option<String>)> {
         let name = |member: &Member| self.listing.name(member);
@@ -98,14 +99,15 @@ impl Group<'_> {
             }
         };
         let repeated = repeated.map(|name| {
-            self.listing.locate(&format!("'{name}' is stored twice, and each copy is a sample"))
+            self.listing
+                .with_inner_tar(&format!("'{name}' is stored twice, and each copy is a sample"))
         });
         let mut records = Records::default();
         for image in &self.images {
-            records.push(&Record::new(name(image), image.extent, image.check))?;
+            records.push(&Record::new(name(image), image.extent, image.header_crc))?;
         }
         let class = self.class.to_owned();
-        let within = self.listing.within.clone();
-        Ok((Run { class, within, len: records.len() }, records, repeated))
+        let inner_tar = self.listing.inner_tar.clone();
+        Ok((Run { class, inner_tar, len: records.len() }, records, repeated))
     }
 }

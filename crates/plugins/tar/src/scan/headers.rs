@@ -7,10 +7,10 @@ use sourcebook_core::{Error, Result};
 use tar::{EntryType, Header};
 
 use super::window::Window;
-use crate::record::{Extent, TAR_BLOCK, header_check};
+use crate::record::{Extent, TAR_BLOCK, header_crc};
 
 const CHECKSUM: Range<usize> = 148..156;
-/// A long name or an extended header is held in memory, whatever size it declares.
+/// A long name or an extended header is read into memory, so its size is limited.
 const MAX_EXTENSION_BYTES: u64 = 1 << 20;
 const CHECKED_TAIL: u64 = 1 << 20;
 
@@ -28,20 +28,20 @@ pub(super) struct Entry {
     pub(super) path: Vec<u8>,
     pub(super) target: Vec<u8>,
     pub(super) extent: Extent,
-    pub(super) check: [u8; 2],
+    pub(super) header_crc: [u8; 2],
 }
 
 impl Default for Entry {
     fn default() -> Self {
         let extent = Extent { offset: 0, size: 0 };
         let kind = Kind::default();
-        Self { kind, path: Vec::new(), target: Vec::new(), extent, check: [0; 2] }
+        Self { kind, path: Vec::new(), target: Vec::new(), extent, header_crc: [0; 2] }
     }
 }
 
 /// What earlier headers have said of the next member, besides its path and target.
 #[derive(Default)]
-struct Extended {
+struct ExtendedHeader {
     is_pending: bool,
     size: Option<u64>,
     is_sparse: bool,
@@ -49,7 +49,7 @@ struct Extended {
 
 pub(super) struct Headers {
     pub(super) window: Window,
-    /// Where the next header lies, and the tar ends.
+    /// The bytes from the next header to the end of the tar.
     pub(super) rest: Range<u64>,
 }
 
@@ -68,7 +68,7 @@ impl Headers {
 
     /// Fills `entry` with the next file or link, if there is one.
     pub(super) fn next(&mut self, entry: &mut Entry) -> Result<bool> {
-        let mut extended = Extended::default();
+        let mut extended = ExtendedHeader::default();
         loop {
             if !extended.is_pending {
                 entry.path.clear();
@@ -120,7 +120,7 @@ impl Headers {
                 EntryType::Link => Kind::HardLink,
                 EntryType::Symlink => Kind::SymbolicLink,
                 _ => {
-                    extended = Extended::default();
+                    extended = ExtendedHeader::default();
                     continue;
                 }
             };
@@ -128,7 +128,7 @@ impl Headers {
                 entry.target.extend_from_slice(&header.link_name_bytes().unwrap_or_default());
             }
             entry.extent = Extent { offset, size };
-            entry.check = header_check(bytes);
+            entry.header_crc = header_crc(bytes);
             return Ok(true);
         }
     }
@@ -162,7 +162,8 @@ fn no_header(at: u64) -> Error {
 }
 
 fn byte_sum(bytes: &[u8]) -> u32 {
-    // 256 bytes cannot overflow 16 bits, of which twice as many fit in a vector.
+    // The sum of 256 bytes fits in 16 bits, and a SIMD register holds twice as many of those as of
+    // 32-bit sums.
     let sum = |bytes: &[u8]| bytes.iter().map(|byte| u16::from(*byte)).sum::<u16>();
     bytes.chunks(256).map(|bytes| u32::from(sum(bytes))).sum()
 }
@@ -179,7 +180,12 @@ fn has_checksum(header: &Header, sum: u32) -> bool {
 }
 
 /// Applies the content of a header that describes the next one.
-fn extend(entry: &mut Entry, extended: &mut Extended, kind: EntryType, text: &[u8]) -> Option<()> {
+fn extend(
+    entry: &mut Entry,
+    extended: &mut ExtendedHeader,
+    kind: EntryType,
+    text: &[u8],
+) -> Option<()> {
     let set = |field: &mut Vec<u8>, value: &[u8]| {
         field.clear();
         field.extend(value.iter().take_while(|byte| **byte != 0));

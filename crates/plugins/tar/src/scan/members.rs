@@ -13,17 +13,17 @@ pub(super) use super::walk::Member;
 use super::walk::{MAX_CLASS_BYTES, Segment, push_text, walk};
 use crate::record::Extent;
 
-/// Tars within the tars within a tar are still read.
+/// How many levels of tars within a tar are read.
 const MAX_DEPTH: usize = 2;
 
 /// The files of one tar that may be part of a sample, in its own order.
 pub(super) struct Listing {
     /// The tar's path within the file, which is empty for the file itself.
-    pub(super) within: String,
+    pub(super) inner_tar: String,
     pub(super) members: Vec<Member>,
     /// How many other files and links it has.
     pub(super) skipped: usize,
-    /// Why the members are not all that there should be.
+    /// A description of the damage, if the list of members is incomplete.
     pub(super) damage: Option<String>,
     text: String,
 }
@@ -37,17 +37,17 @@ pub(super) fn list(file: &Object, is_parallel: bool, progress: &Progress) -> Res
 fn with_inner_tars(
     file: &Object,
     Segment { members, text, damage, .. }: Segment,
-    within: String,
+    inner_tar: String,
     depth: usize,
 ) -> Result<Vec<Listing>> {
-    let mut listing = Listing { within, members, skipped: 0, damage, text };
+    let mut listing = Listing { inner_tar, members, skipped: 0, damage, text };
     listing.follow_links(file)?;
     let inner = listing.take_inner_tars(depth);
-    listing.damage = listing.damage.take().map(|problem| listing.locate(&problem));
+    listing.damage = listing.damage.take().map(|problem| listing.with_inner_tar(&problem));
     let progress =
         Progress::start("Indexing", inner.iter().map(|(_, tar)| tar.end - tar.start).sum());
-    let inner = parallel::map(inner, |(within, tar)| {
-        with_inner_tars(file, walk(file, tar, false, &progress)?, within, depth + 1)
+    let inner = parallel::map(inner, |(inner_tar, tar)| {
+        with_inner_tars(file, walk(file, tar, false, &progress)?, inner_tar, depth + 1)
     })?;
     Ok(std::iter::once(listing).chain(inner.into_iter().flatten()).collect())
 }
@@ -59,14 +59,14 @@ impl Listing {
 
     /// The value of a `.cls` member.
     pub(super) fn class(&self, member: &Member) -> &str {
-        &self.text[member.note.clone()]
+        &self.text[member.target_or_class.clone()]
     }
 
     /// Puts the inner tar's path, if there is one, in front of a message.
-    pub(super) fn locate(&self, problem: &str) -> String {
-        match self.within.as_str() {
+    pub(super) fn with_inner_tar(&self, problem: &str) -> String {
+        match self.inner_tar.as_str() {
             "" => problem.to_owned(),
-            within => format!("in the inner tar '{within}', {problem}"),
+            inner_tar => format!("in the inner tar '{inner_tar}', {problem}"),
         }
     }
 
@@ -81,7 +81,7 @@ impl Listing {
             let (before, [link, ..]) = self.members.split_at_mut(position) else { break };
             let name = &paths[link.name.clone()];
             if link.kind == Kind::HardLink {
-                let path = &paths[link.note.clone()];
+                let path = &paths[link.target_or_class.clone()];
                 let Some(target): Option<&Member> = earlier.get(path).map(|at| &before[*at]) else {
                     let problem =
                         format!("the member '{name}' links to '{path}', which is not in the tar");
@@ -90,14 +90,18 @@ impl Listing {
                     break;
                 };
                 link.extent = target.extent;
-                link.check = target.check;
-                link.note = target.note.clone();
+                link.header_crc = target.header_crc;
+                link.target_or_class = target.target_or_class.clone();
                 let Extent { offset, size } = link.extent;
                 if target.kind == Kind::SymbolicLink {
                     link.kind = Kind::SymbolicLink;
-                } else if names::is_class(name) && link.note.is_empty() && size <= MAX_CLASS_BYTES {
+                } else if names::is_class(name)
+                    && link.target_or_class.is_empty()
+                    && size <= MAX_CLASS_BYTES
+                {
                     let content = file.read_range(offset..offset + size)?;
-                    link.note = push_text(&mut self.text, names::trimmed_class(&content));
+                    link.target_or_class =
+                        push_text(&mut self.text, names::trimmed_class(&content));
                 }
             }
             earlier.insert(name, position);
@@ -105,7 +109,8 @@ impl Listing {
         Ok(())
     }
 
-    /// Leaves only the members that are data, and gives each inner tar's path and place.
+    /// Removes symbolic links, hidden files and inner tars from the members. Returns the path and
+    /// the byte range of each inner tar.
     fn take_inner_tars(&mut self, depth: usize) -> Vec<(String, Range<u64>)> {
         let mut inner = Vec::new();
         self.members.retain(|member| {
@@ -124,7 +129,7 @@ impl Listing {
             } else if depth == MAX_DEPTH {
                 "a tar more than two levels down"
             } else {
-                inner.push((names::join(&self.within, name), offset..offset + size));
+                inner.push((names::join(&self.inner_tar, name), offset..offset + size));
                 return false;
             };
             self.damage.get_or_insert_with(|| format!("the member '{name}' is {problem}"));

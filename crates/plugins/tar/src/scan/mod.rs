@@ -14,7 +14,7 @@ use sourcebook_core::plugin::storage::{Object, Progress};
 
 use self::members::Listing;
 pub(crate) use self::shards::require_few_fields;
-pub(crate) use self::summary::{LayoutHint, Request, Run, Summary};
+pub(crate) use self::summary::{LayoutHint, Run, ScanRequest, Summary};
 use crate::options::SampleLayout;
 use crate::record::Records;
 
@@ -23,7 +23,7 @@ use crate::record::Records;
 pub(crate) fn scan(
     tar: &Object,
     stem: &str,
-    request: Request,
+    request: ScanRequest,
     is_parallel: bool,
     progress: &Progress,
 ) -> Result<(Summary, Vec<u8>)> {

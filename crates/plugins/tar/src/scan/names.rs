@@ -2,7 +2,7 @@
 
 use crate::files;
 
-/// In the order of preference, where a shard's sample has several.
+/// The extensions of images. If a shard's sample has several images, the earliest here is taken.
 pub(super) const IMAGE_EXTENSIONS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
 
 pub(super) fn has_extension(path: &str, extension: &str) -> bool {
@@ -20,7 +20,7 @@ pub(super) fn is_class(path: &str) -> bool {
 }
 
 pub(super) fn is_tar(path: &str) -> bool {
-    !is_image(path) && files::without_ending(path).is_some()
+    !is_image(path) && files::without_tar_extension(path).is_some()
 }
 
 /// Hidden files, those in a hidden folder such as `.ipynb_checkpoints`, and macOS's resource forks.
@@ -32,7 +32,7 @@ pub(super) fn is_hidden(path: &str) -> bool {
         || (folders.contains('_') && folders.split('/').any(|part| part == "__MACOSX"))
 }
 
-/// The folders, and the last part.
+/// Splits a path into its folder and its file name.
 pub(super) fn split_name(path: &str) -> (&str, &str) {
     match path.bytes().rposition(|byte| byte == b'/') {
         Some(slash) => (&path[..slash], &path[slash + 1..]),
@@ -40,7 +40,7 @@ pub(super) fn split_name(path: &str) -> (&str, &str) {
     }
 }
 
-/// WebDataset's key and field, which part at the first dot of the file's name.
+/// Splits a path into WebDataset's key and field, at the first dot of the file name.
 pub(crate) fn split_key(path: &str) -> Option<(&str, &str)> {
     let name = split_name(path).1;
     let dot = path.len() - name.len() + name.find('.')?;
@@ -51,7 +51,7 @@ pub(crate) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }
 
-/// The value in a `.cls` member, however an editor has saved it.
+/// The value in a `.cls` member, without a byte order mark or surrounding whitespace.
 pub(crate) fn trimmed_class(content: &[u8]) -> &[u8] {
     content.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(content).trim_ascii()
 }

@@ -39,11 +39,11 @@ pub(super) fn hint(listings: &[Listing], stem: &str) -> LayoutHint {
     } else if is_shard_name(stem) && is_captioned() {
         LayoutHint::Captioned
     } else {
-        LayoutHint::Plain
+        LayoutHint::OnlyImages
     }
 }
 
-/// Such as `00042`, `train-0042` or `shard7`, but not ImageNet's `n01440764`.
+/// Whether a name is like `00042`, `train-0042` or `shard7`. ImageNet's `n01440764` is not.
 fn is_shard_name(stem: &str) -> bool {
     let prefix = stem.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_numbered = stem.len() - prefix.len() >= SHARD_DIGITS;
@@ -51,7 +51,7 @@ fn is_shard_name(stem: &str) -> bool {
 }
 
 struct Field<'a> {
-    /// The sample's number, by its first member.
+    /// The sample's number. Samples are numbered in the order of their first members.
     sample: usize,
     key: &'a str,
     name: Cow<'a, str>,
@@ -76,12 +76,13 @@ pub(super) fn arrange(listings: &[Listing], summary: &mut Summary) -> Result<Vec
                 Ok(None) => summary.skipped_members += sample.len(),
                 Err(problem) => {
                     summary.broken_samples += 1;
-                    summary.first_error.get_or_insert_with(|| listing.locate(&problem));
+                    summary.first_error.get_or_insert_with(|| listing.with_inner_tar(&problem));
                 }
             }
             require_few_fields(numbers.len())?;
         }
-        let run = Run { class: String::new(), within: listing.within.clone(), len: records.len() };
+        let run =
+            Run { class: String::new(), inner_tar: listing.inner_tar.clone(), len: records.len() };
         runs.push((run, records));
     }
     summary.fields = vec![String::new(); numbers.len()];
@@ -126,7 +127,8 @@ fn is_bookkeeping(path: &str) -> bool {
     path.starts_with("__") && path.split('/').next().is_some_and(|first| first.ends_with("__"))
 }
 
-/// `None` for files that are no sample, such as a `README.md`. `numbers` gains the sample's fields.
+/// Makes a sample's record, and adds any new field names to `numbers`. Returns `None` for files
+/// that are not a sample, such as a `README.md`.
 fn record<'a>(
     listing: &'a Listing,
     sample: &'a [Field<'a>],
@@ -136,9 +138,9 @@ fn record<'a>(
     let key = sample[0].key;
     let path = |field: &Field<'_>| listing.name(field.member);
     let named = |name: &str| sample.iter().find(|field| field.name == name);
-    let lacks = |what: &str| {
+    let lacks = |missing: &str| {
         let present = Vec::from_iter(sample.iter().map(|field| &*field.name)).join(", ");
-        format!("the sample '{key}' has no {what}; its fields are: {present}")
+        format!("the sample '{key}' has no {missing}; its fields are: {present}")
     };
     let image = names::IMAGE_EXTENSIONS.into_iter().find_map(named);
     let image = image.or_else(|| sample.iter().find(|field| names::is_image(path(field))));
@@ -154,7 +156,7 @@ fn record<'a>(
             "the member '{member}' repeats the field '{name}' of the sample '{key}'"
         ));
     }
-    let mut record = Record::new(path(image), image.member.extent, image.member.check);
+    let mut record = Record::new(path(image), image.member.extent, image.member.header_crc);
     match class.map(|class| (class, listing.class(class.member))) {
         Some((class, "")) => return Err(format!("the member '{}' holds no label", path(class))),
         Some((class, text)) => {

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::options::{SampleLayout, SampleOrder};
 
 /// What the user's arguments ask of a scan.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Request {
+#[derive(Clone, Copy)]
+pub(crate) struct ScanRequest {
     pub(crate) layout: Option<SampleLayout>,
     pub(crate) order: Option<SampleOrder>,
     /// Whether folders are classes, as in a tar that is named alone.
@@ -21,12 +21,12 @@ pub(crate) struct ScanSettings {
     pub(super) by_folder: bool,
 }
 
-impl Request {
+impl ScanRequest {
     /// How each tar of a source is to be read, given what they all look like.
     pub(crate) fn settings(self, hints: impl Iterator<Item = LayoutHint> + Clone) -> ScanSettings {
         let any = |wanted| hints.clone().any(|hint| hint == wanted);
-        let is_sharded =
-            any(LayoutHint::Labelled) || (any(LayoutHint::Captioned) && !any(LayoutHint::Plain));
+        let is_sharded = any(LayoutHint::Labelled)
+            || (any(LayoutHint::Captioned) && !any(LayoutHint::OnlyImages));
         let detected = if is_sharded { SampleLayout::Webdataset } else { SampleLayout::Classes };
         let layout = self.layout.unwrap_or(detected);
         let (order, by_folder) = match layout {
@@ -41,7 +41,8 @@ impl Request {
 #[derive(Clone, Copy, Deserialize, PartialEq, Serialize)]
 pub(crate) enum LayoutHint {
     NoImages,
-    Plain,
+    /// It has images, and no sign of being a shard.
+    OnlyImages,
     /// It is named as a shard, and every image has a `.json` or `.txt` of its own.
     Captioned,
     /// An image has a `.cls`.
@@ -53,7 +54,7 @@ pub(crate) enum LayoutHint {
 pub(crate) struct Run {
     /// Empty in a shard, whose records have classes of their own.
     pub(crate) class: String,
-    pub(crate) within: String,
+    pub(crate) inner_tar: String,
     pub(crate) len: usize,
 }
 

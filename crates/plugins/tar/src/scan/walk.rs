@@ -21,35 +21,35 @@ use crate::record::{Extent, TAR_BLOCK};
 
 pub(super) const MAX_CLASS_BYTES: u64 = 1024;
 const MIN_SEGMENT_BYTES: u64 = 8 << 20;
-/// Remote segments wait on the network, so there may be more than cores.
+/// A remote tar may have more segments than there are cores, since they wait on the network.
 const REMOTE_SEGMENTS: usize = 16;
 const MAX_SEARCH: u64 = 4 << 20;
-/// Threads that counted each header would contend for the counter.
+/// Progress is reported in steps of this many bytes, so that threads do not contend for it.
 const PROGRESS_STEP: u64 = 1 << 20;
 
 pub(super) struct Member {
-    /// Where the search for it began, which is where the member before it ends.
+    /// The offset at which the previous member ends, and this one's headers begin.
     start: u64,
     pub(super) kind: Kind,
     pub(super) name: Range<usize>,
     /// A hard link's target, or the trimmed content of a `.cls` member.
-    pub(super) note: Range<usize>,
+    pub(super) target_or_class: Range<usize>,
     pub(super) extent: Extent,
-    pub(super) check: [u8; 2],
+    pub(super) header_crc: [u8; 2],
 }
 
 /// Consecutive files and links.
 #[derive(Default)]
 pub(super) struct Segment {
     pub(super) members: Vec<Member>,
-    /// Their names and notes, joined.
+    /// The text that the members' `name` and `target_or_class` ranges point into.
     pub(super) text: String,
     pub(super) damage: Option<String>,
-    /// Where the chain goes on, if it does.
+    /// The offset of the next header, or `None` at the end of the tar or at damage.
     next: Option<u64>,
 }
 
-/// `is_parallel` lets several threads take part.
+/// Lists the members of the tar that fills the range `tar`, on several threads if `is_parallel`.
 pub(super) fn walk(
     file: &Object,
     tar: Range<u64>,
@@ -82,7 +82,7 @@ pub(super) fn walk(
 }
 
 impl Segment {
-    /// The members whose search begins within `starts`, in a tar that ends at `end`.
+    /// Reads the members whose headers begin within `starts`, in a tar that ends at `end`.
     fn read(
         file: &Object,
         starts: Range<u64>,
@@ -126,8 +126,8 @@ impl Segment {
 
     fn push(&mut self, start: u64, entry: &Entry, window: &mut Window) -> Result<()> {
         let name = self.push_path(&entry.path);
-        let &Entry { kind, extent, check, .. } = entry;
-        let note = match kind {
+        let &Entry { kind, extent, header_crc, .. } = entry;
+        let target_or_class = match kind {
             Kind::HardLink => self.push_path(&entry.target),
             _ if names::is_class(&self.text[name.clone()]) && extent.size <= MAX_CLASS_BYTES => {
                 let content = window.read(extent.offset..extent.offset + extent.size)?;
@@ -135,7 +135,7 @@ impl Segment {
             }
             _ => 0..0,
         };
-        self.members.push(Member { start, kind, name, note, extent, check });
+        self.members.push(Member { start, kind, name, target_or_class, extent, header_crc });
         Ok(())
     }
 
@@ -149,7 +149,11 @@ impl Segment {
     fn append(&mut self, later: Self, first: usize) {
         let shift =
             |range: Range<usize>| range.start + self.text.len()..range.end + self.text.len();
-        let moved = |it: Member| Member { name: shift(it.name), note: shift(it.note), ..it };
+        let moved = |member: Member| Member {
+            name: shift(member.name),
+            target_or_class: shift(member.target_or_class),
+            ..member
+        };
         self.members.extend(later.members.into_iter().skip(first).map(moved));
         self.text.push_str(&later.text);
         self.damage = later.damage;
@@ -157,7 +161,8 @@ impl Segment {
     }
 }
 
-/// Bytes that are not UTF-8 get escapes, so that different names stay apart.
+/// Appends bytes to `text`, and returns their range there. Bytes that are not UTF-8 are escaped, so
+/// that different names stay different.
 pub(super) fn push_text(text: &mut String, bytes: &[u8]) -> Range<usize> {
     let start = text.len();
     for chunk in bytes.utf8_chunks() {

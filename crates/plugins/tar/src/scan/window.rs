@@ -18,11 +18,11 @@ const REMOTE: ReadAhead = ReadAhead { min_bytes: 64 << 10, max_bytes: 4 << 20, g
 pub(super) struct Window {
     reads: Burst,
     read_ahead: ReadAhead,
-    /// Where the tar ends, which for an inner one is before the file does.
+    /// The offset at which the tar ends. An inner tar ends before the file does.
     end: u64,
     buffer: Vec<u8>,
     buffered: Range<u64>,
-    /// What has been asked for since the last jump.
+    /// The range that the reads since the last jump span.
     asked: Range<u64>,
 }
 
@@ -39,14 +39,15 @@ impl Window {
         }
     }
 
-    /// The range lies within the tar, and is small.
+    /// Returns the bytes of a small range, which must lie within the tar.
     pub(super) fn read(&mut self, range: Range<u64>) -> Result<&[u8]> {
         let ReadAhead { min_bytes, max_bytes, gap } = self.read_ahead;
         let run = self.asked.end - self.asked.start;
         let is_near = range.start.checked_sub(self.asked.end).is_some_and(|skip| skip <= gap);
         self.asked = if is_near { self.asked.start } else { range.start }..range.end;
         if range.start < self.buffered.start || range.end > self.buffered.end {
-            // After a jump, likely as much is needed as after the last: a long name, or a label.
+            // While reads are close together, the read-ahead doubles. After a jump we fetch as much
+            // as was used after the previous one, which covers a long name or a label.
             let ahead = if is_near { 2 * run } else { run.min(gap) };
             let end = (range.start + ahead.clamp(min_bytes, max_bytes)).clamp(range.end, self.end);
             let len = (end - range.start) as usize;
@@ -54,8 +55,8 @@ impl Window {
             self.reads.read_at(range.start, &mut self.buffer[..len])?;
             self.buffered = range.start..end;
         }
-        let within = |at: u64| (at - self.buffered.start) as usize;
-        Ok(&self.buffer[within(range.start)..within(range.end)])
+        let in_buffer = |at: u64| (at - self.buffered.start) as usize;
+        Ok(&self.buffer[in_buffer(range.start)..in_buffer(range.end)])
     }
 
     /// Fails if the file has changed meanwhile.

@@ -23,12 +23,13 @@ const FIXED_COLUMNS: [(&str, DataType); 4] = [
 const KEY: usize = 0;
 const CLASS: usize = 1;
 const LABEL: usize = 2;
-/// This column and all later ones hold members.
+/// This column and all later ones hold the content of tar members.
 pub(super) const IMAGE: usize = 3;
 
-type Spans<'a> = [(&'a Part, Vec<Record<'a>>)];
+type RecordsByPart<'a> = [(&'a Part, Vec<Record<'a>>)];
 
-/// A field that has the name of one of the first four columns keeps its dot.
+/// The fixed columns, and then one for each of the shards' fields. A field that is named like a
+/// fixed column gets a leading dot, as in `.label`.
 pub(super) fn schema(fields: &[String]) -> SchemaRef {
     let fixed = FIXED_COLUMNS.map(|(name, data_type)| Field::new(name, data_type, true));
     let fields = fields.iter().map(|field| {
@@ -38,8 +39,8 @@ pub(super) fn schema(fields: &[String]) -> SchemaRef {
     Arc::new(Schema::new(Vec::from_iter(fixed.into_iter().chain(fields))))
 }
 
-/// A column of members, before and after it is read.
-struct Members {
+/// One column's members: where each lies in its tar, and a buffer for all their content.
+struct MemberColumn {
     extents: Vec<Option<Extent>>,
     bytes: Vec<u8>,
 }
@@ -52,18 +53,21 @@ impl TarImages {
         };
         let names = &self.rows.entry(part).summary.fields;
         let found = record.fields.iter().find(|(at, _)| names.get(*at) == self.fields.get(field));
-        found.map(|(_, place)| record.extent_of(*place))
+        found.map(|(_, extent)| record.extent_of(*extent))
     }
 
     pub(super) fn read_columns(
         &self,
-        spans: &Spans<'_>,
+        records_by_part: &RecordsByPart<'_>,
         columns: &[usize],
     ) -> Result<Vec<ArrayRef>> {
-        let samples =
-            || spans.iter().flat_map(|(part, all)| all.iter().map(move |record| (*part, record)));
+        let samples = || {
+            records_by_part
+                .iter()
+                .flat_map(|(part, all)| all.iter().map(move |record| (*part, record)))
+        };
         let classes = || samples().map(|(part, record)| self.rows.class(part, record));
-        let mut members = self.read_members(spans, columns)?.into_iter();
+        let mut members = self.read_members(records_by_part, columns)?.into_iter();
         let column = |&column: &usize| -> Result<ArrayRef> {
             Ok(match column {
                 KEY => Arc::new(StringArray::from_iter(samples().map(|(part, record)| {
@@ -75,8 +79,8 @@ impl TarImages {
                 }
                 LABEL => Arc::new(Int64Array::from_iter(classes().map(|class| Some(class?.label)))),
                 _ => {
-                    let Members { extents, bytes } =
-                        members.next().unwrap_or(Members { extents: vec![], bytes: vec![] });
+                    let MemberColumn { extents, bytes } =
+                        members.next().unwrap_or(MemberColumn { extents: vec![], bytes: vec![] });
                     let sizes = extents
                         .iter()
                         .map(|extent| extent.map_or(0, |extent| extent.size as usize));
@@ -95,22 +99,28 @@ impl TarImages {
     }
 
     /// Reads straight into the columns, with one call to storage for each part.
-    fn read_members(&self, spans: &Spans<'_>, columns: &[usize]) -> Result<Vec<Members>> {
+    fn read_members(
+        &self,
+        records_by_part: &RecordsByPart<'_>,
+        columns: &[usize],
+    ) -> Result<Vec<MemberColumn>> {
         let mut all = Vec::new();
         for &column in columns.iter().filter(|column| **column >= IMAGE) {
             let mut extents = Vec::new();
             let mut len = 0;
-            for (part, records) in spans {
+            for (part, records) in records_by_part {
                 for extent in records.iter().map(|record| self.member(part, record, column)) {
                     len += extent.map_or(Ok(0), |extent| self.tars[part.tar].size_of(extent))?;
                     extents.push(extent);
                 }
             }
-            all.push(Members { extents, bytes: vec![0; len] });
+            all.push(MemberColumn { extents, bytes: vec![0; len] });
         }
 
-        let mut reads = Vec::from_iter(spans.iter().map(|span| (span, Ranges::new())));
-        for Members { extents, bytes } in &mut all {
+        let mut reads = Vec::from_iter(
+            records_by_part.iter().map(|part_and_records| (part_and_records, Ranges::new())),
+        );
+        for MemberColumn { extents, bytes } in &mut all {
             let mut extents = extents.iter();
             let mut rest = bytes.as_mut_slice();
             for ((_, records), ranges) in &mut reads {

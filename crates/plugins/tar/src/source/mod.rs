@@ -15,7 +15,7 @@ use sourcebook_core::{Data, Mapping, Result, Schema, Table};
 
 pub(crate) use self::state::TarImages;
 
-/// About what a row takes besides its members.
+/// An estimate of a row's bytes in memory, without the content of its members.
 const ROW_BYTES: u64 = 64;
 
 impl TarImages {
@@ -39,7 +39,7 @@ impl DataSource for TarImages {
 
     fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
         let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        let arrays = self.read_columns(&self.rows.spans(rows)?, columns)?;
+        let arrays = self.read_columns(&self.rows.records_by_part(rows)?, columns)?;
         let columns = self.columns.project(columns)?.into();
         Ok(RecordBatch::try_new_with_options(columns, arrays, &options)?.into())
     }

@@ -20,12 +20,13 @@ impl TarImages {
     pub(crate) fn open(args: &Args) -> Result<Self> {
         let options: Options = args.parse()?;
         let files = Files::find(args)?;
-        // Before the index, which may take long to build.
+        // The class map is read first, so that an error in it does not wait for the index to be
+        // built.
         let open_map = |path: &str| open_companion_file(args, &files, "class_map", path);
         let map = options
             .class_map
             .as_ref()
-            .map(|argument| ClassMap::of(argument, open_map))
+            .map(|argument| ClassMap::from_argument(argument, open_map))
             .transpose()?;
         let portable =
             options.index.as_ref().map(|path| open_companion_file(args, &files, "index", path));
@@ -36,14 +37,14 @@ impl TarImages {
         let layout = layout_of(&index);
         let whole = options.whole.as_ref();
         let classes = match (whole.and_then(|whole| whole.classes.clone()), map) {
-            (Some(by_text), _) => Classes { by_text, ..Classes::default() },
+            (Some(by_spelling), _) => Classes { by_spelling, ..Classes::default() },
             (None, Some(map)) => Classes::mapped(&found, layout, &map),
             (None, None) => Classes::number(&found, layout, options.class_order),
         };
         let fields = whole.map_or_else(|| fields_in(&index), |whole| whole.fields.clone());
-        require_few_fields(fields.len()).map_err(|error| error.at(files.place()))?;
+        require_few_fields(fields.len()).map_err(|error| error.at(files.location()))?;
         let rows = Rows::arrange(index, classes)?;
-        // The whole source has been reported on where it was opened.
+        // A worker makes no report, since the process that opened the whole source has made one.
         let metadata =
             if whole.is_some() { Mapping::new() } else { Report::make(&rows, &files, &options)? };
 
@@ -94,7 +95,7 @@ fn open_tars(args: &Args, files: &Files, index: &Index) -> Result<Vec<TarFile>> 
         Vec::from_iter(files.objects.iter().zip(identities()).map(|(file, identity)| TarFile {
             file: file.clone(),
             content: file.clone(),
-            is_borrowed: identity.is_borrowed,
+            is_indexed_from_copy: identity.is_indexed_from_copy,
         }));
     let compressed =
         tars.iter_mut().zip(identities()).filter(|(_, identity)| identity.is_compressed);

@@ -23,7 +23,7 @@ impl TarImages {
         self.rows.class(part, record).map_or(NO_LABEL, |class| class.label)
     }
 
-    /// A sample with room for its image.
+    /// A sample whose image buffer is allocated, but not yet read.
     fn empty_sample(&self, part: &Part, record: &Record<'_>) -> Result<Sample> {
         let len = self.tars[part.tar].size_of(record.image())?;
         let mut bytes = Vec::new();
@@ -43,8 +43,9 @@ impl Samples for TarImages {
     fn labels(&self) -> Vec<i64> {
         let mut labels = Vec::with_capacity(self.rows.len());
         for part in &self.rows.parts {
-            let label_at =
-                |within| self.rows.record(part, within).map(|record| self.label(part, &record));
+            let label_at = |index_in_part| {
+                self.rows.record(part, index_in_part).map(|record| self.label(part, &record))
+            };
             match &part.class {
                 Some(class) => labels.extend(repeat_n(class.label, part.len())),
                 None => labels.extend((0..part.len()).map(|at| label_at(at).unwrap_or(NO_LABEL))),
@@ -94,7 +95,7 @@ impl Samples for TarImages {
 
     fn place(&self, index: usize) -> String {
         let Ok((part, record)) = self.rows.get(index) else { return format!("sample {index}") };
-        let member = names::join(&self.rows.run(part).within, record.name);
+        let member = names::join(&self.rows.run(part).inner_tar, record.name);
         format!("{}, member '{member}'", self.tars[part.tar].file)
     }
 

@@ -12,7 +12,7 @@ pub(crate) struct TarImages {
     /// The shards' fields, which are the last columns.
     pub(super) fields: Vec<String>,
     pub(super) rows: Rows,
-    /// In the order of the index.
+    /// The tars, in the order of the index's entries.
     pub(super) tars: Vec<TarFile>,
     pub(super) is_remote: bool,
     pub(super) by_folder: bool,

@@ -30,8 +30,8 @@ impl TarImages {
             let class = |part: &Part| Some((rows.run(part).class.clone(), part.class.clone()?));
             let classes = match layout {
                 SampleLayout::Classes => Some(parts.iter().filter_map(class).collect()),
-                SampleLayout::Webdataset if rows.classes.are_stated => None,
-                SampleLayout::Webdataset => Some(rows.classes.by_text.clone()),
+                SampleLayout::Webdataset if rows.classes.are_stored_numbers => None,
+                SampleLayout::Webdataset => Some(rows.classes.by_spelling.clone()),
             };
             let fields = self.fields.clone();
             let is_shared = parts.len() > 1;
@@ -40,8 +40,8 @@ impl TarImages {
                 ("_whole".into(), json!(whole)),
                 ("class_map".into(), Value::Null),
             ]);
-            // A lone tar keeps its arguments, and so its entry in the cache. For one of many, a scan
-            // is cheaper than the index of all.
+            // A source of one tar keeps its arguments, so that the worker finds the cached index.
+            // With many tars, scanning one is cheaper than loading the index of all.
             if self.tars.len() > 1 {
                 args.extend([("layout".into(), json!(layout)), ("index".into(), Value::Null)]);
             }
