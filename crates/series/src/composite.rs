@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use sourcebook_core::{Error, Result};
-use sourcebook_hdf5::write::{self, File, Mode, Node, NodeKind};
+use sourcebook_hdf5_write::{self as write, File, Mode, Node, NodeKind};
 
 use crate::recorder::delegate_all;
 use crate::statistics::NAMES;

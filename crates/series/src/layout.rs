@@ -1,5 +1,5 @@
 use sourcebook_core::{DType, Error, Field, Record, Result};
-use sourcebook_hdf5::write::Compression;
+use sourcebook_hdf5_write::Compression;
 
 /// The size of a column's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

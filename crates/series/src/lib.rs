@@ -4,7 +4,7 @@
 //! [`Recorder`].
 //!
 //! ```
-//! use sourcebook_hdf5::write::{File, Mode};
+//! use sourcebook_hdf5_write::{File, Mode};
 //! use sourcebook_series::{Accumulator, ErrorSeries, Layout, Recorder};
 //!
 //! # let folder = tempfile::tempdir()?;

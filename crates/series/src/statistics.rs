@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use sourcebook_core::{Error, Result};
-use sourcebook_hdf5::write::{File, Table};
+use sourcebook_hdf5_write::{File, Table};
 
 use crate::recorder::delegate;
 use crate::summary::Summary;

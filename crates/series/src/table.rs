@@ -1,7 +1,7 @@
 //! The series that are one table.
 
 use sourcebook_core::{DType, Error, ErrorKind, Result};
-use sourcebook_hdf5::write::{File, Mode, Options, Table, Values};
+use sourcebook_hdf5_write::{File, Mode, Options, Table, Values};
 
 use crate::recorder::delegate_all;
 use crate::value::require_count;

@@ -20,7 +20,7 @@ pub(crate) struct ArraySource {
 fn element_type(dataset: &Dataset) -> Result<DType> {
     let stored = dataset.element.stored.dtype();
     let own =
-        dataset.element.meaning.element_type(stored).map_err(|error| error.at(&dataset.place))?;
+        dataset.element.logical.element_type(stored).map_err(|error| error.at(&dataset.place))?;
     Ok(own.unwrap_or_else(|| stored.clone()))
 }
 
@@ -84,7 +84,7 @@ impl DataSource for ArraySource {
             dataset.read(elements, values.as_bytes_mut())?;
             let converted = dataset
                 .element
-                .meaning
+                .logical
                 .convert_elements((stored, values.as_bytes()), (&self.dtype, own));
             converted.map_err(|error| error.at(&dataset.place))?;
         }

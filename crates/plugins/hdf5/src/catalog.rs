@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock, Weak};
 use sourcebook_core::plugin::CatalogProvider;
 use sourcebook_core::plugin::storage::{Object, PerProcess, Storage};
 use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
+use sourcebook_hdf5_format::File;
 
-use crate::format::File;
-use crate::tree::{Node, Place, is_passing, join, normalize};
+use crate::tree::{Node, NodeRef, is_transient, join, map_nodes, normalize};
 
 /// The files that are open as catalogs. An entry is opened from its configuration alone, and finds
 /// here what its catalog has already learnt.
@@ -42,10 +42,10 @@ pub(crate) fn open_file(object: Object) -> Result<File> {
 }
 
 /// A group's children. A pandas store is one of them, and so is each group that a key put within it.
-pub(crate) fn members(group: &Place) -> Result<Vec<(String, Result<Node>)>> {
+pub(crate) fn members(group: &NodeRef) -> Result<Vec<(String, Result<Node>)>> {
     let with_inner = |(name, node): (String, Result<Node>)| {
         let store = node.as_ref().ok().filter(|node| node.is_pandas_store());
-        let mut all = store.and_then(|store| store.place().children().ok()).unwrap_or_default();
+        let mut all = store.and_then(|store| store.to_ref().children().ok()).unwrap_or_default();
         all.retain(|(own, node)| {
             node.as_ref()
                 .is_ok_and(|node| node.is_pandas_store() || (node.is_catalog() && own != "meta"))
@@ -55,10 +55,10 @@ pub(crate) fn members(group: &Place) -> Result<Vec<(String, Result<Node>)>> {
         Ok(all)
     };
     let mut all = Vec::from_iter(
-        crate::each(group.object(), group.children()?, with_inner)?.into_iter().flatten(),
+        map_nodes(group.object(), group.children()?, with_inner)?.into_iter().flatten(),
     );
     all.sort_by(|a, b| a.0.cmp(&b.0));
-    match all.iter().position(|(_, node)| node.as_ref().is_err_and(is_passing)) {
+    match all.iter().position(|(_, node)| node.as_ref().is_err_and(is_transient)) {
         Some(at) => all.swap_remove(at).1.map(|_| all),
         None => Ok(all),
     }
@@ -93,16 +93,16 @@ impl Group {
         };
         let path = normalize(key.unwrap_or_default());
         let known = file.groups.lock().get(&path).cloned();
-        let root = Place::root(file.file.through(object), storage);
+        let root = NodeRef::root(file.file.through(object), storage);
         let listing = known.map_or_else(|| Listing::of(&root, &path).map(Arc::new), Ok);
-        let listing = listing.map_err(|error| root.fault(error, &path))?;
+        let listing = listing.map_err(|error| root.locate(error, &path))?;
         file.groups.lock().insert(path.clone(), listing.clone());
         Ok(Self { config, path, listing, _file: file })
     }
 }
 
 impl Listing {
-    fn of(root: &Place, path: &str) -> Result<Self> {
+    fn of(root: &NodeRef, path: &str) -> Result<Self> {
         let mut place = root.clone();
         let mut above = Vec::new();
         for name in path.split('/').filter(|name| !name.is_empty()) {
@@ -132,7 +132,7 @@ impl Listing {
             }
             Ok(entry)
         };
-        let entries = crate::each(place.object(), members(&place)?, entry)?;
+        let entries = map_nodes(place.object(), members(&place)?, entry)?;
         Ok(Self {
             entries,
             metadata: node.metadata(),

@@ -8,10 +8,11 @@ use sourcebook_core::arrow_schema::{Field, FieldRef};
 use sourcebook_core::plugin::ColumnBuffers;
 use sourcebook_core::{Error, Result};
 
+use crate::cell::Cell;
 use crate::dataset::Dataset;
-use crate::datatype::Type;
 use crate::index::Indexes;
-use crate::pandas::Objects;
+use crate::logical_type::ElementType;
+use crate::pickled_array::PickledArray;
 
 /// What a dataset that has no fields calls its one column, as an array does.
 const ONLY_COLUMN: &str = "value";
@@ -37,21 +38,7 @@ pub(crate) struct Column {
 pub(crate) enum Values {
     Stored(Cell),
     /// One of the columns in a pickled array.
-    Pickled(Arc<Objects>, usize),
-}
-
-/// Where a column lies in the rows of a dataset.
-#[derive(Clone)]
-pub(crate) struct Cell {
-    pub(crate) dataset: usize,
-    pub(crate) offset: usize,
-    pub(crate) kind: Type,
-}
-
-impl Cell {
-    pub(crate) fn span(&self) -> Range<usize> {
-        self.offset..self.offset + self.kind.size().unwrap_or_default()
-    }
+    Pickled(Arc<PickledArray>, usize),
 }
 
 impl Frame {
@@ -66,7 +53,10 @@ impl Frame {
                 .collect()
         } else {
             let shape = dataset.shape.get(1..).unwrap_or_default().to_vec();
-            vec![(ONLY_COLUMN.to_owned(), cell(0, Type { shape, ..dataset.element.clone() }))]
+            vec![(
+                ONLY_COLUMN.to_owned(),
+                cell(0, ElementType { shape, ..dataset.element.clone() }),
+            )]
         };
         let mut frame = Self { rows: dataset.rows(), datasets: vec![dataset], ..Self::default() };
         cells
@@ -182,9 +172,9 @@ impl Frame {
             let dataset = &self.datasets[cell.dataset];
             Ok(cell
                 .kind
-                .meaning
+                .logical
                 .apply(&dataset.file, field, stored)
-                .map_err(|error| dataset.fault(error))?
+                .map_err(|error| dataset.locate(error))?
                 .1)
         };
         self.cells(columns).zip(buffers.finish()?).map(convert).collect()

@@ -1,37 +1,46 @@
 //! The `hdf5` driver: tables and arrays in HDF5 files, as PyTables, h5py, pandas and netCDF write them.
 //!
-//! No libhdf5 is involved. The `format` module finds a node's chunks, and the reader's threads fetch
-//! and decode them.
+//! No libhdf5 is involved. `sourcebook-hdf5-format` finds a node's chunks, and the reader's threads
+//! fetch them and decode them with `sourcebook-codecs`.
+//!
+//! The modules form layers, and each uses only those before it:
+//!
+//! 1. Values and types: `value`, `pickle`, `encoding`, `hints`, `logical_type` and `attributes`.
+//! 2. Nodes and datasets: `tree`, `rows`, `dataset`, `cell` and `pickled_array`.
+//! 3. The conventions of PyTables and pandas: `index`, `frame`, `pandas` and `metadata`.
+//! 4. The driver: the sources in `array` and `table`, then `catalog`, `key` and `open`.
 
 mod array;
 mod attributes;
+mod candidates;
 mod catalog;
-mod codec;
+mod cell;
 mod dataset;
-mod datatype;
 mod encoding;
 mod filtered;
-mod format;
 mod frame;
+mod hints;
 mod index;
 mod key;
+mod logical_type;
 mod matching;
-mod meaning;
+mod metadata;
 mod open;
 mod pandas;
 mod parts;
 mod pickle;
-mod plain;
+mod pickled_array;
 mod rows;
 mod table;
 mod tree;
-pub mod write;
+mod value;
 
-use sourcebook_core::plugin::storage::Object;
-use sourcebook_core::plugin::{
-    Args, CatalogProvider, DataSource, Driver, Probe, field_names, parallel,
-};
+use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};
 use sourcebook_core::{Registry, Result};
+use sourcebook_hdf5_format::SIGNATURE;
+// The driver does not use the writer. These keep the paths that a release exported.
+pub use sourcebook_hdf5_write as write;
+pub use sourcebook_hdf5_write::row;
 
 use crate::catalog::Group;
 use crate::open::Options;
@@ -58,10 +67,10 @@ impl Driver for Hdf5Driver {
         let is_named =
             ["h5", "hdf5", "hdf"].iter().any(|extension| probe.location.has_extension(extension));
         // MATLAB's files are HDF5 after a user block.
-        let signatures = [format::SIGNATURE, b"MATLAB 7.3 MAT-file"];
+        let signatures = [SIGNATURE, b"MATLAB 7.3 MAT-file"];
         probe
             .start
-            .is_some_and(|start| is_named || signatures.iter().any(|own| start.starts_with(own)))
+            .is_some_and(|start| is_named || signatures.iter().any(|it| start.starts_with(it)))
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
@@ -73,18 +82,5 @@ impl Driver for Hdf5Driver {
         let storage = args.storage();
         let object = storage.open(args.location()?)?;
         Ok(Box::new(Group::open(object, storage, options.key.as_deref(), args.absolute_config())?))
-    }
-}
-
-/// Does small pieces of work that may each read metadata: side by side if that means waiting.
-fn each<T: Send, R: Send>(
-    object: &Object,
-    items: impl IntoIterator<Item = T>,
-    work: impl Fn(T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    if object.is_remote() {
-        parallel::map_io(true, items, work)
-    } else {
-        items.into_iter().map(work).collect()
     }
 }

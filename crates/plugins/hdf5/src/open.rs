@@ -15,7 +15,7 @@ use crate::frame::Frame;
 use crate::index::Indexes;
 use crate::parts::Files;
 use crate::table::TableSource;
-use crate::tree::{Place, join};
+use crate::tree::{NodeRef, join};
 use crate::{catalog, key, pandas};
 
 #[derive(Deserialize)]
@@ -106,7 +106,7 @@ fn open_node(
     options: &Options,
     encoding: Option<Encoding>,
 ) -> Result<Opened> {
-    let root = Place::root(catalog::open_file(object.clone())?, args.storage());
+    let root = NodeRef::root(catalog::open_file(object.clone())?, args.storage());
     let (path, node) = key::find(&root, options.key.as_deref())?;
     let place = root.describe(&path);
     let content = || {

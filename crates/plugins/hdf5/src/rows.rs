@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::codec::shuffle::weave;
+use sourcebook_codecs::shuffle::interleave;
+use sourcebook_codecs::{Decoder, Pipeline};
+use sourcebook_core::Result;
 
 /// Where more than one row in this many is picked, it is faster to take them all first.
 const DENSE: usize = 6;
@@ -22,8 +24,18 @@ impl<'a> Rows<'a> {
         Self { bytes, row_bytes, block_rows: None, range: 0..count }
     }
 
-    pub(crate) fn shuffled_in(self, block_bytes: Option<usize>) -> Self {
-        Self { block_rows: block_bytes.map(|bytes| bytes / self.row_bytes), ..self }
+    /// Decodes a chunk. Its rows stay shuffled if they can, since columns come faster out of that form.
+    pub(crate) fn decode(
+        decoder: &'a mut Decoder,
+        pipeline: &Pipeline,
+        stored: &'a [u8],
+        skipped: u32,
+        (count, row_bytes): (usize, usize),
+    ) -> Result<Self> {
+        let (bytes, block_bytes) =
+            decoder.decode_records(pipeline, stored, skipped, (count, row_bytes))?;
+        let block_rows = block_bytes.map(|bytes| bytes / row_bytes);
+        Ok(Self { bytes, row_bytes, block_rows, range: 0..count })
     }
 
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
@@ -57,7 +69,7 @@ impl<'a> Rows<'a> {
             let count = (stride - row % block_rows).min(self.range.end - row);
             let own;
             (own, out) = out.split_at_mut(count * width);
-            weave(planes, stride, width, own);
+            interleave(planes, stride, width, own);
             row += count;
         }
     }

@@ -13,7 +13,7 @@ use sourcebook_core::plugin::{
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 
 use crate::frame::Frame;
-use crate::pandas::{HINTS_KEY, Hints};
+use crate::hints::{HINTS_KEY, Hints};
 use crate::parts::{Files, Parts, default_partition_rows};
 
 pub(crate) struct TableSource {

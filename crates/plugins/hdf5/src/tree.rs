@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use sourcebook_core::plugin::parallel;
 use sourcebook_core::plugin::storage::{Location, Object, Storage};
 use sourcebook_core::{Error, ErrorKind, Result};
+use sourcebook_hdf5_format::{Attribute, File, Header, Link, ParsedNode};
 
-use crate::format::{Attribute, File, Header, Link, Parsed};
+use crate::attributes;
+use crate::value::Value;
 
 /// How many soft and external links one path may pass through.
 const MAX_LINKS: usize = 32;
@@ -36,20 +39,33 @@ pub(crate) fn join(group: &str, name: &str) -> String {
     normalize(&format!("{group}/{name}"))
 }
 
-/// Whether a fault lies with the moment and not with the node.
-pub(crate) fn is_passing(error: &Error) -> bool {
+/// Whether an error says nothing about the node, and may not recur.
+pub(crate) fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Changed | ErrorKind::Io)
+}
+
+/// Runs small pieces of work that may each read metadata. On a remote file they run concurrently.
+pub(crate) fn map_nodes<T: Send, R: Send>(
+    object: &Object,
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if object.is_remote() {
+        parallel::map_io(true, items, work)
+    } else {
+        items.into_iter().map(work).collect()
+    }
 }
 
 /// A node whose header has not been read.
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct NodeRef {
     file: File,
     address: u64,
     storage: Storage,
 }
 
-impl Place {
+impl NodeRef {
     pub(crate) fn root(file: File, storage: &Storage) -> Self {
         Self { address: file.root(), file, storage: storage.clone() }
     }
@@ -64,7 +80,7 @@ impl Place {
     }
 
     /// Names the file, and the node at a path from here, in an error.
-    pub(crate) fn fault(&self, error: Error, path: &str) -> Error {
+    pub(crate) fn locate(&self, error: Error, path: &str) -> Error {
         self.file.explain(error).at(self.describe(path))
     }
 
@@ -114,19 +130,19 @@ impl Place {
             Ok((!is_hidden)
                 .then(|| (name.strip_prefix(RENAMED_VARIABLE).unwrap_or(name).to_owned(), node)))
         };
-        Ok(crate::each(self.file.object(), with_header, open)?.into_iter().flatten().collect())
+        Ok(map_nodes(self.file.object(), with_header, open)?.into_iter().flatten().collect())
     }
 
-    fn parse(&self, header: Header) -> Result<Parsed> {
-        // A dataset's meaning may hang on its attributes. What a group holds reads without them.
+    fn parse(&self, header: Header) -> Result<ParsedNode> {
+        // A dataset's values may depend on its attributes, but a group's children do not.
         let attributes = match self.file.attributes(&header) {
-            Err(error) if header.is_group() && !is_passing(&error) => Vec::new(),
+            Err(error) if header.is_group() && !is_transient(&error) => Vec::new(),
             other => other?,
         };
         Ok((header.into(), attributes.into()))
     }
 
-    fn node(&self, address: u64, (header, attributes): Parsed) -> Node {
+    fn node(&self, address: u64, (header, attributes): ParsedNode) -> Node {
         Node { file: self.file.clone(), address, header, attributes, storage: self.storage.clone() }
     }
 
@@ -177,13 +193,13 @@ impl Place {
     /// Looks where the link says, and then beside this file, since files move together. A remote file
     /// reaches only what lies in or below its own folder.
     fn linked_file(&self, name: &str) -> Result<Self> {
-        let own = self.file.object();
-        let folder = own.location().parent().unwrap_or_else(|| own.location().clone());
+        let object = self.file.object();
+        let folder = object.location().parent().unwrap_or_else(|| object.location().clone());
         let leaves_folder = name.starts_with('/')
             || name.contains([':', '\\', '%'])
             || name.split('/').any(|part| part == "..");
         let as_written =
-            (!(leaves_folder && own.location().as_path().is_none())).then(|| folder.join(name));
+            (!(leaves_folder && object.location().as_path().is_none())).then(|| folder.join(name));
         let beside = folder.join(name.rsplit(['/', '\\']).next().unwrap_or(name));
         let exists = |location: &Location| matches!(self.storage.kind(location), Ok(Some(_)));
         let location = as_written.filter(exists).unwrap_or(beside);
@@ -193,28 +209,35 @@ impl Place {
 }
 
 impl Node {
-    pub(crate) fn place(&self) -> Place {
-        Place { file: self.file.clone(), address: self.address, storage: self.storage.clone() }
+    /// An attribute's value. One that is missing, or that is no plain value, gives `None`.
+    pub(crate) fn attribute(&self, name: &str) -> Value {
+        let found = self.attributes.iter().find(|attribute| attribute.name == name);
+        found.and_then(|attribute| attributes::value(&self.file, attribute)).unwrap_or_default()
+    }
+
+    pub(crate) fn has_attribute(&self, name: &str) -> bool {
+        self.attributes.iter().any(|attribute| attribute.name == name)
+    }
+
+    pub(crate) fn text(&self, name: &str) -> Option<String> {
+        match self.attribute(name) {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn to_ref(&self) -> NodeRef {
+        NodeRef { file: self.file.clone(), address: self.address, storage: self.storage.clone() }
     }
 
     /// The node at a path below this one, if there is one.
     pub(crate) fn child(&self, path: &str) -> Result<Option<Self>> {
-        self.place().find(path)?.as_ref().map(Place::open).transpose()
+        self.to_ref().find(path)?.as_ref().map(NodeRef::open).transpose()
     }
 
     pub(crate) fn required_child(&self, name: &str) -> Result<Self> {
         self.child(name)?
             .ok_or_else(|| Error::invalid_data(format!("its node '{name}' is missing")))
-    }
-
-    /// pandas spreads a frame over several nodes, so a store counts as one.
-    pub(crate) fn is_pandas_store(&self) -> bool {
-        self.header.is_group() && self.has_attribute("pandas_type")
-    }
-
-    /// Whether it is a group that is no more than a group.
-    pub(crate) fn is_catalog(&self) -> bool {
-        self.header.is_group() && !self.is_pandas_store()
     }
 
     fn is_bare_dimension(&self) -> bool {

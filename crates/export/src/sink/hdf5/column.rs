@@ -11,7 +11,7 @@ use arrow_array::{
 use arrow_schema::{DataType, Field as ArrowField, TimeUnit};
 use sourcebook_core::plugin::records::{self, Cell};
 use sourcebook_core::{DType, Field, Record, Result};
-use sourcebook_hdf5::write::check_name;
+use sourcebook_hdf5_write::check_name;
 
 use crate::text;
 

@@ -7,7 +7,7 @@ mod table;
 use serde_json::Value;
 use sourcebook_core::plugin::{NewFile, Region};
 use sourcebook_core::{Array, DType, Data, Result, Schema};
-use sourcebook_hdf5::write::{Attribute, CArray, EArray, File, Node, Values};
+use sourcebook_hdf5_write::{Attribute, CArray, EArray, File, Node, Values};
 
 use self::node::{PATH, options};
 use self::table::TableNodes;

@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use sourcebook_core::plugin::records;
 use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::{DType, Error, Field, Record, Result, Schema};
-use sourcebook_hdf5::write::{File, Table, VLArray, Values, check_name};
+use sourcebook_hdf5_write::{File, Table, VLArray, Values, check_name};
 
 use super::column::{self, Column, Form};
 use super::node::{PATH, options};

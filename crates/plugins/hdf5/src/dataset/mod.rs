@@ -4,18 +4,15 @@ mod read;
 
 use std::sync::Arc;
 
+use sourcebook_codecs::Pipeline;
 use sourcebook_core::plugin::StoredType;
 use sourcebook_core::plugin::storage::PerProcess;
 use sourcebook_core::{Error, ErrorKind, Result};
+use sourcebook_hdf5_format::{Chunk, Chunking, DataLayout, File, filters, time_units};
 
-pub(crate) use self::read::chunk_origins;
-use crate::codec::Pipeline;
-use crate::datatype::{self, Dialect, Type};
 use crate::encoding::Encoding;
-use crate::format::{Chunk, Chunking, File, Layout};
-use crate::meaning::Meaning;
+use crate::logical_type::{ElementType, LogicalType};
 use crate::tree::Node;
-use crate::write::times;
 
 /// A piece of work ends on a chunk border unless that makes it larger than this.
 const MAX_PIECE_BYTES: usize = 32 << 20;
@@ -29,8 +26,8 @@ pub(crate) struct Dataset {
     /// With the axes of an array type at the end.
     pub(crate) shape: Vec<usize>,
     /// It has no axes of its own.
-    pub(crate) element: Type,
-    layout: Layout,
+    pub(crate) element: ElementType,
+    layout: DataLayout,
     /// With the same axes as `shape`, or none if there are no chunks.
     chunk_shape: Vec<usize>,
     pipeline: Pipeline,
@@ -49,17 +46,14 @@ impl Dataset {
         }
         let described = file.describe(&node.header)?;
         let class = node.text("CLASS").filter(|class| class == "TABLE" || class.ends_with("ARRAY"));
-        let mut element = datatype::parse(
-            file,
-            &described.datatype,
-            Dialect { class: class.as_deref(), encoding },
-        )?;
+        let mut element =
+            ElementType::parse(file, &described.datatype, class.as_deref(), encoding)?;
         if class.as_deref() == Some("VLARRAY") {
-            element.meaning = flavoured(element.meaning, node, encoding);
+            element.logical = flavoured(element.logical, node, encoding);
         }
-        if let Some(units) = node.text(times::ATTRIBUTE) {
+        if let Some(units) = node.text(time_units::ATTRIBUTE) {
             element.stored =
-                element.stored.viewed_as(times::restore(element.stored.dtype(), &units)?);
+                element.stored.viewed_as(time_units::restore(element.stored.dtype(), &units)?);
         }
         let size = element.size().unwrap_or(usize::MAX);
         let span =
@@ -70,13 +64,13 @@ impl Dataset {
         let bytes = described.shape.iter().product::<usize>() * size;
         let mut chunk_shape = Vec::new();
         let is_sound = match &described.layout {
-            Layout::Unwritten => true,
-            Layout::Compact(data) => data.len() >= bytes,
-            Layout::Contiguous { offset, size } => {
+            DataLayout::Unwritten => true,
+            DataLayout::Compact(data) => data.len() >= bytes,
+            DataLayout::Contiguous { offset, size } => {
                 file.object().require(offset.saturating_add(bytes as u64))?;
                 size.is_none_or(|size| size >= bytes)
             }
-            Layout::Chunked(chunking) => {
+            DataLayout::Chunked(chunking) => {
                 chunk_shape = [&chunking.shape[..], &element.shape].concat();
                 chunking.bytes() <= u32::MAX as usize && chunking.element_size == size
             }
@@ -87,7 +81,7 @@ impl Dataset {
             return Err(Error::invalid_data("its layout does not fit its shape and type"));
         }
         let dataset = Self {
-            pipeline: Pipeline::new(&described.filters, size)?,
+            pipeline: filters::pipeline(&described.filters, size)?,
             shape: [described.shape, std::mem::take(&mut element.shape)].concat(),
             file: file.clone(),
             place: place.to_owned(),
@@ -103,7 +97,7 @@ impl Dataset {
 
     /// Finds now what would otherwise fail a read near its end, or keep it going for ever.
     fn check_length(&self, node: &Node) -> Result<()> {
-        let Layout::Chunked(chunking) = &self.layout else { return Ok(()) };
+        let DataLayout::Chunked(chunking) = &self.layout else { return Ok(()) };
         if self.file.is_cut() {
             self.chunks(chunking)?;
         }
@@ -127,7 +121,7 @@ impl Dataset {
 
     /// Records along one axis are a table, and so is whatever no array can hold.
     pub(crate) fn is_table(&self) -> bool {
-        self.has_fields() || self.element.meaning.uses_heap()
+        self.has_fields() || self.element.logical.uses_heap()
     }
 
     pub(crate) fn has_fields(&self) -> bool {
@@ -158,7 +152,7 @@ impl Dataset {
     /// About what a row takes in memory. Values of variable length may fill the whole file.
     pub(crate) fn row_weight(&self) -> usize {
         let heap =
-            if self.element.meaning.uses_heap() { self.file.object().size() as usize } else { 0 };
+            if self.element.logical.uses_heap() { self.file.object().size() as usize } else { 0 };
         (self.row_bytes() + heap / self.rows().max(1)).max(1)
     }
 
@@ -189,18 +183,18 @@ impl Dataset {
 }
 
 /// A `VLArray` says in an attribute whether its sequences are text or pickles.
-fn flavoured(meaning: Meaning, node: &Node, encoding: Option<Encoding>) -> Meaning {
-    let Meaning::Sequence(item) = &meaning else { return meaning };
+fn flavoured(logical: LogicalType, node: &Node, encoding: Option<Encoding>) -> LogicalType {
+    let LogicalType::Sequence(item) = &logical else { return logical };
     let flavour = node.text("PSEUDOATOM").or_else(|| node.text("FLAVOR")).unwrap_or_default();
     match (flavour.to_lowercase().as_str(), item.size()) {
-        ("vlstring", Some(1)) => Meaning::HeapText(encoding.unwrap_or(Encoding::Utf8)),
-        ("vlunicode", Some(4)) => Meaning::CodePoints(item.clone()),
-        ("object", Some(1)) => Meaning::Pickled,
+        ("vlstring", Some(1)) => LogicalType::HeapText(encoding.unwrap_or(Encoding::Utf8)),
+        ("vlunicode", Some(4)) => LogicalType::CodePoints(item.clone()),
+        ("object", Some(1)) => LogicalType::Pickled,
         // PyTables never swaps the bytes of an atom that has a shape, whatever order it declares.
-        _ if !item.shape.is_empty() && matches!(item.meaning, Meaning::Plain) => {
+        _ if !item.shape.is_empty() && matches!(item.logical, LogicalType::Plain) => {
             let stored = StoredType::new(item.stored.dtype().clone(), false);
-            Meaning::Sequence(Box::new(Type { stored, ..(**item).clone() }))
+            LogicalType::Sequence(Box::new(ElementType { stored, ..(**item).clone() }))
         }
-        _ => meaning,
+        _ => logical,
     }
 }

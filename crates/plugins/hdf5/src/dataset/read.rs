@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use sourcebook_codecs::{Decoder, Scratch, Workspace};
 use sourcebook_core::plugin::{Region, c_strides, copy_strided};
 use sourcebook_core::{Error, Result};
+use sourcebook_hdf5_format::{Chunk, Chunking, DataLayout, chunk_origins};
 
 use super::Dataset;
-use crate::codec::{Decoder, Scratch, Workspace};
-use crate::format::{Chunk, Chunking, Layout};
 use crate::rows::Rows;
 
 /// From a disk, this much is fetched at a time: the cache still holds it when it is decoded.
@@ -22,7 +22,7 @@ type Request<T> = (u64, usize, T);
 impl Dataset {
     /// Fills `out` with a range of elements in C order, in this machine's byte order.
     pub(crate) fn read(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
-        self.read_stored(elements, out).map_err(|error| self.fault(error))?;
+        self.read_stored(elements, out).map_err(|error| self.locate(error))?;
         self.element.stored.make_native(out);
         Ok(())
     }
@@ -32,12 +32,12 @@ impl Dataset {
         match &self.layout {
             _ if rows.is_empty() => Ok(()),
             _ if self.row_bytes() == 0 => visit(Rows::new(&[], 0, rows.len())),
-            Layout::Chunked(chunking) if self.chunk_shape[1..] == self.shape[1..] => {
+            DataLayout::Chunked(chunking) if self.chunk_shape[1..] == self.shape[1..] => {
                 self.visit_chunks(chunking, rows, visit)
             }
             _ => self.visit_copies(rows, visit),
         }
-        .map_err(|error| self.fault(error))
+        .map_err(|error| self.locate(error))
     }
 
     /// All elements, as they are stored.
@@ -55,12 +55,12 @@ impl Dataset {
         let first_byte = elements.start * self.size();
         let mut rest = out;
         match &self.layout {
-            Layout::Unwritten => self.fill(elements.start, rest),
-            Layout::Compact(data) => rest.copy_from_slice(&data[first_byte..][..rest.len()]),
-            Layout::Contiguous { offset, .. } => {
+            DataLayout::Unwritten => self.fill(elements.start, rest),
+            DataLayout::Compact(data) => rest.copy_from_slice(&data[first_byte..][..rest.len()]),
+            DataLayout::Contiguous { offset, .. } => {
                 self.file.read_at(offset + first_byte as u64, rest)?
             }
-            Layout::Chunked(chunking) if self.shape.len() == 1 => {
+            DataLayout::Chunked(chunking) if self.shape.len() == 1 => {
                 self.visit_chunks(chunking, elements, &mut |rows| {
                     let own;
                     (own, rest) = std::mem::take(&mut rest).split_at_mut(rows.len() * self.size());
@@ -68,7 +68,7 @@ impl Dataset {
                     Ok(())
                 })?
             }
-            Layout::Chunked(chunking) => {
+            DataLayout::Chunked(chunking) => {
                 let mut first = elements.start;
                 for region in Region::cover(&self.shape, elements) {
                     let own;
@@ -81,11 +81,11 @@ impl Dataset {
         Ok(())
     }
 
-    pub(crate) fn fault(&self, error: Error) -> Error {
+    pub(crate) fn locate(&self, error: Error) -> Error {
         self.file.explain(error).at(&self.place)
     }
 
-    fn chunk_fault(&self, error: Error, origin: &[usize]) -> Error {
+    fn locate_in_chunk(&self, error: Error, origin: &[usize]) -> Error {
         error.at(format!("{}, chunk at {origin:?}", self.place))
     }
 
@@ -151,14 +151,15 @@ impl Dataset {
         let requests = (rows.start / len..rows.end.div_ceil(len)).map(request);
         self.fetch(requests, |decoder, stored, (within, encoded)| match encoded {
             Some(chunk) => {
-                let all = decoder.decode_rows(
+                let all = Rows::decode(
+                    decoder,
                     &self.pipeline,
                     stored,
                     chunk.skipped_filters,
                     (len, row_bytes),
                 );
                 visit(
-                    all.map_err(|error| self.chunk_fault(error, &[chunk.number * len]))?
+                    all.map_err(|error| self.locate_in_chunk(error, &[chunk.number * len]))?
                         .slice(within),
                 )
             }
@@ -202,7 +203,7 @@ impl Dataset {
         self.fetch(written.into_iter(), |decoder, stored, (origin, chunk)| {
             let decoded =
                 decoder.decode(&self.pipeline, stored, chunk.skipped_filters, chunking.bytes());
-            let decoded = decoded.map_err(|error| self.chunk_fault(error, &origin))?;
+            let decoded = decoded.map_err(|error| self.locate_in_chunk(error, &origin))?;
             let axes = || 0..origin.len();
             let start = |axis: usize| origin[axis].max(region.origin[axis]);
             let end = |axis: usize| {
@@ -275,19 +276,4 @@ fn find(chunks: &[Chunk], number: usize) -> Option<&Chunk> {
     let search =
         || chunks.binary_search_by_key(&number, |chunk| chunk.number).ok().map(|at| &chunks[at]);
     chunks.get(number).filter(|chunk| chunk.number == number).or_else(search)
-}
-
-/// Where each chunk that a box touches starts, in C order.
-pub(crate) fn chunk_origins<'a>(
-    corner: &'a [usize],
-    shape: &'a [usize],
-    chunk_shape: &'a [usize],
-) -> impl Iterator<Item = Vec<usize>> + 'a {
-    let first = Vec::from_iter(corner.iter().zip(chunk_shape).map(|(at, len)| at - at % len));
-    std::iter::successors(Some(first.clone()), move |origin| {
-        let has_next =
-            |&axis: &usize| origin[axis] + chunk_shape[axis] < corner[axis] + shape[axis];
-        let axis = (0..origin.len()).rfind(has_next)?;
-        Some([&origin[..axis], &[origin[axis] + chunk_shape[axis]], &first[axis + 1..]].concat())
-    })
 }

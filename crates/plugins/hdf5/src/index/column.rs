@@ -9,16 +9,13 @@ use std::ops::Range;
 use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::plugin::{Interval, parallel};
 use sourcebook_core::{DType, Result};
+use sourcebook_hdf5_format::cursor::damaged;
 
 use super::buckets::Buckets;
+use crate::cell::Cell;
 use crate::dataset::Dataset;
-use crate::datatype::Type;
-use crate::encoding::Encoding;
-use crate::format::cursor::damaged;
-use crate::frame::Cell;
-use crate::meaning::Meaning;
-use crate::pandas::Conversion;
-use crate::tree::Node;
+use crate::logical_type::{ElementType, LogicalType};
+use crate::tree::{Node, map_nodes};
 
 /// An interval that holds more than one row in this many is faster to scan for.
 const SELECTIVE: usize = 5;
@@ -28,8 +25,8 @@ const MAX_SAMPLES: usize = 1 << 24;
 pub(super) struct ColumnIndex {
     /// `sorted` and `indices`, and then the same of the last slice.
     arrays: [[Dataset; 2]; 2],
-    /// The type of the sorted values, with the column's meaning.
-    kind: Type,
+    /// The type of the sorted values, with the column's logical type.
+    kind: ElementType,
     slices: Vec<Slice>,
     reduction: usize,
     /// The sorted values from one sample to the next.
@@ -46,20 +43,16 @@ struct Slice {
     samples: ArrayRef,
 }
 
-/// The meaning of a column's values in its index, if it leaves them in order.
-fn sorted_meaning(column: &Type, sorted: &DType) -> Option<Meaning> {
-    let keeps_order = |encoding: &Encoding| encoding.keeps_order();
-    let is_ordered = match &column.meaning {
-        Meaning::Time64 => return (*sorted == DType::Float64).then_some(Meaning::Seconds),
-        Meaning::Plain
-        | Meaning::Time32
-        | Meaning::Pandas(Conversion::Counts(_) | Conversion::Ordinals) => true,
-        Meaning::Text(encoding) | Meaning::Pandas(Conversion::Text { encoding, .. }) => {
-            keeps_order(encoding)
-        }
+/// The logical type of a column's values in its index, if it leaves them in order.
+fn sorted_type(column: &ElementType, sorted: &DType) -> Option<LogicalType> {
+    let is_ordered = match &column.logical {
+        LogicalType::Time64 => return (*sorted == DType::Float64).then_some(LogicalType::Seconds),
+        LogicalType::Plain | LogicalType::Time32 => true,
+        LogicalType::Text(encoding) => encoding.keeps_order(),
+        LogicalType::Converted(conversion) => conversion.keeps_order(),
         _ => false,
     };
-    (is_ordered && sorted == column.stored.dtype()).then(|| column.meaning.clone())
+    (is_ordered && sorted == column.stored.dtype()).then(|| column.logical.clone())
 }
 
 impl ColumnIndex {
@@ -88,7 +81,7 @@ impl ColumnIndex {
             ))
         };
         let names = ["sorted", "indices", "sortedLR", "indicesLR", "ranges", "bounds"];
-        let all: Result<[_; 6], _> = crate::each(table.file.object(), names, open)?.try_into();
+        let all: Result<[_; 6], _> = map_nodes(table.file.object(), names, open)?.try_into();
         let [
             (sorted, _),
             (indices, _),
@@ -101,8 +94,8 @@ impl ColumnIndex {
         let count = sorted.rows();
         let step = chunk_rows / reduction;
         let entry = indices.element.stored.dtype();
-        let Some(meaning) =
-            sorted_meaning(&cell.kind, sorted.element.stored.dtype()).filter(|_| step > 0)
+        let Some(logical) =
+            sorted_type(&cell.kind, sorted.element.stored.dtype()).filter(|_| step > 0)
         else {
             return Ok(None);
         };
@@ -120,14 +113,14 @@ impl ColumnIndex {
             && matches!(last_indices.shape[..], [len] if len >= last_rows && last_rows <= slice_rows)
             && [&last_sorted, &ranges, &bounds]
                 .iter()
-                .all(|own| own.element.stored == sorted.element.stored)
+                .all(|array| array.element.stored == sorted.element.stored)
             && matches!(entry, DType::UInt8 | DType::UInt16 | DType::UInt32 | DType::UInt64)
             && last_indices.element.stored.dtype() == entry;
         if !fits {
             return Ok(None);
         }
         let mut index = Self {
-            kind: Type { meaning, ..sorted.element.clone() },
+            kind: ElementType { logical, ..sorted.element.clone() },
             buckets: Buckets::new(
                 entry.size(),
                 table.chunk_rows().min(chunk_rows),
@@ -190,17 +183,17 @@ impl ColumnIndex {
             {
                 let rows = self.buckets.rows(bucket..bucket + 1);
                 table.visit_rows(rows.start..rows.end.min(table.rows()), &mut |run| {
-                    let mut own = vec![0; run.len() * width];
-                    run.copy(cell.span(), &mut own);
-                    cell.kind.stored.make_native(&mut own);
-                    is_found |= own.chunks_exact(width).any(|own| own == value);
+                    let mut stored = vec![0; run.len() * width];
+                    run.copy(cell.span(), &mut stored);
+                    cell.kind.stored.make_native(&mut stored);
+                    is_found |= stored.chunks_exact(width).any(|other| other == value);
                     Ok(())
                 })?;
             }
-            Ok(is_found || matches!(self.kind.meaning, Meaning::Seconds))
+            Ok(is_found || matches!(self.kind.logical, LogicalType::Seconds))
         };
         let some = self.slices.iter().step_by(self.slices.len().div_ceil(2).max(1));
-        Ok(crate::each(table.file.object(), some, agrees)?.into_iter().all(|agrees| agrees))
+        Ok(map_nodes(table.file.object(), some, agrees)?.into_iter().all(|agrees| agrees))
     }
 
     /// A slice's `sorted` (0) or `indices` (1), and where in that it starts.

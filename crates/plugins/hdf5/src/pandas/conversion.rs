@@ -11,17 +11,17 @@ use sourcebook_core::arrow_array::{
 use sourcebook_core::arrow_schema::DataType;
 use sourcebook_core::{DType, Result};
 
-use super::{Hints, damaged, time};
-use crate::datatype::Type;
+use super::store::damaged;
+use super::time;
 use crate::encoding::Encoding;
-use crate::meaning::Meaning;
-use crate::plain::Plain;
+use crate::hints::Hints;
+use crate::logical_type::{ColumnConversion, ElementType, LogicalType};
+use crate::value::Value;
 
 /// Python's ordinal of the first day of 1970.
 const EPOCH_ORDINAL: i32 = 719_163;
 
-#[derive(Clone)]
-pub(crate) enum Conversion {
+pub(super) enum Conversion {
     /// Counts of a unit of time, or of periods. The smallest is missing.
     Counts(DataType),
     /// Days from the year 1.
@@ -41,9 +41,9 @@ pub(crate) enum Conversion {
 pub(super) struct Notes {
     /// NumPy's name of their type, or pandas' `date`, `string` or `period[…]`.
     pub(super) dtype: String,
-    pub(super) zone: Plain,
+    pub(super) zone: Value,
     /// The pickled step of an index.
-    pub(super) freq: Plain,
+    pub(super) freq: Value,
     /// The text that stands for a missing string.
     pub(super) missing: Option<String>,
     pub(super) categories: Option<ArrayRef>,
@@ -51,8 +51,12 @@ pub(super) struct Notes {
 }
 
 impl Notes {
-    /// Gives stored values their meaning.
-    pub(super) fn apply(&self, mut kind: Type, encoding: Encoding) -> Result<(Type, Hints)> {
+    /// Sets the logical type of the stored values, and gives the hints for their column.
+    pub(super) fn apply(
+        &self,
+        mut kind: ElementType,
+        encoding: Encoding,
+    ) -> Result<(ElementType, Hints)> {
         let mut hints = Hints {
             is_ordered: self.is_ordered,
             freq: time::frequency(&self.freq),
@@ -72,7 +76,7 @@ impl Notes {
             {
                 Conversion::Counts(time::data_type(name, &self.zone)?)
             }
-            (DType::Int64, name, _) if name.starts_with("period") || self.freq != Plain::None => {
+            (DType::Int64, name, _) if name.starts_with("period") || self.freq != Value::None => {
                 hints = Hints::of_dtype(&if name.starts_with("period[") {
                     name.to_owned()
                 } else {
@@ -83,13 +87,21 @@ impl Notes {
             (_, name, None) if !name.contains("time") => return Ok((kind, hints)),
             _ => return Err(damaged("a column is not of the type that it is said to be")),
         };
-        kind.meaning = Meaning::Pandas(conversion);
+        kind.logical = LogicalType::Converted(Arc::new(conversion));
         Ok((kind, hints))
     }
 }
 
-impl Conversion {
-    pub(crate) fn apply(&self, stored: &ArrayRef) -> Result<ArrayRef> {
+impl ColumnConversion for Conversion {
+    fn keeps_order(&self) -> bool {
+        match self {
+            Self::Counts(_) | Self::Ordinals => true,
+            Self::Text { encoding, .. } => encoding.keeps_order(),
+            Self::Categories(_) | Self::Level(_) => false,
+        }
+    }
+
+    fn apply(&self, stored: &ArrayRef) -> Result<ArrayRef> {
         Ok(match self {
             Self::Counts(data_type) => {
                 let counts = stored.as_primitive::<Int64Type>().values();
@@ -113,7 +125,7 @@ impl Conversion {
                 let Some(missing) = missing else { return Ok(texts) };
                 let bytes = texts.as_string_opt::<i32>().map_or_else(
                     || texts.as_binary().clone(),
-                    |own| BinaryArray::from(own.clone()),
+                    |texts| BinaryArray::from(texts.clone()),
                 );
                 let nulls = nulls(bytes.len(), |row| bytes.value(row) != missing.as_bytes());
                 arrow_select::nullif::nullif(

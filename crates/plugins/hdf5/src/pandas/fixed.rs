@@ -1,6 +1,7 @@
 //! The `fixed` format: an array for each axis, and one for each block of columns of one type.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use sourcebook_core::arrow_array::cast::AsArray;
 use sourcebook_core::arrow_array::types::Int32Type;
@@ -9,15 +10,16 @@ use sourcebook_core::arrow_schema::DataType;
 use sourcebook_core::plugin::StoredType;
 use sourcebook_core::{DType, Error, Result};
 
-use super::conversion::Notes;
-use super::{Conversion, Draft, Hints, Objects, Store, assemble, damaged, hints, literal};
-use crate::attributes::scalar;
+use super::conversion::{Conversion, Notes};
+use super::store::{Draft, Store, assemble, damaged, missing_label};
+use crate::cell::Cell;
 use crate::dataset::Dataset;
-use crate::datatype::Type;
-use crate::frame::{Cell, Frame, Values};
-use crate::meaning::Meaning;
-use crate::plain::Plain;
+use crate::frame::{Frame, Values};
+use crate::hints::{self, Hints};
+use crate::logical_type::{ElementType, LogicalType};
+use crate::pickled_array::PickledArray;
 use crate::tree::Node;
+use crate::value::{Value, literal, scalar};
 
 /// Labels and levels are held in memory, so a damaged length must not be believed.
 const MAX_LABELS: usize = 1 << 28;
@@ -39,7 +41,7 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
         }
     }
     let labels = Builder::new(store).labels("axis0")?;
-    let take = |label: &Plain| {
+    let take = |label: &Value| {
         found
             .get_mut(&label.to_string())
             .and_then(Vec::pop)
@@ -47,7 +49,7 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
     };
     let columns = labels.all.iter().map(take).collect::<Result<_>>()?;
     builder.frame.hints =
-        Some(hints::of_frame(&literal(&Plain::List(labels.names))?, labels.dtype.as_deref()));
+        Some(hints::of_frame(&literal(&Value::List(labels.names))?, labels.dtype.as_deref()));
     assemble(builder.frame, index, columns)
 }
 
@@ -55,26 +57,17 @@ pub(super) fn series(store: &Store<'_>) -> Result<Frame> {
     let mut builder = Builder::new(store);
     let index = builder.axis("index")?;
     // The `table` format calls a series with no name so.
-    let label = Some(store.group.attribute("name")).filter(|name| *name != Plain::None);
+    let label = Some(store.group.attribute("name")).filter(|name| *name != Value::None);
     let columns =
-        builder.block("values", vec![label.unwrap_or(Plain::Text("values".to_owned()))])?;
+        builder.block("values", vec![label.unwrap_or(Value::Text("values".to_owned()))])?;
     assemble(builder.frame, index, columns)
-}
-
-/// The text that stands for a missing label. Older stores do not say, and mean `nan`.
-pub(super) fn missing_label(node: &Node, attribute: &str) -> Option<String> {
-    if node.has_attribute(attribute) {
-        node.text(attribute).filter(|text| !text.is_empty())
-    } else {
-        Some("nan".to_owned())
-    }
 }
 
 /// The labels of some columns.
 struct Labels {
-    all: Vec<Plain>,
+    all: Vec<Value>,
     /// The name of each level.
-    names: Vec<Plain>,
+    names: Vec<Value>,
     /// The type, if the labels are times.
     dtype: Option<String>,
 }
@@ -108,10 +101,13 @@ impl<'a> Builder<'a> {
     ) -> Result<Vec<Result<(Values, Hints)>>> {
         let dataset = Dataset::open(node, self.store.place, None)?;
         let dtype = node.text("value_type");
-        if matches!(dataset.element.meaning, Meaning::Pickled) {
+        if matches!(dataset.element.logical, LogicalType::Pickled) {
             let is_text = matches!(dtype.as_deref(), Some("str" | "string")) && self.is_counted;
-            let objects =
-                Objects::new(dataset, (self.is_counted.then_some(self.frame.rows), width), is_text);
+            let objects = PickledArray::new(
+                dataset,
+                (self.is_counted.then_some(self.frame.rows), width),
+                is_text,
+            );
             if !self.is_counted {
                 self.count(objects.column(0)?.len())?;
             }
@@ -133,10 +129,10 @@ impl<'a> Builder<'a> {
             } else {
                 stored
             };
-            kind = Type {
+            kind = ElementType {
                 stored: StoredType::new(stored, false),
                 shape: Vec::new(),
-                meaning: Meaning::Plain,
+                logical: LogicalType::Plain,
             };
             self.count(0)?;
         } else if dataset.shape.contains(&0) {
@@ -162,7 +158,7 @@ impl<'a> Builder<'a> {
         Ok((0..width).map(column).collect())
     }
 
-    fn block(&mut self, name: &str, labels: Vec<Plain>) -> Result<Vec<Draft>> {
+    fn block(&mut self, name: &str, labels: Vec<Value>) -> Result<Vec<Draft>> {
         let columns =
             self.columns(&self.store.group.required_child(name)?, labels.len(), Notes::default())?;
         Ok(labels.into_iter().zip(columns).map(|(label, made)| Draft::new(label, made)).collect())
@@ -186,7 +182,7 @@ impl<'a> Builder<'a> {
             let Values::Stored(cell) = &mut made else {
                 return Err(damaged("its codes are not integers"));
             };
-            cell.kind.meaning = Meaning::Pandas(Conversion::Level(values));
+            cell.kind.logical = LogicalType::Converted(Arc::new(Conversion::Level(values)));
             Ok(Draft::new(label, Ok((made, Hints { freq: None, ..hints }))))
         };
         (0..count).map(level).collect()
@@ -211,7 +207,7 @@ impl<'a> Builder<'a> {
     }
 
     /// An index's name, hints and values.
-    fn whole_index(mut self, name: &str) -> Result<(Plain, Hints, ArrayRef)> {
+    fn whole_index(mut self, name: &str) -> Result<(Value, Hints, ArrayRef)> {
         let Draft { label, values, mut hints } = self.index(name)?;
         let column = self.read(vec![values])?.swap_remove(0);
         hints.dtype = hints.dtype.or(Hints::of(&self.frame.columns[0].field).dtype);
@@ -247,28 +243,28 @@ impl<'a> Builder<'a> {
         let all = match &values.collect::<Result<Vec<_>>>()?[..] {
             [only] => only.clone(),
             levels => (0..self.frame.rows)
-                .map(|row| Plain::Tuple(levels.iter().map(|level| level[row].clone()).collect()))
+                .map(|row| Value::Tuple(levels.iter().map(|level| level[row].clone()).collect()))
                 .collect(),
         };
         Ok(Labels { all, names, dtype })
     }
 }
 
-fn label_at(labels: &ArrayRef, row: usize) -> Result<Plain> {
+fn label_at(labels: &ArrayRef, row: usize) -> Result<Value> {
     let data = labels.to_data();
     let cell = |size: usize| &data.buffers()[0][(data.offset() + row) * size..][..size];
     let label = match labels.data_type() {
-        _ if labels.is_null(row) => Some(Plain::None),
-        DataType::Utf8 => Some(Plain::Text(labels.as_string::<i32>().value(row).to_owned())),
-        DataType::LargeUtf8 => Some(Plain::Text(labels.as_string::<i64>().value(row).to_owned())),
-        DataType::Binary => Some(Plain::Bytes(labels.as_binary::<i32>().value(row).to_vec())),
-        DataType::Boolean => Some(Plain::Bool(labels.as_boolean().value(row))),
+        _ if labels.is_null(row) => Some(Value::None),
+        DataType::Utf8 => Some(Value::Text(labels.as_string::<i32>().value(row).to_owned())),
+        DataType::LargeUtf8 => Some(Value::Text(labels.as_string::<i64>().value(row).to_owned())),
+        DataType::Binary => Some(Value::Bytes(labels.as_binary::<i32>().value(row).to_vec())),
+        DataType::Boolean => Some(Value::Bool(labels.as_boolean().value(row))),
         DataType::Dictionary(..) => {
             let dictionary = labels.as_dictionary::<Int32Type>();
             return label_at(dictionary.values(), dictionary.keys().value(row) as usize);
         }
         DataType::Timestamp(unit, None) => {
-            super::time::text(bytemuck::pod_read_unaligned(cell(8)), *unit).map(Plain::Text)
+            super::time::text(bytemuck::pod_read_unaligned(cell(8)), *unit).map(Value::Text)
         }
         other if other.is_numeric() => other
             .to_string()

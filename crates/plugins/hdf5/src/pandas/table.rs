@@ -7,24 +7,26 @@ use sourcebook_core::arrow_array::{ArrayRef, Float64Array};
 use sourcebook_core::{Error, Result};
 
 use super::conversion::Notes;
-use super::{Draft, Hints, Store, assemble, damaged, hints, literal};
+use super::store::{Draft, Store, assemble, damaged, missing_label};
+use crate::cell::Cell;
 use crate::dataset::Dataset;
-use crate::datatype::Type;
-use crate::frame::{Cell, Frame, Values};
-use crate::plain::Plain;
+use crate::frame::{Frame, Values};
+use crate::hints::{self, Hints};
+use crate::logical_type::ElementType;
 use crate::tree::Node;
+use crate::value::{Value, literal};
 
 /// Categories are held in memory, and pandas' codes could count no more.
 const MAX_CATEGORIES: usize = 1 << 28;
 
-struct Layout<'a> {
+struct StoredTable<'a> {
     store: &'a Store<'a>,
     table: Node,
     /// The offset and type of each field of the table.
-    fields: HashMap<String, (usize, Type)>,
-    info: Plain,
+    fields: HashMap<String, (usize, ElementType)>,
+    info: Value,
     /// The labels of the columns that are levels of the index.
-    levels: Plain,
+    levels: Value,
 }
 
 pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
@@ -37,7 +39,7 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
         .into_iter()
         .map(|(field, kind)| (field.name.clone(), (field.offset, kind)));
     let fields = fields.filter(|_| dataset.has_fields()).collect();
-    let layout = Layout {
+    let stored = StoredTable {
         store,
         table,
         fields,
@@ -46,7 +48,7 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
     };
 
     let axes = group.attribute("non_index_axes");
-    let [Plain::Int(1), labels] =
+    let [Value::Int(1), labels] =
         axes.items().first().ok_or_else(|| damaged("it lists no columns"))?.items()
     else {
         return Err(Error::unsupported(
@@ -55,17 +57,17 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
     };
     let mut found = HashMap::<String, Vec<Draft>>::new();
     for name in group.attribute("values_cols").items().iter().rev() {
-        for draft in layout.block(&name.to_name())?.into_iter().rev() {
+        for draft in stored.block(&name.to_name())?.into_iter().rev() {
             found.entry(draft.label.to_string()).or_default().push(draft);
         }
     }
-    let mut take = |label: &Plain| {
+    let mut take = |label: &Value| {
         found
             .get_mut(&label.to_string())
             .and_then(Vec::pop)
             .ok_or_else(|| damaged(&format!("the column {label} is missing")))
     };
-    let levels = layout.levels.items();
+    let levels = stored.levels.items();
     let mut index = levels.iter().map(&mut take).collect::<Result<Vec<_>>>()?;
     let columns = labels
         .items()
@@ -75,13 +77,13 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
         .collect::<Result<_>>()?;
     for (number, level) in index.iter_mut().enumerate() {
         if level.label.as_text() == Some(&format!("level_{number}")) {
-            level.label = Plain::None;
+            level.label = Value::None;
         }
     }
     if index.is_empty() {
-        index.push(Draft::new(layout.info.get("index").get("index_name").clone(), layout.index()));
+        index.push(Draft::new(stored.info.get("index").get("index_name").clone(), stored.index()));
     }
-    let hints = Some(hints::of_frame(&literal(layout.info.at(&Plain::Int(1)).get("names"))?, None));
+    let hints = Some(hints::of_frame(&literal(stored.info.at(&Value::Int(1)).get("names"))?, None));
     assemble(
         Frame { rows: dataset.rows(), datasets: vec![dataset], hints, ..Frame::default() },
         index,
@@ -89,8 +91,8 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
     )
 }
 
-impl Layout<'_> {
-    fn field(&self, name: &str) -> Result<&(usize, Type)> {
+impl StoredTable<'_> {
+    fn field(&self, name: &str) -> Result<&(usize, ElementType)> {
         self.fields.get(name).ok_or_else(|| damaged(&format!("the field '{name}' is missing")))
     }
 
@@ -108,7 +110,7 @@ impl Layout<'_> {
         })
     }
 
-    fn values(&self, offset: usize, kind: Type, notes: &Notes) -> Result<(Values, Hints)> {
+    fn values(&self, offset: usize, kind: ElementType, notes: &Notes) -> Result<(Values, Hints)> {
         let (kind, hints) = notes.apply(kind, self.store.encoding)?;
         Ok((Values::Stored(Cell { dataset: 0, offset, kind }), hints))
     }
@@ -118,11 +120,7 @@ impl Layout<'_> {
         self.values(
             offset,
             kind,
-            &self.notes(
-                "index",
-                "kind",
-                super::fixed::missing_label(&self.table, "index_nan_rep"),
-            )?,
+            &self.notes("index", "kind", missing_label(&self.table, "index_nan_rep"))?,
         )
     }
 
@@ -142,8 +140,8 @@ impl Layout<'_> {
         if labels.items().len() != block.shape.iter().product::<usize>() {
             return Err(damaged(&format!("the field '{name}' does not fit its columns' names")));
         }
-        let column = |(at, label): (usize, &Plain)| {
-            let kind = Type { shape: Vec::new(), ..block.clone() };
+        let column = |(at, label): (usize, &Value)| {
+            let kind = ElementType { shape: Vec::new(), ..block.clone() };
             let mut draft = Draft::new(
                 label.clone(),
                 self.values(first + at * kind.stored.dtype().size(), kind, &notes),

@@ -3,15 +3,15 @@
 use sourcebook_core::arrow_schema::{DataType, TimeUnit};
 use sourcebook_core::{Error, Result};
 
-use super::damaged;
-use crate::plain::{Instance, Plain};
+use super::store::damaged;
+use crate::value::{Instance, Value};
 
 const MONTHS: [&str; 12] =
     ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
 const WEEKDAYS: [&str; 7] = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"];
 
 /// The Arrow type of a `datetime64` or a `timedelta64`. Old stores name no unit, and mean nanoseconds.
-pub(super) fn data_type(name: &str, zone: &Plain) -> Result<DataType> {
+pub(super) fn data_type(name: &str, zone: &Value) -> Result<DataType> {
     let unit = match name.split(['[', ']', ',']).nth(1) {
         Some("s") => TimeUnit::Second,
         Some("ms") => TimeUnit::Millisecond,
@@ -21,7 +21,7 @@ pub(super) fn data_type(name: &str, zone: &Plain) -> Result<DataType> {
     };
     if name.starts_with("timedelta") {
         return Ok(DataType::Duration(unit));
-    } else if *zone == Plain::None {
+    } else if *zone == Value::None {
         return Ok(DataType::Timestamp(unit, None));
     }
     let found = zone_name(zone)
@@ -46,7 +46,7 @@ pub(super) fn text(count: i64, unit: TimeUnit) -> Option<String> {
     Some(time.to_string().trim_end_matches('Z').to_owned())
 }
 
-fn zone_name(zone: &Plain) -> Option<String> {
+fn zone_name(zone: &Value) -> Option<String> {
     if let Some(name) = zone.as_text() {
         // dateutil's zones are named by their files.
         let name = name.strip_prefix("dateutil/").unwrap_or(name);
@@ -67,8 +67,8 @@ fn zone_name(zone: &Plain) -> Option<String> {
     }
 }
 
-fn seconds(delta: &Plain) -> Option<i32> {
-    let [days, seconds, Plain::Int(0)] = &delta.as_instance()?.arguments[..] else { return None };
+fn seconds(delta: &Value) -> Option<i32> {
+    let [days, seconds, Value::Int(0)] = &delta.as_instance()?.arguments[..] else { return None };
     days.as_int::<i32>()?.checked_mul(86_400)?.checked_add(seconds.as_int()?)
 }
 
@@ -84,7 +84,7 @@ fn offset(seconds: i32) -> Option<String> {
 /// A step's multiple, its letters, and its anchor such as `-DEC`.
 fn step(offset: &Instance) -> Option<(i64, &'static str, String)> {
     let anchor = |names: &[&str], first: usize| match offset.arguments.get(2) {
-        Some(Plain::Int(_)) => Some(format!(
+        Some(Value::Int(_)) => Some(format!(
             "-{}",
             names.get(offset.arguments[2].as_int::<usize>()?.checked_sub(first)?)?
         )),
@@ -115,12 +115,12 @@ fn step(offset: &Instance) -> Option<(i64, &'static str, String)> {
 }
 
 /// The `freq` of an index of times, if it is a common one.
-pub(super) fn frequency(offset: &Plain) -> Option<String> {
+pub(super) fn frequency(offset: &Value) -> Option<String> {
     step(offset.as_instance()?).map(|(count, letters, anchor)| format!("{count}{letters}{anchor}"))
 }
 
 /// The type of periods of this length.
-pub(super) fn period(offset: &Plain) -> Result<String> {
+pub(super) fn period(offset: &Value) -> Result<String> {
     let found = offset.as_instance().and_then(step);
     let (count, letters, anchor) =
         found.ok_or_else(|| Error::unsupported(format!("periods of {offset} cannot be read")))?;

@@ -1,51 +1,20 @@
 //! Pickles, parsed as plain values. Nothing that one names is ever imported or called.
 
+mod item;
 mod parse;
 
-use std::borrow::Cow;
 use std::cell::Cell;
 
 use sourcebook_core::plugin::StoredType;
 use sourcebook_core::{DType, Error, ErrorKind, Result};
 
-use crate::attributes::{nested, scalar};
-use crate::plain::{Instance, Plain};
+pub(crate) use self::item::Id;
+use self::item::Item;
+use crate::value::{Instance, Value, nested, scalar};
 
 const MAX_DEPTH: usize = 32;
 /// A pickle can name one value many times. This is how much larger than its bytes it may unfold.
 const MAX_GROWTH: usize = 1024;
-
-/// An item's position among all of a pickle's.
-pub(crate) type Id = usize;
-
-pub(crate) enum Item<'a> {
-    None,
-    Bool(bool),
-    Int(i128),
-    Float(f64),
-    Text(Cow<'a, str>),
-    Bytes(Cow<'a, [u8]>),
-    List(Vec<Id>),
-    Tuple(Vec<Id>),
-    /// Keys and values in turn.
-    Dict(Vec<Id>),
-    Global(String),
-    Call(Box<Call>),
-}
-
-pub(crate) struct Call {
-    callable: Id,
-    arguments: Id,
-    state: Option<Id>,
-    /// The items, or the keys and values, that were put into the result.
-    added: Vec<Id>,
-}
-
-impl Item<'_> {
-    fn call(callable: Id, arguments: Id) -> Self {
-        Self::Call(Box::new(Call { callable, arguments, state: None, added: Vec::new() }))
-    }
-}
 
 pub(crate) struct Pickle<'a> {
     items: Vec<Item<'a>>,
@@ -61,11 +30,11 @@ impl<'a> Pickle<'a> {
         Ok(Self { items, root, room: Cell::new(bytes.len().saturating_mul(MAX_GROWTH)) })
     }
 
-    pub(crate) fn value(&self) -> Result<Plain> {
-        self.plain(self.root)
+    pub(crate) fn value(&self) -> Result<Value> {
+        self.value_of(self.root)
     }
 
-    pub(crate) fn plain(&self, id: Id) -> Result<Plain> {
+    pub(crate) fn value_of(&self, id: Id) -> Result<Value> {
         self.unfold(id, 0)
     }
 
@@ -75,7 +44,7 @@ impl<'a> Pickle<'a> {
         let Item::Tuple(state) = &self.items[call.state?] else { return None };
         let [_, shape, _, _, elements] = state[..] else { return None };
         let Item::List(elements) = &self.items[elements] else { return None };
-        Some((shape_of(&self.plain(shape).ok()?)?, elements))
+        Some((shape_of(&self.value_of(shape).ok()?)?, elements))
     }
 
     /// An item's text without a copy, if it is text.
@@ -95,29 +64,29 @@ impl<'a> Pickle<'a> {
         Ok(())
     }
 
-    fn unfold(&self, id: Id, depth: usize) -> Result<Plain> {
+    fn unfold(&self, id: Id, depth: usize) -> Result<Value> {
         if depth > MAX_DEPTH {
             let cause = format!("its pickle holds itself, or nests more than {MAX_DEPTH} deep");
             return Err(Error::new(ErrorKind::TooLarge, cause));
         }
-        self.spend(size_of::<Plain>())?;
+        self.spend(size_of::<Value>())?;
         let all = |ids: &[Id]| {
             ids.iter().map(|id| self.unfold(*id, depth + 1)).collect::<Result<Vec<_>>>()
         };
         Ok(match &self.items[id] {
-            Item::None => Plain::None,
-            Item::Bool(value) => Plain::Bool(*value),
-            Item::Int(number) => Plain::Int(*number),
-            Item::Float(number) => Plain::Float(*number),
-            Item::Text(text) => self.spend(text.len()).map(|()| Plain::Text(text.to_string()))?,
-            Item::Bytes(bytes) => self.spend(bytes.len()).map(|()| Plain::Bytes(bytes.to_vec()))?,
-            Item::List(ids) => Plain::List(all(ids)?),
-            Item::Tuple(ids) => Plain::Tuple(all(ids)?),
+            Item::None => Value::None,
+            Item::Bool(value) => Value::Bool(*value),
+            Item::Int(number) => Value::Int(*number),
+            Item::Float(number) => Value::Float(*number),
+            Item::Text(text) => self.spend(text.len()).map(|()| Value::Text(text.to_string()))?,
+            Item::Bytes(bytes) => self.spend(bytes.len()).map(|()| Value::Bytes(bytes.to_vec()))?,
+            Item::List(ids) => Value::List(all(ids)?),
+            Item::Tuple(ids) => Value::Tuple(all(ids)?),
             Item::Dict(ids) => dictionary(all(ids)?),
             Item::Global(class) => {
                 self.spend(class.len())?;
                 simplified(
-                    Instance { class: class.clone(), arguments: Vec::new(), state: Plain::None },
+                    Instance { class: class.clone(), arguments: Vec::new(), state: Value::None },
                     Vec::new(),
                 )
             }
@@ -127,7 +96,7 @@ impl<'a> Pickle<'a> {
                     .as_instance()
                     .map(|instance| instance.class.clone())
                     .unwrap_or_default();
-                let Plain::Tuple(arguments) = self.unfold(call.arguments, depth + 1)? else {
+                let Value::Tuple(arguments) = self.unfold(call.arguments, depth + 1)? else {
                     return Err(Error::invalid_data("its pickle is damaged"));
                 };
                 let state = all(call.state.as_slice())?.pop().unwrap_or_default();
@@ -137,53 +106,53 @@ impl<'a> Pickle<'a> {
     }
 }
 
-fn dictionary(items: Vec<Plain>) -> Plain {
+fn dictionary(items: Vec<Value>) -> Value {
     let mut items = items.into_iter();
-    Plain::Dict(std::iter::from_fn(|| items.next().zip(items.next())).collect())
+    Value::Dict(std::iter::from_fn(|| items.next().zip(items.next())).collect())
 }
 
-fn shape_of(shape: &Plain) -> Option<Vec<usize>> {
-    shape.items().iter().map(Plain::as_int).collect()
+fn shape_of(shape: &Value) -> Option<Vec<usize>> {
+    shape.items().iter().map(Value::as_int).collect()
 }
 
 /// Some calls only spell a value, such as NumPy's numbers, or bytes in an old protocol.
-fn simplified(mut instance: Instance, added: Vec<Plain>) -> Plain {
+fn simplified(mut instance: Instance, added: Vec<Value>) -> Value {
     let module = instance.class.split('.').next().unwrap_or_default();
     let value = match (module, instance.name(), &instance.arguments[..], instance.state.items()) {
-        ("_codecs", "encode", [Plain::Text(text), _], _) => text
+        ("_codecs", "encode", [Value::Text(text), _], _) => text
             .chars()
             .map(|letter| u8::try_from(letter).ok())
             .collect::<Option<_>>()
-            .map(Plain::Bytes),
-        ("builtins" | "__builtin__", "bytes", [], _) => Some(Plain::Bytes(Vec::new())),
+            .map(Value::Bytes),
+        ("builtins" | "__builtin__", "bytes", [], _) => Some(Value::Bytes(Vec::new())),
         ("builtins" | "__builtin__", "set" | "frozenset", [items], _) => Some(items.clone()),
-        ("builtins" | "__builtin__", "getattr", [Plain::Instance(owner), Plain::Text(name)], _) => {
+        ("builtins" | "__builtin__", "getattr", [Value::Instance(owner), Value::Text(name)], _) => {
             instance.class = format!("{}.{name}", owner.class);
             None
         }
         ("collections", "OrderedDict", [], _) => Some(dictionary(added)),
-        ("pandas", "NA" | "NaT" | "_nat_unpickle" | "__nat_unpickle", ..) => Some(Plain::None),
+        ("pandas", "NA" | "NaT" | "_nat_unpickle" | "__nat_unpickle", ..) => Some(Value::None),
         ("numpy", "scalar", [dtype, data], _) => {
-            numpy_array(dtype, &Plain::Tuple(Vec::new()), data)
+            numpy_array(dtype, &Value::Tuple(Vec::new()), data)
         }
         ("numpy", "_frombuffer", [data, dtype, shape, order], _)
             if order.as_text() == Some("C") =>
         {
             numpy_array(dtype, shape, data)
         }
-        ("numpy", "_reconstruct", _, [_, shape, dtype, Plain::Bool(false), data]) => {
+        ("numpy", "_reconstruct", _, [_, shape, dtype, Value::Bool(false), data]) => {
             numpy_array(dtype, shape, data)
         }
         _ => None,
     };
-    value.unwrap_or_else(|| Plain::Instance(Box::new(instance)))
+    value.unwrap_or_else(|| Value::Instance(Box::new(instance)))
 }
 
-fn numpy_array(dtype: &Plain, shape: &Plain, data: &Plain) -> Option<Plain> {
+fn numpy_array(dtype: &Value, shape: &Value, data: &Value) -> Option<Value> {
     let shape = shape_of(shape).filter(|shape| shape.len() <= MAX_DEPTH)?;
     let mut bytes = match data {
-        Plain::List(objects) => return nested(objects.clone(), &shape),
-        Plain::Bytes(bytes) => bytes.clone(),
+        Value::List(objects) => return nested(objects.clone(), &shape),
+        Value::Bytes(bytes) => bytes.clone(),
         other => other.as_text()?.as_bytes().to_vec(),
     };
     let described = dtype.as_instance()?;

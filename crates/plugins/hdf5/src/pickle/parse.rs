@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::{Id, Item};
+use sourcebook_hdf5_format::cursor::little_endian;
+
+use super::item::{Id, Item};
 
 /// Gives all items and the outermost one, or `None` unless the input is one whole pickle.
 pub(super) fn parse(input: &[u8]) -> Option<(Vec<Item<'_>>, Id)> {
@@ -35,7 +37,7 @@ impl<'a> Machine<'a> {
     }
 
     fn size(&mut self, width: usize) -> Option<usize> {
-        usize::try_from(crate::format::cursor::little_endian(self.take(width)?)).ok()
+        usize::try_from(little_endian(self.take(width)?)).ok()
     }
 
     fn counted(&mut self, width: usize) -> Option<&'a [u8]> {
@@ -71,7 +73,7 @@ impl<'a> Machine<'a> {
 
     fn extend(&mut self, more: Vec<Id>) -> Option<()> {
         match &mut self.items[*self.stack.last()?] {
-            Item::List(own) | Item::Dict(own) => own.extend(more),
+            Item::List(items) | Item::Dict(items) => items.extend(more),
             Item::Call(call) => call.added.extend(more),
             _ => return None,
         }

@@ -1,0 +1,156 @@
+//! Every compressor behind one call, which never writes past the room that it is given.
+
+use libdeflater::DecompressionError;
+use sourcebook_core::plugin::guarded;
+use sourcebook_core::{Error, Result};
+
+use crate::buffer::{Limits, Scratch};
+use crate::error::{StreamError, too_long};
+use crate::lz77;
+
+/// The format of a compressed stream.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Compressor {
+    /// Deflate, with zlib's header and checksum.
+    Zlib,
+    /// A Zstandard frame.
+    Zstd,
+    /// An LZ4 block.
+    Lz4,
+    /// Snappy, without framing.
+    Snappy,
+    /// bzip2.
+    Bzip2,
+    /// LZO1X.
+    Lzo,
+    /// LZF.
+    Lzf,
+    /// BloscLZ.
+    BloscLz,
+}
+
+impl Compressor {
+    /// The most that `len` bytes can hold, so that a damaged size allocates no more.
+    pub(crate) fn max_output(self, len: usize) -> usize {
+        (len + 1).saturating_mul(match self {
+            Self::Zstd | Self::Bzip2 => usize::MAX,
+            _ => 1032,
+        })
+    }
+
+    fn damaged(self) -> Error {
+        let name = match self {
+            Self::Zlib => "zlib",
+            Self::Zstd => "zstd",
+            Self::Lz4 => "LZ4",
+            Self::Snappy => "Snappy",
+            Self::Bzip2 => "bzip2",
+            Self::Lzo => "LZO",
+            Self::Lzf => "LZF",
+            Self::BloscLz => "BloscLZ",
+        };
+        Error::invalid_data(format!("its {name} data is damaged"))
+    }
+}
+
+/// The state that is worth keeping from chunk to chunk.
+#[derive(Default)]
+pub(crate) struct Contexts {
+    zlib: Option<libdeflater::Decompressor>,
+    zstd: Option<zstd::bulk::Decompressor<'static>>,
+    /// A Blosc block before it is unshuffled.
+    pub(crate) block: Scratch,
+}
+
+impl Contexts {
+    /// Gives the number of bytes written to `out`.
+    pub(crate) fn decompress(
+        &mut self,
+        compressor: Compressor,
+        input: &[u8],
+        out: &mut [u8],
+    ) -> Result<usize> {
+        let len = match compressor {
+            Compressor::Zlib => {
+                let len = self.zlib.get_or_insert_default().zlib_decompress(input, out);
+                len.map_err(|error| {
+                    StreamError::too_long_if(error == DecompressionError::InsufficientSpace)
+                })
+            }
+            Compressor::Zstd => {
+                let len = self.zstd.get_or_insert_default().decompress_to_buffer(input, out);
+                len.map_err(|error| {
+                    StreamError::too_long_if(error.to_string().contains("too small"))
+                })
+            }
+            // `lz4_flex` takes nine times as long over the runs that shuffling makes.
+            Compressor::Lz4 => i32::try_from(out.len())
+                .ok()
+                .and_then(|room| lz4::block::decompress_to_buffer(input, Some(room), out).ok())
+                .ok_or(StreamError::Damaged),
+            Compressor::Snappy => {
+                snap::raw::Decoder::new().decompress(input, out).map_err(|error| {
+                    StreamError::too_long_if(matches!(error, snap::Error::BufferTooSmall { .. }))
+                })
+            }
+            Compressor::Bzip2 => guarded(|| Ok(bunzip2(input, out)))?,
+            Compressor::Lzo => {
+                guarded(|| Ok(lzokay::decompress::decompress(input, out)))?.map_err(|error| {
+                    StreamError::too_long_if(matches!(error, lzokay::Error::OutputOverrun))
+                })
+            }
+            Compressor::Lzf => lz77::lzf(input, out),
+            Compressor::BloscLz => lz77::blosclz(input, out),
+        };
+        len.map_err(|error| match error {
+            StreamError::TooLong => too_long(out.len()),
+            StreamError::Damaged => compressor.damaged(),
+        })
+    }
+
+    /// Fills `out` exactly. A stream of that very size is stored as it is.
+    pub(crate) fn fill(
+        &mut self,
+        compressor: Compressor,
+        input: &[u8],
+        out: &mut [u8],
+    ) -> Result<()> {
+        if input.len() == out.len() {
+            out.copy_from_slice(input);
+        } else if self.decompress(compressor, input, out)? != out.len() {
+            return Err(compressor.damaged());
+        }
+        Ok(())
+    }
+
+    /// Decodes the total size, the size of a block, and each block after its own length.
+    pub(crate) fn lz4_blocks(
+        &mut self,
+        mut input: &[u8],
+        limits: Limits,
+        out: &mut Scratch,
+    ) -> Result<usize> {
+        fn number(input: &mut &[u8], width: usize) -> Result<usize> {
+            let bytes = input.split_off(..width).ok_or_else(|| Compressor::Lz4.damaged())?;
+            Ok(bytes.iter().fold(0, |value, byte| value << 8 | usize::from(*byte)))
+        }
+        let total = limits.check(number(&mut input, 8)?)?;
+        let block = number(&mut input, 4)?;
+        for out in out.take(total)?.chunks_mut(block.max(1)) {
+            let len = number(&mut input, 4)?;
+            let stream = input.split_off(..len).ok_or_else(|| Compressor::Lz4.damaged())?;
+            self.fill(Compressor::Lz4, stream, out)?;
+        }
+        Ok(total)
+    }
+}
+
+fn bunzip2(input: &[u8], out: &mut [u8]) -> Result<usize, StreamError> {
+    let mut stream = bzip2::Decompress::new(false);
+    match stream.decompress(input, out) {
+        Ok(bzip2::Status::StreamEnd) => Ok(stream.total_out() as usize),
+        Ok(_) => Err(StreamError::too_long_if(stream.total_out() == out.len() as u64)),
+        Err(_) => Err(StreamError::Damaged),
+    }
+}

@@ -1,0 +1,25 @@
+//! Compressors, shuffles and checksums over byte slices. This crate knows no container format.
+//!
+//! A format describes how its chunks were encoded as a [`Pipeline`] of [`Codec`]s, and each reading
+//! thread undoes that with a [`Decoder`]. A writer calls an [`Encoder`], [`shuffle::shuffle`] and
+//! [`fletcher32`] itself. Decoding never writes more than the size that the caller expects, however
+//! damaged the input is.
+//!
+//! This crate serves Sourcebook's own drivers, and its interface may change in any release.
+
+mod blosc;
+mod blosc_frame;
+mod buffer;
+mod checksum;
+mod compressors;
+mod encoder;
+mod error;
+mod lz77;
+mod pipeline;
+pub mod shuffle;
+
+pub use crate::buffer::Scratch;
+pub use crate::checksum::fletcher32;
+pub use crate::compressors::Compressor;
+pub use crate::encoder::{BloscCompressor, BloscSettings, Encoder};
+pub use crate::pipeline::{Codec, Decoder, Pipeline, Workspace};

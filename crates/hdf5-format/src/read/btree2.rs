@@ -1,0 +1,72 @@
+//! Version 2 B-trees, which list links, attributes, large heap objects or chunks.
+
+use std::collections::HashSet;
+
+use sourcebook_core::Result;
+
+use super::file::File;
+
+/// A node's signature, version, type and checksum.
+const OVERHEAD: usize = 10;
+const MAX_DEPTH: usize = 32;
+
+/// The bytes that a count of up to `most` takes.
+pub(super) fn count_bytes(most: usize) -> usize {
+    most.checked_ilog(256).unwrap_or(0) as usize + 1
+}
+
+impl File {
+    /// Hands over every record, in no useful order.
+    pub(super) fn visit_records(
+        &self,
+        address: u64,
+        what: &'static str,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let header = self.fetch_one(address, 38)?;
+        let mut cursor = self.cursor(&header, what);
+        cursor.expect(b"BTHD\0")?;
+        let kind = cursor.byte()?;
+        let node_bytes = cursor.size(4)?;
+        let record_bytes = cursor.size(2)?;
+        let depth = cursor.size(2)?;
+        cursor.skip(2)?;
+        let root = cursor.optional_address()?;
+        let root_records = cursor.size(2)?;
+        cursor.length()?;
+        cursor.verify()?;
+        cursor.ensure(record_bytes > 0 && node_bytes > OVERHEAD && depth <= MAX_DEPTH)?;
+
+        // A pointer counts the records of its child, and of all below that, in as few bytes as can be.
+        let mut most = (node_bytes - OVERHEAD) / record_bytes;
+        let count_width = count_bytes(most);
+        let mut total_counts = vec![0];
+        for below in 0..depth {
+            let pointer = self.widths().address + count_width + total_counts[below];
+            let records = node_bytes.saturating_sub(OVERHEAD + pointer) / (record_bytes + pointer);
+            most = (records + 1).saturating_mul(most).saturating_add(records);
+            total_counts.push(count_bytes(most));
+        }
+
+        let mut level = Vec::from_iter(root.zip(Some(root_records)));
+        let mut seen = HashSet::new();
+        for height in (0..=depth).rev() {
+            let nodes = self.fetch_once(level.iter().map(|(address, _)| (*address, node_bytes)))?;
+            for (node, (_, records)) in nodes.iter().zip(std::mem::take(&mut level)) {
+                let mut cursor = self.cursor(node, what);
+                cursor.expect(if height == 0 { b"BTLF\0" } else { b"BTIN\0" })?;
+                cursor.expect(&[kind])?;
+                let node_records = cursor.bytes(records.saturating_mul(record_bytes))?;
+                for _ in 0..if height == 0 { 0 } else { records + 1 } {
+                    let child = (cursor.address()?, cursor.size(count_width)?);
+                    cursor.skip(total_counts[height - 1])?;
+                    cursor.ensure(seen.insert(child.0))?;
+                    level.push(child);
+                }
+                cursor.verify()?;
+                node_records.chunks_exact(record_bytes).try_for_each(&mut visit)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! The fixed and the extensible array, which list chunks by their number.
+
+use sourcebook_core::Result;
+
+use super::file::File;
+use crate::cursor::Cursor;
+
+type Visit<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<()>;
+
+const WHAT: &str = "chunk index";
+const CHECKSUM_BYTES: usize = 4;
+
+/// What both arrays say of their entries.
+struct Entries {
+    size: usize,
+    /// A block of more than this many is cut into pages, each written only when it is needed.
+    per_page: usize,
+}
+
+/// A data block of an extensible array.
+struct Block {
+    address: u64,
+    first: usize,
+    count: usize,
+    written_pages: Vec<bool>,
+}
+
+impl Entries {
+    fn new(size: usize, page_bits: u8, cursor: &Cursor<'_>) -> Result<Self> {
+        cursor.ensure(size > 0 && page_bits < 32)?;
+        Ok(Self { size, per_page: 1 << page_bits })
+    }
+
+    fn pages(&self, count: usize) -> usize {
+        if count > self.per_page { count.div_ceil(self.per_page) } else { 0 }
+    }
+
+    /// The size of `count` entries and of all their checksums.
+    fn bytes(&self, count: usize) -> usize {
+        count
+            .saturating_mul(self.size)
+            .saturating_add((self.pages(count) + 1).saturating_mul(CHECKSUM_BYTES))
+    }
+
+    /// Reads the rest of a block, after its prefix.
+    fn visit(
+        &self,
+        file: &File,
+        mut cursor: Cursor<'_>,
+        block: &Block,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        let mut checked = |cursor: &mut Cursor<'_>, first: usize, count: usize| {
+            let entries = cursor.bytes(count.saturating_mul(self.size))?;
+            cursor.verify()?;
+            let mut entries = entries.chunks_exact(self.size).enumerate();
+            entries.try_for_each(|(index, entry)| {
+                visit(block.first.saturating_add(first + index), entry)
+            })
+        };
+        if self.pages(block.count) == 0 {
+            return checked(&mut cursor, 0, block.count);
+        }
+        cursor.verify()?;
+        cursor.ensure(block.written_pages.len() == self.pages(block.count))?;
+        let page_bytes = self.per_page * self.size + CHECKSUM_BYTES;
+        for (page, _) in block.written_pages.iter().enumerate().filter(|(_, written)| **written) {
+            let bytes = cursor.rest().get(page.saturating_mul(page_bytes)..).unwrap_or_default();
+            let first = page * self.per_page;
+            checked(&mut file.cursor(bytes, WHAT), first, self.per_page.min(block.count - first))?;
+        }
+        Ok(())
+    }
+}
+
+fn bits(bitmap: &[u8], first: usize, count: usize) -> Vec<bool> {
+    (first..first + count).map(|bit| bitmap[bit / 8] & 0x80 >> (bit % 8) != 0).collect()
+}
+
+impl File {
+    /// Passes over a block's signature, its kind of entry and its header's address.
+    fn array_block<'a>(
+        &self,
+        bytes: &'a [u8],
+        signature: &[u8],
+        more: usize,
+    ) -> Result<Cursor<'a>> {
+        let mut cursor = self.cursor(bytes, WHAT);
+        cursor.expect(signature)?;
+        cursor.skip(1 + self.widths().address + more).map(|()| cursor)
+    }
+
+    pub(super) fn visit_fixed_array(&self, address: u64, visit: Visit<'_>) -> Result<()> {
+        let header = self.fetch_one(address, 28)?;
+        let mut cursor = self.cursor(&header, WHAT);
+        cursor.expect(b"FAHD\0")?;
+        cursor.skip(1)?;
+        let entries = Entries::new(cursor.size(1)?, cursor.byte()?, &cursor)?;
+        let count = cursor.length()?;
+        let address = cursor.optional_address()?;
+        cursor.verify()?;
+        let Some(address) = address else { return Ok(()) };
+
+        let pages = entries.pages(count);
+        let len = entries.bytes(count).saturating_add(14 + pages.div_ceil(8));
+        let bytes = self.fetch_once([(address, len)])?.swap_remove(0);
+        let mut cursor = self.array_block(&bytes, b"FADB\0", 0)?;
+        let written_pages = bits(cursor.bytes(pages.div_ceil(8))?, 0, pages);
+        entries.visit(self, cursor, &Block { address, first: 0, count, written_pages }, visit)
+    }
+
+    pub(super) fn visit_extensible_array(&self, address: u64, visit: Visit<'_>) -> Result<()> {
+        let header = self.fetch_one(address, 72)?;
+        let widths = self.widths();
+        let mut cursor = self.cursor(&header, WHAT);
+        cursor.expect(b"EAHD\0")?;
+        cursor.skip(1)?;
+        let size = cursor.size(1)?;
+        let index_bits = cursor.size(1)?;
+        let inline = cursor.size(1)?;
+        let least_entries = cursor.size(1)?;
+        let least_blocks = cursor.size(1)?;
+        let entries = Entries::new(size, cursor.byte()?, &cursor)?;
+        cursor.skip(6 * widths.length)?;
+        let address = cursor.optional_address()?;
+        cursor.verify()?;
+        cursor.ensure(least_entries > 0 && least_blocks > 0 && index_bits <= 48)?;
+        let Some(address) = address else { return Ok(()) };
+
+        // Tiers double in turn the number of their blocks and the size of them. The index block points
+        // to the blocks of the first tiers itself, and to a super block for each later one.
+        let tiers = (1 + index_bits).saturating_sub(least_entries.ilog2() as usize);
+        let direct_tiers = 2 * least_blocks.ilog2() as usize;
+        let len = entries.bytes(inline) + 14 + (2 * least_blocks + tiers) * widths.address;
+        let index = self.fetch_one(address, len)?;
+        let mut cursor = self.array_block(&index, b"EAIB\0", 0)?;
+        let inline_entries = cursor.bytes(inline * size)?;
+        let mut blocks = Vec::new();
+        let mut supers = Vec::new();
+        let mut first = inline;
+        for tier in 0..tiers {
+            let number = 1 << (tier / 2);
+            let count = least_entries << tier.div_ceil(2);
+            if tier < direct_tiers {
+                for first in (0..number).map(|at| first + at * count) {
+                    let block =
+                        |address| Block { address, first, count, written_pages: Vec::new() };
+                    blocks.extend(cursor.optional_address()?.map(block));
+                }
+            } else {
+                supers.extend(
+                    cursor.optional_address()?.map(|address| (address, first, number, count)),
+                );
+            }
+            first += number * count;
+        }
+        cursor.verify()?;
+        inline_entries
+            .chunks_exact(size)
+            .enumerate()
+            .try_for_each(|(number, entry)| visit(number, entry))?;
+
+        let offset_bytes = index_bits.div_ceil(8);
+        let prefix = 6 + widths.address + offset_bytes;
+        let bitmap_bytes = |count| entries.pages(count).div_ceil(8);
+        let spans = supers.iter().map(|&(address, _, number, count)| {
+            (address, prefix + number * (bitmap_bytes(count) + widths.address) + CHECKSUM_BYTES)
+        });
+        for (bytes, &(_, first, number, count)) in self.fetch_once(spans)?.iter().zip(&supers) {
+            let mut cursor = self.array_block(bytes, b"EASB\0", offset_bytes)?;
+            let bitmap = cursor.bytes(number * bitmap_bytes(count))?;
+            let pages = entries.pages(count);
+            for at in 0..number {
+                blocks.extend(cursor.optional_address()?.map(|address| Block {
+                    address,
+                    first: first + at * count,
+                    count,
+                    written_pages: bits(bitmap, at * pages, pages),
+                }));
+            }
+            cursor.verify()?;
+        }
+        let spans = blocks.iter().map(|block| (block.address, prefix + entries.bytes(block.count)));
+        for (bytes, block) in self.fetch_once(spans)?.iter().zip(&blocks) {
+            entries.visit(self, self.array_block(bytes, b"EADB\0", offset_bytes)?, block, visit)?;
+        }
+        Ok(())
+    }
+}

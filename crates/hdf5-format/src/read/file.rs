@@ -1,0 +1,193 @@
+//! An open file: its superblock, what has been cached of it, and fetching its metadata.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hdf5_reader::superblock::Superblock;
+use sourcebook_core::plugin::storage::{Object, PerProcess};
+use sourcebook_core::{Error, ErrorKind, Result};
+
+use super::attributes::Attribute;
+use super::header::Header;
+use super::links::Links;
+use super::pages::{self, Pages};
+use crate::cursor::{Cursor, Widths, damaged};
+use crate::guard::parse_guarded;
+
+pub const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
+const SUPERBLOCK_BYTES: u64 = 128;
+const MAX_KEPT_NODES: usize = 10_000;
+const SMALL_DATA_BYTES: usize = 4096;
+/// The children of a node of a chunk B-tree, unless the superblock says otherwise.
+const DEFAULT_CHUNK_FANOUT: usize = 64;
+
+/// An open file. Clones are cheap.
+#[derive(Clone)]
+pub struct File {
+    object: Object,
+    pub(super) shared: Arc<Shared>,
+}
+
+/// A node's header and attributes.
+pub type ParsedNode = (Arc<Header>, Arc<[Attribute]>);
+
+/// What has been learnt of one version of a file.
+pub(super) struct Shared {
+    widths: Widths,
+    /// Addresses count from the superblock, which may follow a user block.
+    base: u64,
+    root: u64,
+    /// The size that the superblock expects of the file.
+    end: u64,
+    pub(super) chunk_fanout: usize,
+    pages: Pages,
+    pub(super) groups: PerProcess<HashMap<u64, Arc<Links>>>,
+    /// The nodes that have been listed, which are likely to be opened next.
+    listed: PerProcess<HashMap<u64, ParsedNode>>,
+}
+
+impl File {
+    pub fn open(object: Object) -> Result<Self> {
+        let shared = Shared::of(&object).map_err(|error| error.at(&object))?;
+        Ok(Self { object, shared: Arc::new(shared) })
+    }
+
+    /// The same version of the file, reached through another object.
+    pub fn through(&self, object: Object) -> Self {
+        Self { object, shared: self.shared.clone() }
+    }
+
+    pub fn object(&self) -> &Object {
+        &self.object
+    }
+
+    pub fn root(&self) -> u64 {
+        self.shared.root
+    }
+
+    pub fn widths(&self) -> Widths {
+        self.shared.widths
+    }
+
+    /// Whether the file is shorter than its superblock says. What lies before the cut still reads.
+    pub fn is_cut(&self) -> bool {
+        self.shared.end > self.object.size()
+    }
+
+    /// In a cut file, the cut is the better explanation of a fault.
+    pub fn explain(&self, error: Error) -> Error {
+        match self.object.require(self.shared.end) {
+            Err(cut) if error.kind() == ErrorKind::InvalidData => cut.into(),
+            _ => error,
+        }
+    }
+
+    pub fn keep(&self, address: u64, node: ParsedNode) {
+        let mut listed = self.shared.listed.lock();
+        if listed.len() < MAX_KEPT_NODES {
+            listed.insert(address, node);
+        }
+    }
+
+    pub fn kept(&self, address: u64) -> Option<ParsedNode> {
+        self.shared.listed.lock().get(&address).cloned()
+    }
+
+    /// Where an address lies in the file.
+    pub(super) fn offset(&self, address: u64) -> u64 {
+        address.saturating_add(self.shared.base)
+    }
+
+    pub(super) fn cursor<'a>(&self, bytes: &'a [u8], what: &'static str) -> Cursor<'a> {
+        Cursor::new(bytes, self.shared.widths, what)
+    }
+
+    /// The bytes at each address, in one round trip. A length may be a guess: the file's end cuts it.
+    pub(super) fn fetch(
+        &self,
+        spans: impl IntoIterator<Item = (u64, usize)>,
+    ) -> Result<Vec<Vec<u8>>> {
+        self.shared.pages.read(&self.object, &self.ranges(spans)?)
+    }
+
+    /// As [`File::fetch`], for what is scattered and read only once.
+    pub(super) fn fetch_once(
+        &self,
+        spans: impl IntoIterator<Item = (u64, usize)>,
+    ) -> Result<Vec<Vec<u8>>> {
+        pages::read_all(&self.object, &self.ranges(spans)?)
+    }
+
+    /// Reads data at an offset in the file. A small node's lies among its metadata, and comes with that.
+    pub fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        let range = offset..offset.saturating_add(out.len() as u64);
+        if out.len() > SMALL_DATA_BYTES || !self.object.is_remote() {
+            return Ok(self.object.read_at(offset, out)?);
+        }
+        self.object.require(range.end)?;
+        out.copy_from_slice(&self.shared.pages.read(&self.object, &[range])?[0]);
+        Ok(())
+    }
+
+    pub(super) fn fetch_one(&self, address: u64, len: usize) -> Result<Vec<u8>> {
+        Ok(self.fetch([(address, len)])?.swap_remove(0))
+    }
+
+    fn ranges(&self, spans: impl IntoIterator<Item = (u64, usize)>) -> Result<Vec<Range<u64>>> {
+        let size = self.object.size();
+        let ranges = Vec::from_iter(spans.into_iter().map(|(address, len)| {
+            let start = self.offset(address).min(size);
+            start..start.saturating_add(len as u64).min(size)
+        }));
+        // Structures do not overlap, and only guesses add to them.
+        let total =
+            ranges.iter().fold(0u64, |sum, range| sum.saturating_add(range.end - range.start));
+        if total > size.saturating_mul(2).saturating_add(16 << 20) {
+            return Err(damaged("metadata"));
+        }
+        Ok(ranges)
+    }
+}
+
+impl Shared {
+    fn of(object: &Object) -> Result<Self> {
+        let (base, bytes) = find_superblock(object)?;
+        let superblock = parse_guarded("superblock", &bytes, Superblock::parse)?;
+        let address = superblock.offset_size.into();
+        let length = superblock.length_size.into();
+        if !(2..=8).contains(&address) || !(2..=8).contains(&length) {
+            return Err(damaged("superblock"));
+        }
+        Ok(Self {
+            widths: Widths { address, length },
+            base,
+            root: superblock.root_object_header_address().map_err(|_| damaged("superblock"))?,
+            end: superblock.eof_address,
+            chunk_fanout: match superblock.indexed_storage_k {
+                0 => DEFAULT_CHUNK_FANOUT,
+                half => 2 * usize::from(half),
+            },
+            pages: Pages::default(),
+            groups: PerProcess::default(),
+            listed: PerProcess::default(),
+        })
+    }
+}
+
+/// The superblock lies at the start, or after a user block of 512 bytes times a power of two.
+fn find_superblock(object: &Object) -> Result<(u64, Vec<u8>)> {
+    let start = object.read_start(SUPERBLOCK_BYTES)?;
+    if start.starts_with(SIGNATURE) {
+        return Ok((0, start));
+    }
+    let places = (9..63).map(|power| 1 << power).take_while(|at| *at < object.size());
+    let ranges = Vec::from_iter(places.map(|at| at..object.size().min(at + SUPERBLOCK_BYTES)));
+    let mut found = ranges.iter().map(|range| range.start).zip(pages::read_all(object, &ranges)?);
+    found.find(|(_, bytes)| bytes.starts_with(SIGNATURE)).ok_or_else(|| {
+        Error::invalid_data(match start.starts_with(b"\x0e\x03\x13\x01") {
+            true => "not an HDF5 file: it is HDF4, which is another format",
+            false => "not an HDF5 file: its signature is missing",
+        })
+    })
+}

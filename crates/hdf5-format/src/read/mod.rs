@@ -1,0 +1,15 @@
+//! Reading: `File`, and the walks over its trees and heaps.
+
+pub(crate) mod attributes;
+mod btree1;
+mod btree2;
+mod chunk_arrays;
+pub(crate) mod chunk_index;
+pub(crate) mod dataset;
+pub(crate) mod file;
+mod fractal_heap;
+pub(crate) mod global_heap;
+pub mod header;
+pub(crate) mod links;
+mod pages;
+mod symbols;

@@ -1,0 +1,202 @@
+//! The open file that all its nodes share.
+
+use std::cell::Cell;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use sourcebook_core::plugin::NewFile;
+use sourcebook_core::{Error, ErrorKind, Result};
+
+use crate::disk::lineage;
+use crate::session::Session;
+use crate::state::State;
+use crate::{Node, NodeKind, path};
+
+/// What to do about a file that exists, or does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// `w`: start a new file, in place of any other.
+    Replace,
+    /// `a`: add to the file, or start one.
+    Append,
+    /// `x`: start a new file, and fail if there is one.
+    CreateNew,
+}
+
+/// An HDF5 file that is open to write.
+///
+/// Clones and nodes share it, from any thread. It closes when the last of them is dropped; call
+/// [`File::close`] to learn whether that went well.
+#[derive(Clone)]
+pub struct File(Arc<Shared>);
+
+struct Shared {
+    name: PathBuf,
+    mode: Mode,
+    lineage: u64,
+    /// `None` once it is closed.
+    state: Mutex<Option<State>>,
+}
+
+thread_local! {
+    static IS_WRITING: Cell<bool> = const { Cell::new(false) };
+}
+
+impl File {
+    /// Opens a file, and locks it against other writers.
+    pub fn open(path: impl AsRef<Path>, mode: Mode) -> Result<Self> {
+        Self::open_titled(path, mode, "")
+    }
+
+    /// As [`File::open`], with the title that a new file gets.
+    pub fn open_titled(path: impl AsRef<Path>, mode: Mode, title: &str) -> Result<Self> {
+        let name = path.as_ref();
+        let state = State::open(name, mode, title).map_err(|error| error.at(name.display()))?;
+        Ok(Self::new(name, mode, state))
+    }
+
+    /// Writes into a file that gets its name only when it is committed, after [`File::close`].
+    /// Fails if another writer has the file that it would replace.
+    pub fn staged(target: &NewFile) -> Result<Self> {
+        Ok(Self::new(Path::new(""), Mode::CreateNew, State::staged(target)?))
+    }
+
+    fn new(name: &Path, mode: Mode, state: State) -> Self {
+        let state = Mutex::new(Some(state));
+        Self(Arc::new(Shared { name: name.to_owned(), mode, lineage: lineage(), state }))
+    }
+
+    /// The mode in which it was opened.
+    pub fn mode(&self) -> Mode {
+        self.0.mode
+    }
+
+    /// The node at a path.
+    pub fn node(&self, path: &str) -> Result<Node> {
+        let missing =
+            || self.locate(Error::new(ErrorKind::UnknownName, "there is no such node"), path);
+        self.find(path)?.ok_or_else(missing)
+    }
+
+    /// The node at a path, if there is one.
+    pub fn find(&self, path: &str) -> Result<Option<Node>> {
+        self.with(path, |session| {
+            let path = path::normalized(path)?;
+            let Some(address) = session.find(&path)? else { return Ok(None) };
+            let kind = NodeKind::of(session.header(address)?.1)?;
+            Ok(Some(Node { file: self.clone(), path: path.into(), address, kind }))
+        })
+    }
+
+    /// Waits until all that was written has reached the disk.
+    pub fn sync(&self) -> Result<()> {
+        self.locked("", |state| state.as_mut().ok_or_else(closed)?.sync())
+    }
+
+    /// Gives back the reserved space, syncs and unlocks. Later calls do nothing, and so does one in a
+    /// forked child.
+    pub fn close(&self) -> Result<()> {
+        if self.0.lineage != lineage() {
+            return Ok(());
+        }
+        self.locked("", |state| state.take().map_or(Ok(()), State::close))
+    }
+
+    /// Whether this process can no longer write through it.
+    pub fn is_closed(&self) -> bool {
+        self.with("", |_| Ok(())).is_err_and(|error| error.kind() == ErrorKind::Closed)
+    }
+
+    /// Runs work that changes the file.
+    pub(crate) fn write<T>(
+        &self,
+        node: &str,
+        work: impl FnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
+        self.with(node, |session| {
+            session.disk.require_intact()?;
+            work(session).map_err(|error| session.disk.require_intact().err().unwrap_or(error))
+        })
+    }
+
+    pub(crate) fn with<T>(
+        &self,
+        node: &str,
+        work: impl FnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
+        self.locked(node, |state| {
+            let session = &mut state.as_mut().ok_or_else(closed)?.session;
+            work(session).inspect_err(|error| {
+                if !matches!(error.kind(), ErrorKind::InvalidArgument | ErrorKind::UnknownName) {
+                    session.forget();
+                }
+            })
+        })
+    }
+
+    fn locked<T>(
+        &self,
+        node: &str,
+        work: impl FnOnce(&mut Option<State>) -> Result<T>,
+    ) -> Result<T> {
+        struct Writing;
+
+        impl Drop for Writing {
+            fn drop(&mut self) {
+                IS_WRITING.set(false);
+            }
+        }
+
+        let result = if self.0.lineage != lineage() {
+            Err(Error::new(
+                ErrorKind::Closed,
+                "a forked child cannot write through its parent's file",
+            ))
+        } else if IS_WRITING.replace(true) {
+            // A long write polls for interrupts, and so runs Python's signal handlers.
+            Err(Error::invalid_argument("a signal handler cannot use a file during a write"))
+        } else {
+            let _writing = Writing;
+            let state = self.0.state.lock();
+            work(&mut state.unwrap_or_else(|poisoned| {
+                let mut state = poisoned.into_inner();
+                state.iter_mut().for_each(|state| state.session.forget());
+                state
+            }))
+        };
+        result.map_err(|error| self.locate(error, node))
+    }
+
+    /// Names the file and the node.
+    pub(crate) fn locate(&self, error: Error, node: &str) -> Error {
+        match (self.0.name.display().to_string(), node) {
+            (file, "") => error.at(file),
+            (file, node) if file.is_empty() => error.at(format!("node {node}")),
+            (file, node) => error.at(format!("{file}, node {node}")),
+        }
+    }
+}
+
+fn closed() -> Error {
+    Error::new(ErrorKind::Closed, "the file is closed")
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        if self.lineage == lineage() {
+            let _ = state.map(State::close);
+        } else {
+            // Another thread of the parent may have been changing it.
+            std::mem::forget(state);
+        }
+    }
+}
+
+impl fmt::Debug for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "File({}, {:?})", self.0.name.display(), self.0.mode)
+    }
+}

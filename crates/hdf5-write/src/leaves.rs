@@ -1,0 +1,181 @@
+//! The nodes that take values after they are made.
+
+use std::ops::{Deref, Range};
+
+use sourcebook_core::arrow_array::{RecordBatch, StructArray};
+use sourcebook_core::plugin::records;
+use sourcebook_core::{Array, DType, Error, ErrorKind, Result};
+
+use crate::chunks::Region;
+use crate::values::{check_match, zeros};
+use crate::{Node, NodeKind, Row, Values, index};
+
+macro_rules! leaves {
+    ($($(#[$doc:meta])* $name:ident)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug)]
+        pub struct $name(Node);
+
+        impl Deref for $name {
+            type Target = Node;
+
+            fn deref(&self) -> &Node {
+                &self.0
+            }
+        }
+
+        impl TryFrom<Node> for $name {
+            type Error = Error;
+
+            fn try_from(node: Node) -> Result<Self> {
+                if node.kind == NodeKind::$name {
+                    return Ok(Self(node));
+                }
+                let cause = format!("its kind is {:?}, not {}", node.kind, stringify!($name));
+                Err(node.file.locate(Error::invalid_argument(cause), &node.path))
+            }
+        }
+    )*};
+}
+
+leaves! {
+    /// An array of fixed shape, written by slices.
+    CArray
+    /// An array that grows along one axis. Each append is all or nothing.
+    EArray
+    /// A list of rows of any length. Each append is all or nothing.
+    VLArray
+    /// A list of records. Each append is all or nothing.
+    Table
+}
+
+impl CArray {
+    /// Writes a box whose first element is at `origin`. A kill may leave part of it written.
+    pub fn write<'a>(&self, origin: &[usize], values: impl Into<Values<'a>>) -> Result<()> {
+        let values = values.into();
+        self.change(|session| {
+            let (disk, header, dataset) = session.dataset(self.address)?;
+            let shape = dataset.check_box(origin, &values.shape)?;
+            let bytes = dataset.element.stored_bytes(&values)?;
+            let region = Region { origin: origin[..shape.len()].to_vec(), shape, bytes: &bytes };
+            disk.change_mark(|mark| mark.overwriting(true))?;
+            let written = dataset.write_box(disk, header, &region);
+            written.and(disk.change_mark(|mark| mark.overwriting(false)))
+        })
+    }
+}
+
+impl EArray {
+    /// Appends values of the array's shape on every other axis. Without the growing axis, they are one row.
+    pub fn append<'a>(&self, values: impl Into<Values<'a>>) -> Result<()> {
+        let values = values.into();
+        self.change(|session| {
+            let (disk, header, dataset) = session.dataset(self.address)?;
+            dataset.append_values(disk, header, &values)
+        })
+    }
+}
+
+impl VLArray {
+    /// Appends one row. A byte string is a slice of `u8`.
+    pub fn append<'a>(&self, row: impl Into<Values<'a>>) -> Result<()> {
+        self.append_rows(&[row.into()])
+    }
+
+    /// Appends one row to an array of text.
+    pub fn append_text(&self, text: &str) -> Result<()> {
+        self.append(&*Vec::from_iter(text.chars().map(u32::from)))
+    }
+
+    /// Appends several rows.
+    pub fn append_rows(&self, rows: &[Values<'_>]) -> Result<()> {
+        self.change(|session| {
+            let (disk, header, dataset) = session.dataset(self.address)?;
+            dataset.append_rows(disk, header, rows)
+        })
+    }
+}
+
+impl Table {
+    /// Appends records. Their fields go by name, and must be of the columns' types.
+    pub fn append<'a>(&self, records: impl Into<Values<'a>>) -> Result<()> {
+        let records = records.into();
+        self.change(|session| {
+            let (_, _, dataset) = session.dataset(self.address)?;
+            let added = dataset.added_length(&records.shape)?;
+            let bytes = dataset.element.stored_bytes(&records)?;
+            if added > 0 && !dataset.has_no_clean_index {
+                index::mark_dirty(session, &self.path, self.address)?;
+            }
+            let (disk, header, dataset) = session.dataset(self.address)?;
+            dataset.append(disk, header, &bytes, added)
+        })
+    }
+
+    /// Appends structs; see [`row!`](crate::row).
+    pub fn append_rows<T: Row>(&self, rows: &[T]) -> Result<()> {
+        let dtype = T::dtype()?;
+        let mut bytes = Vec::with_capacity(size_of_val(rows));
+        rows.iter().for_each(|row| row.put(&mut bytes));
+        self.append(Values::from_bytes(dtype, &[rows.len()], &bytes)?)
+    }
+
+    /// Appends Arrow columns. A missing value is stored as NaN or NaT, and is an error in other types.
+    pub fn append_batch(&self, batch: &RecordBatch) -> Result<()> {
+        let target = self.dtype()?;
+        let columns = StructArray::from(batch.clone());
+        let convert = || {
+            check_match(&DType::Record(records::widen(&columns, None)?), &target)?;
+            let mut bytes = zeros(batch.num_rows(), target.size())?;
+            records::store(&columns, &target, &mut bytes, target.size()).map(|()| bytes)
+        };
+        let bytes = convert().map_err(|error| self.file.locate(error, &self.path))?;
+        self.append(Values::from_bytes(target, &[batch.num_rows()], &bytes)?)
+    }
+
+    /// The number of rows.
+    pub fn num_rows(&self) -> Result<usize> {
+        self.file.with(&self.path, |session| Ok(session.dataset(self.address)?.2.shape[0]))
+    }
+
+    /// Reads some rows back, as records. For anything more, open the file as a source.
+    pub fn read(&self, rows: Range<usize>) -> Result<Array> {
+        self.file.with(&self.path, |session| {
+            let (disk, header, dataset) = session.dataset(self.address)?;
+            require_rows(rows.end, dataset.shape[0])?;
+            let bytes = dataset.read_rows(disk, header, rows.clone(), <[u8]>::to_vec)?.concat();
+            Array::from_bytes(dataset.element.dtype.clone(), &[rows.len()], &bytes)
+        })
+    }
+
+    /// Keeps only the first rows. A source that has the file open fails from then on.
+    pub fn truncate(&self, rows: usize) -> Result<()> {
+        self.change(|session| {
+            let (_, _, dataset) = session.dataset(self.address)?;
+            require_rows(rows, dataset.shape[0])?;
+            if rows == dataset.shape[0] {
+                return Ok(());
+            }
+            dataset.added_length(&[0])?;
+            index::mark_dirty(session, &self.path, self.address)?;
+            let (disk, header, dataset) = session.dataset(self.address)?;
+            disk.change_mark(|mark| mark.renewed())?;
+            dataset.set_length(disk, header, rows)?;
+            // Again, for a reader that came between the two.
+            disk.change_mark(|mark| mark.renewed())
+        })
+    }
+
+    /// Writes a full index of a column for PyTables' queries, in place of any other. A nested column
+    /// is named `outer/inner`. The next append marks the index dirty, until this is called again.
+    pub fn create_index(&self, column: &str) -> Result<()> {
+        self.change(|session| index::create(session, &self.path, self.address, column))
+    }
+}
+
+fn require_rows(wanted: usize, rows: usize) -> Result<()> {
+    if wanted > rows {
+        return Err(Error::new(ErrorKind::OutOfRange, format!("it has {rows} rows, not {wanted}")));
+    }
+    Ok(())
+}

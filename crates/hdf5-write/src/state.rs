@@ -1,0 +1,82 @@
+//! How a file is started, taken over and given back.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sourcebook_core::plugin::NewFile;
+use sourcebook_core::{Error, ErrorKind, Result};
+
+use crate::Mode;
+use crate::disk::Handle;
+use crate::session::Session;
+
+pub(crate) struct State {
+    pub(crate) session: Session,
+    /// The folder of a new file, until its entry has been synced.
+    folder: Option<PathBuf>,
+}
+
+impl State {
+    pub(crate) fn open(path: &Path, mode: Mode, title: &str) -> Result<Self> {
+        // A writer that starts at the same moment may make or replace the file between two steps.
+        for _ in 0..8 {
+            let old = match (mode, path.metadata()) {
+                (_, Err(error)) if error.kind() == std::io::ErrorKind::NotFound => None,
+                (Mode::CreateNew, Ok(_)) => {
+                    return Err(Error::new(ErrorKind::AlreadyExists, "the file exists"));
+                }
+                _ => Some(Handle::open(path)?),
+            };
+            let identity = |file: std::fs::Metadata| (file.dev(), file.ino());
+            let old = match old {
+                Some(old)
+                    if path.metadata().ok().map(identity) != Some(identity(old.metadata()?)) =>
+                {
+                    continue;
+                }
+                Some(old) if mode == Mode::Append => {
+                    return Ok(Self { session: Session::start(old, title)?, folder: None });
+                }
+                old => old,
+            };
+            // Under another name first, so that no reader finds it empty, and those of the old keep theirs.
+            let new = NewFile::create(path)?;
+            let session = Session::start(Handle::open(new.temporary_path())?, title)?;
+            let folder = new.temporary_path().parent().map(Path::to_owned);
+            match if old.is_some() { new.commit() } else { new.commit_if_absent() } {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                named => return named.map(|()| Self { session, folder }),
+            }
+        }
+        Err(Error::new(
+            ErrorKind::AlreadyExists,
+            "it is a broken link, or others keep replacing it",
+        ))
+    }
+
+    pub(crate) fn staged(target: &NewFile) -> Result<Self> {
+        match Handle::open(target.path()) {
+            Err(error) if error.kind() == ErrorKind::Io => return Err(error),
+            _ => {}
+        }
+        let mut session = Session::start(Handle::open(target.temporary_path())?, "")?;
+        session.disk.is_private = true;
+        Ok(Self { session, folder: None })
+    }
+
+    pub(crate) fn sync(&mut self) -> Result<()> {
+        self.session.disk.require_intact()?;
+        self.session.disk.sync()?;
+        // Not every file system can sync a folder.
+        let _ = self.folder.take().map(|folder| std::fs::File::open(folder)?.sync_all());
+        Ok(())
+    }
+
+    pub(crate) fn close(mut self) -> Result<()> {
+        self.session.disk.require_intact()?;
+        // The rows are safe either way, and a full disk must not keep them from being synced.
+        let _ = self.session.finish();
+        self.session.disk.trim()?;
+        if self.session.disk.is_private { Ok(()) } else { self.sync() }
+    }
+}

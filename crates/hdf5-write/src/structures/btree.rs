@@ -1,0 +1,276 @@
+//! Version 1 B-trees, which index the children of a group and the chunks of a dataset.
+//!
+//! A change is made to a copy of the path from the root to a leaf, and then stored. New nodes are
+//! written first, and nodes in place from the top down, so that the tree is valid after every write:
+//! an ancestor only gains a wider bound or a pointer to complete nodes.
+
+use std::ops::Range;
+
+use sourcebook_core::Result;
+
+use super::{Put, UNDEFINED, count, damaged, difference, number};
+use crate::disk::{Disk, is_atomic};
+
+const PREFIX: usize = 24;
+const COUNT_AT: usize = 6;
+const LEFT_AT: usize = 8;
+const RIGHT_AT: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(super) struct Tree {
+    /// 0 for a group, and 1 for chunks.
+    pub(super) kind: u8,
+    pub(super) key_len: usize,
+    pub(super) capacity: usize,
+}
+
+/// How a change may be stored.
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    /// Otherwise the path is copied, and readers keep the tree that they know.
+    pub(super) in_place: bool,
+    /// The change is at the right edge and within the old last bound, so a full node can stay as it is.
+    pub(super) appends: bool,
+}
+
+pub(super) struct Node {
+    address: u64,
+    level: u8,
+    siblings: [u64; 2],
+    key_len: usize,
+    stored: Vec<u8>,
+    /// Keys and children in turn, with a key at either end.
+    body: Vec<u8>,
+    /// The child that the path goes through.
+    pub(super) index: usize,
+}
+
+type Writes = Vec<(u64, Vec<u8>)>;
+
+impl Node {
+    pub(super) fn len(&self) -> usize {
+        self.body.len() / self.stride()
+    }
+
+    pub(super) fn is_leaf(&self) -> bool {
+        self.level == 0
+    }
+
+    pub(super) fn is_at_last_child(&self) -> bool {
+        self.index + 1 >= self.len()
+    }
+
+    pub(super) fn key(&self, index: usize) -> &[u8] {
+        &self.body[index * self.stride()..][..self.key_len]
+    }
+
+    pub(super) fn child(&self, index: usize) -> u64 {
+        number(&self.body, index * self.stride() + self.key_len, 8).unwrap_or(UNDEFINED)
+    }
+
+    pub(super) fn set_key(&mut self, index: usize, key: &[u8]) {
+        let at = index * self.stride();
+        self.body[at..][..key.len()].copy_from_slice(key);
+    }
+
+    pub(super) fn set_child(&mut self, index: usize, child: u64) {
+        let at = index * self.stride() + self.key_len;
+        self.body[at..][..8].copy_from_slice(&child.to_le_bytes());
+    }
+
+    /// Adds a child at `index`, with the key to its left.
+    pub(super) fn insert(&mut self, index: usize, key: &[u8], child: u64) {
+        let at = index * self.stride();
+        self.body.splice(at..at, key.iter().copied().chain(child.to_le_bytes()));
+    }
+
+    fn stride(&self) -> usize {
+        self.key_len + 8
+    }
+
+    /// Some children, with the keys around them.
+    fn span(&self, children: Range<usize>) -> &[u8] {
+        &self.body[children.start * self.stride()..children.end * self.stride() + self.key_len]
+    }
+
+    /// Whether children were added at the end, and nothing changed before the old last key.
+    fn has_only_grown(&self) -> bool {
+        let kept = self.stored.len() - self.key_len;
+        self.body.len() > self.stored.len() && self.body[..kept] == self.stored[..kept]
+    }
+
+    /// Writes that each leave the node valid, if there are such.
+    fn writes_in_place(&self) -> Option<Writes> {
+        let body_at = self.address + PREFIX as u64;
+        let count_at = self.address + COUNT_AT as u64;
+        if self.body.len() == self.stored.len() {
+            let changed = difference(&self.stored, &self.body);
+            let at = body_at + changed.start as u64;
+            return is_atomic(at, changed.len()).then(|| vec![(at, self.body[changed].to_vec())]);
+        }
+        let mut counted = Vec::new();
+        counted.count(self.len(), 2);
+        if self.has_only_grown() {
+            let kept = self.stored.len() - self.key_len;
+            let at = body_at + kept as u64;
+            return (is_atomic(at, self.key_len) && is_atomic(count_at, 2))
+                .then(|| vec![(at, self.body[kept..].to_vec()), (count_at, counted)]);
+        }
+        counted.address(self.siblings[0]).address(self.siblings[1]).bytes(&self.body);
+        is_atomic(count_at, counted.len()).then(|| vec![(count_at, counted)])
+    }
+}
+
+impl Tree {
+    pub(super) fn node_size(&self) -> usize {
+        PREFIX + self.capacity * (self.key_len + 8) + self.key_len
+    }
+
+    pub(super) fn image(&self, level: u8, siblings: [u64; 2], body: &[u8]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.node_size());
+        bytes.bytes(b"TREE").bytes(&[self.kind, level]).count(body.len() / (self.key_len + 8), 2);
+        bytes.address(siblings[0]).address(siblings[1]).bytes(body).resize(self.node_size(), 0);
+        bytes
+    }
+
+    /// The nodes from the root to a leaf, through the children that `choose` names.
+    pub(super) fn descend(
+        &self,
+        disk: &Disk,
+        root: u64,
+        mut choose: impl FnMut(&Node) -> Result<usize>,
+    ) -> Result<Vec<Node>> {
+        let mut path: Vec<Node> = Vec::new();
+        let mut address = root;
+        loop {
+            let mut node = self.load(disk, address)?;
+            let is_in_place = match path.last() {
+                Some(parent) => parent.level - 1 == node.level && node.len() > 0,
+                None => node.is_leaf() || (node.len() > 0 && node.level < u8::MAX),
+            };
+            if !is_in_place {
+                return Err(damaged("a B-tree node at the wrong level"));
+            }
+            node.index = choose(&node)?;
+            address = node.child(node.index);
+            path.push(node);
+            if path[path.len() - 1].is_leaf() {
+                return Ok(path);
+            }
+        }
+    }
+
+    fn load(&self, disk: &Disk, address: u64) -> Result<Node> {
+        let mut bytes = disk.read_node(address, self.node_size())?;
+        let len = count(&bytes, COUNT_AT, 2)?;
+        if !bytes.starts_with(b"TREE") || bytes[4] != self.kind || len > self.capacity {
+            return Err(damaged("no B-tree node where one should be"));
+        }
+        let level = bytes[5];
+        let key_len = self.key_len;
+        let siblings = [number(&bytes, LEFT_AT, 8)?, number(&bytes, RIGHT_AT, 8)?];
+        bytes.truncate(PREFIX + len * (key_len + 8) + key_len);
+        let body = bytes.split_off(PREFIX);
+        bytes.clone_from(&body);
+        Ok(Node { address, level, siblings, key_len, stored: bytes, body, index: 0 })
+    }
+
+    /// Stores a changed path, in which a node may have one child too many. If the root moves,
+    /// `set_root` must record that by one write.
+    pub(super) fn store(
+        &self,
+        disk: &mut Disk,
+        mut path: Vec<Node>,
+        style: Style,
+        set_root: impl FnOnce(&mut Disk, u64) -> Result<()>,
+    ) -> Result<()> {
+        let mut commits = Vec::new();
+        let mut afterwards = Writes::new();
+        let mut root = None;
+        while let Some(node) = path.pop() {
+            if node.body == node.stored {
+                continue;
+            }
+            if node.len() > self.capacity {
+                let (left, key, right) = self.split(disk, &node, style, &mut afterwards)?;
+                if let Some(parent) = path.last_mut() {
+                    parent.set_child(parent.index, left);
+                    parent.insert(parent.index + 1, key, right);
+                } else {
+                    let mut body = node.key(0).to_vec();
+                    body.address(left).bytes(key).address(right).bytes(node.key(node.len()));
+                    let image = self.image(node.level + 1, [UNDEFINED; 2], &body);
+                    root = Some(disk.put_in_page(&image)?);
+                }
+            } else if let Some(writes) = node.writes_in_place().filter(|_| style.in_place) {
+                commits.push(writes);
+            } else {
+                let copy = disk.put_in_page(&self.image(node.level, node.siblings, &node.body))?;
+                afterwards.extend(relink(disk, &node, [copy; 2]));
+                match path.last_mut() {
+                    Some(parent) => parent.set_child(parent.index, copy),
+                    None => root = Some(copy),
+                }
+            }
+        }
+        if let Some(root) = root {
+            set_root(disk, root)?;
+        }
+        let mut writes = commits.into_iter().rev().flatten().chain(afterwards);
+        writes.try_for_each(|(address, bytes)| disk.write(address, &bytes))
+    }
+
+    /// Gives the two halves, and the key between them.
+    fn split<'n>(
+        &self,
+        disk: &mut Disk,
+        node: &'n Node,
+        style: Style,
+        afterwards: &mut Writes,
+    ) -> Result<(u64, &'n [u8], u64)> {
+        let stays = style.appends && node.has_only_grown();
+        let half = if stays { self.capacity } else { node.len() / 2 };
+        let left = if stays { node.address } else { disk.allocate_in_page(self.node_size())? };
+        let upper = node.span(half..node.len());
+        let right = disk.put_in_page(&self.image(node.level, [left, node.siblings[1]], upper))?;
+        if stays {
+            // Until then its last bound is merely wider than it need be.
+            let at = left + (PREFIX + half * node.stride()) as u64;
+            let key = node.key(half);
+            afterwards.extend(is_atomic(at, key.len()).then(|| (at, key.to_vec())));
+            afterwards.push((left + RIGHT_AT as u64, right.to_le_bytes().into()));
+        } else {
+            let siblings = [node.siblings[0], right];
+            disk.write(left, &self.image(node.level, siblings, node.span(0..half)))?;
+            afterwards.extend(relink(disk, node, [left, right]));
+        }
+        Ok((left, node.key(half), right))
+    }
+}
+
+/// Points a node's siblings at what takes its place. No search follows these links. A kill may leave
+/// one on the replaced node, whose space is therefore never reused.
+fn relink(disk: &Disk, node: &Node, new: [u64; 2]) -> Writes {
+    let links = node.siblings.into_iter().zip([RIGHT_AT, LEFT_AT]).zip(new);
+    let link = |((sibling, at), new): ((u64, usize), u64)| {
+        let prefix = (sibling != UNDEFINED).then(|| disk.read(sibling, PREFIX).ok())??;
+        let points_back =
+            prefix.starts_with(b"TREE") && number(&prefix, at, 8).ok()? == node.address;
+        points_back.then(|| (sibling + at as u64, new.to_le_bytes().into()))
+    };
+    links.filter_map(link).collect()
+}
+
+/// The first of `0..len` for which `is_before` is false.
+pub(super) fn search(
+    len: usize,
+    mut is_before: impl FnMut(usize) -> Result<bool>,
+) -> Result<usize> {
+    let mut low = 0;
+    let mut high = len;
+    while low < high {
+        let middle = low.midpoint(high);
+        if is_before(middle)? { low = middle + 1 } else { high = middle }
+    }
+    Ok(low)
+}

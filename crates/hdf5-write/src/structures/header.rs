@@ -1,0 +1,257 @@
+//! Version 1 object headers.
+//!
+//! Ours hold only a pointer to a block with all the messages. To add or remove a message, a new block
+//! is written and the pointer moved, which gives any header this form.
+
+use std::ops::Range;
+
+use sourcebook_core::{Error, ErrorKind, Result};
+pub(crate) use sourcebook_hdf5_format::header as kind;
+
+use super::{Put, attribute, cannot_extend, count, damaged, difference, number, part};
+use crate::disk::{Disk, is_atomic};
+
+const PREFIX: usize = 16;
+const MESSAGE_PREFIX: usize = 8;
+/// The prefix, and a continuation message.
+const POINTER: usize = PREFIX + MESSAGE_PREFIX + 16;
+const MAX_MESSAGE: usize = 65528;
+const MAX_MESSAGES: usize = 65534;
+/// Most headers come whole with the first read.
+const FIRST_READ: usize = 1024;
+const IS_SHARED: u8 = 2;
+
+#[derive(Clone)]
+pub(crate) struct Message {
+    pub(crate) kind: u16,
+    flags: u8,
+    /// Padded to a multiple of 8 bytes.
+    pub(crate) data: Vec<u8>,
+    /// Where the data lies, once it is written.
+    address: u64,
+}
+
+impl Message {
+    /// `what` names the content, in case it is too large.
+    pub(crate) fn checked(kind: u16, data: Vec<u8>, what: &str) -> Result<Self> {
+        if data.len() > MAX_MESSAGE {
+            let cause = format!("{what} takes {} bytes; HDF5 allows {MAX_MESSAGE}", data.len());
+            return Err(Error::new(ErrorKind::TooLarge, cause));
+        }
+        Ok(Self::new(kind, data))
+    }
+
+    pub(crate) fn new(kind: u16, mut data: Vec<u8>) -> Self {
+        data.pad();
+        Self { kind, flags: 0, data, address: 0 }
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        out.number(self.kind.into(), 2).count(self.data.len(), 2).number(self.flags.into(), 4);
+        out.bytes(&self.data);
+    }
+
+    /// What changes most comes first, where it shares a page.
+    fn rank(&self) -> u8 {
+        match self.kind {
+            kind::DATASPACE | kind::SYMBOL_TABLE => 0,
+            kind::ATTRIBUTE if attribute::name(self) == Some(b"NROWS") => 1,
+            kind::ATTRIBUTE => 3,
+            _ => 2,
+        }
+    }
+}
+
+pub(crate) struct Header {
+    pub(crate) address: u64,
+    /// How many names the object has.
+    pub(crate) links: u64,
+    messages: Vec<Message>,
+    blocks: Vec<Range<u64>>,
+}
+
+impl Header {
+    /// The size of a new header.
+    pub(crate) fn size(messages: &[Message]) -> usize {
+        POINTER + messages.iter().map(|message| MESSAGE_PREFIX + message.data.len()).sum::<usize>()
+    }
+
+    /// A new header at an address, and its bytes.
+    pub(crate) fn lay_out(address: u64, messages: Vec<Message>) -> (Self, Vec<u8>) {
+        let mut header = Self { address, links: 1, messages, blocks: Vec::new() };
+        let block = header.place(address + POINTER as u64);
+        let bytes = [header.pointer(), block].concat();
+        (header, bytes)
+    }
+
+    pub(crate) fn create(disk: &mut Disk, messages: Vec<Message>) -> Result<Self> {
+        let (header, bytes) =
+            Self::lay_out(disk.allocate_in_page(Self::size(&messages))?, messages);
+        disk.write(header.address, &bytes).map(|()| header)
+    }
+
+    pub(crate) fn load(disk: &Disk, address: u64) -> Result<Self> {
+        let start = disk.read_up_to(address, FIRST_READ)?;
+        if start.starts_with(b"OHDR") {
+            return Err(cannot_extend("its header is of version 2"));
+        }
+        let links = number(&start, 4, 4)?;
+        let first_len = count(&start, 8, 4)?;
+        if start[0] != 1 || first_len < POINTER - PREFIX {
+            return Err(damaged("no object header where one should be"));
+        }
+        let mut header = Self { address, links, messages: Vec::new(), blocks: Vec::new() };
+        let mut pending = vec![(address + PREFIX as u64, first_len)];
+        let mut total = 0;
+        while let Some((at, len)) = pending.pop() {
+            // Blocks that lead in a circle would add up to more than the file.
+            total += len.min(isize::MAX as usize);
+            disk.require(0, total)?;
+            let known = at.checked_sub(address).and_then(|at| part(&start, at as usize, len).ok());
+            let block = known.map_or_else(|| disk.read(at, len), |known| Ok(known.to_vec()))?;
+            let mut offset = 0;
+            while offset + MESSAGE_PREFIX <= len {
+                let data = part(&block, offset + MESSAGE_PREFIX, count(&block, offset + 2, 2)?)?;
+                let kind = number(&block, offset, 2)? as u16;
+                let flags = block[offset + 4];
+                let address = at + (offset + MESSAGE_PREFIX) as u64;
+                offset += MESSAGE_PREFIX + data.len();
+                match kind {
+                    _ if data.len() % 8 != 0 => return Err(damaged("a message out of line")),
+                    0 => {}
+                    kind::CONTINUATION => {
+                        let at = number(data, 0, 8)?;
+                        let len = count(data, 8, 8)?;
+                        disk.require(at, len)?;
+                        header.blocks.push(at..at + len as u64);
+                        pending.push((at, len));
+                    }
+                    _ => {
+                        header.messages.push(Message { kind, flags, data: data.to_vec(), address })
+                    }
+                }
+            }
+            if header.messages.len() + header.blocks.len() > MAX_MESSAGES + 1 {
+                return Err(damaged("a header without end"));
+            }
+        }
+        Ok(header)
+    }
+
+    pub(crate) fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub(crate) fn position(&self, kind: u16) -> Option<usize> {
+        self.messages.iter().position(|message| message.kind == kind)
+    }
+
+    /// The first message of a kind.
+    pub(crate) fn find(&self, kind: u16) -> Result<Option<&[u8]>> {
+        match self.position(kind).map(|at| &self.messages[at]) {
+            Some(message) if message.flags & IS_SHARED != 0 => {
+                Err(cannot_extend("it shares its type or layout with other nodes"))
+            }
+            message => Ok(message.map(|message| &*message.data)),
+        }
+    }
+
+    pub(crate) fn require(&self, kind: u16) -> Result<&[u8]> {
+        self.find(kind)?.ok_or_else(|| damaged("a header that lacks a part"))
+    }
+
+    /// Changes some bytes of the first message of a kind, all or nothing.
+    pub(crate) fn patch(
+        &mut self,
+        disk: &mut Disk,
+        kind: u16,
+        offset: usize,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let at = self.position(kind).ok_or_else(|| damaged("a header that lacks a part"))?;
+        self.patch_at(disk, at, offset, bytes)
+    }
+
+    pub(super) fn patch_at(
+        &mut self,
+        disk: &mut Disk,
+        at: usize,
+        offset: usize,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let message = &mut self.messages[at];
+        let changed = difference(part(&message.data, offset, bytes.len())?, bytes);
+        message.data[offset..][..bytes.len()].copy_from_slice(bytes);
+        match message.address + (offset + changed.start) as u64 {
+            _ if changed.is_empty() => Ok(()),
+            address if is_atomic(address, changed.len()) => disk.write(address, &bytes[changed]),
+            _ => self.rewrite(disk, |_| ()),
+        }
+    }
+
+    /// Sets the length of an axis, and a table's `NROWS` with it: in our own tables by one write.
+    pub(crate) fn set_length(&mut self, disk: &mut Disk, offset: usize, length: u64) -> Result<()> {
+        const ROOM: usize = 96;
+        let bytes = length.to_le_bytes();
+        let rows = attribute::row_count(self);
+        if let (Some((1, rows_offset)), [space, rows, ..]) = (rows, &mut self.messages[..])
+            && space.kind == kind::DATASPACE
+            && rows.address == space.address + (space.data.len() + MESSAGE_PREFIX) as u64
+            && let len @ ..=ROOM =
+                (rows.address - space.address) as usize + rows_offset + 8 - offset
+            && is_atomic(space.address + offset as u64, len)
+        {
+            space.data[offset..][..8].copy_from_slice(&bytes);
+            rows.data[rows_offset..][..8].copy_from_slice(&bytes);
+            let mut both = Vec::with_capacity(ROOM);
+            rows.put(both.bytes(&space.data[offset..]));
+            return disk.write(space.address + offset as u64, &both[..len]);
+        }
+        // First, since it is not what readers go by, and an error must mean that no row was added.
+        if let Some((at, offset)) = rows {
+            self.patch_at(disk, at, offset, &bytes)?;
+        }
+        self.patch(disk, kind::DATASPACE, offset, &bytes)
+    }
+
+    /// Changes the messages in any way, all or nothing.
+    pub(super) fn rewrite(
+        &mut self,
+        disk: &mut Disk,
+        change: impl FnOnce(&mut Vec<Message>),
+    ) -> Result<()> {
+        change(&mut self.messages);
+        if self.messages.len() > MAX_MESSAGES {
+            let cause = format!("a node holds at most {MAX_MESSAGES} attributes");
+            return Err(Error::new(ErrorKind::TooLarge, cause));
+        }
+        let old = std::mem::take(&mut self.blocks);
+        let address = disk.allocate_in_page(Self::size(&self.messages) - POINTER)?;
+        disk.write(address, &self.place(address))?;
+        disk.write(self.address, &self.pointer())?;
+        old.into_iter()
+            .for_each(|block| disk.retire(block.start, (block.end - block.start) as usize));
+        Ok(())
+    }
+
+    /// Assigns the messages their places in a block, and gives its bytes.
+    fn place(&mut self, address: u64) -> Vec<u8> {
+        self.messages.sort_by_key(Message::rank);
+        let mut block = Vec::with_capacity(Self::size(&self.messages));
+        for message in &mut self.messages {
+            message.address = address + (block.len() + MESSAGE_PREFIX) as u64;
+            message.put(&mut block);
+        }
+        self.blocks.push(address..address + block.len() as u64);
+        block
+    }
+
+    fn pointer(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(POINTER);
+        let block = &self.blocks[0];
+        bytes.number(1, 2).count(self.messages.len() + 1, 2).number(self.links, 4);
+        bytes.count(POINTER - PREFIX, 8).number(kind::CONTINUATION.into(), 2).number(16, 6);
+        bytes.address(block.start).address(block.end - block.start);
+        bytes
+    }
+}

@@ -1,0 +1,52 @@
+//! The format's oldest structures, which have no checksums, and so can be changed by one small write.
+
+pub(crate) mod attribute;
+mod btree;
+pub(crate) mod chunk_tree;
+pub(crate) mod global_heap;
+pub(crate) mod header;
+mod local_heap;
+pub(crate) mod superblock;
+pub(crate) mod symbols;
+pub(crate) mod types;
+
+use std::fmt::Display;
+use std::ops::Range;
+
+use sourcebook_core::{Error, Result};
+use sourcebook_hdf5_format::cursor::{Widths, little_endian};
+use sourcebook_hdf5_format::dataspace::Dataspace;
+pub(crate) use sourcebook_hdf5_format::put::{Put, UNDEFINED};
+
+pub(crate) fn damaged(what: &str) -> Error {
+    Error::invalid_data(format!("the file is damaged: found {what}"))
+}
+
+pub(crate) fn cannot_extend(why: impl Display) -> Error {
+    Error::unsupported(format!("it cannot be changed safely: {why}"))
+}
+
+pub(crate) fn part(bytes: &[u8], at: usize, len: usize) -> Result<&[u8]> {
+    let part = bytes.get(at..).and_then(|rest| rest.get(..len));
+    part.ok_or_else(|| damaged("a structure that is cut short"))
+}
+
+/// The little-endian number of `len` bytes at an offset.
+pub(crate) fn number(bytes: &[u8], at: usize, len: usize) -> Result<u64> {
+    part(bytes, at, len).map(little_endian)
+}
+
+pub(crate) fn count(bytes: &[u8], at: usize, len: usize) -> Result<usize> {
+    number(bytes, at, len).map(|value| usize::try_from(value).unwrap_or(usize::MAX))
+}
+
+pub(crate) fn dataspace(message: &[u8]) -> Result<Option<Dataspace>> {
+    Dataspace::parse(message, Widths::FULL)
+}
+
+/// From the first to the last byte in which two images differ, as far as both go.
+fn difference(old: &[u8], new: &[u8]) -> Range<usize> {
+    let pairs = || old.iter().zip(new);
+    let start = pairs().position(|(old, new)| old != new).unwrap_or(0);
+    start..pairs().rposition(|(old, new)| old != new).map_or(0, |last| last + 1)
+}
