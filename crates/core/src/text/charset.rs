@@ -32,6 +32,7 @@ impl Charset {
             "utf16be" => encoding_rs::UTF_16BE,
             "cp932" => encoding_rs::SHIFT_JIS,
             "cp949" => encoding_rs::EUC_KR,
+            "macroman" => encoding_rs::MACINTOSH,
             _ => [name, &name.replace('_', "-"), &bare]
                 .iter()
                 .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))?,
