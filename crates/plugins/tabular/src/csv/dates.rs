@@ -1,10 +1,14 @@
 //! The columns that `parse_dates` names.
 
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
 use serde::{Deserialize, Serialize};
 use sourcebook_core::{Error, Result};
 
 use crate::strftime::parse_time;
+
+/// The forms of a date with an English month name. `%B` also reads the name's first three letters.
+const MONTH_NAME_FORMATS: [&str; 4] = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"];
+const MIDNIGHT: &str = "0:00";
 
 /// How all the times in a column are written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +23,7 @@ enum DateOrder {
     YearFirst,
     DayFirst,
     MonthFirst,
+    MonthName,
     Format(String),
 }
 
@@ -30,12 +35,13 @@ impl DateStyle {
         format: Option<&str>,
         dayfirst: Option<bool>,
     ) -> Result<Self> {
+        use DateOrder::{DayFirst, Format, MonthFirst, MonthName, YearFirst};
         let orders = match (format, dayfirst) {
-            (Some("ISO8601"), _) => vec![DateOrder::YearFirst],
-            (Some(format), _) => vec![DateOrder::Format(format.to_owned())],
-            (_, Some(true)) => vec![DateOrder::DayFirst, DateOrder::YearFirst],
-            (_, Some(false)) => vec![DateOrder::MonthFirst, DateOrder::YearFirst],
-            (_, None) => vec![DateOrder::DayFirst, DateOrder::MonthFirst, DateOrder::YearFirst],
+            (Some("ISO8601"), _) => vec![YearFirst],
+            (Some(format), _) => vec![Format(format.to_owned())],
+            (_, Some(true)) => vec![MonthName, DayFirst, YearFirst],
+            (_, Some(false)) => vec![MonthName, MonthFirst, YearFirst],
+            (_, None) => vec![MonthName, DayFirst, MonthFirst, YearFirst],
         };
         // The order that reads the most values comes last.
         let mut readings: Vec<(DateOrder, Vec<_>)> = Vec::new();
@@ -54,7 +60,7 @@ impl DateStyle {
                  set `dayfirst` to true or false, or give `date_format`"
             )));
         }
-        let (order, times) = readings.pop().unwrap_or((DateOrder::YearFirst, Vec::new()));
+        let (order, times) = readings.pop().unwrap_or((YearFirst, Vec::new()));
         Ok(Self {
             order,
             has_offset: times.first().is_some_and(|(_, has_offset)| *has_offset),
@@ -76,24 +82,11 @@ impl DateOrder {
     /// The time, in UTC if it has an offset, and whether it has.
     fn parse(&self, text: &str) -> Option<(NaiveDateTime, bool)> {
         let text = text.trim_ascii();
-        if let Self::Format(format) = self {
-            return parse_time(text, format);
-        }
-        let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, "0:00"));
-        let mut parts = date.splitn(3, ['-', '/', '.']);
-        let (year, month, day) = match (self, parts.next()?, parts.next(), parts.next()) {
-            (Self::YearFirst, all, None, _) if all.len() == 8 => {
-                (all.get(..4)?, all.get(4..6)?, all.get(6..)?)
-            }
-            // `2020.5` is a number.
-            (Self::YearFirst, _, Some(_), None) if date.contains('.') => return None,
-            (Self::YearFirst, year, month, day) => (year, month.unwrap_or("1"), day.unwrap_or("1")),
-            (Self::DayFirst, day, Some(month), Some(year))
-            | (Self::MonthFirst, month, Some(day), Some(year)) => (year, month, day),
-            _ => return None,
+        let (date, clock) = match self {
+            Self::Format(format) => return parse_time(text, format),
+            Self::MonthName => split_date_with_month_name(text)?,
+            _ => self.split_numeric_date(text)?,
         };
-        let year = digits(year).filter(|_| year.len() == 4)?;
-        let date = NaiveDate::from_ymd_opt(year as i32, digits(month)?, digits(day)?)?;
         let (clock, rest) =
             clock.split_at(clock.find(['Z', '+', '-', ' ', 'U']).unwrap_or(clock.len()));
         let time = parse_clock(clock)?;
@@ -108,6 +101,34 @@ impl DateOrder {
         let shift = TimeDelta::minutes(offset.unwrap_or(0));
         Some((date.and_time(time).checked_sub_signed(shift)?, offset.is_some()))
     }
+
+    /// The date that a text starts with, and the time of day that follows it.
+    fn split_numeric_date<'a>(&self, text: &'a str) -> Option<(NaiveDate, &'a str)> {
+        let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, MIDNIGHT));
+        let mut parts = date.splitn(3, ['-', '/', '.']);
+        let (year, month, day) = match (self, parts.next()?, parts.next(), parts.next()) {
+            (Self::YearFirst, all, None, _) if all.len() == 8 => {
+                (all.get(..4)?, all.get(4..6)?, all.get(6..)?)
+            }
+            // `2020.5` is a number.
+            (Self::YearFirst, _, Some(_), None) if date.contains('.') => return None,
+            (Self::YearFirst, year, month, day) => (year, month.unwrap_or("1"), day.unwrap_or("1")),
+            (Self::DayFirst, day, Some(month), Some(year))
+            | (Self::MonthFirst, month, Some(day), Some(year)) => (year, month, day),
+            _ => return None,
+        };
+        let year = digits(year).filter(|_| year.len() == 4)?;
+        Some((NaiveDate::from_ymd_opt(year as i32, digits(month)?, digits(day)?)?, clock))
+    }
+}
+
+/// As [`DateOrder::split_numeric_date`], for a date such as `31 Jan 2020` or `January 31, 2020`.
+fn split_date_with_month_name(text: &str) -> Option<(NaiveDate, &str)> {
+    let parse = |format| NaiveDate::parse_and_remainder(text, format).ok();
+    // chrono would read `31-Jan-20` as a day of the year 20. We refuse it, and do not guess a century.
+    let has_full_year = |(date, _): &(NaiveDate, &str)| (1000..=9999).contains(&date.year());
+    let (date, rest) = MONTH_NAME_FORMATS.into_iter().find_map(parse).filter(has_full_year)?;
+    Some((date, if rest.is_empty() { MIDNIGHT } else { rest.strip_prefix(' ')? }))
 }
 
 fn digits(text: &str) -> Option<u32> {
