@@ -86,7 +86,7 @@ def test_the_json_schema_accepts_what_intake_does(catalog_file):
     document = yaml.load(text.replace("!template ", ""), yaml.FullLoader)
     document = json.loads(json.dumps(document, default=str))
     schema = json.loads((ROOT / "docs/catalog.schema.json").read_text())
-    # A schema never sees a repeated key, since PyYAML has dropped it. The rest of those files is valid.
+    # PyYAML drops a repeated key before the schema sees it. The rest of those files is valid.
     is_malformed = error != "" and not error.startswith("DuplicateKeyError")
     if is_malformed or "\nversion: 2" in text:
         with pytest.raises(jsonschema.ValidationError):

@@ -6,6 +6,7 @@ use sourcebook_core::{Error, Result};
 /// A character that `serde-saphyr` always writes as [`ESCAPED_MARK`], within double quotes.
 const MARK: char = '\u{FFFF}';
 const ESCAPED_MARK: &str = "\\uFFFF";
+const ENTRY_INDENT: usize = 2;
 
 /// A document that loads to the same values here and in PyYAML.
 pub(crate) fn write(document: &Value) -> Result<String> {
@@ -23,7 +24,23 @@ pub(crate) fn write(document: &Value) -> Result<String> {
             text.push(c);
         }
     }
-    Ok(text)
+    Ok(separate_entries(&text))
+}
+
+/// Puts a blank line between the nested blocks of the second level, which are a catalog's entries.
+/// No scalar spans lines, so this cannot change a value.
+fn separate_entries(text: &str) -> String {
+    let mut separated = String::with_capacity(text.len());
+    let mut previous_indent = 0;
+    for line in text.split_inclusive('\n') {
+        let indent = line.len() - line.trim_start_matches(' ').len();
+        if indent == ENTRY_INDENT && previous_indent > ENTRY_INDENT {
+            separated.push('\n');
+        }
+        separated.push_str(line);
+        previous_indent = indent;
+    }
+    separated
 }
 
 /// The characters that `serde-saphyr` does not escape, although a reader cannot see them: the unusual
@@ -62,6 +79,13 @@ mod tests {
     fn what_yaml_1_1_would_retype_is_quoted() {
         let document = json!({"no": ["on", "010", "1:30", "2020-01-02", 1e-9, "plain"]});
         let expected = "\"no\":\n  - \"on\"\n  - \"010\"\n  - \"1:30\"\n  - \"2020-01-02\"\n  - 1.0e-9\n  - plain\n";
+        assert_eq!(write(&document).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_blank_line_separates_entries() {
+        let document = json!({"sources": {"a": {"driver": "csv"}, "b": {"driver": "hdf5"}}});
+        let expected = "sources:\n  a:\n    driver: csv\n\n  b:\n    driver: hdf5\n";
         assert_eq!(write(&document).unwrap(), expected);
     }
 
