@@ -12,14 +12,17 @@ mod dtype;
 mod error;
 mod new_file;
 mod partition;
+mod planner;
 pub mod plugin;
 mod read;
 mod registry;
 mod schema;
+mod slice;
 mod snapshot;
 mod source;
 #[doc(hidden)]
 pub mod text;
+mod view;
 
 #[cfg(feature = "remote")]
 pub use sourcebook_storage::object_store;
@@ -32,11 +35,13 @@ pub use crate::data::{Array, Data, Element, Table};
 pub use crate::dtype::{DType, Field, Record, TimeBase, TimeUnit};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::partition::Partition;
+pub use crate::planner::{ChunkCacheStats, chunk_cache_stats, set_chunk_cache_size};
 pub use crate::plugin::parallel::{set_threads, threads, with_threads};
 #[cfg(feature = "tokio")]
 pub use crate::read::BlockStream;
 pub use crate::read::{Block, Blocks, Selection};
 pub use crate::registry::Registry;
 pub use crate::schema::{Container, Schema};
+pub use crate::slice::{Index, Slice};
 pub use crate::snapshot::Snapshot;
 pub use crate::source::{Sample, Source};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use sourcebook_storage::{Kind, Stores};
 
 use crate::plugin::{Args, Driver, Probe};
+use crate::view::open_selected;
 use crate::{Catalog, Error, ErrorKind, Result, Source, SourceConfig};
 
 const PROBE_BYTES: u64 = 512;
@@ -67,7 +68,8 @@ impl Registry {
     /// Opens a source and discovers its schema.
     pub fn open(&self, config: &SourceConfig) -> Result<Source> {
         self.with_driver(config, false, |driver, args| {
-            Ok(Source::configured(driver.open(args)?, args.absolute_config(), args.expanded_path()))
+            let plugin = open_selected(driver, args)?;
+            Ok(Source::configured(plugin, args.absolute_config(), args.expanded_path()))
         })
     }
 
@@ -92,7 +94,7 @@ impl Registry {
         &self,
         config: &SourceConfig,
         as_catalog: bool,
-        open: impl FnOnce(&dyn Driver, &Args) -> Result<T>,
+        open: impl FnOnce(&dyn Driver, &mut Args) -> Result<T>,
     ) -> Result<T> {
         let run = || {
             let mut args = self.args(config)?;
@@ -101,7 +103,7 @@ impl Registry {
                 None => self.recognize(&args, as_catalog)?,
             };
             args.set_driver(driver.name());
-            open(driver, &args)
+            open(driver, &mut args)
         };
         run().map_err(|error| error.at(config.place()))
     }

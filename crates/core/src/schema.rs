@@ -1,11 +1,14 @@
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_schema::{DataType, SchemaRef, TimeUnit};
 use serde_json::{Value, json};
 
 use crate::data::byte_len;
+use crate::dtype::Shape;
 use crate::partition::{Layout, Partitioning};
+use crate::slice::Window;
 use crate::{Array, DType, Data, Error, Mapping, Partition, Result, Table};
 
 /// The kind of data that a source gives. It displays under Intake's names.
@@ -29,6 +32,11 @@ pub struct Schema {
     pub(crate) form: Form,
     layout: Layout,
     metadata: Mapping,
+    stored_chunks: Option<Vec<usize>>,
+    codecs: Vec<String>,
+    dims: Option<Vec<String>>,
+    /// For a [sliced](crate::Source::sliced) source, the schema that it was cut from, and how.
+    pub(crate) sliced_from: Option<Arc<(Schema, Window)>>,
 }
 
 #[derive(Clone, Debug)]
@@ -42,13 +50,66 @@ impl Schema {
     pub fn array(dtype: DType, shape: Vec<usize>, partitioning: Partitioning) -> Result<Self> {
         byte_len(&dtype, &shape)?;
         let layout = partitioning.resolve(Some(&shape))?;
-        Ok(Self { form: Form::Array { dtype, shape }, layout, metadata: Mapping::new() })
+        Ok(Self::of(Form::Array { dtype, shape }, layout))
     }
 
     /// The schema of a table.
     pub fn table(columns: SchemaRef, partitioning: Partitioning) -> Result<Self> {
         let layout = partitioning.resolve(None)?;
-        Ok(Self { form: Form::Table { columns }, layout, metadata: Mapping::new() })
+        Ok(Self::of(Form::Table { columns }, layout))
+    }
+
+    fn of(form: Form, layout: Layout) -> Self {
+        Self {
+            form,
+            layout,
+            metadata: Mapping::new(),
+            stored_chunks: None,
+            codecs: Vec::new(),
+            dims: None,
+            sliced_from: None,
+        }
+    }
+
+    /// States the shape of the chunks in the file. All reads of such an array then go through
+    /// [`read_slice`](crate::plugin::DataSource::read_slice). A table's chunks have one axis.
+    ///
+    /// # Errors
+    /// `InvalidData` unless there is a length of one or more for each axis.
+    pub fn with_stored_chunks(self, shape: Vec<usize>) -> Result<Self> {
+        if shape.len() != self.num_axes() || shape.contains(&0) {
+            let cause = format!("chunks of shape {} do not fit the data", Shape(&shape));
+            return Err(Error::invalid_data(cause));
+        }
+        Ok(Self { stored_chunks: Some(shape), ..self })
+    }
+
+    /// Names the codecs that the data went through, in the order in which they were applied.
+    #[must_use]
+    pub fn with_codecs(self, codecs: Vec<String>) -> Self {
+        Self { codecs, ..self }
+    }
+
+    /// Names the axes.
+    ///
+    /// # Errors
+    /// `InvalidData` unless there is a name for each axis.
+    pub fn with_dims(self, names: Vec<String>) -> Result<Self> {
+        if names.len() != self.num_axes() {
+            let cause = format!("{} names were given for {} axes", names.len(), self.num_axes());
+            return Err(Error::invalid_data(cause));
+        }
+        Ok(Self { dims: Some(names), ..self })
+    }
+
+    /// The same table under other columns and, if it is given, another partitioning.
+    pub(crate) fn with_columns(
+        &self,
+        columns: SchemaRef,
+        partitioning: Option<Partitioning>,
+    ) -> Result<Self> {
+        let layout = partitioning.map_or(Ok(self.layout.clone()), |rule| rule.resolve(None))?;
+        Ok(Self { form: Form::Table { columns }, layout, ..self.clone() })
     }
 
     /// Adds metadata, replacing keys that it has already.
@@ -133,6 +194,36 @@ impl Schema {
         Some(chunks)
     }
 
+    /// The shape of a chunk in the file, if the data is stored in chunks. Of several files, it is the
+    /// first one's. Partitions need not follow it.
+    pub fn stored_chunks(&self) -> Option<&[usize]> {
+        self.stored_chunks.as_deref()
+    }
+
+    /// The compressors, shuffles and checksums that the data went through when it was written, in order.
+    pub fn codecs(&self) -> &[String] {
+        &self.codecs
+    }
+
+    /// The names of the axes, if the file has any. An axis without a name has an empty one.
+    pub fn dims(&self) -> Option<&[String]> {
+        self.dims.as_deref()
+    }
+
+    /// Where a position on an axis of a [sliced](crate::Source::sliced) source lies in the source that
+    /// was opened: its axis there, and its position on that axis. Any other source gives both back.
+    /// It is `None` if either is out of range, or only reading would tell.
+    pub fn unsliced_position(&self, axis: usize, position: usize) -> Option<(usize, usize)> {
+        let rows = self.num_rows().filter(|_| axis == 0);
+        let len = self.shape().map_or(rows, |shape| shape.get(axis).copied());
+        len.filter(|len| position < *len)?;
+        let Some((whole, window)) = self.sliced_from.as_deref() else {
+            return Some((axis, position));
+        };
+        let axis = window.result_axes[axis]?;
+        whole.unsliced_position(axis, window.request.axes[axis].get(position))
+    }
+
     /// What the file and the catalog say about the data.
     pub fn metadata(&self) -> &Mapping {
         &self.metadata
@@ -166,6 +257,9 @@ impl Schema {
                 json["shape"] = json!([self.num_rows(), columns.fields().len()]);
             }
         }
+        json["stored_chunks"] = json!(self.stored_chunks);
+        json["codecs"] = json!(self.codecs);
+        json["dims"] = json!(self.dims);
         json["npartitions"] = self.num_partitions().into();
         json["metadata"] = self.metadata.clone().into();
         json
@@ -207,6 +301,16 @@ impl Schema {
             }
         };
         bytes.max(1)
+    }
+
+    /// Whether a range of elements is better read as a slice than piece by piece.
+    pub(crate) fn prefers_slices(&self) -> bool {
+        self.stored_chunks.is_some() || self.sliced_from.is_some()
+    }
+
+    /// A table has one axis, its rows.
+    fn num_axes(&self) -> usize {
+        self.shape().map_or(1, <[usize]>::len)
     }
 
     fn file_axes(&self) -> usize {

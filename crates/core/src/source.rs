@@ -4,7 +4,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use serde_json::Value;
 use sourcebook_storage::Object;
 
-use crate::plugin::{DataSource, Samples, parallel};
+use crate::plugin::{ChunkCache, DataSource, Samples, parallel};
 use crate::read::Plan;
 use crate::{Blocks, Data, Error, ErrorKind, Result, Schema, Selection, Snapshot, SourceConfig};
 
@@ -20,6 +20,10 @@ struct Inner {
     expanded_path: Option<Value>,
     has_samples: bool,
     is_remote: bool,
+    /// Whether it is a slice of another source, which is what `config` opens.
+    is_view: bool,
+    /// Blocks of a table's rows that small reads keep coming back to.
+    row_cache: ChunkCache,
 }
 
 /// One labelled sample, such as an encoded image.
@@ -58,7 +62,30 @@ impl Source {
         let has_samples = plugin.samples().is_some();
         let is_remote = plugin.files().iter().any(Object::is_remote);
         let plugin = RwLock::new(Some(plugin.into()));
-        Self(Arc::new(Inner { plugin, schema, config, expanded_path, has_samples, is_remote }))
+        Self(Arc::new(Inner {
+            plugin,
+            schema,
+            config,
+            expanded_path,
+            has_samples,
+            is_remote,
+            is_view: false,
+            row_cache: ChunkCache::default(),
+        }))
+    }
+
+    /// A source that shows a part of this one.
+    pub(crate) fn with_view(&self, view: Arc<dyn DataSource>) -> Self {
+        Self(Arc::new(Inner {
+            schema: view.schema().clone(),
+            config: self.0.config.clone(),
+            expanded_path: None,
+            has_samples: view.samples().is_some(),
+            is_remote: self.0.is_remote,
+            is_view: true,
+            row_cache: ChunkCache::default(),
+            plugin: RwLock::new(Some(view)),
+        }))
     }
 
     /// The container, types, shape, partitions and metadata.
@@ -75,6 +102,11 @@ impl Source {
     /// are the source's own. Where the driver can, each part is one file.
     pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
         self.with_plugin(|plugin| {
+            if self.0.is_view {
+                return Err(Error::unsupported(
+                    "a sliced source cannot be sent to another process",
+                ));
+            }
             Ok(Snapshot::of(plugin, self.config(), self.0.expanded_path.clone()))
         })
     }
@@ -94,9 +126,11 @@ impl Source {
         self.read_selection(&Selection::all().partition(index))
     }
 
-    /// Reads some rows and columns, on all cores.
+    /// Reads some rows and columns, or a slice, on all cores.
     pub fn read_selection(&self, selection: &Selection) -> Result<Data> {
-        self.with_plugin(|plugin| Plan::new(plugin.schema(), selection)?.read(plugin))
+        self.with_plugin(|plugin| {
+            Plan::new(plugin.schema(), selection)?.read_cached(plugin, &self.0.row_cache)
+        })
     }
 
     /// The schema of what a selection gives, as one partition.
@@ -113,7 +147,8 @@ impl Source {
     /// partitions are.
     ///
     /// An array's blocks have all its axes and follow each other in C order. They hold whole rows,
-    /// unless one row is larger than a block.
+    /// unless one row is larger than a block. Where chunks are taller than a block, the stream holds up
+    /// to 320 MiB of rows that it has read ahead.
     pub fn stream(&self, selection: &Selection) -> Result<Blocks> {
         let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
         Ok(Blocks::of_plan(self.clone(), plan))
@@ -152,6 +187,7 @@ impl Source {
         if let Some(plugin) = plugin {
             plugin.close();
         }
+        self.0.row_cache.clear();
     }
 
     /// Runs `work` on the open plugin, and names the catalog and entry in its error.

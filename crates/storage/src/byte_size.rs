@@ -6,7 +6,7 @@ pub struct ByteSize(pub u64);
 
 impl ByteSize {
     /// Reads a number with an optional unit, such as `500MB` or `1.5 GiB`. A bare `G` is `GiB`.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim().to_ascii_lowercase();
         let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
         let factor = match unit.split_at_checked(1) {

@@ -22,6 +22,11 @@ pub(crate) trait ByteSource: Send + Sync {
         None
     }
 
+    /// Fails if the file has changed. Every read checks that, even one of no bytes.
+    fn require_unchanged(&self) -> Result<()> {
+        self.read_ranges(&mut [])
+    }
+
     fn require_no_overwrite(&self) -> Result<()> {
         Ok(())
     }

@@ -72,6 +72,17 @@ impl Object {
         self.0.bytes.require_no_overwrite()
     }
 
+    /// Fails if the file has changed since it was opened, as a read would. Call it before you serve
+    /// something that was read earlier. A remote file is asked about at most once a second.
+    pub fn require_unchanged(&self) -> Result<()> {
+        self.0.bytes.require_unchanged()
+    }
+
+    /// Whether both are clones of one object.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Opaque text that changes when the file does.
     pub fn version(&self) -> &str {
         &self.0.version
@@ -148,6 +159,10 @@ pub(crate) struct Window {
 impl ByteSource for Window {
     fn is_remote(&self) -> bool {
         self.whole.is_remote()
+    }
+
+    fn require_unchanged(&self) -> Result<()> {
+        self.whole.require_unchanged()
     }
 
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 pub use self::entry::{Entry, Parameter};
 use crate::plugin::{COMMON_ARGUMENTS, CatalogProvider, Driver};
+use crate::view::TABLE_ARGUMENTS;
 use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
 /// How deep catalogs may nest when they are listed.
@@ -183,10 +184,8 @@ impl Catalog {
             .chain(self.parameters())
             .map(|parameter| parameter.name.as_str());
         let valid: Vec<_> = declared.chain(own).chain(COMMON_ARGUMENTS).collect();
-        match parameters
-            .keys()
-            .find(|name| config.args.contains_key(*name) && !valid.contains(&name.as_str()))
-        {
+        let is_valid = |name: &str| valid.contains(&name) || TABLE_ARGUMENTS.contains(&name);
+        match parameters.keys().find(|name| config.args.contains_key(*name) && !is_valid(name)) {
             Some(name) => {
                 Err(Error::unknown_name("parameter", name, valid)
                     .with_kind(ErrorKind::InvalidArgument))

@@ -10,6 +10,8 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// Smaller requests are not worth a look at the free memory.
 const CHECKED_FROM: u64 = 256 << 20;
+const ADVICE: &str = "read it by partitions (set `chunks` to make them smaller), stream it, or select \
+                      fewer rows or a slice";
 
 /// Zeroed bytes, aligned for every element type.
 pub(crate) struct Buffer {
@@ -31,7 +33,7 @@ impl Buffer {
         }
         require(len as u64)?;
         let pages = MmapMut::map_anon(len.saturating_add(HUGE_PAGE));
-        let pages = pages.map_err(|_| too_large(len as u64, None))?;
+        let pages = pages.map_err(|_| too_large(len as u64, None, ADVICE))?;
         let start = pages.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
         // One fault then maps 2 MiB instead of 4 KiB. It is a hint, and may be refused.
         #[cfg(target_os = "linux")]
@@ -82,21 +84,22 @@ impl DerefMut for Buffer {
 
 /// Fails if `bytes` more would not fit. Linux grants such a request, and kills the process later.
 pub(crate) fn require(bytes: u64) -> Result<()> {
+    require_or_advise(bytes, ADVICE)
+}
+
+/// As [`require`], with advice of the caller's own.
+pub(crate) fn require_or_advise(bytes: u64, advice: &str) -> Result<()> {
     match (bytes >= CHECKED_FROM).then(available).flatten() {
-        Some(free) if bytes > free => Err(too_large(bytes, Some(free))),
+        Some(free) if bytes > free => Err(too_large(bytes, Some(free), advice)),
         _ => Ok(()),
     }
 }
 
-fn too_large(bytes: u64, free: Option<u64>) -> Error {
+fn too_large(bytes: u64, free: Option<u64>, advice: &str) -> Error {
     let gib = |bytes: u64| format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30));
     let limit =
         free.map_or("the system refuses that much".into(), |n| format!("{} is free", gib(n)));
-    let message = format!(
-        "this read needs {} of memory, but {limit}; read it by partitions (set `chunks` to make \
-         them smaller), stream it, or select fewer rows",
-        gib(bytes)
-    );
+    let message = format!("this read needs {} of memory, but {limit}; {advice}", gib(bytes));
     Error::new(ErrorKind::OutOfMemory, message)
 }
 

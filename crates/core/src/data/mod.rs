@@ -8,6 +8,7 @@ pub(crate) mod memory;
 pub mod records;
 mod strings;
 mod table;
+mod take;
 
 pub use self::array::Array;
 pub(crate) use self::array::byte_len;

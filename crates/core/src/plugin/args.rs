@@ -58,6 +58,10 @@ impl Args {
         self.config.driver = Some(name.to_owned());
     }
 
+    pub(crate) fn values_mut(&mut self) -> &mut Mapping {
+        &mut self.config.args
+    }
+
     /// The configuration that these arguments come from.
     pub fn config(&self) -> &SourceConfig {
         &self.config

@@ -2,21 +2,29 @@ use std::ops::Range;
 
 use sourcebook_storage::Object;
 
-use super::{Predicate, Samples};
+use super::{ArrayRequest, Predicate, Samples};
 use crate::dtype::Shape;
 use crate::schema::Form;
 use crate::{Array, Data, Error, Mapping, Result, Schema, Table};
 
 /// An opened data set.
 ///
-/// Two methods are enough. The others let the reader take less than a partition at a time, which
-/// makes selections cheap, spreads one partition over all cores, and streams it in bounded memory.
+/// Two methods are enough: [`schema`](Self::schema) and [`read_partition`](Self::read_partition).
+/// The others have defaults that are built on those two. Overriding them lets the reader take less than
+/// a partition at a time, which makes selections cheap, spreads one partition over all cores, and
+/// streams it in bounded memory. There are three kinds of source, and each uses its own methods.
 ///
-/// They speak of *positions*: a table is a sequence of rows, and an array a sequence of elements in
-/// C order. Every partition and every selection of rows is one range of positions.
+/// | Kind | The reader first asks | and then reads with |
+/// |---|---|---|
+/// | An array | [`piece_end`](Self::piece_end), [`chunk_span`](Self::chunk_span) | [`read_elements`](Self::read_elements) for a range, and [`read_slice`](Self::read_slice) for anything else. With [stored chunks](Schema::with_stored_chunks), only the latter. |
+/// | A table of known length | [`estimate_bytes`](Self::estimate_bytes), [`candidate_rows`](Self::candidate_rows), [`piece_end`](Self::piece_end), [`row_block`](Self::row_block) | [`read_rows`](Self::read_rows), [`take_rows`](Self::take_rows) or [`read_matching`](Self::read_matching) |
+/// | A table whose length only reading tells | [`scan_partition`](Self::scan_partition) | the pieces that this gives, or else [`read_partition`](Self::read_partition) |
 ///
-/// All methods are blocking, and are called in any order from many threads at once. Indices and
-/// ranges have been checked against the schema.
+/// The methods speak of *positions*: a table is a sequence of rows, and an array a sequence of elements
+/// in C order. Every partition and every range of rows is one range of positions.
+///
+/// All methods are blocking, and are called from many threads at once. Indices and ranges have been
+/// checked against the schema.
 pub trait DataSource: Send + Sync {
     /// What was discovered when the source was opened.
     fn schema(&self) -> &Schema;
@@ -38,6 +46,40 @@ pub trait DataSource: Send + Sync {
         Ok(())
     }
 
+    /// Fills `out` with any elements of an array, in this machine's byte order.
+    ///
+    /// Override it by telling the request how the array is stored, with [`ArrayRequest::read_chunked`]
+    /// or [`ArrayRequest::read_contiguous`]. It is called once for a whole read, which the request
+    /// spreads over all cores. The default calls [`read_elements`](Self::read_elements) once for each
+    /// piece that holds a wanted element.
+    fn read_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
+        let shape = self.schema().shape().unwrap_or_default();
+        let piece_end = |start, bytes| self.piece_end(start, bytes);
+        request.read_ranges(
+            shape,
+            &piece_end,
+            &|elements, out| self.read_elements(elements, out),
+            out,
+        )
+    }
+
+    /// The positions on an axis of an array that are decoded together with this one. A stream cuts
+    /// between such spans. The default follows the schema's stored chunks, or else
+    /// [`piece_end`](Self::piece_end).
+    fn chunk_span(&self, axis: usize, position: usize) -> Range<usize> {
+        let schema = self.schema();
+        if let Some(chunk_shape) = schema.stored_chunks() {
+            let start = position - position % chunk_shape[axis];
+            return start..start.saturating_add(chunk_shape[axis]);
+        }
+        let (0, Some([_, later @ ..])) = (axis, schema.shape()) else {
+            return position..position + 1;
+        };
+        let row_elements = later.iter().product::<usize>().max(1);
+        position
+            ..self.piece_end(position * row_elements, 1).div_ceil(row_elements).max(position + 1)
+    }
+
     /// Reads a range of a table's rows, and of them the columns at these positions, in this order.
     fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
         let mut batches = Vec::new();
@@ -48,6 +90,20 @@ pub trait DataSource: Send + Sync {
         let all =
             self.schema().columns().ok_or_else(|| Error::internal("an array has no columns"))?;
         Table::new(all.project(columns)?.into(), batches)
+    }
+
+    /// As [`read_rows`](Self::read_rows), for rows that are listed in ascending order without repeats.
+    /// The default reads those that lie in one small piece together.
+    fn take_rows(&self, rows: &[usize], columns: &[usize]) -> Result<Table> {
+        let piece_end = |start, bytes| self.piece_end(start, bytes);
+        crate::read::take_by_ranges(rows, &piece_end, &|rows| self.read_rows(rows, columns))
+    }
+
+    /// The rows around this one that are best read together, such as its chunk. When small reads come
+    /// back to a block, the reader keeps it in the cache of decoded chunks, which makes a loop over
+    /// rows cheap. With `None`, the default, nothing is cached.
+    fn row_block(&self, _row: usize) -> Option<RowBlock> {
+        None
     }
 
     /// The parts of a range of rows, in order, outside which none can match. Override it if an index
@@ -68,7 +124,7 @@ pub trait DataSource: Send + Sync {
         columns: &[usize],
         predicate: &Predicate,
     ) -> Result<Table> {
-        crate::read::read_and_filter(self, rows, columns, predicate)
+        super::read_and_filter(self, rows, columns, predicate)
     }
 
     /// Cuts a partition of unknown length into pieces that give the columns at these positions, in
@@ -118,6 +174,25 @@ pub trait DataSource: Send + Sync {
     fn close(&self) {}
 }
 
+/// Rows of a table that are cached together; see [`DataSource::row_block`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RowBlock {
+    /// The rows. Blocks must not overlap.
+    pub rows: Range<usize>,
+    /// The file that holds them. Once it has changed, the cached rows are not served.
+    pub object: Object,
+}
+
+impl RowBlock {
+    /// The block that holds `row`, where the rows of `span` lie in `object` and are cut into blocks of
+    /// `len` rows.
+    pub fn within(span: Range<usize>, len: usize, row: usize, object: Object) -> Self {
+        let start = row - (row - span.start) % len.max(1);
+        Self { rows: start..span.end.min(start.saturating_add(len.max(1))), object }
+    }
+}
+
 /// The pieces of a partition, in order. One thread at a time advances it, so it should do only what
 /// must be sequential, such as finding where the next piece ends.
 pub type Scan = Box<dyn Iterator<Item = Result<Piece>> + Send + Sync>;
@@ -125,7 +200,8 @@ pub type Scan = Box<dyn Iterator<Item = Result<Piece>> + Send + Sync>;
 /// The work of decoding a few MiB of rows, which any thread may do.
 pub type Piece = Box<dyn FnOnce() -> Result<Table> + Send>;
 
-/// Reads a partition through the source's own `read_elements` or `read_rows`, which must be overridden.
+/// Reads a partition through the source's own `read_elements` or `read_rows`, or through the
+/// `read_slice` of an array with stored chunks. That method must be overridden.
 pub fn read_partition_by_range(source: &dyn DataSource, index: usize) -> Result<Data> {
     let schema = source.schema();
     schema.require_partition(index)?;
@@ -133,9 +209,12 @@ pub fn read_partition_by_range(source: &dyn DataSource, index: usize) -> Result<
         return Err(Error::internal("partitions of unknown length have no range"));
     };
     match &schema.form {
-        Form::Array { dtype, .. } => {
+        Form::Array { dtype, shape } => {
             let mut array = Array::zeros(dtype.clone(), &partition.shape)?;
-            if !array.as_bytes().is_empty() {
+            if schema.prefers_slices() {
+                let read = |request: &ArrayRequest, out: &mut [u8]| source.read_slice(request, out);
+                ArrayRequest::read_range(shape, span, array.as_bytes_mut(), &read)?;
+            } else if !array.as_bytes().is_empty() {
                 source.read_elements(span, array.as_bytes_mut())?;
             }
             Ok(array.into())

@@ -22,7 +22,8 @@ pub trait Driver: Send + Sync {
     }
 
     /// The names of the driver's own arguments, if it tells them; see [`field_names`](super::field_names).
-    /// A catalog can then refuse a mistyped one without opening the source.
+    /// A catalog can then refuse a mistyped one without opening the source, and a table gets the
+    /// arguments `columns` and `where` without any work of the driver's.
     fn arguments(&self) -> Option<Vec<&str>> {
         None
     }

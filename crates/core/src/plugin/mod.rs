@@ -20,7 +20,7 @@ pub use sourcebook_storage as storage;
 pub use self::args::Args;
 pub(crate) use self::args::COMMON_ARGUMENTS;
 pub(crate) use self::data_source::checked_partition;
-pub use self::data_source::{DataSource, Piece, Scan, read_partition_by_range};
+pub use self::data_source::{DataSource, Piece, RowBlock, Scan, read_partition_by_range};
 pub use self::driver::{CatalogProvider, Driver, Probe};
 pub use self::guard::guarded;
 pub use self::lenient::{field_names, parse_arguments};
@@ -34,7 +34,10 @@ pub use crate::data::{
 pub use crate::dtype::Shape;
 pub use crate::new_file::NewFile;
 pub use crate::partition::Partitioning;
-pub use crate::read::column_positions;
+pub use crate::planner::{ArrayRequest, ChunkCache, ChunkedArray, StoredChunk};
+pub use crate::read::{column_positions, read_and_filter};
+#[doc(hidden)]
+pub use crate::view::FilteredTable;
 // A release exported these here, so the paths must keep compiling.
 #[doc(hidden)]
 pub use crate::text::{escape_controls, nearest_name, replace_controls};

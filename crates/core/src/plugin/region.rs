@@ -26,7 +26,8 @@ impl Region {
             let origin: Vec<_> =
                 strides.iter().zip(shape).map(|(step, len)| start / step % len).collect();
             let mut region = Self { origin, shape: shape.to_vec() };
-            if let Some(axis) = strides.iter().position(|&step| start % step == 0 && step <= wanted)
+            if let Some(axis) =
+                strides.iter().position(|&step| start.is_multiple_of(step) && step <= wanted)
             {
                 region.shape[..axis].fill(1);
                 region.shape[axis] =

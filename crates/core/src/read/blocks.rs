@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
 use std::iter::FusedIterator;
 
-use super::{Plan, window_bytes};
+use super::{ArrayStream, Plan, window_bytes};
 use crate::plugin::{DataSource, parallel};
 use crate::{Data, Result, Selection, Source};
 
@@ -31,14 +31,28 @@ pub struct Blocks {
 
 #[derive(Debug)]
 enum Next {
-    Partition { index: usize, row: usize },
+    Partition {
+        index: usize,
+        row: usize,
+    },
+    /// The partitions of an array that is stored in chunks, which they need not follow.
+    ChunkedPartition {
+        index: usize,
+        whole: Box<ArrayStream>,
+    },
     Window(Box<Plan>),
     End,
 }
 
 impl Blocks {
     pub(crate) fn partitions(source: Source) -> Self {
-        Self { source, next: Next::Partition { index: 0, row: 0 }, ready: VecDeque::new() }
+        let next = match Plan::new(source.schema(), &Selection::all()) {
+            Ok(Plan::Array(whole)) if source.schema().prefers_slices() => {
+                Next::ChunkedPartition { index: 0, whole: Box::new(whole) }
+            }
+            _ => Next::Partition { index: 0, row: 0 },
+        };
+        Self { source, next, ready: VecDeque::new() }
     }
 
     pub(crate) fn of_plan(source: Source, plan: Plan) -> Self {
@@ -55,6 +69,14 @@ impl Iterator for Blocks {
                 Next::Partition { index, row } => {
                     self.source.with_plugin(|p| next_partitions(p, index, row))
                 }
+                Next::ChunkedPartition { index, whole } => self.source.with_plugin(|plugin| {
+                    let Some(place) = plugin.schema().partition(*index) else {
+                        return Ok(Vec::new());
+                    };
+                    *index += 1;
+                    let array = whole.next_partition(plugin, &place.shape)?;
+                    Ok(vec![Block { origin: place.origin, data: array.into() }])
+                }),
                 Next::Window(plan) => self.source.with_plugin(|plugin| plan.next_blocks(plugin)),
                 Next::End => return None,
             };
@@ -92,7 +114,7 @@ fn next_partitions(
     let read = |index| Plan::new(schema, &Selection::all().partition(index))?.read(plugin);
     let block = |data: Data| {
         let origin = schema.partition(*index).map_or_else(|| vec![*row], |place| place.origin);
-        *index = *index + 1;
+        *index += 1;
         *row = row.saturating_add(data.num_rows());
         Block { origin, data }
     };

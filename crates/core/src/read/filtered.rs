@@ -22,7 +22,7 @@ const MUCH_LARGER: u64 = 8;
 
 #[derive(Debug)]
 pub(crate) struct FilteredPlan {
-    /// The rows to look through. For partitions of unknown length, it also reads them.
+    /// The rows to look through. Unless they are one known range, it also reads them.
     scan: TablePlan,
     predicate: Predicate,
     columns: Vec<usize>,
@@ -43,7 +43,7 @@ impl FilteredPlan {
     ) -> Result<Self> {
         let columns = scan.columns.clone();
         let output = scan.output.clone();
-        scan.columns = needed(&columns, &predicate);
+        scan.columns = needed_columns(&columns, &predicate);
         scan.output = all.project(&scan.columns)?.into();
         Ok(Self { scan, predicate, columns, output, candidates: None, limit, empty: None })
     }
@@ -80,7 +80,7 @@ impl FilteredPlan {
     ) -> Result<Option<Vec<RecordBatch>>> {
         let outcomes = match self.limit {
             Some(0) => None,
-            _ if self.scan.uncounted.is_some() => self.next_uncounted(plugin)?,
+            _ if !self.scan.is_one_range() => self.next_scanned(plugin)?,
             Some(_) if !parallel::is_waiting() => self.next_counted(plugin, parallel::threads())?,
             Some(_) => self.next_counted(plugin, count.min(window_bytes() / PIECE_BYTES))?,
             None => self.next_counted(plugin, count)?,
@@ -139,8 +139,8 @@ impl FilteredPlan {
         Ok(Some(parallel::map(work, run)?).filter(|outcomes| !outcomes.is_empty()))
     }
 
-    fn next_uncounted(&mut self, plugin: &dyn DataSource) -> Result<Option<Vec<Result<Table>>>> {
-        let Some(tables) = self.scan.next_uncounted(plugin)? else { return Ok(None) };
+    fn next_scanned(&mut self, plugin: &dyn DataSource) -> Result<Option<Vec<Result<Table>>>> {
+        let Some(tables) = self.scan.next_tables(plugin)? else { return Ok(None) };
         let keep =
             |table| Ok(keep_matching(&table, &self.scan.columns, &self.columns, &self.predicate));
         parallel::map(tables, keep).map(Some)
@@ -178,7 +178,7 @@ fn least_bytes(batch: &RecordBatch) -> usize {
 }
 
 /// The selected columns and the condition's, in the table's order.
-fn needed(columns: &[usize], predicate: &Predicate) -> Vec<usize> {
+pub(crate) fn needed_columns(columns: &[usize], predicate: &Predicate) -> Vec<usize> {
     let mut all = [columns, predicate.columns()].concat();
     all.sort_unstable();
     all.dedup();
@@ -186,7 +186,7 @@ fn needed(columns: &[usize], predicate: &Predicate) -> Vec<usize> {
 }
 
 /// `table` has the columns that `held` lists in order.
-fn keep_matching(
+pub(crate) fn keep_matching(
     table: &Table,
     held: &[usize],
     columns: &[usize],
@@ -207,8 +207,8 @@ fn keep_matching(
     )
 }
 
-/// The default of [`DataSource::read_matching`].
-pub(crate) fn read_and_filter<S: DataSource + ?Sized>(
+/// The default of [`DataSource::read_matching`], which tests what [`DataSource::read_rows`] gives.
+pub fn read_and_filter<S: DataSource + ?Sized>(
     source: &S,
     rows: Range<usize>,
     columns: &[usize],
@@ -219,7 +219,7 @@ pub(crate) fn read_and_filter<S: DataSource + ?Sized>(
     let read = |rows, columns: &[usize]| {
         checked_rows(source, rows, columns, &all.project(columns)?.fields)
     };
-    let held = needed(columns, predicate);
+    let held = needed_columns(columns, predicate);
     let size = |columns| source.estimate_bytes(rows.clone(), columns);
     if size(&held) / MUCH_LARGER <= size(predicate.columns()) {
         return keep_matching(&read(rows, &held)?, &held, columns, predicate);

@@ -1,27 +1,34 @@
 //! Whole reads, selections and streams, written once above [`DataSource`].
 
 mod array;
+mod array_stream;
 mod blocks;
 mod filtered;
 mod flat;
+mod row_cache;
 mod selection;
 #[cfg(feature = "tokio")]
 mod stream;
 mod table;
+mod take;
 mod uncounted;
 
 use std::ops::Range;
 
 use self::array::ArrayPlan;
+pub(crate) use self::array::read_request;
+use self::array_stream::ArrayStream;
 pub use self::blocks::{Block, Blocks};
 use self::filtered::FilteredPlan;
-pub(crate) use self::filtered::read_and_filter;
+pub use self::filtered::read_and_filter;
+pub(crate) use self::filtered::{keep_matching, needed_columns};
 pub use self::selection::{Selection, column_positions};
 #[cfg(feature = "tokio")]
 pub use self::stream::BlockStream;
 use self::table::TablePlan;
+pub(crate) use self::take::take_by_ranges;
 use crate::data::memory::HUGE_PAGE;
-use crate::plugin::{DataSource, Predicate};
+use crate::plugin::{ChunkCache, DataSource, Predicate};
 use crate::schema::Form;
 use crate::{Data, Error, Result, Schema};
 
@@ -38,7 +45,7 @@ fn window_bytes() -> usize {
 /// A [`Selection`] checked against a schema, and turned into positions.
 #[derive(Debug)]
 pub(crate) enum Plan {
-    Array(ArrayPlan),
+    Array(ArrayStream),
     Table(TablePlan),
     Filtered(Box<FilteredPlan>),
 }
@@ -50,7 +57,7 @@ impl Plan {
         }
         Ok(match (&schema.form, &selection.condition) {
             (Form::Array { dtype, shape }, None) => {
-                Self::Array(ArrayPlan::new(schema, dtype, shape, selection)?)
+                Self::Array(ArrayStream::new(ArrayPlan::new(schema, dtype, shape, selection)?))
             }
             (Form::Array { .. }, Some(_)) => {
                 return Err(Error::invalid_argument("`where` needs a table, and this is an array"));
@@ -72,15 +79,15 @@ impl Plan {
     }
 
     pub(crate) fn in_whole_rows(mut self) -> Self {
-        if let Self::Array(plan) = &mut self {
-            plan.in_whole_rows = true;
+        if let Self::Array(stream) = &mut self {
+            stream.in_whole_rows = true;
         }
         self
     }
 
     pub(crate) fn schema(&self) -> Result<Schema> {
         match self {
-            Self::Array(plan) => plan.schema(),
+            Self::Array(stream) => stream.plan.schema(),
             Self::Table(plan) => plan.schema(),
             Self::Filtered(plan) => plan.schema(),
         }
@@ -88,16 +95,26 @@ impl Plan {
 
     pub(crate) fn read(self, plugin: &dyn DataSource) -> Result<Data> {
         match self {
-            Self::Array(plan) => plan.read(plugin).map(Data::Array),
+            Self::Array(stream) => stream.plan.read(plugin).map(Data::Array),
             Self::Table(plan) => plan.read(plugin).map(Data::Table),
             Self::Filtered(plan) => plan.read(plugin).map(Data::Table),
         }
     }
 
+    /// As [`read`](Self::read), for a read that may be one step of a loop over a table's rows.
+    pub(crate) fn read_cached(self, plugin: &dyn DataSource, cache: &ChunkCache) -> Result<Data> {
+        if let Self::Table(plan) = &self
+            && let Some(table) = row_cache::read(plugin, cache, plan)?
+        {
+            return Ok(table.into());
+        }
+        self.read(plugin)
+    }
+
     /// Reads the next window of a stream. Nothing means the end.
     fn next_blocks(&mut self, plugin: &dyn DataSource) -> Result<Vec<Block>> {
         match self {
-            Self::Array(plan) => plan.next_block(plugin).map(Vec::from_iter),
+            Self::Array(stream) => stream.next_block(plugin).map(Vec::from_iter),
             Self::Table(plan) => plan.next_blocks(plugin),
             Self::Filtered(plan) => plan.next_blocks(plugin),
         }

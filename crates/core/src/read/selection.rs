@@ -1,9 +1,13 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::{Bound, Range, RangeBounds};
 
-use crate::{Error, Result};
+use crate::slice::signed;
+use crate::{Error, Index, Result, Slice};
 
 /// Which part of a source to read.
+///
+/// Its parts apply in this order, whatever the order of the calls: the partition, the range of rows,
+/// the slice, the condition and the limit.
 ///
 /// ```
 /// use sourcebook_core::Selection;
@@ -14,6 +18,7 @@ use crate::{Error, Result};
 pub struct Selection {
     pub(crate) partition: Option<usize>,
     pub(crate) rows: Option<Range<usize>>,
+    pub(crate) slice: Option<Slice>,
     pub(crate) columns: Option<Vec<String>>,
     pub(crate) condition: Option<String>,
     pub(crate) limit: Option<usize>,
@@ -47,6 +52,26 @@ impl Selection {
         Self { rows: Some(start..end.max(start)), ..self }
     }
 
+    /// Only what a slice takes: a position, a range with a step, or a list on each axis of an array.
+    /// A table has one axis, and a single position on it gives a table of one row.
+    ///
+    /// ```
+    /// use sourcebook_core::{Selection, ndarray::s};
+    ///
+    /// let window = Selection::all().slice(s![.., 10..20;2, 5]);
+    /// ```
+    #[must_use]
+    pub fn slice(self, slice: impl Into<Slice>) -> Self {
+        Self { slice: Some(slice.into()), ..self }
+    }
+
+    /// Only these rows, in this order and with any repeats. It is a [`slice`](Self::slice), and
+    /// replaces any other.
+    #[must_use]
+    pub fn take(self, rows: impl IntoIterator<Item = usize>) -> Self {
+        self.slice([Index::List(rows.into_iter().map(signed).collect())])
+    }
+
     /// Only these columns of a table, or fields of a record array, in this order.
     #[must_use]
     pub fn columns<S: Into<String>>(self, names: impl IntoIterator<Item = S>) -> Self {
@@ -75,13 +100,13 @@ impl Selection {
     pub(crate) fn rows_within(&self, count: usize) -> Range<usize> {
         let rows =
             self.rows.as_ref().map_or(0..count, |rows| rows.start.min(count)..rows.end.min(count));
-        let limit = self.limit.filter(|_| self.condition.is_none()).unwrap_or(usize::MAX);
+        let limit = if self.slice.is_none() { self.read_limit() } else { usize::MAX };
         rows.start..rows.start + rows.len().min(limit)
     }
 
-    /// The positions of the selected columns among `all`, if any were named.
-    pub(crate) fn column_positions(&self, all: &[&str]) -> Result<Option<Vec<usize>>> {
-        self.columns.as_ref().map(|names| column_positions(names, all)).transpose()
+    /// The most rows to read. With a condition, only reading tells.
+    pub(crate) fn read_limit(&self) -> usize {
+        self.limit.filter(|_| self.condition.is_none()).unwrap_or(usize::MAX)
     }
 }
 
@@ -95,6 +120,11 @@ impl Selection {
     /// The chosen rows, which may reach past the end.
     pub fn row_range(&self) -> Range<usize> {
         self.rows_within(usize::MAX)
+    }
+
+    /// Whether a slice or a list of rows was given.
+    pub fn is_sliced(&self) -> bool {
+        self.slice.is_some()
     }
 
     /// The chosen columns, if any were named.

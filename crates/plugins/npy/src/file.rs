@@ -1,11 +1,11 @@
 use std::ops::Range;
 
-use sourcebook_core::plugin::Region;
 use sourcebook_core::plugin::storage::{Object, Storage};
+use sourcebook_core::plugin::{ArrayRequest, c_strides};
 use sourcebook_core::{Error, Result};
 
+use crate::archive;
 use crate::header::{FIRST_READ, FirstHeader, Header};
-use crate::{archive, fortran};
 
 /// One stored array: a `.npy` file, or a member of an `.npz`.
 pub(crate) struct NpyFile {
@@ -36,17 +36,27 @@ impl NpyFile {
     /// Fills `out` with elements of this array, counted in C order.
     pub(crate) fn read(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
         let Header { stored, shape, is_transposed, data_offset } = &self.header;
-        let size = stored.dtype().size();
         if *is_transposed {
-            let mut filled = 0;
-            for region in Region::cover(shape, elements) {
-                let len = region.count() * size;
-                fortran::read(&self.object, &self.header, region, &mut out[filled..][..len])?;
-                filled += len;
-            }
-        } else {
-            self.object.read_at(data_offset + (elements.start * size) as u64, out)?;
+            let read = |request: &ArrayRequest, out: &mut [u8]| self.read_slice(request, out);
+            return ArrayRequest::read_range(shape, elements, out, &read);
         }
+        self.object.read_at(data_offset + (elements.start * stored.dtype().size()) as u64, out)?;
+        stored.make_native(out);
+        Ok(())
+    }
+
+    pub(crate) fn read_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
+        let Header { stored, shape, is_transposed, data_offset } = &self.header;
+        // An array in Fortran order is one in C order with its axes reversed.
+        let in_file_order = |mut lengths: Vec<usize>| {
+            if *is_transposed {
+                lengths.reverse();
+            }
+            lengths
+        };
+        let strides =
+            in_file_order(c_strides(&in_file_order(shape.clone()), stored.dtype().size()));
+        request.read_contiguous(&self.object, *data_offset, &strides, out)?;
         stored.make_native(out);
         Ok(())
     }

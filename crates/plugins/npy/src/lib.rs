@@ -4,7 +4,6 @@ mod archive;
 mod descr;
 mod encode;
 mod file;
-mod fortran;
 mod header;
 mod literal;
 mod source;

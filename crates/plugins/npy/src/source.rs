@@ -4,7 +4,9 @@ use std::ops::Range;
 use serde::Deserialize;
 use serde_json::Value;
 use sourcebook_core::plugin::storage::Object;
-use sourcebook_core::plugin::{Args, DataSource, Partitioning, Shape, read_partition_by_range};
+use sourcebook_core::plugin::{
+    Args, ArrayRequest, DataSource, Partitioning, Shape, read_partition_by_range,
+};
 use sourcebook_core::{Data, Error, ErrorKind, Mapping, Result, Schema};
 
 use crate::descr::ExpectedDType;
@@ -54,6 +56,8 @@ pub(crate) struct NumpySource {
     files: Vec<NpyFile>,
     /// Each file's first element in the whole, and then the end.
     starts: Vec<usize>,
+    /// Each file's first row, or `None` if the files are stacked.
+    first_rows: Option<Vec<usize>>,
 }
 
 impl NumpySource {
@@ -92,7 +96,10 @@ impl NumpySource {
         for file in &files {
             starts.push(starts[starts.len() - 1] + file.header.shape.iter().product::<usize>());
         }
-        Ok(Self { schema, element_size, files, starts })
+        let lengths = files.iter().map(|file| file.header.shape.first().copied().unwrap_or(1));
+        let first_rows = lengths.scan(0, |end, len| Some(std::mem::replace(end, *end + len)));
+        let first_rows = (combine != Some(Combine::Stack)).then(|| first_rows.collect());
+        Ok(Self { schema, element_size, files, starts, first_rows })
     }
 
     fn file_at(&self, element: usize) -> usize {
@@ -169,6 +176,16 @@ impl DataSource for NumpySource {
             elements.start = end;
         }
         Ok(())
+    }
+
+    fn read_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
+        let read = |file: usize, request: &ArrayRequest, out: &mut [u8]| {
+            self.files[file].read_slice(request, out)
+        };
+        match &self.first_rows {
+            Some(first_rows) => request.read_joined(first_rows, out, &read),
+            None => request.read_stacked(out, &read),
+        }
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {

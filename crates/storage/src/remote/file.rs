@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -21,6 +22,9 @@ const START_BYTES: u64 = 32 << 10;
 /// Fetching a gap this wide takes less time than another request would.
 const MAX_GAP: u64 = 64 << 10;
 const MAX_REQUEST_BYTES: usize = 4 << 20;
+/// A reply vouches for the file's version this long, so that a loop over cached chunks does not wait
+/// for the server at every step.
+const VERSION_LIFETIME: Duration = Duration::from_secs(1);
 
 struct RemoteFile {
     client: Arc<RetryingClient>,
@@ -31,6 +35,8 @@ struct RemoteFile {
     /// The whole file, which is downloaded if the server stops honouring ranges.
     whole: OnceLock<Spool>,
     downloading: PerProcess<()>,
+    /// When the server last confirmed the version.
+    confirmed: PerProcess<Option<Instant>>,
 }
 
 /// Opens a file with one request. The inner error is the server's, and the outer one is ours.
@@ -125,6 +131,7 @@ impl RemoteFile {
             start: OnceLock::new(),
             whole: OnceLock::new(),
             downloading: PerProcess::default(),
+            confirmed: PerProcess::default(),
         }
     }
 
@@ -206,7 +213,19 @@ impl ByteSource for RemoteFile {
         }
         match block_on(self.fetch(plan(wanted)))? {
             Err(RequestError::RangeIgnored) => self.download_whole()?.read_ranges(ranges),
-            done => done.map_err(|error| self.client.error(&self.location, error)),
+            Err(error) => Err(self.client.error(&self.location, error)),
+            Ok(()) => {
+                *self.confirmed.lock() = Some(Instant::now());
+                Ok(())
+            }
+        }
+    }
+
+    fn require_unchanged(&self) -> Result<()> {
+        let is_recent = self.confirmed.lock().is_some_and(|time| time.elapsed() < VERSION_LIFETIME);
+        match self.size.checked_sub(1) {
+            Some(last_byte) if !is_recent => self.read_ranges(&mut [(last_byte, &mut [0])]),
+            _ => Ok(()),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The checks that every plugin must pass.
 
+mod slices;
+
 use std::ops::Range;
 
 use crate::plugin::{Predicate, c_strides, checked_partition};
@@ -14,6 +16,7 @@ const RANDOM_RANGES: usize = 24;
 /// - Partitions, read backwards and from several threads at once, join to the whole read.
 /// - Streams join to the whole read.
 /// - Any selection of rows and columns equals the same slice of the whole.
+/// - So does any slice, with steps, lists and points on every axis, whether it is read or streamed.
 /// - A condition on a column of numbers keeps the rows that it keeps of the whole.
 /// - A partition out of range and an unknown column are errors, and so is a read after closing.
 ///
@@ -25,6 +28,7 @@ pub fn check(source: &Source) -> Result<()> {
     check_blocks("the stream of partitions", source.partitions(), &whole)?;
     check_blocks("the stream", source.stream(&Selection::all())?, &whole)?;
     check_selections(source, &whole)?;
+    slices::check(source, &whole)?;
     check_conditions(source, &whole)?;
     check_elements(source, &whole)?;
     check_refusals(source)
@@ -216,12 +220,15 @@ fn check_refusals(source: &Source) -> Result<()> {
     ensure(fails(source.read(), ErrorKind::Closed), "a closed source was read")
 }
 
+/// A number from a fixed sequence that looks random.
+fn random(seed: usize) -> usize {
+    let mixed = (seed as u64 + 1).pow(2).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    (mixed >> 16) as usize
+}
+
 /// The ranges at the edges of `0..len`, and then some from a fixed sequence.
 fn ranges(len: usize) -> impl Iterator<Item = Range<usize>> {
-    let scatter = move |seed: usize| {
-        let mixed = (seed as u64 + 1).pow(2).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        (mixed >> 16) as usize % (len + 1)
-    };
+    let scatter = move |seed: usize| random(seed) % (len + 1);
     let edges = [0..len, 0..0, 0..len.min(1), len.saturating_sub(1)..len, len..len, len / 2..len];
     edges.into_iter().chain((0..RANDOM_RANGES).map(move |round| {
         let a = scatter(2 * round);
