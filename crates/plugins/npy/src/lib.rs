@@ -11,6 +11,8 @@ mod source;
 use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};
 use sourcebook_core::{Registry, Result};
 
+// The export crate writes `.npy` files with this. It is not meant for users.
+#[doc(hidden)]
 pub use crate::encode::encode_header;
 
 /// The `numpy` driver. Its arguments are `chunks`, `combine`, `key`, `dtype` and `shape`.
