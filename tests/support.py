@@ -1,12 +1,15 @@
 """Runs the built programs, and compares what they give with NumPy's own."""
 
+import contextlib
 import io
 import json
 import os
+import pty
 import resource
 import subprocess
 import sys
 import tarfile
+import termios
 import textwrap
 from pathlib import Path
 
@@ -38,6 +41,23 @@ def output(*args, **options):
     result = run(*args, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def at_terminal(*args, size=(80, 24), **env):
+    """What the command prints to a terminal of this width and height."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, size[::-1])
+    env = os.environ | {"TERM": "xterm", "NO_COLOR": ""} | env
+    command = [BINARY, *map(str, args)]
+    printed = b""
+    with subprocess.Popen(command, stdout=theirs, env=env) as process:
+        os.close(theirs)
+        # Reading fails once the command has closed its end.
+        with os.fdopen(ours, "rb", 0) as screen, contextlib.suppress(OSError):
+            while chunk := screen.read(1 << 16):
+                printed += chunk
+    assert process.returncode == 0
+    return printed.decode().replace("\r\n", "\n")
 
 
 def as_json(*args, **options):

@@ -114,7 +114,7 @@ pub(crate) enum Command {
         #[command(flatten)]
         part: SelectionArgs,
     },
-    /// Draw a table's curves, or a contact sheet of images
+    /// Draw a table's curves, an array's heat map, or a contact sheet of images
     #[command(after_help = "Examples:
   sourcebook plot run.h5 train
   sourcebook plot run.h5 train --columns loss,val_loss --overlay --log --to loss.png
@@ -240,12 +240,15 @@ pub(crate) struct PlotOptions {
     /// The column for the x axis, or `row` [default: the index, if it is in order]
     #[arg(short, long, value_name = "COLUMN")]
     pub(crate) x: Option<String>,
-    /// Make the y axis logarithmic
+    /// Make the y axis logarithmic, or a heat map's colour bar
     #[arg(long)]
     pub(crate) log: bool,
     /// Draw all curves in one panel
     #[arg(long)]
     pub(crate) overlay: bool,
+    /// Draw a 2-D array as a heat map
+    #[arg(long, alias = "heatmap")]
+    pub(crate) heat_map: bool,
     /// How many images [default: 24, or 12 in the terminal]
     #[arg(short = 'n', value_name = "N")]
     pub(crate) images: Option<usize>,

@@ -10,8 +10,20 @@ pub(crate) fn painted(text: impl std::fmt::Display, colour: Option<Rgb>) -> Stri
     }
 }
 
+/// One character that shows two pixels, one above the other. A missing one is left blank.
+pub(crate) fn half_blocks(upper: Option<Rgb>, lower: Option<Rgb>) -> String {
+    match (upper, lower) {
+        (Some(upper), Some(lower)) => {
+            format!("\x1b[38;5;{};48;5;{}m▀\x1b[0m", ansi_256(upper), ansi_256(lower))
+        }
+        (Some(_), None) => painted('▀', upper),
+        (None, Some(_)) => painted('▄', lower),
+        (None, None) => " ".to_owned(),
+    }
+}
+
 /// The nearest of the 256 colours that nearly every terminal has: a cube of 6 levels, and 24 greys.
-pub(crate) fn ansi_256(colour: Rgb) -> u8 {
+fn ansi_256(colour: Rgb) -> u8 {
     const LEVELS: [u8; 6] = [0, 95, 135, 175, 215, 255];
     let steps = colour.map(|value| (0..6u8).min_by_key(|at| LEVELS[*at as usize].abs_diff(value)));
     let steps = steps.map(Option::unwrap_or_default);

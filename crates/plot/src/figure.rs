@@ -5,8 +5,8 @@ use sourcebook_core::plugin::NewFile;
 use sourcebook_core::text::escape_controls;
 use sourcebook_core::{Error, Result};
 
-use crate::Curve;
-use crate::curves::Chart;
+use crate::curves::{Chart, Curve};
+use crate::heat_map::HeatMap;
 use crate::scene::Scene;
 use crate::sheet::Sheet;
 use crate::text::shorten;
@@ -23,6 +23,7 @@ pub struct Figure {
 #[derive(Debug)]
 pub(crate) enum Content {
     Chart(Chart),
+    HeatMap(HeatMap),
     Sheet(Sheet),
 }
 
@@ -52,22 +53,31 @@ impl Figure {
     pub fn x_name(&self) -> Option<&str> {
         match &self.content {
             Content::Chart(chart) => Some(&chart.x.name),
+            Content::HeatMap(map) => Some(map.x().name()),
             Content::Sheet(_) => None,
         }
     }
 
-    /// The curves, as they were thinned. A contact sheet has none.
+    /// The curves, as they were thinned. A heat map and a contact sheet have none.
     pub fn curves(&self) -> &[Curve] {
         match &self.content {
             Content::Chart(chart) => &chart.curves,
-            Content::Sheet(_) => &[],
+            Content::HeatMap(_) | Content::Sheet(_) => &[],
+        }
+    }
+
+    /// The cells and axes, if this is a heat map.
+    pub fn heat_map(&self) -> Option<&HeatMap> {
+        match &self.content {
+            Content::HeatMap(map) => Some(map),
+            Content::Chart(_) | Content::Sheet(_) => None,
         }
     }
 
     /// The row and class of each image on a contact sheet.
     pub fn images(&self) -> Vec<(usize, &str)> {
         match &self.content {
-            Content::Chart(_) => Vec::new(),
+            Content::Chart(_) | Content::HeatMap(_) => Vec::new(),
             Content::Sheet(sheet) => {
                 sheet.tiles.iter().map(|tile| (tile.row, &*tile.class)).collect()
             }
@@ -82,6 +92,7 @@ impl Figure {
         let mut lines = vec![shorten(&escape_controls(&self.title), width)];
         lines.extend(match &self.content {
             Content::Chart(chart) => chart.to_lines(width, height, colour),
+            Content::HeatMap(map) => map.to_lines(width, height, colour),
             Content::Sheet(sheet) => sheet.to_lines(width, colour),
         });
         Vec::from_iter(lines.iter().map(|line| line.trim_end())).join("\n")
@@ -115,6 +126,7 @@ impl Figure {
     fn scene(&self) -> Result<Scene<'_>> {
         let mut scene = match &self.content {
             Content::Chart(chart) => chart.to_scene(self.size)?,
+            Content::HeatMap(map) => map.to_scene(self.size)?,
             Content::Sheet(sheet) => sheet.to_scene(self.size),
         };
         scene.set_title(&self.title);

@@ -1,6 +1,8 @@
-//! Draws a source as text, SVG or PNG: the curves of a table, or a contact sheet of images.
+//! Draws a source as text, SVG or PNG: the curves of a table, a heat map of an array, or a contact
+//! sheet of images.
 //!
-//! A table is read once, in bounded memory, and thinned so that no spike is lost. The font is built in.
+//! The data is read once, in bounded memory. Curves are thinned so that no spike is lost, and a large
+//! heat map shows the means of blocks. The font is built in.
 //!
 //! ```no_run
 //! # fn run(source: &sourcebook_core::Source) -> sourcebook_core::Result<()> {
@@ -14,8 +16,12 @@
 //! ```
 
 mod colour;
+mod column;
 mod curves;
 mod figure;
+mod heat_map;
+mod indices;
+mod origin;
 mod scale;
 mod scene;
 mod settings;
@@ -29,6 +35,8 @@ use sourcebook_core::{Error, Result, Selection, Source};
 pub use crate::curves::Curve;
 pub use crate::figure::Figure;
 use crate::figure::{Content, Format};
+pub use crate::heat_map::{HeatMap, HeatMapAxis};
+use crate::origin::Origin;
 use crate::settings::Settings;
 
 const SIDES: std::ops::RangeInclusive<u32> = 200..=8192;
@@ -64,7 +72,7 @@ impl Plot {
         Self(Settings { x: Some(column.into()), ..self.0 })
     }
 
-    /// Makes the y axis logarithmic.
+    /// Makes the y axis logarithmic, or the colour bar of a heat map.
     pub fn log(self, log: bool) -> Self {
         Self(Settings { log, ..self.0 })
     }
@@ -72,6 +80,11 @@ impl Plot {
     /// Draws all curves in one panel, instead of one each.
     pub fn overlay(self, overlay: bool) -> Self {
         Self(Settings { overlay, ..self.0 })
+    }
+
+    /// Whether to draw a 2-D array as a heat map, or else as a curve for each column.
+    pub fn heat_map(self, heat_map: bool) -> Self {
+        Self(Settings { heat_map: Some(heat_map), ..self.0 })
     }
 
     /// How many images a contact sheet shows, evenly spread over the selection: 24 by default.
@@ -89,9 +102,13 @@ impl Plot {
         }
         let mut notes = Vec::new();
         let is_sheet = settings.x.is_none() && settings.selection.column_names().is_none();
-        let content = match is_sheet && settings.source.has_samples() {
-            true => Content::Sheet(sheet::read(settings, &mut notes)?),
-            false => Content::Chart(curves::read(settings, &mut notes)?),
+        let origin = Origin::new(settings.source.schema(), &settings.selection);
+        let content = if settings.heat_map == Some(true) {
+            Content::HeatMap(heat_map::read(settings, &origin)?)
+        } else if is_sheet && settings.source.has_samples() {
+            Content::Sheet(sheet::read(settings, &mut notes)?)
+        } else {
+            Content::Chart(curves::read(settings, &mut notes)?)
         };
         let title = settings.title.clone().unwrap_or_else(|| settings.default_title());
         Ok(Figure { title, size: settings.size, content, notes })

@@ -12,6 +12,7 @@ pub(crate) struct Settings {
     pub(crate) log: bool,
     pub(crate) overlay: bool,
     pub(crate) images: Option<usize>,
+    pub(crate) heat_map: Option<bool>,
 }
 
 impl Settings {
@@ -25,6 +26,7 @@ impl Settings {
             log: false,
             overlay: false,
             images: None,
+            heat_map: None,
         }
     }
 

@@ -26,13 +26,18 @@ pub(crate) fn shorten(text: &str, cells: usize) -> String {
     shorten_by(text, cells as f32, |c| c.width().unwrap_or(0) as f32)
 }
 
-/// A count with commas between its thousands, followed by its noun.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+/// A count with commas between its thousands.
+pub(crate) fn grouped(count: usize) -> String {
     let mut digits = count.to_string();
     for at in (1..digits.len()).rev().skip(2).step_by(3) {
         digits.insert(at, ',');
     }
-    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
+    digits
+}
+
+/// A count followed by its noun.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

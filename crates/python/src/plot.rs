@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use sourcebook::plot::{self, Curve, Plot};
+use sourcebook::plot::{self, Curve, HeatMapAxis, Plot};
 
 use crate::call::call;
 use crate::source::{Part, Source};
@@ -12,6 +12,7 @@ struct Options {
     x: Option<String>,
     log: bool,
     overlay: bool,
+    heat_map: Option<bool>,
     images: Option<usize>,
     title: Option<String>,
     size: Option<(u32, u32)>,
@@ -19,6 +20,9 @@ struct Options {
 
 /// A curve's name and points.
 type Points = (String, Vec<(f64, f64)>);
+
+/// The name of a heat map's axis, and the first index of each cell along it.
+type Axis<'a> = (&'a str, Vec<usize>);
 
 #[pyclass(frozen, module = "sourcebook._native")]
 pub(crate) struct Figure(plot::Figure);
@@ -34,10 +38,11 @@ impl Figure {
         path: Option<PathBuf>,
         options: Options,
     ) -> PyResult<Self> {
-        let Options { x, log, overlay, images, title, size } = options;
+        let Options { x, log, overlay, heat_map, images, title, size } = options;
         let plot = Plot::new(&source.0).selection(part.into()).log(log).overlay(overlay);
         let plot = title.into_iter().fold(x.into_iter().fold(plot, Plot::x), Plot::title);
         let plot = images.into_iter().fold(plot, Plot::images);
+        let plot = heat_map.into_iter().fold(plot, Plot::heat_map);
         let plot = size.into_iter().fold(plot, |plot, (width, height)| plot.size(width, height));
         call(py, || path.map_or_else(|| plot.draw(), |path| plot.to_file(path))).map(Self)
     }
@@ -53,6 +58,14 @@ impl Figure {
     fn curves(&self) -> Vec<Points> {
         let pair = |curve: &Curve| (curve.name.clone(), curve.points.clone());
         self.0.curves().iter().map(pair).collect()
+    }
+
+    /// The cells row by row, the y axis and the x axis.
+    fn heat_map(&self) -> Option<(Vec<Vec<f64>>, Axis<'_>, Axis<'_>)> {
+        fn describe(axis: &HeatMapAxis) -> Axis<'_> {
+            (axis.name(), axis.indices())
+        }
+        self.0.heat_map().map(|map| (map.values(), describe(map.y()), describe(map.x())))
     }
 
     fn images(&self) -> Vec<(usize, &str)> {

@@ -35,7 +35,7 @@
 //! | `series` | the `series` module: training metrics | no |
 //! | `vision` | the `vision` module: decoded images, and batches of them | no |
 //! | `device` | the `device` module: OpenCL buffers | no |
-//! | `plot` | the `plot` module: curves and contact sheets | no |
+//! | `plot` | the `plot` module: curves, heat maps and contact sheets | no |
 //! | `remote` | S3, GCS, Azure and HTTP, and `Registry::with_store` | no |
 //! | `tokio` | `Blocks::into_stream`, for async callers | no |
 //! | `full` | all of them | no |

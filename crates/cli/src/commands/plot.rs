@@ -2,7 +2,7 @@ use std::io::IsTerminal;
 
 use serde_json::{Value, json};
 use sourcebook::Source;
-use sourcebook::plot::{Curve, Figure, Plot};
+use sourcebook::plot::{Curve, Figure, HeatMap, HeatMapAxis, Plot};
 
 use crate::args::{PlotOptions, SelectionArgs};
 use crate::output::{Outcome, Output, note};
@@ -17,12 +17,13 @@ pub(super) fn run(
     options: PlotOptions,
     output: &mut Output,
 ) -> Outcome {
-    let PlotOptions { to, x, log, overlay, images, title, size } = options;
-    let is_sheet = source.has_samples() && x.is_none() && part.columns.is_none();
+    let PlotOptions { to, x, log, overlay, heat_map, images, title, size } = options;
+    let is_sheet = !heat_map && source.has_samples() && x.is_none() && part.columns.is_none();
     let images = images.or((is_sheet && to.is_none()).then_some(IMAGES_IN_A_TERMINAL));
     let plot = Plot::new(source).selection(part.selection(source)?).log(log).overlay(overlay);
     let plot = title.into_iter().fold(x.into_iter().fold(plot, Plot::x), Plot::title);
     let plot = images.into_iter().fold(plot, Plot::images);
+    let plot = if heat_map { plot.heat_map(true) } else { plot };
 
     let progress = Progress::start("Plotting");
     let figure = match &to {
@@ -48,7 +49,30 @@ fn as_text(figure: &Figure, size: Option<(u32, u32)>) -> String {
     figure.to_text(width as usize, height as usize, stdout.is_terminal() && !is_plain)
 }
 
+fn heat_map_json(map: &HeatMap) -> Value {
+    let axis = |axis: &HeatMapAxis| {
+        json!({
+            "name": axis.name(),
+            "indices": axis.indices(),
+            "values_per_cell": axis.values_per_cell(),
+        })
+    };
+    // NaN becomes null, and the infinities are spelled as in `head --json`.
+    let number = |value: f64| match value {
+        f64::INFINITY => json!("Infinity"),
+        f64::NEG_INFINITY => json!("-Infinity"),
+        _ => json!(value),
+    };
+    let rows = map.values().into_iter().map(|row| Value::from_iter(row.into_iter().map(number)));
+    let mut json = json!({"y": axis(map.y()), "x": axis(map.x()), "not_drawn": map.not_drawn()});
+    json["values"] = rows.collect();
+    json
+}
+
 fn as_json(figure: &Figure) -> Value {
+    if let Some(map) = figure.heat_map() {
+        return Value::from_iter([("heat_map", heat_map_json(map))]);
+    }
     let curve = |curve: &Curve| json!({"name": curve.name, "points": curve.points, "not_drawn": curve.not_drawn});
     let image = |(row, class)| json!({"row": row, "class": class});
     match figure.x_name() {

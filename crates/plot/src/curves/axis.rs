@@ -7,9 +7,9 @@ use sourcebook_core::plugin::parallel;
 use sourcebook_core::{Error, Result};
 
 use super::choice::{Choice, DEFAULT_CURVES, X, has_index_name};
-use super::column::{Column, Kind, Values};
 use super::curve::Curve;
 use super::thin::Thinner;
+use crate::column::{Column, Kind, Values};
 use crate::scale::Unit;
 use crate::text::counted;
 

@@ -4,7 +4,7 @@ use arrow_schema::{Fields, SchemaRef};
 use sourcebook_core::plugin::{Shape, column_positions};
 use sourcebook_core::{Error, Result, Selection};
 
-use super::column::{Column, Kind};
+use crate::column::{Column, Kind};
 use crate::settings::Settings;
 
 pub(super) const DEFAULT_CURVES: usize = 8;

@@ -2,7 +2,6 @@
 
 mod axis;
 mod choice;
-mod column;
 mod curve;
 mod picture;
 mod terminal;

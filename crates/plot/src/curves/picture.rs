@@ -8,12 +8,12 @@ use super::{Chart, WARNING, colour_of};
 use crate::colour::Rgb;
 use crate::scale::{Scale, Tick};
 use crate::scene::{
-    Anchor, DEFAULT_WIDTH, FONT_SIZE, HEADER, INK, MARGIN, MUTED, Position, Scene, text_width,
+    Anchor, DEFAULT_WIDTH, FONT_SIZE, HEADER, INK, LINE_HEIGHT, MARGIN, MUTED, Position, Scene,
+    text_width,
 };
 
 const GRID: Rgb = [0xE6, 0xE6, 0xE6];
 const FRAME: Rgb = [0xAA, 0xAA, 0xAA];
-const LINE_HEIGHT: f32 = 20.0;
 /// The space above each panel's heading.
 const GAP: f32 = 8.0;
 /// The space under the last panel, for the ticks' labels and the caption.

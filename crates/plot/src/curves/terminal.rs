@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Chart, WARNING, colour_of};
 use crate::colour::painted;
-use crate::scale::{Scale, brief, exact};
+use crate::scale::Scale;
 use crate::text::shorten;
 
 /// The bit of each dot, by its column and row.
@@ -48,10 +48,9 @@ impl Canvas {
     }
 }
 
-/// The labels of a panel's top and bottom rows, which are its extremes.
+/// The labels of a panel's bottom and top rows, which are its extremes.
 fn ends(scale: Option<Scale>) -> [String; 2] {
-    let Some(Scale { least, most, .. }) = scale else { return Default::default() };
-    [most, least].map(if least == most || brief(least) != brief(most) { brief } else { exact })
+    scale.map(|scale| scale.end_labels()).unwrap_or_default()
 }
 
 /// The cell in which a value of x lies.
@@ -70,7 +69,7 @@ impl Chart {
         let (ticks, tick_labels) = self.x_ticks(cells, gutter + 1);
 
         let mut lines = Vec::new();
-        for (panel, [top, bottom]) in panels.into_iter().zip(labels) {
+        for (panel, [bottom, top]) in panels.into_iter().zip(labels) {
             lines.extend(panel.clone().flat_map(|at| self.heading(at, width, colour)));
             let is_flat = top == bottom;
             for (row, drawn) in self.canvas(panel.clone(), cells, rows).rows(colour).enumerate() {

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ops::Range;
 
-use super::column::Values;
 use super::curve::Curve;
+use crate::column::Values;
 use crate::scale::bounds;
 
 type Point = (f64, f64);

@@ -3,8 +3,8 @@
 mod numbers;
 mod time;
 
-pub(crate) use self::numbers::{Tick, brief, exact};
-use self::numbers::{multiples, powers};
+pub(crate) use self::numbers::{Tick, brief};
+use self::numbers::{exact, multiples, powers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unit {
@@ -49,6 +49,16 @@ impl Scale {
         }
     }
 
+    /// Labels for the least and the greatest value, with enough digits to tell them apart.
+    pub(crate) fn end_labels(&self) -> [String; 2] {
+        let Self { least, most, unit } = *self;
+        [least, most].map(match unit {
+            Unit::Time => time::exact,
+            _ if least == most || brief(least) != brief(most) => brief,
+            _ => exact,
+        })
+    }
+
     /// Round values within the bounds: about `count` of them or fewer, and two if they differ.
     pub(crate) fn ticks(&self, count: usize) -> Vec<Tick> {
         let Self { least, most, unit } = *self;
@@ -59,16 +69,9 @@ impl Scale {
             _ => multiples(least, most, count, 0.0),
         });
         found.into_iter().find(|ticks| ticks.len() >= 2).unwrap_or_else(|| {
-            let mut ends = vec![least, most];
-            ends.dedup();
-            let labels = |label: &dyn Fn(f64) -> String| {
-                Vec::from_iter(ends.iter().map(|end| (*end, label(*end))))
-            };
-            match unit {
-                Unit::Time => labels(&time::exact),
-                _ if ends.len() == 1 || brief(least) != brief(most) => labels(&brief),
-                _ => labels(&exact),
-            }
+            let mut ends = Vec::from_iter([least, most].into_iter().zip(self.end_labels()));
+            ends.dedup_by_key(|end| end.0);
+            ends
         })
     }
 

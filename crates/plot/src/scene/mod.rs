@@ -4,6 +4,8 @@ mod font;
 mod png;
 mod svg;
 
+use std::borrow::Cow;
+
 use sourcebook_core::Array;
 use sourcebook_core::text::escape_controls;
 
@@ -17,6 +19,7 @@ pub(crate) type Position = (f32, f32);
 pub(crate) const INK: Rgb = [0x22, 0x22, 0x22];
 pub(crate) const MUTED: Rgb = [0x66, 0x66, 0x66];
 pub(crate) const FONT_SIZE: f32 = 13.0;
+pub(crate) const LINE_HEIGHT: f32 = 20.0;
 pub(crate) const MARGIN: f32 = 16.0;
 pub(crate) const DEFAULT_WIDTH: u32 = 1200;
 /// The room above all else, for the title.
@@ -59,7 +62,7 @@ enum Shape<'a> {
     },
     /// An image of `u8` and shape `(H, W, 3)`, which is drawn without scaling.
     Picture {
-        pixels: &'a Array,
+        pixels: Cow<'a, Array>,
         corner: (u32, u32),
     },
 }
@@ -81,8 +84,21 @@ impl<'a> Scene<'a> {
         }));
     }
 
-    pub(crate) fn picture(&mut self, pixels: &'a Array, corner: (u32, u32)) {
+    /// Adds an image, with a frame of one pixel just outside it.
+    pub(crate) fn framed_picture(
+        &mut self,
+        pixels: Cow<'a, Array>,
+        corner: (u32, u32),
+        frame: Rgb,
+    ) {
+        let (width, height) = size_of(&pixels);
+        let left = corner.0 as f32 - 0.5;
+        let top = corner.1 as f32 - 0.5;
+        let right = left + width as f32 + 1.0;
+        let bottom = top + height as f32 + 1.0;
         self.shapes.push(Shape::Picture { pixels, corner });
+        let outline = vec![(left, top), (right, top), (right, bottom), (left, bottom), (left, top)];
+        self.lines(vec![outline], frame, 1.0);
     }
 
     /// Adds text, cut to `room`, and gives its width.

@@ -1,12 +1,14 @@
 //! A contact sheet as a picture, and for a terminal.
 
+use std::borrow::Cow;
+
 use sourcebook_core::Array;
 use sourcebook_core::text::escape_controls;
 use unicode_width::UnicodeWidthStr;
 
 use super::grid::{FOOTER, GAP, Grid, LABELS};
 use super::{Sheet, Tile, fitted};
-use crate::colour::{Rgb, ansi_256};
+use crate::colour::{Rgb, half_blocks};
 use crate::scene::{Anchor, DEFAULT_WIDTH, HEADER, INK, MARGIN, MUTED, Scene, size_of};
 use crate::text::shorten;
 
@@ -27,17 +29,8 @@ impl Sheet {
             let top = HEADER as u32 + at / columns * (side + LABELS + GAP);
             let (image_width, image_height) = size_of(&tile.pixels);
             let corner = (left + (side - image_width) / 2, top + (side - image_height) / 2);
-            scene.picture(&tile.pixels, corner);
             // The frame shows where a white image ends.
-            let x = corner.0 as f32 - 0.5;
-            let y = corner.1 as f32 - 0.5;
-            let right = x + image_width as f32 + 1.0;
-            let lower = y + image_height as f32 + 1.0;
-            scene.lines(
-                vec![vec![(x, y), (right, y), (right, lower), (x, lower), (x, y)]],
-                FRAME,
-                1.0,
-            );
+            scene.framed_picture(Cow::Borrowed(&tile.pixels), corner, FRAME);
 
             let middle = left as f32 + side as f32 / 2.0;
             let under = (top + side) as f32;
@@ -73,11 +66,7 @@ impl Tile {
     fn to_lines(&self, colour: bool) -> Vec<String> {
         let cell = |x, y| match ([y, y + 1].map(|y| shrunk_pixel(&self.pixels, x, y)), colour) {
             ([None, None], _) => " ".to_owned(),
-            ([Some(upper), Some(lower)], true) => {
-                format!("\x1b[38;5;{};48;5;{}m▀\x1b[0m", ansi_256(upper), ansi_256(lower))
-            }
-            ([Some(upper), None], true) => format!("\x1b[38;5;{}m▀\x1b[0m", ansi_256(upper)),
-            ([None, Some(lower)], true) => format!("\x1b[38;5;{}m▄\x1b[0m", ansi_256(lower)),
+            ([upper, lower], true) => half_blocks(upper, lower),
             (halves, false) => {
                 let values = || halves.iter().flatten().flatten().map(|value| usize::from(*value));
                 SHADES[values().sum::<usize>() / values().count() * SHADES.len() / 256].to_string()

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 from . import _native
 from ._arguments import Path, file_name, whole_number
@@ -12,6 +12,18 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _MAX_SIDE = 2**32 - 1
+
+
+class HeatMap(NamedTuple):
+    """The cells of a heat map. Each is the mean of the values that it covers, leaving out NaN."""
+
+    values: NDArray[np.float64]
+    #: The names of the first and the second axis.
+    y: str
+    x: str
+    #: For each row and each column of cells, the first index of the source that it covers.
+    rows: list[int]
+    columns: list[int]
 
 
 class Figure:
@@ -31,6 +43,16 @@ class Figure:
         import numpy as np
 
         return {name: np.array(points).reshape(-1, 2) for name, points in self._native.curves()}
+
+    @property
+    def heat_map(self) -> HeatMap | None:
+        """The cells and axes, if this is a heat map."""
+        import numpy as np
+
+        if (found := self._native.heat_map()) is None:
+            return None
+        values, (y, rows), (x, columns) = found
+        return HeatMap(np.array(values), y, x, rows, columns)
 
     @property
     def images(self) -> list[tuple[int, str]]:
@@ -69,6 +91,8 @@ def draw(
     for name in ("x", "title"):
         if not isinstance(options[name], str | None):
             raise WrongTypeError(f"{name} must be text, not {type(options[name]).__name__}")
+    if (heat_map := options["heat_map"]) is not None:
+        options["heat_map"] = bool(heat_map)
     if (images := options["images"]) is not None:
         options["images"] = whole_number(images, "images")
     if (size := options["size"]) is not None:

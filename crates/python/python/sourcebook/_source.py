@@ -170,16 +170,17 @@ class Source(ImageMethods):
         x: str | None = None,
         log: bool = False,
         overlay: bool = False,
+        heat_map: bool | None = None,
         images: SupportsIndex | None = None,
         title: str | None = None,
         size: tuple[int, int] | None = None,
     ) -> Figure:
-        """Draws a table's curves or a contact sheet, and saves it if there is a `path`.
+        """Draws curves, a heat map or a contact sheet, and saves it if there is a `path`.
 
         `x` is a column or `"row"`; by default it is the table's index. `size` is in pixels, and
         `images` is how many a contact sheet shows.
         """
-        options = {"x": x, "images": images, "title": title, "size": size}
+        options = {"x": x, "images": images, "title": title, "size": size, "heat_map": heat_map}
         flags = {"log": bool(log), "overlay": bool(overlay)}
         return draw(
             self._engine, self._part(partition, rows, columns, where), path, options | flags

@@ -9,7 +9,7 @@ use arrow_schema::{DataType, Field, TimeUnit};
 const MAX_PARTS_SEARCHED: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Integer,
     Float,
     Flag,
@@ -21,24 +21,39 @@ pub(super) enum Kind {
 
 /// One number in each row.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Column {
-    pub(super) name: String,
-    pub(super) kind: Kind,
+pub(crate) struct Column {
+    pub(crate) name: String,
+    pub(crate) kind: Kind,
     /// The table's column that holds it.
-    pub(super) root: String,
+    pub(crate) root: String,
     /// Which field of a struct or item of a list it is, at each level below that.
     path: Vec<usize>,
 }
 
-pub(super) struct Values {
+pub(crate) struct Values {
     /// NaN where a value is missing.
-    pub(super) numbers: Vec<f64>,
-    pub(super) nulls: Option<NullBuffer>,
+    pub(crate) numbers: Vec<f64>,
+    pub(crate) nulls: Option<NullBuffer>,
+}
+
+impl Values {
+    /// The values of an array of single numbers, or `None` for any other array.
+    pub(crate) fn of(array: &ArrayRef) -> Option<Self> {
+        follow(array, &[]).map(Self::with_nan_where_missing)
+    }
+
+    fn with_nan_where_missing(mut self) -> Self {
+        if let Some(nulls) = &self.nulls {
+            let missing = self.numbers.iter_mut().zip(nulls).filter(|(_, is_valid)| !is_valid);
+            missing.for_each(|(number, _)| *number = f64::NAN);
+        }
+        self
+    }
 }
 
 impl Column {
     /// The numbers in a table's column, as they are asked for, since a list may have millions.
-    pub(super) fn within(field: &Field) -> impl Iterator<Item = Self> {
+    pub(crate) fn within(field: &Field) -> impl Iterator<Item = Self> {
         let root = field.name().clone();
         leaves(field.data_type()).map(move |(suffix, path, kind)| Self {
             name: format!("{root}{suffix}"),
@@ -49,22 +64,17 @@ impl Column {
     }
 
     /// The number in a nested column that has this name.
-    pub(super) fn part_of(field: &Field, name: &str) -> Option<Self> {
+    pub(crate) fn part_of(field: &Field, name: &str) -> Option<Self> {
         name.strip_prefix(field.name())?;
         Self::within(field).take(MAX_PARTS_SEARCHED).find(|part| part.name == name)
     }
 
-    pub(super) fn is_whole_column(&self) -> bool {
+    pub(crate) fn is_whole_column(&self) -> bool {
         self.path.is_empty()
     }
 
-    pub(super) fn values(&self, batch: &RecordBatch) -> Option<Values> {
-        let mut values = follow(batch.column_by_name(&self.root)?, &self.path)?;
-        if let Some(nulls) = &values.nulls {
-            let missing = values.numbers.iter_mut().zip(nulls).filter(|(_, is_valid)| !is_valid);
-            missing.for_each(|(number, _)| *number = f64::NAN);
-        }
-        Some(values)
+    pub(crate) fn values(&self, batch: &RecordBatch) -> Option<Values> {
+        follow(batch.column_by_name(&self.root)?, &self.path).map(Values::with_nan_where_missing)
     }
 }
 
