@@ -56,3 +56,14 @@ def s3():
 
     with moto() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def pocl():
+    import sourcebook as sb
+
+    found = [d for d in sb.device.devices() if d.platform == "Portable Computing Language"]
+    if not found:
+        refuse = pytest.fail if os.environ.get("SOURCEBOOK_REQUIRE_OPENCL") else pytest.skip
+        refuse("PoCL is missing; scripts/test installs it")
+    return found

@@ -8,15 +8,6 @@ import sourcebook as sb
 os.environ.setdefault("POCL_DEVICES", "pthread pthread")
 
 
-@pytest.fixture(scope="session")
-def pocl():
-    found = [d for d in sb.device.devices() if d.platform == "Portable Computing Language"]
-    if not found:
-        refuse = pytest.fail if os.environ.get("SOURCEBOOK_REQUIRE_OPENCL") else pytest.skip
-        refuse("PoCL is missing; scripts/test installs it")
-    return found
-
-
 @pytest.fixture
 def cl(pocl):
     import pyopencl

@@ -1,0 +1,86 @@
+"""The files and servers that each page's examples assume, besides a copy of `catalogs/`."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import tables
+
+import sourcebook as sb
+from images import encode, save, scene, shard, tar_bytes
+
+BUCKET = Path("www/lab")
+"""The folder that the test's server offers as the bucket `lab`."""
+
+
+def training_run(path="run.h5"):
+    rows = np.zeros(20, [("epoch", "i8"), ("loss", "f4"), ("val_loss", "f4")])
+    rows["epoch"] = np.arange(20)
+    rows["loss"] = 1 / (1 + rows["epoch"])
+    rows["val_loss"] = 2 * rows["loss"]
+    with tables.open_file(path, "w") as file:
+        file.create_table("/", "train", rows)
+        file.create_array("/model", "weights", np.ones((2, 3)), createparents=True)
+
+
+def class_tars():
+    """The content of one tar for each of two classes, by file name."""
+    members = {f"{number}.jpg": encode(scene(40, 30, number)) for number in range(4)}
+    return {f"{name}.tar": tar_bytes(members) for name in ["cat", "dog"]}
+
+
+def training_images(folder="train"):
+    for name, content in class_tars().items():
+        save(Path(folder, name), content)
+
+
+def image_archives():
+    training_images()
+    training_images(BUCKET / "train")
+    save("imagenet/ILSVRC2012_img_train.tar", class_tars())
+    Path("synsets.txt").write_text("cat\ndog\n")
+    for number in range(16):
+        save(BUCKET / f"shards/train-{number:06}.tar", shard([0, 1]))
+    sb.open(BUCKET / "shards").write_index("shards.index")
+
+
+def nested_catalogs():
+    shutil.copytree("catalogs/data/scans", "scans")
+    shutil.copytree("catalogs", "old")
+    Path("old/demo.yaml").rename("old/catalog.yaml")
+
+
+def data_folder():
+    shutil.copytree("catalogs/data", "data")
+
+
+def water_levels():
+    save("levels/harbour_2024.csv", b"time,gauge,level\n2024-03-01 12:00,007,1.5\n")
+    # The float comes after the sample from which the types are inferred.
+    save("levels.csv", b"a,b\n" + b"1,2\n" * 300_000 + b"1,2.5\n")
+
+
+def remote_data():
+    shutil.copytree("catalogs/data/scans", BUCKET / "scans")
+    training_run(BUCKET / "run.h5")
+    shutil.copy("catalogs/demo.yaml", BUCKET / "catalog.yaml")
+    shutil.copy("catalogs/demo.yaml", "www/catalog.yaml")
+
+
+def uploaded_lab():
+    """The folder that the tutorial makes is also the bucket."""
+    BUCKET.symlink_to(Path("lab").resolve())
+
+
+FILES = {
+    "docs/catalogs.md": nested_catalogs,
+    "docs/drivers/csv.md": water_levels,
+    "docs/drivers/hdf5.md": training_run,
+    "docs/drivers/tar_images.md": image_archives,
+    "docs/images.md": training_images,
+    "docs/plot.md": training_run,
+    "docs/remote.md": remote_data,
+    "docs/tutorial.md": uploaded_lab,
+    "docs/where.md": training_run,
+    "docs/writing-catalogs.md": data_folder,
+}
