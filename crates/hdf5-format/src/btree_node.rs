@@ -6,7 +6,7 @@
 
 use sourcebook_core::Result;
 
-use crate::cursor::{Cursor, Widths, damaged, little_endian};
+use crate::cursor::{Cursor, Widths, little_endian};
 use crate::put::Put;
 
 /// The size of a node's prefix, with [`Widths::FULL`].
@@ -125,6 +125,12 @@ impl<'a> TreeNode<'a> {
     }
 }
 
+/// Where the name that a key of a group's tree stands for lies in the local heap.
+#[inline]
+pub fn name_offset(key: &[u8]) -> usize {
+    usize::try_from(little_endian(key)).unwrap_or(usize::MAX)
+}
+
 /// A key in the tree of a dataset's chunks.
 pub struct ChunkKey<'a> {
     /// The stored size of the chunk to its right.
@@ -135,17 +141,12 @@ pub struct ChunkKey<'a> {
 }
 
 impl<'a> ChunkKey<'a> {
-    /// Parses a key of a node.
+    /// Parses a key of a node that [`NodeForm::parse`] has accepted.
     #[inline]
-    pub fn parse(key: &'a [u8]) -> Result<Self> {
-        let (start, offsets) =
-            key.split_first_chunk::<8>().ok_or_else(|| damaged("chunk index"))?;
-        let start = u64::from_le_bytes(*start);
-        Ok(Self {
-            size: start as u32 as usize,
-            skipped_filters: (start >> 32) as u32,
-            offsets: offsets.as_chunks().0,
-        })
+    pub fn parse(key: &'a [u8]) -> Self {
+        let (sizes, offsets) = key.as_chunks().0.split_first().unwrap_or((&[0; 8], &[]));
+        let sizes = u64::from_le_bytes(*sizes);
+        Self { size: sizes as u32 as usize, skipped_filters: (sizes >> 32) as u32, offsets }
     }
 
     /// The chunk's first position on each axis, and then an offset within the element. That last one is

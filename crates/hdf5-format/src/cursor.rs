@@ -25,6 +25,7 @@ pub(crate) struct Cursor<'a> {
 }
 
 /// The error for a damaged structure of a node.
+#[cold]
 pub fn damaged(what: &str) -> Error {
     Error::invalid_data(format!("its {what} is damaged"))
 }
@@ -36,32 +37,46 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline]
     pub(crate) fn new(all: &'a [u8], widths: Widths, what: &'static str) -> Self {
         Self { all, position: 0, widths, what }
+    }
+
+    /// Reads the two widths that a superblock gives, and uses them from then on.
+    pub(crate) fn adopt_widths(&mut self) -> Result<Widths> {
+        let widths = Widths { address: self.size(1)?, length: self.size(1)? };
+        self.ensure((2..=8).contains(&widths.address) && (2..=8).contains(&widths.length))?;
+        self.widths = widths;
+        Ok(widths)
     }
 
     pub(crate) fn damaged(&self) -> Error {
         damaged(self.what)
     }
 
+    #[inline]
     pub(crate) fn ensure(&self, holds: bool) -> Result<()> {
         if holds { Ok(()) } else { Err(self.damaged()) }
     }
 
+    #[inline]
     pub(crate) fn position(&self) -> usize {
         self.position
     }
 
+    #[inline]
     pub(crate) fn rest(&self) -> &'a [u8] {
         &self.all[self.position..]
     }
 
+    #[inline]
     pub(crate) fn bytes(&mut self, len: usize) -> Result<&'a [u8]> {
         let bytes = self.rest().get(..len).ok_or_else(|| self.damaged())?;
         self.position += len;
         Ok(bytes)
     }
 
+    #[inline]
     pub(crate) fn skip(&mut self, len: usize) -> Result<()> {
         self.bytes(len).map(drop)
     }
@@ -72,18 +87,22 @@ impl<'a> Cursor<'a> {
         self.ensure(found == signature)
     }
 
+    #[inline]
     pub(crate) fn number(&mut self, len: usize) -> Result<u64> {
         self.bytes(len).map(little_endian)
     }
 
+    #[inline]
     pub(crate) fn size(&mut self, len: usize) -> Result<usize> {
         usize::try_from(self.number(len)?).map_err(|_| self.damaged())
     }
 
+    #[inline]
     pub(crate) fn byte(&mut self) -> Result<u8> {
         Ok(self.bytes(1)?[0])
     }
 
+    #[inline]
     pub(crate) fn length(&mut self) -> Result<usize> {
         self.size(self.widths.length)
     }
@@ -99,6 +118,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Text up to its terminating zero, which is skipped.
+    #[inline]
     pub(crate) fn terminated(&mut self) -> Result<&'a [u8]> {
         let len = self.rest().iter().position(|byte| *byte == 0).ok_or_else(|| self.damaged())?;
         Ok(&self.bytes(len + 1)?[..len])

@@ -1,12 +1,16 @@
 //! The structures of an HDF5 file, each parsed and encoded in one place.
 //!
-//! Each module at the top is one structure of the HDF5 specification. It works on bytes, and does no
-//! I/O. The writer changes those structures in place, and [`File`] reads them: it follows what points
-//! elsewhere in the file, and fetches a whole level of a tree in each round trip.
+//! Each public module is one structure of the HDF5 specification, or a helper for them. These modules
+//! work on bytes and do no I/O. Two traversals are built on them. [`File`] reads: it follows what
+//! points elsewhere in the file, and fetches a whole level of a tree in each round trip. The writer, in
+//! `sourcebook-hdf5-write`, follows one path at a time and changes what it finds there.
+//!
+//! The structures that only the reader meets (version 2 B-trees, fractal heaps, and fixed and
+//! extensible arrays) are parsed where `File` walks them.
 //!
 //! This crate serves Sourcebook's own driver and writer, and its interface may change in any release.
-#![allow(missing_docs)]
 
+pub mod attribute;
 pub mod btree_node;
 pub mod cursor;
 pub mod dataspace;
@@ -14,20 +18,28 @@ pub mod datatype;
 pub mod enumeration;
 pub mod fill_value;
 pub mod filters;
+pub mod global_heap;
 mod grid;
 mod guard;
+pub mod header;
 pub mod layout;
+pub mod link;
+pub mod local_heap;
 pub mod names;
 pub mod put;
 mod read;
+pub mod superblock;
+pub mod symbol_table;
 pub mod time_units;
 
 pub use crate::grid::chunk_origins;
+pub use crate::header::Header;
 pub use crate::layout::{Chunking, DataLayout};
+pub use crate::link::Link;
 pub use crate::read::attributes::Attribute;
 pub use crate::read::chunk_index::Chunk;
 pub use crate::read::dataset::DatasetDescription;
-pub use crate::read::file::{File, ParsedNode, SIGNATURE};
+pub use crate::read::file::{File, ParsedNode};
 pub use crate::read::global_heap::HeapValues;
-pub use crate::read::header::{self, Header};
-pub use crate::read::links::{Link, Links};
+pub use crate::read::links::Links;
+pub use crate::superblock::SIGNATURE;

@@ -1,11 +1,11 @@
 //! Making nodes.
 
 use sourcebook_core::{DType, Error, Result};
+use sourcebook_hdf5_format::superblock::GroupFanout;
 
 use crate::disk::Disk;
 use crate::session::{self, IfTaken};
 use crate::structures::header::{Header, Message};
-use crate::structures::superblock::Fanout;
 use crate::structures::{UNDEFINED, types};
 use crate::{
     CArray, EArray, File, Node, NodeKind, Options, Table, VLArray, Values, describe, path,
@@ -99,7 +99,7 @@ impl File {
     }
 
     /// `plan` checks all that it can, and gives what writes the node.
-    fn create<M: FnOnce(&mut Disk, Fanout) -> Result<Header>>(
+    fn create<M: FnOnce(&mut Disk, GroupFanout) -> Result<Header>>(
         &self,
         path: &str,
         kind: NodeKind,

@@ -6,7 +6,10 @@ use std::ops::Range;
 use sourcebook_codecs::Decoder;
 use sourcebook_core::plugin::{Shape, parallel};
 use sourcebook_core::{Error, ErrorKind, Result};
-use sourcebook_hdf5_format::time_units;
+use sourcebook_hdf5_format::cursor::Widths;
+use sourcebook_hdf5_format::dataspace::shape_offset;
+use sourcebook_hdf5_format::datatype::{self, Datatype, TypeClass};
+use sourcebook_hdf5_format::{DataLayout, fill_value, layout, time_units};
 
 use crate::chunks::{Chunks, Region};
 use crate::describe::MAX_CHUNK_BYTES;
@@ -16,7 +19,7 @@ use crate::filters::Filters;
 use crate::structures::chunk_tree::ChunkTree;
 use crate::structures::global_heap::{Collection, REFERENCE_SIZE};
 use crate::structures::header::{Header, kind};
-use crate::structures::{attribute, cannot_extend, count, damaged, dataspace, number, part, types};
+use crate::structures::{attribute, cannot_extend, damaged, dataspace};
 use crate::{Attribute, Values, first_chunk};
 
 /// When libhdf5 rewrites a chunk and it comes out at the same size, it keeps the old note of skipped
@@ -45,19 +48,20 @@ pub(crate) struct Dataset {
 }
 
 pub(crate) fn has_rows_of_any_length(header: &Header) -> Result<bool> {
-    Ok(number(header.require(kind::DATATYPE)?, 0, 1)? as u8 & 15 == types::VARIABLE)
+    Ok(datatype::is_variable_length(header.require(kind::DATATYPE)?))
 }
 
 pub(crate) fn element_type(header: &Header) -> Result<ElementType> {
-    let mut datatype = header.require(kind::DATATYPE)?;
+    let class = attribute::get_text(header, "CLASS");
+    let mut datatype =
+        Datatype::parse(header.require(kind::DATATYPE)?, Widths::FULL, class.as_deref())?;
     if has_rows_of_any_length(header)? {
-        if number(datatype, 1, 1)? & 15 != 0 || count(datatype, 4, 4)? != REFERENCE_SIZE {
+        let TypeClass::Sequence(item) = datatype.class else {
             return Err(cannot_extend("it holds strings of variable length"));
-        }
-        datatype = &datatype[8..];
+        };
+        datatype = *item;
     }
-    let mut element =
-        ElementType::parse(datatype, attribute::get_text(header, "CLASS").as_deref())?;
+    let mut element = ElementType::new(datatype)?;
     if let Some(times) = attribute::get_text(header, time_units::ATTRIBUTE) {
         element.dtype = time_units::restore(&element.dtype, &times)?;
     }
@@ -69,33 +73,26 @@ impl Dataset {
     pub(crate) fn load(header: &Header) -> Result<Self> {
         let layout = header.require(kind::LAYOUT)?;
         let space = header.require(kind::DATASPACE)?;
-        if !layout.starts_with(&[3, 2]) || header.position(kind::EXTERNAL_FILES).is_some() {
+        if !layout::is_chunked_version3(layout) || header.position(kind::EXTERNAL_FILES).is_some() {
             return Err(cannot_extend("it is not stored in chunks as PyTables does it"));
         }
-        let shape_at = if space.starts_with(&[1]) { 8 } else { 4 };
+        let shape_at = shape_offset(space);
         let space = dataspace(space)?.ok_or_else(|| damaged("chunks without a shape"))?;
         let element = element_type(header)?;
         let size = if has_rows_of_any_length(header)? { REFERENCE_SIZE } else { element.size };
-        let lengths = part(layout, 11, 4 * count(layout, 2, 1)?)?.as_chunks().0.iter();
-        let mut chunk = Vec::from_iter(lengths.map(|len| u32::from_le_bytes(*len) as usize));
+        let chunk = match DataLayout::parse(layout, Widths::FULL, 0, &space)? {
+            DataLayout::Chunked(chunking) if chunking.element_size == size => chunking.shape,
+            _ => return Err(damaged("a layout that does not fit its type")),
+        };
         let span = |shape: &[usize]| {
             shape.iter().try_fold(size, |bytes, len| bytes.checked_mul(*len.max(&1)))
         };
-        let is_sound =
-            chunk.pop() == Some(size) && chunk.len() == space.shape.len() && !chunk.contains(&0);
-        if !is_sound
-            || chunk.is_empty()
-            || span(&space.shape).is_none_or(|bytes| bytes > isize::MAX as usize)
-        {
-            return Err(damaged("a layout that does not fit its shape and type"));
+        if span(&space.shape).is_none_or(|bytes| bytes > isize::MAX as usize) {
+            return Err(damaged("a shape that is too large to address"));
         }
         let bytes = span(&chunk).filter(|bytes| *bytes <= MAX_CHUNK_BYTES);
         let bytes = bytes.ok_or_else(|| cannot_extend("its chunks are larger than 1 GiB"))?;
-        let fill = header
-            .find(kind::FILL_VALUE)?
-            .map(sourcebook_hdf5_format::fill_value::parse)
-            .transpose()?
-            .flatten();
+        let fill = header.find(kind::FILL_VALUE)?.map(fill_value::parse).transpose()?.flatten();
         let fill = fill.filter(|fill| fill.iter().any(|byte| *byte != 0));
         if fill.as_ref().is_some_and(|fill| fill.len() != size) {
             return Err(damaged("a fill value that does not fit its type"));

@@ -2,11 +2,12 @@
 
 use sourcebook_core::plugin::Shape;
 use sourcebook_core::{DType, Error, ErrorKind, Result};
-use sourcebook_hdf5_format::time_units;
+use sourcebook_hdf5_format::fill_value::{self, Allocation};
+use sourcebook_hdf5_format::{layout, time_units};
 
 use crate::structures::global_heap::REFERENCE_SIZE;
 use crate::structures::header::{Message, kind};
-use crate::structures::{Put, UNDEFINED, attribute, types};
+use crate::structures::{attribute, types};
 use crate::{Options, filters, first_chunk};
 
 pub(crate) const CHUNK_BYTES: usize = 64 << 10;
@@ -49,9 +50,8 @@ fn dataset(
     let mut messages = labels(class, title)?;
     messages.push(Message::new(kind::DATASPACE, space));
     messages.push(Message::checked(kind::DATATYPE, datatype, "the list of columns")?);
-    // Space is allocated late or chunk by chunk, and what is not written is zero.
-    let allocation = if class.0 == ARRAY.0 { 2 } else { 3 };
-    messages.push(Message::new(kind::FILL_VALUE, vec![2, allocation, 0, 1, 0, 0, 0, 0]));
+    let allocation = if class.0 == ARRAY.0 { Allocation::Late } else { Allocation::Incremental };
+    messages.push(Message::new(kind::FILL_VALUE, fill_value::encode_zeros(allocation)));
     if let Some(units) = time_units::describe(dtype)? {
         messages.push(attribute::text(time_units::ATTRIBUTE, &units)?);
     }
@@ -66,9 +66,7 @@ pub(crate) fn array(dtype: &DType, shape: &[usize], title: &str) -> Result<Vec<M
 }
 
 pub(crate) fn contiguous_layout(address: u64, len: usize) -> Message {
-    let mut layout = vec![3, 1];
-    layout.address(address).count(len, 8);
-    Message::new(kind::LAYOUT, layout)
+    Message::new(kind::LAYOUT, layout::encode_contiguous(address, len))
 }
 
 /// A chunked array, which may grow along one axis.
@@ -137,10 +135,11 @@ fn chunking(
     let bytes = bytes.filter(|bytes| *bytes <= MAX_CHUNK_BYTES);
     let bytes =
         bytes.ok_or_else(|| Error::new(ErrorKind::TooLarge, "a chunk holds at most 1 GiB"))?;
-    let mut layout = vec![3, 2];
-    layout.count(chunk.len() + 1, 1).address(UNDEFINED);
-    chunk.iter().fold(&mut layout, |layout, len| layout.count(*len, 4)).count(size, 4);
-    let filters = options.compression.map(|own| filters::message(own, size, bytes)).transpose()?;
+    let layout = layout::encode_chunked(&chunk, size);
+    let filters = options
+        .compression
+        .map(|compression| filters::message(compression, size, bytes))
+        .transpose()?;
     let filters = filters.flatten().map(|filters| Message::new(kind::FILTERS, filters));
     let is_free = options.chunk_shape.is_none() && filters.is_none() && axis == Some(0);
     Ok([Message::new(kind::LAYOUT, layout)]

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use sourcebook_core::plugin::StoredType;
 use sourcebook_core::{DType, Error, Field, Record, Result};
-use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::datatype::{Datatype, TypeClass, time64_microseconds};
 use sourcebook_hdf5_format::enumeration::Enumeration;
 
@@ -34,8 +33,7 @@ struct Special {
 }
 
 impl ElementType {
-    pub(crate) fn parse(message: &[u8], class: Option<&str>) -> Result<Self> {
-        let parsed = Datatype::parse(message, Widths::FULL, class)?;
+    pub(crate) fn new(parsed: Datatype) -> Result<Self> {
         let size = parsed.size().ok_or_else(|| damaged("a datatype of impossible size"))?;
         let mut whole = Field::new("", parsed.stored.dtype().clone(), 0);
         whole.shape = parsed.shape;

@@ -10,15 +10,14 @@ use crate::chunks::Chunks;
 use crate::describe::CHUNK_BYTES;
 use crate::disk::Disk;
 use crate::structures::chunk_tree::{Chunk, ChunkTree};
-use crate::structures::header::{Header, Message};
+use crate::structures::header::{Header, Message, kind};
 
 const FIRST_CHUNK_BYTES: usize = 2 << 10;
-const COMMENT: u16 = 0x0D;
 const PERMISSION: &[u8] = b"sourcebook 1: chunk size is free\0";
 
 /// The comment which says that the chunk size may change.
 pub(crate) fn permission() -> Message {
-    Message::new(COMMENT, PERMISSION.to_vec())
+    Message::new(kind::COMMENT, PERMISSION.to_vec())
 }
 
 /// Gives chunks of whole rows the size that suits a new length, if one chunk holds all rows so far.
@@ -35,7 +34,9 @@ pub(crate) fn fit(
     let wanted = if length + added <= few { few } else { usual };
     let is_due = if wanted < rows { length == 0 } else { wanted > rows && length <= rows };
     let is_plain = chunks.filters.is_empty() && chunks.fill.is_none();
-    if !is_due || !is_plain || !header.find(COMMENT)?.is_some_and(|own| own.starts_with(PERMISSION))
+    if !is_due
+        || !is_plain
+        || !header.find(kind::COMMENT)?.is_some_and(|comment| comment.starts_with(PERMISSION))
     {
         return Ok(());
     }

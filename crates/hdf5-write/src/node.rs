@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use sourcebook_core::{DType, Error, Result};
-use sourcebook_hdf5_format::time_units;
+use sourcebook_hdf5_format::names::decode_name;
+use sourcebook_hdf5_format::{layout, time_units};
 
 use crate::session::Session;
 use crate::structures::header::{Header, kind};
@@ -52,14 +53,15 @@ impl NodeKind {
         }
         let space = header.find(kind::DATASPACE)?.map(dataspace).transpose()?.flatten();
         let Some(space) = space else { return Ok(Self::Array) };
-        let has_records =
-            || dataset::element_type(header).is_ok_and(|own| own.dtype.as_record().is_some());
+        let has_records = || {
+            dataset::element_type(header).is_ok_and(|element| element.dtype.as_record().is_some())
+        };
         let is_table = attribute::get_text(header, "CLASS").is_some_and(|class| class == "TABLE");
         Ok(if dataset::has_rows_of_any_length(header)? {
             Self::VLArray
         } else if space.shape.len() == 1 && (is_table || has_records()) {
             Self::Table
-        } else if !matches!(header.require(kind::LAYOUT)?, [3..=5, 2, ..] | [1 | 2, _, 2, ..]) {
+        } else if !layout::is_chunked(header.require(kind::LAYOUT)?) {
             Self::Array
         } else if attribute::get_text(header, "CLASS").is_some_and(|class| class == "CARRAY") {
             Self::CArray
@@ -97,12 +99,12 @@ impl Node {
 
     /// Its title, which may be empty.
     pub fn title(&self) -> Result<String> {
-        self.look(|header| Ok(attribute::get_text(header, TITLE).unwrap_or_default()))
+        self.with_header(|header| Ok(attribute::get_text(header, TITLE).unwrap_or_default()))
     }
 
     /// The length of each axis. A table and a VLArray have one.
     pub fn shape(&self) -> Result<Vec<usize>> {
-        self.look(|header| {
+        self.with_header(|header| {
             self.require_data()?;
             let space = dataspace(header.require(kind::DATASPACE)?)?;
             let mut shape = space.map_or_else(|| vec![0], |space| space.shape);
@@ -117,7 +119,7 @@ impl Node {
 
     /// The type of the values that it takes. Text is stored as UTF-8, and so shows as bytes.
     pub fn dtype(&self) -> Result<DType> {
-        self.look(|header| {
+        self.with_header(|header| {
             self.require_data()?;
             match attribute::get_text(header, "PSEUDOATOM").as_deref() {
                 Some("vlstring") => Ok(DType::Bytes(0)),
@@ -130,10 +132,9 @@ impl Node {
 
     /// The names of its attributes in text order, without PyTables' own.
     pub fn attribute_names(&self) -> Result<Vec<String>> {
-        self.look(|header| {
+        self.with_header(|header| {
             let names = header.messages().iter().filter_map(attribute::name);
-            let mut names =
-                Vec::from_iter(names.map(|name| String::from_utf8_lossy(name).into_owned()));
+            let mut names = Vec::from_iter(names.map(decode_name));
             names.retain(|name| !is_reserved(name) && name != TITLE);
             names.sort_unstable();
             Ok(names)
@@ -142,14 +143,14 @@ impl Node {
 
     /// An attribute's value, if it has one of that name.
     pub fn attribute(&self, name: &str) -> Result<Option<Attribute>> {
-        self.look(|header| attribute::get(header, name).map_err(at_attribute(name)))
+        self.with_header(|header| attribute::get(header, name).map_err(at_attribute(name)))
     }
 
     /// Adds or replaces an attribute of up to 64 KiB. `TITLE` sets the title.
     pub fn set_attribute(&self, name: &str, value: impl Into<Attribute>) -> Result<()> {
         let value = value.into();
         self.change(|session| {
-            check_own(name)?;
+            check_user_attribute(name)?;
             if name == TITLE && !matches!(value, Attribute::Text(_)) {
                 return Err(Error::invalid_argument("a title must be text"));
             }
@@ -162,7 +163,7 @@ impl Node {
     /// Removes an attribute, and says whether there was one.
     pub fn remove_attribute(&self, name: &str) -> Result<bool> {
         self.change(|session| {
-            check_own(name)?;
+            check_user_attribute(name)?;
             let (disk, header) = session.header(self.address)?;
             attribute::remove(disk, header, name)
         })
@@ -172,7 +173,7 @@ impl Node {
         self.file.write(&self.path, work)
     }
 
-    fn look<T>(&self, work: impl FnOnce(&Header) -> Result<T>) -> Result<T> {
+    fn with_header<T>(&self, work: impl FnOnce(&Header) -> Result<T>) -> Result<T> {
         self.file.with(&self.path, |session| work(session.header(self.address)?.1))
     }
 
@@ -188,7 +189,7 @@ fn is_reserved(name: &str) -> bool {
     RESERVED.contains(&name) || name.starts_with("FIELD_")
 }
 
-fn check_own(name: &str) -> Result<()> {
+fn check_user_attribute(name: &str) -> Result<()> {
     if is_reserved(name) {
         return Err(Error::invalid_argument(format!("the attribute '{name}' is reserved")));
     }

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::os::unix::fs::FileExt;
 
+use sourcebook_core::plugin::storage::growing::Mark;
 use sourcebook_core::{Error, ErrorKind, Result};
+use sourcebook_hdf5_format::superblock::{self, GroupFanout, Superblock};
 
 use crate::dataset::Dataset;
 use crate::disk::{Disk, Handle};
 use crate::structures::attribute;
 use crate::structures::header::{Header, Message};
-use crate::structures::superblock::{self, Fanout, Superblock};
+use crate::structures::superblock::parse_writable;
 use crate::structures::symbols::{self, Child, Children};
 use crate::{describe, path};
 
@@ -19,7 +21,7 @@ const MAX_NODES: usize = 512;
 pub(crate) struct Session {
     pub(crate) disk: Disk,
     root: u64,
-    fanout: Fanout,
+    fanout: GroupFanout,
     headers: HashMap<u64, (Header, Option<Box<Dataset>>)>,
     /// Kept apart, since a large group is dear to load again.
     groups: HashMap<u64, (Header, Children)>,
@@ -39,16 +41,18 @@ impl Session {
         if is_new {
             let mut messages = describe::labels(describe::GROUP, title)?;
             messages.push(attribute::text("PYTABLES_FORMAT_VERSION", "2.1")?);
-            let root = superblock::LEN as u64;
-            let fanout = Fanout::DEFAULT;
-            let (size, image) = symbols::empty_group(fanout, messages);
-            let first = Superblock { fanout, root, end: root + size as u64, is_marked: false };
-            handle.write_all_at(&[first.to_bytes(), image(root).1].concat(), 0)?;
+            let root = superblock::ENCODED_BYTES as u64;
+            let fanout = GroupFanout::DEFAULT;
+            let (size, encode) = symbols::empty_group(fanout, messages);
+            let start = superblock::encode(fanout, root, root + size as u64);
+            handle.write_all_at(&[start, encode(root).1].concat(), 0)?;
         }
         let size = handle.metadata()?.len();
-        let mut start = vec![0; size.min(superblock::LEN as u64) as usize];
+        let mut start = vec![0; size.min(superblock::MAX_BYTES as u64) as usize];
         handle.read_exact_at(&mut start, 0)?;
-        let Superblock { fanout, root, end, is_marked } = Superblock::parse(&start, size)?;
+        let Superblock { group_fanout: fanout, root, end, .. } = parse_writable(&start, size)?;
+        // If our writer was the last, only zeros follow the recorded end, and that space can be used.
+        let is_marked = Mark::find(&start).is_some();
         let mut disk = Disk::new(handle, if is_marked { end } else { size }, end, size);
         if is_new {
             disk.change_mark(|mark| mark)?;
@@ -62,7 +66,7 @@ impl Session {
     /// Leaves the datasets as other programs can best add to them.
     pub(crate) fn finish(&mut self) -> Result<()> {
         let mut datasets = Vec::from_iter(
-            self.headers.drain().filter_map(|(_, (header, own))| Some((header, own?))),
+            self.headers.drain().filter_map(|(_, (header, dataset))| Some((header, dataset?))),
         );
         // So that the same calls give the same file.
         datasets.sort_unstable_by_key(|(header, _)| header.address);
@@ -108,7 +112,7 @@ impl Session {
     fn remember(&mut self, header: Header) {
         if (self.headers.len() + 1).is_multiple_of(MAX_NODES) {
             self.headers.retain(|_, (_, dataset)| {
-                dataset.as_ref().is_some_and(|own| own.needs_finishing())
+                dataset.as_ref().is_some_and(|dataset| dataset.needs_finishing())
             });
         }
         self.headers.insert(header.address, (header, None));
@@ -130,7 +134,7 @@ impl Session {
 
     pub(crate) fn child(&mut self, group: u64, name: &str) -> Result<Option<Child>> {
         let (disk, header, children) = self.group(group)?;
-        children.find(disk, header, name.as_bytes())
+        children.find(disk, header, name)
     }
 
     /// The address of the node at a path, if there is one.
@@ -151,7 +155,7 @@ impl Session {
         &mut self,
         path: &str,
         if_taken: IfTaken,
-        make: impl FnOnce(&mut Disk, Fanout) -> Result<Header>,
+        make: impl FnOnce(&mut Disk, GroupFanout) -> Result<Header>,
     ) -> Result<u64> {
         let (parents, name) = path::split(path);
         let mut parent = Child { address: Some(self.root), cache_flag: None };
@@ -178,13 +182,13 @@ impl Session {
         parent: Child,
         name: &str,
         if_taken: IfTaken,
-        make: impl FnOnce(&mut Disk, Fanout) -> Result<Header>,
+        make: impl FnOnce(&mut Disk, GroupFanout) -> Result<Header>,
     ) -> Result<u64> {
         let fanout = self.fanout;
         let mut made = None;
         let group = self.group(hard_link(parent, name)?);
         let (disk, header, children) = group.map_err(|error| error.at("its parent"))?;
-        let address = children.link(disk, header, name.as_bytes(), |disk, is_taken| {
+        let address = children.link(disk, header, name, |disk, is_taken| {
             if is_taken && if_taken == IfTaken::Fail {
                 return Err(taken());
             }
@@ -206,10 +210,14 @@ pub(crate) fn taken() -> Error {
     Error::invalid_argument("a node of that name exists")
 }
 
-pub(crate) fn group(disk: &mut Disk, fanout: Fanout, messages: Vec<Message>) -> Result<Header> {
-    let (size, image) = symbols::empty_group(fanout, messages);
+pub(crate) fn group(
+    disk: &mut Disk,
+    fanout: GroupFanout,
+    messages: Vec<Message>,
+) -> Result<Header> {
+    let (size, encode) = symbols::empty_group(fanout, messages);
     let address = disk.allocate_in_page(size)?;
-    let (header, bytes) = image(address);
+    let (header, bytes) = encode(address);
     disk.write(address, &bytes).map(|()| header)
 }
 

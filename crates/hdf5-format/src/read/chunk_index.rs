@@ -129,7 +129,7 @@ impl Listing<'_> {
     }
 
     fn add_key(&mut self, key: &[u8], address: u64) -> Result<()> {
-        let key = ChunkKey::parse(key)?;
+        let key = ChunkKey::parse(key);
         for ((at, len), first) in self.place.iter_mut().zip(&self.chunking.shape).zip(key.offsets())
         {
             let first = usize::try_from(first).ok().filter(|first| first % len == 0);

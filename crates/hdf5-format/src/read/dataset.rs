@@ -3,13 +3,14 @@
 use sourcebook_core::{Error, Result};
 
 use super::file::File;
-use super::header::{
-    DATASPACE, DATATYPE, EXTERNAL_FILES, FILL_VALUE, FILTERS, Header, LAYOUT, OLD_FILL_VALUE,
-};
 use crate::cursor::damaged;
 use crate::dataspace::Dataspace;
 use crate::fill_value;
 use crate::filters::{self, Filter};
+use crate::header::Header;
+use crate::header::kind::{
+    DATASPACE, DATATYPE, EXTERNAL_FILES, FILL_VALUE, FILTERS, LAYOUT, OLD_FILL_VALUE,
+};
 use crate::layout::DataLayout;
 
 /// The messages of a dataset's header.

@@ -4,23 +4,19 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use hdf5_reader::superblock::Superblock;
 use sourcebook_core::plugin::storage::{Object, PerProcess};
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::attributes::Attribute;
-use super::header::Header;
 use super::links::Links;
 use super::pages::{self, Pages};
 use crate::cursor::{Cursor, Widths, damaged};
-use crate::guard::parse_guarded;
+use crate::header::Header;
+use crate::superblock::{self, SIGNATURE, Superblock};
 
-pub const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
-const SUPERBLOCK_BYTES: u64 = 128;
+const SUPERBLOCK_BYTES: u64 = superblock::MAX_BYTES as u64;
 const MAX_KEPT_NODES: usize = 10_000;
 const SMALL_DATA_BYTES: usize = 4096;
-/// The children of a node of a chunk B-tree, unless the superblock says otherwise.
-const DEFAULT_CHUNK_FANOUT: usize = 64;
 
 /// An open file. Clones are cheap.
 #[derive(Clone)]
@@ -48,6 +44,7 @@ pub(super) struct Shared {
 }
 
 impl File {
+    /// Reads the superblock.
     pub fn open(object: Object) -> Result<Self> {
         let shared = Shared::of(&object).map_err(|error| error.at(&object))?;
         Ok(Self { object, shared: Arc::new(shared) })
@@ -58,14 +55,17 @@ impl File {
         Self { object, shared: self.shared.clone() }
     }
 
+    /// The bytes of the file.
     pub fn object(&self) -> &Object {
         &self.object
     }
 
+    /// The address of the root group's header.
     pub fn root(&self) -> u64 {
         self.shared.root
     }
 
+    /// The sizes of the file's addresses and lengths.
     pub fn widths(&self) -> Widths {
         self.shared.widths
     }
@@ -75,7 +75,7 @@ impl File {
         self.shared.end > self.object.size()
     }
 
-    /// In a cut file, the cut is the better explanation of a fault.
+    /// Replaces an error about damaged data with one that says that the file is cut short, if it is.
     pub fn explain(&self, error: Error) -> Error {
         match self.object.require(self.shared.end) {
             Err(cut) if error.kind() == ErrorKind::InvalidData => cut.into(),
@@ -83,6 +83,7 @@ impl File {
         }
     }
 
+    /// Caches a node that has been listed, unless the cache is full.
     pub fn keep(&self, address: u64, node: ParsedNode) {
         let mut listed = self.shared.listed.lock();
         if listed.len() < MAX_KEPT_NODES {
@@ -90,6 +91,7 @@ impl File {
         }
     }
 
+    /// The node at an address, if [`File::keep`] has cached it.
     pub fn kept(&self, address: u64) -> Option<ParsedNode> {
         self.shared.listed.lock().get(&address).cloned()
     }
@@ -111,7 +113,7 @@ impl File {
         self.shared.pages.read(&self.object, &self.ranges(spans)?)
     }
 
-    /// As [`File::fetch`], for what is scattered and read only once.
+    /// As [`File::fetch`], but past the cache. This suits what is scattered and read only once.
     pub(super) fn fetch_once(
         &self,
         spans: impl IntoIterator<Item = (u64, usize)>,
@@ -119,7 +121,8 @@ impl File {
         pages::read_all(&self.object, &self.ranges(spans)?)
     }
 
-    /// Reads data at an offset in the file. A small node's lies among its metadata, and comes with that.
+    /// Reads data at an offset in the file. A small dataset lies among the metadata, so on a remote
+    /// file it is read through the same cache of pages.
     pub fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         let range = offset..offset.saturating_add(out.len() as u64);
         if out.len() > SMALL_DATA_BYTES || !self.object.is_remote() {
@@ -140,7 +143,7 @@ impl File {
             let start = self.offset(address).min(size);
             start..start.saturating_add(len as u64).min(size)
         }));
-        // Structures do not overlap, and only guesses add to them.
+        // Structures do not overlap, so only damaged addresses ask for much more than the whole file.
         let total =
             ranges.iter().fold(0u64, |sum, range| sum.saturating_add(range.end - range.start));
         if total > size.saturating_mul(2).saturating_add(16 << 20) {
@@ -153,21 +156,13 @@ impl File {
 impl Shared {
     fn of(object: &Object) -> Result<Self> {
         let (base, bytes) = find_superblock(object)?;
-        let superblock = parse_guarded("superblock", &bytes, Superblock::parse)?;
-        let address = superblock.offset_size.into();
-        let length = superblock.length_size.into();
-        if !(2..=8).contains(&address) || !(2..=8).contains(&length) {
-            return Err(damaged("superblock"));
-        }
+        let superblock = Superblock::parse(&bytes)?;
         Ok(Self {
-            widths: Widths { address, length },
+            widths: superblock.widths,
             base,
-            root: superblock.root_object_header_address().map_err(|_| damaged("superblock"))?,
-            end: superblock.eof_address,
-            chunk_fanout: match superblock.indexed_storage_k {
-                0 => DEFAULT_CHUNK_FANOUT,
-                half => 2 * usize::from(half),
-            },
+            root: superblock.root,
+            end: superblock.end,
+            chunk_fanout: superblock.chunk_fanout,
             pages: Pages::default(),
             groups: PerProcess::default(),
             listed: PerProcess::default(),

@@ -9,6 +9,7 @@ use sourcebook_core::{Error, Result};
 use super::btree2::count_bytes;
 use super::file::File;
 use crate::cursor::damaged;
+use crate::link::DenseStorage;
 
 const WHAT: &str = "heap";
 
@@ -30,11 +31,10 @@ struct Heap<'f> {
 type Block = (u64, usize, usize);
 
 impl File {
-    /// The messages in a heap. `index` is a B-tree whose records hold a heap ID at `id`.
+    /// The messages in dense storage. `id` says where a record of its index holds the heap ID.
     pub(super) fn heap_messages(
         &self,
-        heap: u64,
-        index: u64,
+        DenseStorage { heap, index }: DenseStorage,
         id: Range<usize>,
     ) -> Result<Vec<Vec<u8>>> {
         let mut ids = Vec::new();

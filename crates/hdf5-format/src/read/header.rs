@@ -1,4 +1,4 @@
-//! Object headers: the messages that make a group, a dataset or a named type.
+//! Gathers the messages of object headers, many headers in each round trip.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -6,91 +6,42 @@ use std::collections::HashSet;
 use sourcebook_core::{Error, Result};
 
 use super::file::File;
-use crate::cursor::{Cursor, damaged};
+use crate::cursor::damaged;
+use crate::header::{Header, IS_SHARED, Message, Prefix, Version, WHAT, kind, parse_continuation};
 
-pub const DATASPACE: u16 = 0x01;
-pub const LINK_INFO: u16 = 0x02;
-pub const DATATYPE: u16 = 0x03;
-pub const OLD_FILL_VALUE: u16 = 0x04;
-pub const FILL_VALUE: u16 = 0x05;
-pub const LINK: u16 = 0x06;
-pub const EXTERNAL_FILES: u16 = 0x07;
-pub const LAYOUT: u16 = 0x08;
-pub const FILTERS: u16 = 0x0B;
-pub const ATTRIBUTE: u16 = 0x0C;
-pub const CONTINUATION: u16 = 0x10;
-pub const SYMBOL_TABLE: u16 = 0x11;
-pub const ATTRIBUTE_INFO: u16 = 0x15;
-
-const WHAT: &str = "object header";
-/// What is fetched before a header's size is shared.
+/// This much of a header is fetched before its size is known.
 const GUESSED_BYTES: usize = 512;
 /// Headers are read this many at a time.
 const BATCH: usize = 4096;
-const IS_SHARED: u8 = 0x02;
 
+/// A header whose blocks are still being fetched.
 #[derive(Default)]
-pub struct Header {
-    pub messages: Vec<Message>,
-}
-
-pub struct Message {
-    pub kind: u16,
-    pub flags: u8,
-    pub data: Vec<u8>,
-}
-
-impl Message {
-    pub(super) fn is_shared(&self) -> bool {
-        self.flags & IS_SHARED != 0
-    }
-}
-
-impl Header {
-    pub fn all(&self, kind: u16) -> impl Iterator<Item = &Message> {
-        self.messages.iter().filter(move |message| message.kind == kind)
-    }
-
-    pub fn find(&self, kind: u16) -> Option<&Message> {
-        self.all(kind).next()
-    }
-
-    pub fn is_group(&self) -> bool {
-        [SYMBOL_TABLE, LINK_INFO, LINK].iter().any(|kind| self.find(*kind).is_some())
-    }
-
-    /// Whether it holds a type for others to share, and no data.
-    pub fn is_named_type(&self) -> bool {
-        self.find(DATATYPE).is_some() && self.find(DATASPACE).or(self.find(LAYOUT)).is_none()
-    }
-}
-
-/// A header whose blocks are still coming in.
-#[derive(Default)]
-struct Partial {
+struct PartialHeader {
     header: Header,
-    /// The flags of a header of version 2.
-    flags: Option<u8>,
-    has_started: bool,
+    /// `None` until the whole first block has arrived.
+    version: Option<Version>,
+    /// The address and size of each block to fetch next.
     pending: Vec<(u64, usize)>,
+    // These two catch the blocks of a damaged header that form a cycle or overlap.
     seen: HashSet<u64>,
-    bytes: u64,
+    total_bytes: u64,
 }
 
 impl File {
+    /// The header at an address.
     pub fn header(&self, address: u64) -> Result<Header> {
         self.headers(&[address])?.swap_remove(0)
     }
 
-    /// Many headers in the round trips of one. Each has its own outcome.
+    /// Reads many headers in as many round trips as one takes. A damaged header fails by itself.
     pub fn headers(&self, addresses: &[u64]) -> Result<Vec<Result<Header>>> {
         let mut found = Vec::with_capacity(addresses.len());
         for batch in addresses.chunks(BATCH) {
-            let start = |address: &u64| Partial {
+            let start = |address: &u64| PartialHeader {
                 pending: vec![(*address, GUESSED_BYTES)],
-                ..Partial::default()
+                ..PartialHeader::default()
             };
-            let mut all: Vec<Result<Partial>> = batch.iter().map(start).map(Ok).collect();
+            let mut all: Vec<Result<PartialHeader>> = batch.iter().map(start).map(Ok).collect();
             loop {
                 let mut wanted = Vec::new();
                 for (index, partial) in all.iter_mut().enumerate() {
@@ -103,7 +54,7 @@ impl File {
                 let blocks = self.fetch(wanted.iter().map(|(_, span)| *span))?;
                 for ((index, span), block) in wanted.into_iter().zip(blocks) {
                     if let Ok(partial) = &mut all[index]
-                        && let Err(error) = partial.take(self, span, &block)
+                        && let Err(error) = partial.add_block(self, span, &block)
                     {
                         all[index] = Err(error);
                     }
@@ -114,13 +65,17 @@ impl File {
         Ok(found)
     }
 
-    /// The data of a header's message, from wherever it is kept.
-    pub fn message<'h>(&self, header: &'h Header, kind: u16) -> Result<Option<Cow<'h, [u8]>>> {
-        let resolve = |message: &'h Message| self.resolve(&message.data, message.is_shared(), kind);
+    /// The data of a header's first message of a kind, from wherever it is kept.
+    pub(super) fn message<'h>(
+        &self,
+        header: &'h Header,
+        kind: u16,
+    ) -> Result<Option<Cow<'h, [u8]>>> {
+        let resolve = |message: &'h Message| self.resolve(&message.data, message.is_shared, kind);
         header.find(kind).map(resolve).transpose()
     }
 
-    /// A shared message only points to the header that holds it, such as a named type's.
+    /// Follows a shared message to the header that holds its content, such as that of a named type.
     pub(super) fn resolve<'a>(
         &self,
         data: &'a [u8],
@@ -131,6 +86,7 @@ impl File {
             return Ok(data.into());
         }
         let mut cursor = self.cursor(data, "shared message");
+        // The version, and then where the content is kept.
         match (cursor.byte()?, cursor.byte()?) {
             (1, _) => cursor.skip(6 + self.widths().length)?,
             (2, _) | (3, 2) => {}
@@ -138,83 +94,49 @@ impl File {
             _ => return Err(cursor.damaged()),
         }
         let mut messages = self.header(cursor.address()?)?.messages.into_iter();
-        let found = messages.find(|message| message.kind == kind && !message.is_shared());
+        let found = messages.find(|message| message.kind == kind && !message.is_shared);
         found.map(|message| message.data.into()).ok_or_else(|| cursor.damaged())
     }
 }
 
-impl Partial {
-    fn take(&mut self, file: &File, (address, asked): (u64, usize), block: &[u8]) -> Result<()> {
-        let mut cursor = file.cursor(block, WHAT);
-        let len = if self.has_started {
-            cursor.ensure(block.len() == asked)?;
-            if self.flags.is_some() {
-                cursor.expect(b"OCHK")?;
+impl PartialHeader {
+    fn add_block(&mut self, file: &File, span: (u64, usize), block: &[u8]) -> Result<()> {
+        let (address, requested) = span;
+        let (version, messages) = match self.version {
+            Some(_) if block.len() != requested => return Err(damaged(WHAT)),
+            Some(version) => (version, version.continued_messages(block)?),
+            None => {
+                let prefix = Prefix::parse(block)?;
+                if prefix.block_bytes() > requested {
+                    return self.request(file, address, prefix.block_bytes());
+                }
+                (prefix.version, prefix.first_messages(block)?)
             }
-            cursor.rest().len().saturating_sub(self.checksum_bytes())
-        } else {
-            let len = self.prefix(&mut cursor)?;
-            let whole = len.saturating_add(cursor.position() + self.checksum_bytes());
-            if whole > asked {
-                return self.want(file, address, whole);
-            }
-            self.has_started = true;
-            len
         };
-        let messages = file.cursor(cursor.bytes(len)?, WHAT);
-        if self.flags.is_some() {
-            cursor.verify()?;
-        }
-        self.messages(file, messages)
+        self.version = Some(version);
+        version.visit_messages(messages, |message| {
+            match message.kind {
+                kind::NIL => {}
+                kind::CONTINUATION => {
+                    let (address, len) = parse_continuation(message.data, file.widths())?;
+                    self.request(file, address, len)?;
+                }
+                kind => {
+                    let is_shared = message.flags & IS_SHARED != 0;
+                    let data = message.data.to_vec();
+                    self.header.messages.push(Message { kind, is_shared, data });
+                }
+            }
+            Ok(())
+        })
     }
 
-    fn checksum_bytes(&self) -> usize {
-        4 * usize::from(self.flags.is_some())
-    }
-
-    fn want(&mut self, file: &File, address: u64, len: usize) -> Result<()> {
-        self.bytes = self.bytes.saturating_add(len as u64);
-        if self.bytes > file.object().size() || !self.seen.insert(address) {
+    fn request(&mut self, file: &File, address: u64, len: usize) -> Result<()> {
+        self.total_bytes = self.total_bytes.saturating_add(len as u64);
+        if self.total_bytes > file.object().size() || !self.seen.insert(address) {
             return Err(damaged(WHAT));
         }
         self.pending.push((address, len));
-        Ok(())
-    }
-
-    /// Passes over what precedes the first messages, and gives their size.
-    fn prefix(&mut self, cursor: &mut Cursor<'_>) -> Result<usize> {
-        if !cursor.rest().starts_with(b"OHDR") {
-            cursor.expect(&[1])?;
-            cursor.skip(7)?;
-            let len = cursor.size(4)?;
-            return cursor.skip(4).map(|()| len);
-        }
-        cursor.expect(b"OHDR\x02")?;
-        let flags = *self.flags.insert(cursor.byte()?);
-        let has_times = flags & 0x20 != 0;
-        let has_limits = flags & 0x10 != 0;
-        cursor.skip(16 * usize::from(has_times) + 4 * usize::from(has_limits))?;
-        cursor.size(1 << (flags & 3))
-    }
-
-    fn messages(&mut self, file: &File, mut cursor: Cursor<'_>) -> Result<()> {
-        let (kind_bytes, unused) = match self.flags {
-            None => (2, 3),
-            Some(flags) => (1, if flags & 0x04 != 0 { 2 } else { 0 }),
-        };
-        while cursor.rest().len() >= kind_bytes + 3 + unused {
-            let kind = cursor.number(kind_bytes)? as u16;
-            let len = cursor.size(2)?;
-            let flags = cursor.byte()?;
-            cursor.skip(unused)?;
-            let data = cursor.bytes(len)?;
-            if kind == CONTINUATION {
-                let mut next = file.cursor(data, WHAT);
-                self.want(file, next.address()?, next.length()?)?;
-            } else if kind != 0 {
-                self.header.messages.push(Message { kind, flags, data: data.to_vec() });
-            }
-        }
         Ok(())
     }
 }

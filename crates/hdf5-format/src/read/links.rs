@@ -1,4 +1,4 @@
-//! A group's links, in any of the three ways that they are stored.
+//! Gathers a group's links: from a symbol table, from its header, or from a fractal heap.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,25 +6,13 @@ use std::sync::Arc;
 use sourcebook_core::Result;
 
 use super::file::File;
-use super::header::{LINK, LINK_INFO, SYMBOL_TABLE};
 use super::symbols::SymbolTable;
+use crate::header::kind::{LINK, LINK_INFO, SYMBOL_TABLE};
+use crate::link::{Link, LinkInfo};
 use crate::names::decode_name;
 
-pub(super) const WHAT: &str = "list of links";
-
+/// A group's links by their names.
 pub type Links = BTreeMap<String, Link>;
-
-#[derive(Clone, Debug)]
-pub enum Link {
-    Hard(u64),
-    Soft(String),
-    External {
-        file: String,
-        path: String,
-    },
-    /// Of a kind that only the program that wrote it knows.
-    Foreign,
-}
 
 impl File {
     /// The links of the group at an address, or `None` if no group lies there.
@@ -33,32 +21,38 @@ impl File {
             return Ok(Some(links.clone()));
         }
         let header = self.header(address)?;
-        let mut links = Links::new();
         if !header.is_group() {
             return Ok(None);
         }
-        if let Some(table) = header.find(SYMBOL_TABLE) {
-            links = SymbolTable::open(self, &table.data)?.links()?;
-        }
-        let mut dense = Vec::new();
-        if let Some(info) = header.find(LINK_INFO) {
-            let mut cursor = self.cursor(&info.data, WHAT);
-            cursor.expect(&[0])?;
-            let has_order = cursor.byte()? & 1 != 0;
-            cursor.skip(8 * usize::from(has_order))?;
-            if let Some(heap) = cursor.optional_address()? {
-                dense = self.heap_messages(heap, cursor.address()?, 4..11)?;
+        let mut links = Links::new();
+        let mut add = |stored_name: &[u8], link| {
+            let name = decode_name(stored_name);
+            // If a name is stored both as UTF-8 and as Latin-1, it means the first, as in a search.
+            if name.as_bytes() == stored_name || !links.contains_key(&name) {
+                links.insert(name, link);
             }
+        };
+        if let Some(table) = header.find(SYMBOL_TABLE) {
+            SymbolTable::open(self, &table.data)?.visit_links(&mut add)?;
         }
-        for message in header.all(LINK).map(|message| &message.data).chain(&dense) {
-            links.extend([self.link(message)?]);
+        let mut in_heap = Vec::new();
+        if let Some(info) = header.find(LINK_INFO)
+            && let Some(dense) = LinkInfo::parse(&info.data, self.widths())?.dense
+        {
+            // A record of the index holds the hash of the name, and then the heap ID.
+            in_heap = self.heap_messages(dense, 4..11)?;
+        }
+        for message in header.all(LINK).map(|message| &message.data).chain(&in_heap) {
+            let (name, link) = Link::parse(message, self.widths())?;
+            add(name, link);
         }
         let links = Arc::new(links);
         self.shared.groups.lock().insert(address, links.clone());
         Ok(Some(links))
     }
 
-    /// A link of a group that has not been listed, if its form finds one faster than it lists them all.
+    /// Looks for one link without listing its group, where that is faster. `None` does not mean that
+    /// there is no such link: ask [`File::links`] then.
     pub fn search(&self, address: u64, name: &str) -> Result<Option<Link>> {
         if self.shared.groups.lock().contains_key(&address) {
             return Ok(None);
@@ -66,30 +60,5 @@ impl File {
         let header = self.header(address)?;
         let Some(table) = header.find(SYMBOL_TABLE) else { return Ok(None) };
         SymbolTable::open(self, &table.data)?.search(name.as_bytes())
-    }
-
-    fn link(&self, message: &[u8]) -> Result<(String, Link)> {
-        let mut cursor = self.cursor(message, WHAT);
-        cursor.expect(&[1])?;
-        let flags = cursor.byte()?;
-        let kind = if flags & 0x08 != 0 { cursor.byte()? } else { 0 };
-        let has_order = flags & 0x04 != 0;
-        let has_encoding = flags & 0x10 != 0;
-        cursor.skip(8 * usize::from(has_order) + usize::from(has_encoding))?;
-        let len = cursor.size(1 << (flags & 3))?;
-        let name = decode_name(cursor.bytes(len)?);
-        let link = match kind {
-            0 => Link::Hard(cursor.address()?),
-            1 => Link::Soft(cursor.size(2).and_then(|len| cursor.bytes(len)).map(decode_name)?),
-            64 => {
-                cursor.skip(3)?;
-                Link::External {
-                    file: decode_name(cursor.terminated()?),
-                    path: decode_name(cursor.terminated()?),
-                }
-            }
-            _ => Link::Foreign,
-        };
-        Ok((name, link))
     }
 }

@@ -9,7 +9,7 @@ pub(crate) mod dataset;
 pub(crate) mod file;
 mod fractal_heap;
 pub(crate) mod global_heap;
-pub mod header;
+mod header;
 pub(crate) mod links;
 mod pages;
 mod symbols;

@@ -1,4 +1,4 @@
-//! The oldest form of a group: a B-tree of entries whose names lie in a local heap.
+//! Lists or searches a symbol table.
 
 use std::collections::HashSet;
 
@@ -6,141 +6,118 @@ use sourcebook_core::Result;
 
 use super::btree1::Tree;
 use super::file::File;
-use super::links::WHAT;
-use super::links::{Link, Links};
-use crate::btree_node::NodeForm;
-use crate::cursor::{Cursor, damaged};
+use crate::btree_node::{NodeForm, name_offset};
+use crate::cursor::damaged;
+use crate::link::{Link, WHAT};
+use crate::local_heap::{self, HeapPrefix};
 use crate::names::decode_name;
-
-// The most in a node of the tree and in a leaf, unless the file was made with other settings.
-const USUAL_CHILDREN: usize = 32;
-const USUAL_ENTRIES: usize = 8;
+use crate::superblock::GroupFanout;
+use crate::symbol_table::{self, EntryCache, SymbolEntry, SymbolTableMessage};
 
 pub(super) struct SymbolTable<'f> {
     file: &'f File,
+    tree: Tree,
     root: u64,
+    /// The data of the local heap.
     names: Vec<u8>,
 }
 
 impl<'f> SymbolTable<'f> {
     pub(super) fn open(file: &'f File, message: &[u8]) -> Result<Self> {
-        let mut cursor = file.cursor(message, WHAT);
-        let root = cursor.address()?;
-        let heap = cursor.address()?;
-        // The tree's root is needed next, and may as well share the round trip.
-        let start = file.fetch([(heap, 32), (root, 1)])?;
-        let mut cursor = file.cursor(&start[0], WHAT);
-        cursor.expect(b"HEAP\0")?;
-        cursor.skip(3)?;
-        let len = cursor.length()?;
-        let _ = cursor.length()?;
-        let address = cursor.address()?;
-        Ok(Self { file, root, names: file.fetch_one(address, len)? })
+        let widths = file.widths();
+        let SymbolTableMessage { tree: root, heap } = SymbolTableMessage::parse(message, widths)?;
+        // The tree's root is needed next, so its page is fetched in the same round trip.
+        let start = file.fetch([(heap, local_heap::PREFIX_BYTES), (root, 1)])?;
+        let heap = HeapPrefix::parse(&start[0], widths)?;
+        let names = file.fetch_one(heap.data_address, heap.data_bytes)?;
+        let tree = Tree { form: NodeForm::of_links(widths), fanout: GroupFanout::DEFAULT.children };
+        Ok(Self { file, tree, root, names })
     }
 
-    pub(super) fn links(&self) -> Result<Links> {
-        let mut leaves = Vec::new();
+    /// Calls `visit` with every link and its stored name.
+    pub(super) fn visit_links(&self, mut visit: impl FnMut(&[u8], Link)) -> Result<()> {
+        let mut nodes = Vec::new();
         let mut seen = HashSet::new();
-        let tree = Tree { form: NodeForm::of_links(self.file.widths()), fanout: USUAL_CHILDREN };
-        tree.visit(self.file, self.root, |_, leaf| {
-            leaves.push(leaf);
-            if seen.insert(leaf) { Ok(()) } else { Err(damaged(WHAT)) }
+        self.tree.visit(self.file, self.root, |_, node| {
+            nodes.push(node);
+            if seen.insert(node) { Ok(()) } else { Err(damaged(WHAT)) }
         })?;
-        let mut links = Links::new();
-        let mut room = self.names.len();
-        self.visit_entries(&leaves, |name, link| {
+        // Names do not overlap. Damaged entries that share one long name could exhaust the memory.
+        let mut unclaimed_bytes = self.names.len();
+        self.visit_entries(&nodes, |name, link| {
+            // Decoding Latin-1 may have doubled the size of a target.
             let target = if let Link::Soft(path) = &link { path.len() / 2 } else { 0 };
-            room = room.checked_sub(name.len() + target).ok_or_else(|| damaged(WHAT))?;
-            links.insert(decode_name(name), link);
+            unclaimed_bytes =
+                unclaimed_bytes.checked_sub(name.len() + target).ok_or_else(|| damaged(WHAT))?;
+            visit(name, link);
             Ok(())
-        })?;
-        Ok(links)
+        })
     }
 
-    /// Goes down by the keys, each of which is the last name below a child. `None` proves nothing.
+    /// Descends to one name. The key to the right of a child is the last name below that child.
     pub(super) fn search(&self, name: &[u8]) -> Result<Option<Link>> {
-        let widths = self.file.widths();
         let mut address = self.root;
-        let mut above = 256;
-        while above > 0 {
-            let node = self
-                .file
-                .fetch_one(address, 32 + USUAL_CHILDREN * (widths.length + widths.address))?;
-            let mut cursor = self.file.cursor(&node, WHAT);
-            cursor.expect(b"TREE\0")?;
-            let height = cursor.size(1)?;
-            let children = cursor.size(2)?;
-            cursor.ensure(height < above)?;
-            cursor.skip(2 * widths.address + widths.length)?;
-            let mut found = None;
-            for _ in 0..children.min(USUAL_CHILDREN) {
-                let child = cursor.address()?;
-                if name <= self.name(cursor.length()?)? {
-                    found = Some(child);
-                    break;
-                }
+        let mut parent_level = None;
+        while parent_level != Some(0) {
+            let bytes = self.tree.fetch(self.file, &[address])?.swap_remove(0);
+            let node = self.tree.form.parse(&bytes)?;
+            if parent_level.is_some_and(|parent| node.level >= parent) {
+                return Err(damaged(WHAT));
             }
-            let Some(child) = found else { return Ok(None) };
-            address = child;
-            above = height;
+            let mut child = 0;
+            while child < node.children() && self.name(name_offset(node.key(child + 1)))? < name {
+                child += 1;
+            }
+            if child == node.children() {
+                return Ok(None);
+            }
+            address = node.child(child)?;
+            parent_level = Some(node.level);
         }
         let mut found = None;
-        self.visit_entries(&[address], |own, link| {
-            found = found.take().or((own == name).then_some(link));
+        self.visit_entries(&[address], |stored_name, link| {
+            if stored_name == name {
+                found.get_or_insert(link);
+            }
             Ok(())
         })?;
         Ok(found)
     }
 
     fn name(&self, offset: usize) -> Result<&[u8]> {
-        self.file.cursor(self.names.get(offset..).unwrap_or_default(), WHAT).terminated()
+        local_heap::name_at(&self.names, offset)
     }
 
-    /// A leaf's number of entries, and the way to them.
-    fn leaf<'a>(&self, bytes: &'a [u8]) -> Result<(usize, Cursor<'a>)> {
-        let mut cursor = self.file.cursor(bytes, WHAT);
-        cursor.expect(b"SNOD\x01")?;
-        cursor.skip(1)?;
-        Ok((cursor.size(2)?, cursor))
-    }
-
+    /// Visits the entries of some symbol table nodes.
     fn visit_entries(
         &self,
-        leaves: &[u64],
+        addresses: &[u64],
         mut visit: impl FnMut(&[u8], Link) -> Result<()>,
     ) -> Result<()> {
         let widths = self.file.widths();
-        let fetch = |count: usize| {
-            self.file.fetch(
-                leaves
-                    .iter()
-                    .map(|leaf| (*leaf, 8 + count * (widths.length + widths.address + 24))),
-            )
+        let fetch = |entries| {
+            let len = symbol_table::node_bytes(entries, widths);
+            self.file.fetch(addresses.iter().map(|address| (*address, len)))
         };
-        let mut blocks = fetch(USUAL_ENTRIES)?;
-        let most = blocks
-            .iter()
-            .try_fold(0, |most, block| self.leaf(block).map(|(count, _)| count.max(most)))?;
-        if most > USUAL_ENTRIES {
-            blocks = fetch(most)?;
+        let mut nodes = fetch(GroupFanout::DEFAULT.symbols)?;
+        let mut most_entries = 0;
+        for node in &nodes {
+            most_entries = most_entries.max(symbol_table::entry_count(node)?);
         }
-        for block in &blocks {
-            let (count, mut cursor) = self.leaf(block)?;
-            for _ in 0..count {
-                let name = self.name(cursor.length()?)?;
-                let address = cursor.number(widths.address)?;
-                let is_soft = cursor.number(4)? == 2;
-                let _ = cursor.skip(4)?;
-                let target = cursor.size(4)?;
-                cursor.skip(12)?;
-                visit(
-                    name,
-                    if is_soft {
-                        Link::Soft(decode_name(self.name(target)?))
-                    } else {
-                        Link::Hard(address)
-                    },
-                )?;
+        if most_entries > GroupFanout::DEFAULT.symbols {
+            nodes = fetch(most_entries)?;
+        }
+        for node in &nodes {
+            let entries = symbol_table::node_entries(node, widths)?;
+            for entry in entries.chunks_exact(SymbolEntry::size(widths)) {
+                let entry = SymbolEntry::parse(entry, widths)?;
+                let link = match entry.cache {
+                    EntryCache::SoftLink { target_offset } => {
+                        Link::Soft(decode_name(self.name(target_offset)?))
+                    }
+                    _ => Link::Hard(entry.address),
+                };
+                visit(self.name(entry.name_offset)?, link)?;
             }
         }
         Ok(())

@@ -11,13 +11,12 @@ use std::sync::{Mutex, PoisonError};
 
 use sourcebook_core::plugin::storage::growing::{MARK_AT, Mark};
 use sourcebook_core::{Error, ErrorKind, Result};
-use sourcebook_hdf5_format::SIGNATURE;
+use sourcebook_hdf5_format::superblock::{END_OF_FILE_AT, ROOT_CACHE_AT, SIGNATURE};
 
 pub(crate) use self::handle::{Handle, lineage};
 use self::recent::RecentPages;
 use self::space::FreeSpace;
 use crate::structures::damaged;
-use crate::structures::superblock::{END_OF_FILE_AT, ROOT_CACHE_AT};
 
 /// A kill can cut a write only between two pages.
 const PAGE: u64 = 4096;

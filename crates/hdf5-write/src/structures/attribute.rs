@@ -1,68 +1,56 @@
-//! Attribute messages.
+//! Reads, adds and removes the attributes in a header.
 
+use sourcebook_core::plugin::unpadded;
 use sourcebook_core::{Array, DType, Element, Error, Result};
+use sourcebook_hdf5_format::attribute::{self, AttributeMessage};
+use sourcebook_hdf5_format::cursor::Widths;
+use sourcebook_hdf5_format::dataspace::{NULL, SCALAR};
+use sourcebook_hdf5_format::datatype::{self, Datatype, TypeClass};
+use sourcebook_hdf5_format::names::{decode_name, latin1_spelling};
 use sourcebook_hdf5_format::time_units;
 
 use super::header::{Header, Message, kind};
-use super::{Put, count, damaged, part, types};
+use super::{damaged, part, types};
 use crate::disk::Disk;
 use crate::element::ElementType;
 use crate::{Attribute, Values};
 
-const SCALAR: [u8; 8] = [1, 0, 0, 0, 0, 0, 0, 0];
-const NO_VALUE: [u8; 4] = [2, 0, 0, 2];
-
-struct Parts<'a> {
-    name: &'a [u8],
-    datatype: &'a [u8],
-    dataspace: &'a [u8],
-    value_at: usize,
+/// `None` for a message of another kind, and for a damaged one, which a rewrite copies as it is.
+fn parse(message: &Message) -> Option<AttributeMessage<'_>> {
+    (message.kind == kind::ATTRIBUTE).then(|| AttributeMessage::parse(&message.data).ok())?
 }
 
-fn split(message: &Message) -> Option<Parts<'_>> {
-    let data = Some(&*message.data).filter(|_| message.kind == kind::ATTRIBUTE)?;
-    let version = *data.first()?;
-    let mut at = 8 + usize::from(version == 3);
-    let mut next = |len_at| {
-        let bytes = part(data, at, count(data, len_at, 2).ok()?).ok()?;
-        at += bytes.len().next_multiple_of(if version == 1 { 8 } else { 1 });
-        Some(bytes)
-    };
-    let name = next(2)?.strip_suffix(&[0])?;
-    let datatype = next(4)?;
-    let dataspace = next(6)?;
-    Some(Parts { name, datatype, dataspace, value_at: at })
-}
-
+/// The stored name, if the message is an attribute.
 pub(crate) fn name(message: &Message) -> Option<&[u8]> {
-    split(message).map(|parts| parts.name)
+    parse(message).map(|parts| parts.name)
 }
 
-fn find<'h>(header: &'h Header, name: &[u8]) -> Option<(usize, Parts<'h>)> {
-    let mut messages = header.messages().iter().enumerate();
-    messages.find_map(|(at, message)| Some((at, split(message).filter(|own| own.name == name)?)))
+/// The attribute that readers know by this name, and its position among the messages.
+fn find<'h>(header: &'h Header, name: &str) -> Option<(usize, AttributeMessage<'h>)> {
+    let latin1 = latin1_spelling(name);
+    header.messages().iter().enumerate().find_map(|(at, message)| {
+        let parts = parse(message)?;
+        let is_named = parts.name == name.as_bytes() || Some(parts.name) == latin1.as_deref();
+        is_named.then_some((at, parts))
+    })
 }
 
 /// Which message is a table's `NROWS`, and where in it the value lies.
 pub(super) fn row_count(header: &Header) -> Option<(usize, usize)> {
-    let (at, parts) = find(header, b"NROWS")?;
-    let is_int64 = parts.datatype.starts_with(&[0x10, 8, 0, 0, 8, 0, 0, 0]);
-    let has_value = header.messages()[at].data.len() >= parts.value_at + 8;
-    (is_int64 && has_value).then_some((at, parts.value_at))
+    let (at, parts) = find(header, "NROWS")?;
+    let is_int64 = datatype::encode::is_int64(parts.datatype) && parts.value.len() >= 8;
+    is_int64.then_some((at, parts.value_at))
 }
 
 fn message(name: &str, datatype: &[u8], dataspace: &[u8], value: &[u8]) -> Result<Message> {
-    let mut data = Vec::with_capacity(64 + name.len() + value.len());
-    data.number(1, 2).count(name.len() + 1, 2).count(datatype.len(), 2).count(dataspace.len(), 2);
-    data.bytes(name.as_bytes()).bytes(&[0]).pad().bytes(datatype).pad().bytes(dataspace).pad();
-    data.bytes(value);
+    let data = attribute::encode(name, datatype, dataspace, value);
     Message::checked(kind::ATTRIBUTE, data, "the attribute")
 }
 
-/// Marked as UTF-8, since PyTables unpickles other strings that end in a full stop.
+/// A string attribute. It is marked as UTF-8, since PyTables unpickles other strings that end in a full stop.
 pub(crate) fn text(name: &str, text: &str) -> Result<Message> {
-    let dataspace = if text.is_empty() { &NO_VALUE[..] } else { &SCALAR };
-    message(name, &types::utf8(text.len().max(1)), dataspace, text.as_bytes())
+    let dataspace = if text.is_empty() { &NULL[..] } else { &SCALAR };
+    message(name, &datatype::encode::utf8(text.len().max(1)), dataspace, text.as_bytes())
 }
 
 pub(crate) fn scalar<T: Element>(name: &str, value: T) -> Result<Message> {
@@ -88,9 +76,14 @@ pub(crate) fn encode(name: &str, value: &Attribute) -> Result<Message> {
 }
 
 pub(crate) fn get(header: &Header, name: &str) -> Result<Option<Attribute>> {
-    let Some((at, parts)) = find(header, name.as_bytes()) else { return Ok(None) };
-    let element = ElementType::parse(parts.datatype, None)?;
-    let is_utf8 = parts.datatype.starts_with(&[0x13]) && parts.datatype[1] >> 4 == 1;
+    let Some((_, parts)) = find(header, name) else { return Ok(None) };
+    if parts.has_shared_datatype || parts.has_shared_dataspace {
+        return Err(Error::unsupported("it shares its type or shape with other nodes"));
+    }
+    let datatype = Datatype::parse(parts.datatype, Widths::FULL, None)?;
+    let is_utf8 =
+        matches!(datatype.class, TypeClass::String { is_utf8: true }) && datatype.shape.is_empty();
+    let element = ElementType::new(datatype)?;
     let Some(space) = super::dataspace(parts.dataspace)? else {
         return Ok(Some(match element.dtype {
             _ if is_utf8 => Attribute::Text(String::new()),
@@ -100,9 +93,9 @@ pub(crate) fn get(header: &Header, name: &str) -> Result<Option<Attribute>> {
     };
     let len = space.shape.iter().try_fold(element.size, |len, axis| len.checked_mul(*axis));
     let len = len.ok_or_else(|| damaged("an attribute of impossible shape"))?;
-    let mut bytes = part(&header.messages()[at].data, parts.value_at, len)?.to_vec();
+    let mut bytes = part(parts.value, 0, len)?.to_vec();
     if is_utf8 && space.shape.is_empty() {
-        return Ok(Some(Attribute::Text(String::from_utf8_lossy(&bytes).into_owned())));
+        return Ok(Some(Attribute::Text(decode_name(&bytes))));
     }
     element.make_native(&mut bytes);
     let shape = [space.shape, element.shape].concat();
@@ -111,25 +104,25 @@ pub(crate) fn get(header: &Header, name: &str) -> Result<Option<Attribute>> {
 
 /// One of PyTables' own strings, which it marks as UTF-8 or not.
 pub(crate) fn get_text(header: &Header, name: &str) -> Option<String> {
-    let (at, parts) =
-        find(header, name.as_bytes()).filter(|(_, parts)| parts.datatype.starts_with(&[0x13]))?;
-    let value =
-        part(&header.messages()[at].data, parts.value_at, count(parts.datatype, 4, 4).ok()?);
-    let value = sourcebook_core::plugin::unpadded(value.unwrap_or_default());
-    Some(String::from_utf8_lossy(value).into_owned())
+    let (_, parts) = find(header, name).filter(|(_, parts)| !parts.has_shared_datatype)?;
+    let datatype = Datatype::parse(parts.datatype, Widths::FULL, None).ok()?;
+    let TypeClass::String { .. } = datatype.class else { return None };
+    // An empty string has no value at all.
+    let value = parts.value.get(..datatype.stored.dtype().size()).unwrap_or_default();
+    Some(decode_name(unpadded(value)))
 }
 
 /// Adds or replaces an attribute.
 pub(crate) fn set(disk: &mut Disk, header: &mut Header, new: Message) -> Result<()> {
-    let parts = split(&new).ok_or_else(|| damaged("an attribute that is cut short"))?;
-    let old = find(header, parts.name).map(|(at, _)| at);
+    let parts = parse(&new).ok_or_else(|| damaged("an attribute that is cut short"))?;
+    let old = find(header, &decode_name(parts.name)).map(|(at, _)| at);
     let has_same_form = |at: &usize| {
         let old = &header.messages()[*at].data;
         old.len() == new.data.len() && old[..parts.value_at] == new.data[..parts.value_at]
     };
     // A longer value could reach a reader half written.
-    if let Some(at) = old.filter(has_same_form).filter(|_| new.data.len() - parts.value_at <= 8) {
-        return header.patch_at(disk, at, parts.value_at, &new.data[parts.value_at..]);
+    if let Some(at) = old.filter(has_same_form).filter(|_| parts.value.len() <= 8) {
+        return header.patch_at(disk, at, parts.value_at, parts.value);
     }
     rewrite(disk, header, |messages| match old {
         Some(at) => messages[at] = new,
@@ -137,9 +130,9 @@ pub(crate) fn set(disk: &mut Disk, header: &mut Header, new: Message) -> Result<
     })
 }
 
-/// Says whether there was one.
+/// Removes an attribute, and says whether there was one.
 pub(crate) fn remove(disk: &mut Disk, header: &mut Header, name: &str) -> Result<bool> {
-    let Some((at, _)) = find(header, name.as_bytes()) else { return Ok(false) };
+    let Some((at, _)) = find(header, name) else { return Ok(false) };
     rewrite(disk, header, |messages| drop(messages.remove(at))).map(|()| true)
 }
 
@@ -148,6 +141,6 @@ fn rewrite(
     header: &mut Header,
     change: impl FnOnce(&mut Vec<Message>),
 ) -> Result<()> {
-    // So that the next change can reuse the old block.
+    // If no reader is there, this frees the old block for the next change to reuse.
     disk.when_alone(|disk, _| header.rewrite(disk, change))
 }

@@ -1,33 +1,40 @@
 //! Version 1 B-trees, which index the children of a group and the chunks of a dataset.
 //!
-//! A change is made to a copy of the path from the root to a leaf, and then stored. New nodes are
-//! written first, and nodes in place from the top down, so that the tree is valid after every write:
-//! an ancestor only gains a wider bound or a pointer to complete nodes.
+//! A change loads the path from the root to a leaf, edits that copy, and then stores it. Storing walks
+//! the path from the leaf upwards, and does one of three things with each node that changed:
+//!
+//! - A node with too many children is split in two, and its parent gains a child.
+//! - A node that small atomic writes can update stays where it is.
+//! - Any other is copied to new space, and its parent is pointed at the copy.
+//!
+//! The order of the writes keeps the tree valid after each one. New nodes come first, while nothing
+//! points to them. The nodes that stay follow from the top down, so an ancestor only ever gains a wider
+//! bound or a pointer to complete nodes. The links between siblings come last, as no search uses them.
 
 use std::ops::Range;
 
 use sourcebook_core::Result;
+use sourcebook_hdf5_format::btree_node::{self, COUNT_AT, NodeForm, PREFIX_BYTES, SIBLINGS_AT};
+use sourcebook_hdf5_format::cursor::little_endian;
 
-use super::{Put, UNDEFINED, count, damaged, difference, number};
+use super::{Put, UNDEFINED, damaged, difference};
 use crate::disk::{Disk, is_atomic};
 
-const PREFIX: usize = 24;
-const COUNT_AT: usize = 6;
-const LEFT_AT: usize = 8;
-const RIGHT_AT: usize = 16;
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tree {
-    /// 0 for a group, and 1 for chunks.
-    pub(super) kind: u8,
-    pub(super) key_len: usize,
+    pub(super) form: NodeForm,
+    /// The most children that a node has room for.
     pub(super) capacity: usize,
 }
 
 /// How a change may be stored.
 #[derive(Clone, Copy)]
-pub(super) struct Style {
-    /// Otherwise the path is copied, and readers keep the tree that they know.
+pub(super) struct StoreMode {
+    /// Whether nodes may change where they are. If not, the path is copied, and readers keep the tree
+    /// that they know.
     pub(super) in_place: bool,
     /// The change is at the right edge and within the old last bound, so a full node can stay as it is.
     pub(super) appends: bool,
@@ -38,6 +45,7 @@ pub(super) struct Node {
     level: u8,
     siblings: [u64; 2],
     key_len: usize,
+    /// The body as it is on disk.
     stored: Vec<u8>,
     /// Keys and children in turn, with a key at either end.
     body: Vec<u8>,
@@ -65,7 +73,8 @@ impl Node {
     }
 
     pub(super) fn child(&self, index: usize) -> u64 {
-        number(&self.body, index * self.stride() + self.key_len, 8).unwrap_or(UNDEFINED)
+        let at = index * self.stride() + self.key_len;
+        self.body.get(at..at + 8).map_or(UNDEFINED, little_endian)
     }
 
     pub(super) fn set_key(&mut self, index: usize, key: &[u8]) {
@@ -99,9 +108,9 @@ impl Node {
         self.body.len() > self.stored.len() && self.body[..kept] == self.stored[..kept]
     }
 
-    /// Writes that each leave the node valid, if there are such.
+    /// The writes that update the node where it is, if there are some that each leave it valid.
     fn writes_in_place(&self) -> Option<Writes> {
-        let body_at = self.address + PREFIX as u64;
+        let body_at = self.address + PREFIX_BYTES as u64;
         let count_at = self.address + COUNT_AT as u64;
         if self.body.len() == self.stored.len() {
             let changed = difference(&self.stored, &self.body);
@@ -111,6 +120,7 @@ impl Node {
         let mut counted = Vec::new();
         counted.count(self.len(), 2);
         if self.has_only_grown() {
+            // Readers ignore the new children until the count includes them.
             let kept = self.stored.len() - self.key_len;
             let at = body_at + kept as u64;
             return (is_atomic(at, self.key_len) && is_atomic(count_at, 2))
@@ -123,14 +133,11 @@ impl Node {
 
 impl Tree {
     pub(super) fn node_size(&self) -> usize {
-        PREFIX + self.capacity * (self.key_len + 8) + self.key_len
+        self.form.node_bytes(self.capacity)
     }
 
-    pub(super) fn image(&self, level: u8, siblings: [u64; 2], body: &[u8]) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.node_size());
-        bytes.bytes(b"TREE").bytes(&[self.kind, level]).count(body.len() / (self.key_len + 8), 2);
-        bytes.address(siblings[0]).address(siblings[1]).bytes(body).resize(self.node_size(), 0);
-        bytes
+    pub(super) fn encode(&self, level: u8, siblings: [u64; 2], body: &[u8]) -> Vec<u8> {
+        self.form.encode(self.capacity, level, siblings, body)
     }
 
     /// The nodes from the root to a leaf, through the children that `choose` names.
@@ -144,11 +151,11 @@ impl Tree {
         let mut address = root;
         loop {
             let mut node = self.load(disk, address)?;
-            let is_in_place = match path.last() {
+            let is_at_right_level = match path.last() {
                 Some(parent) => parent.level - 1 == node.level && node.len() > 0,
                 None => node.is_leaf() || (node.len() > 0 && node.level < u8::MAX),
             };
-            if !is_in_place {
+            if !is_at_right_level {
                 return Err(damaged("a B-tree node at the wrong level"));
             }
             node.index = choose(&node)?;
@@ -161,18 +168,17 @@ impl Tree {
     }
 
     fn load(&self, disk: &Disk, address: u64) -> Result<Node> {
-        let mut bytes = disk.read_node(address, self.node_size())?;
-        let len = count(&bytes, COUNT_AT, 2)?;
-        if !bytes.starts_with(b"TREE") || bytes[4] != self.kind || len > self.capacity {
-            return Err(damaged("no B-tree node where one should be"));
-        }
-        let level = bytes[5];
-        let key_len = self.key_len;
-        let siblings = [number(&bytes, LEFT_AT, 8)?, number(&bytes, RIGHT_AT, 8)?];
-        bytes.truncate(PREFIX + len * (key_len + 8) + key_len);
-        let body = bytes.split_off(PREFIX);
-        bytes.clone_from(&body);
-        Ok(Node { address, level, siblings, key_len, stored: bytes, body, index: 0 })
+        let bytes = disk.read_node(address, self.node_size())?;
+        let node = self.form.parse(&bytes)?;
+        Ok(Node {
+            address,
+            level: node.level,
+            siblings: node.siblings,
+            key_len: self.form.key_bytes(),
+            stored: node.body.to_vec(),
+            body: node.body.to_vec(),
+            index: 0,
+        })
     }
 
     /// Stores a changed path, in which a node may have one child too many. If the root moves,
@@ -181,32 +187,32 @@ impl Tree {
         &self,
         disk: &mut Disk,
         mut path: Vec<Node>,
-        style: Style,
+        mode: StoreMode,
         set_root: impl FnOnce(&mut Disk, u64) -> Result<()>,
     ) -> Result<()> {
-        let mut commits = Vec::new();
-        let mut afterwards = Writes::new();
+        let mut in_place_writes = Vec::new();
+        let mut last_writes = Writes::new();
         let mut root = None;
         while let Some(node) = path.pop() {
             if node.body == node.stored {
                 continue;
             }
             if node.len() > self.capacity {
-                let (left, key, right) = self.split(disk, &node, style, &mut afterwards)?;
+                let (left, key, right) = self.split(disk, &node, mode, &mut last_writes)?;
                 if let Some(parent) = path.last_mut() {
                     parent.set_child(parent.index, left);
                     parent.insert(parent.index + 1, key, right);
                 } else {
                     let mut body = node.key(0).to_vec();
                     body.address(left).bytes(key).address(right).bytes(node.key(node.len()));
-                    let image = self.image(node.level + 1, [UNDEFINED; 2], &body);
-                    root = Some(disk.put_in_page(&image)?);
+                    let new_root = self.encode(node.level + 1, [UNDEFINED; 2], &body);
+                    root = Some(disk.put_in_page(&new_root)?);
                 }
-            } else if let Some(writes) = node.writes_in_place().filter(|_| style.in_place) {
-                commits.push(writes);
+            } else if let Some(writes) = node.writes_in_place().filter(|_| mode.in_place) {
+                in_place_writes.push(writes);
             } else {
-                let copy = disk.put_in_page(&self.image(node.level, node.siblings, &node.body))?;
-                afterwards.extend(relink(disk, &node, [copy; 2]));
+                let copy = disk.put_in_page(&self.encode(node.level, node.siblings, &node.body))?;
+                last_writes.extend(relink(disk, &node, [copy; 2]));
                 match path.last_mut() {
                     Some(parent) => parent.set_child(parent.index, copy),
                     None => root = Some(copy),
@@ -216,33 +222,34 @@ impl Tree {
         if let Some(root) = root {
             set_root(disk, root)?;
         }
-        let mut writes = commits.into_iter().rev().flatten().chain(afterwards);
+        let mut writes = in_place_writes.into_iter().rev().flatten().chain(last_writes);
         writes.try_for_each(|(address, bytes)| disk.write(address, &bytes))
     }
 
-    /// Gives the two halves, and the key between them.
+    /// Writes the two halves of a node, and returns their addresses with the key between them. When
+    /// appending, the full node stays as the left half, so that a growing tree has full nodes.
     fn split<'n>(
         &self,
         disk: &mut Disk,
         node: &'n Node,
-        style: Style,
-        afterwards: &mut Writes,
+        mode: StoreMode,
+        last_writes: &mut Writes,
     ) -> Result<(u64, &'n [u8], u64)> {
-        let stays = style.appends && node.has_only_grown();
+        let stays = mode.appends && node.has_only_grown();
         let half = if stays { self.capacity } else { node.len() / 2 };
         let left = if stays { node.address } else { disk.allocate_in_page(self.node_size())? };
         let upper = node.span(half..node.len());
-        let right = disk.put_in_page(&self.image(node.level, [left, node.siblings[1]], upper))?;
+        let right = disk.put_in_page(&self.encode(node.level, [left, node.siblings[1]], upper))?;
         if stays {
-            // Until then its last bound is merely wider than it need be.
-            let at = left + (PREFIX + half * node.stride()) as u64;
+            // This narrows the last key. Until then the key is too wide, which does no harm.
+            let at = left + (PREFIX_BYTES + half * node.stride()) as u64;
             let key = node.key(half);
-            afterwards.extend(is_atomic(at, key.len()).then(|| (at, key.to_vec())));
-            afterwards.push((left + RIGHT_AT as u64, right.to_le_bytes().into()));
+            last_writes.extend(is_atomic(at, key.len()).then(|| (at, key.to_vec())));
+            last_writes.push((left + SIBLINGS_AT[RIGHT] as u64, right.to_le_bytes().into()));
         } else {
             let siblings = [node.siblings[0], right];
-            disk.write(left, &self.image(node.level, siblings, node.span(0..half)))?;
-            afterwards.extend(relink(disk, node, [left, right]));
+            disk.write(left, &self.encode(node.level, siblings, node.span(0..half)))?;
+            last_writes.extend(relink(disk, node, [left, right]));
         }
         Ok((left, node.key(half), right))
     }
@@ -251,12 +258,11 @@ impl Tree {
 /// Points a node's siblings at what takes its place. No search follows these links. A kill may leave
 /// one on the replaced node, whose space is therefore never reused.
 fn relink(disk: &Disk, node: &Node, new: [u64; 2]) -> Writes {
-    let links = node.siblings.into_iter().zip([RIGHT_AT, LEFT_AT]).zip(new);
-    let link = |((sibling, at), new): ((u64, usize), u64)| {
-        let prefix = (sibling != UNDEFINED).then(|| disk.read(sibling, PREFIX).ok())??;
-        let points_back =
-            prefix.starts_with(b"TREE") && number(&prefix, at, 8).ok()? == node.address;
-        points_back.then(|| (sibling + at as u64, new.to_le_bytes().into()))
+    let links = node.siblings.into_iter().zip([RIGHT, LEFT]).zip(new);
+    let link = |((sibling, side), new): ((u64, usize), u64)| {
+        let prefix = (sibling != UNDEFINED).then(|| disk.read(sibling, PREFIX_BYTES).ok())??;
+        let points_back = btree_node::sibling(&prefix, side)? == node.address;
+        points_back.then(|| (sibling + SIBLINGS_AT[side] as u64, new.to_le_bytes().into()))
     };
     links.filter_map(link).collect()
 }

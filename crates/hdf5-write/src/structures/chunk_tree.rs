@@ -6,16 +6,18 @@
 use std::cmp::Ordering;
 
 use sourcebook_core::Result;
+use sourcebook_hdf5_format::btree_node::{ChunkKey, NodeForm};
+use sourcebook_hdf5_format::cursor::{Widths, little_endian};
+use sourcebook_hdf5_format::layout::CHUNK_TREE_AT;
+use sourcebook_hdf5_format::superblock::DEFAULT_CHUNK_FANOUT;
 
-use super::btree::{Node, Style, Tree, search};
+use super::btree::{Node, StoreMode, Tree, search};
 use super::header::{Header, kind};
-use super::{Put, UNDEFINED, count, number};
+use super::{Put, UNDEFINED, part};
 use crate::disk::Disk;
 
-/// Fixed for version 0 of the superblock.
-const CAPACITY: usize = 64;
-/// Where the layout message has the root's address.
-const ROOT_AT: usize = 3;
+/// Version 0 of the superblock cannot give another.
+const CAPACITY: usize = DEFAULT_CHUNK_FANOUT;
 
 #[derive(Clone)]
 pub(crate) struct Chunk {
@@ -32,22 +34,14 @@ pub(crate) struct ChunkTree<'a> {
     pub(crate) chunk_shape: &'a [usize],
 }
 
-/// A key ends with an offset within the element. It is 0 for a chunk, but libhdf5 sets it in a last bound.
+/// Compares a key with that of the chunk at `origin`, whose offset within the element is 0.
 fn compare(key: &[u8], origin: &[usize]) -> Ordering {
-    let offsets = key[8..].as_chunks().0.iter().map(|offset| u64::from_le_bytes(*offset));
-    offsets.cmp(origin.iter().map(|at| *at as u64).chain([0]))
-}
-
-fn key(size: usize, skipped: u32, origin: &[usize]) -> Vec<u8> {
-    let mut key = Vec::with_capacity(16 + 8 * origin.len());
-    key.count(size, 4).number(skipped.into(), 4);
-    origin.iter().fold(&mut key, |key, at| key.count(*at, 8)).number(0, 8);
-    key
+    ChunkKey::parse(key).offsets().cmp(origin.iter().map(|at| *at as u64).chain([0]))
 }
 
 impl Chunk {
     fn key(&self) -> Vec<u8> {
-        key(self.size, self.skipped, &self.origin)
+        ChunkKey::encode(self.size, self.skipped, &self.origin)
     }
 }
 
@@ -55,10 +49,8 @@ impl ChunkTree<'_> {
     pub(crate) fn find(&self, disk: &Disk, origin: &[usize]) -> Result<Option<Chunk>> {
         let leaf = self.descend(disk, origin)?.pop();
         let Some(leaf) = leaf.filter(|leaf| holds(leaf, origin)) else { return Ok(None) };
-        let key = leaf.key(leaf.index);
+        let ChunkKey { size, skipped_filters: skipped, .. } = ChunkKey::parse(leaf.key(leaf.index));
         let address = leaf.child(leaf.index);
-        let size = count(key, 0, 4)?;
-        let skipped = number(key, 4, 4)? as u32;
         disk.require(address, size)?;
         Ok(Some(Chunk { origin: origin.to_vec(), address, size, skipped }))
     }
@@ -83,7 +75,8 @@ impl ChunkTree<'_> {
         Ok(())
     }
 
-    /// Changes the chunks' length on the first axis, with a new tree of at most one chunk, by one write.
+    /// Gives chunks another length on the first axis, and replaces the tree with one of at most one chunk.
+    /// The root and that length are neighbours in the layout message, so one write changes both.
     pub(crate) fn start_over(
         &mut self,
         disk: &mut Disk,
@@ -93,16 +86,21 @@ impl ChunkTree<'_> {
         let chunk_shape = &[&[rows], &self.chunk_shape[1..]].concat();
         let new = ChunkTree { header: self.header, chunk_shape };
         let root = only.map_or(Ok(UNDEFINED), |chunk| new.first_leaf(disk, chunk))?;
-        self.header.patch(disk, kind::LAYOUT, ROOT_AT, Vec::new().address(root).count(rows, 4))
+        self.header.patch(
+            disk,
+            kind::LAYOUT,
+            CHUNK_TREE_AT,
+            Vec::new().address(root).count(rows, 4),
+        )
     }
 
     fn first_leaf(&self, disk: &mut Disk, chunk: &Chunk) -> Result<u64> {
         let mut body = chunk.key();
         body.address(chunk.address).bytes(&self.bound_after(&chunk.origin));
         // Most trees stay small, and two whole nodes do not fit a page.
-        let image = self.tree().image(0, [UNDEFINED; 2], &body);
-        let root = disk.allocate_starting_in_page(image.len(), 4 * body.len())?;
-        disk.write(root, &image)?;
+        let leaf = self.tree().encode(0, [UNDEFINED; 2], &body);
+        let root = disk.allocate_starting_in_page(leaf.len(), 4 * body.len())?;
+        disk.write(root, &leaf)?;
         Ok(root)
     }
 
@@ -122,7 +120,7 @@ impl ChunkTree<'_> {
         let chunks = &chunks[..(CAPACITY - leaf.len()).clamp(1, chunks.len())];
         chunks.iter().for_each(|chunk| leaf.insert(leaf.len(), &chunk.key(), chunk.address));
         self.widen(&mut path, &chunks[chunks.len() - 1].origin);
-        self.store(disk, path, Style { in_place: true, appends }).map(|()| chunks.len())
+        self.store(disk, path, StoreMode { in_place: true, appends }).map(|()| chunks.len())
     }
 
     fn change(
@@ -135,7 +133,7 @@ impl ChunkTree<'_> {
         let mut old = None;
         match path.last_mut() {
             Some(leaf) if holds(leaf, &chunk.origin) => {
-                old = Some((leaf.child(leaf.index), count(leaf.key(leaf.index), 0, 4)?));
+                old = Some((leaf.child(leaf.index), ChunkKey::parse(leaf.key(leaf.index)).size));
                 leaf.set_key(leaf.index, &chunk.key());
                 leaf.set_child(leaf.index, chunk.address);
             }
@@ -146,7 +144,7 @@ impl ChunkTree<'_> {
             None => {}
         }
         self.widen(&mut path, &chunk.origin);
-        self.store(disk, path, Style { in_place, appends: false })?;
+        self.store(disk, path, StoreMode { in_place, appends: false })?;
         if let Some((address, size)) = old {
             disk.require(address, size)?;
             disk.retire(address, size);
@@ -160,7 +158,7 @@ impl ChunkTree<'_> {
         let mut bound = self.bound_after(origin);
         for node in path {
             if compare(node.key(0), origin).is_gt() {
-                node.set_key(0, &key(0, 0, origin));
+                node.set_key(0, &ChunkKey::encode(0, 0, origin));
             }
             if compare(node.key(node.len()), origin).is_le() {
                 node.set_key(node.len(), &bound);
@@ -171,24 +169,25 @@ impl ChunkTree<'_> {
         }
     }
 
-    /// A bound that only changes with the first axis.
+    /// A key that follows every chunk with this position on the first axis. It therefore need not be
+    /// rewritten for each of them.
     fn bound_after(&self, origin: &[usize]) -> Vec<u8> {
         let mut next = vec![0; origin.len()];
         next[0] = origin[0] + self.chunk_shape[0];
-        key(0, 0, &next)
+        ChunkKey::encode(0, 0, &next)
     }
 
-    fn store(&mut self, disk: &mut Disk, path: Vec<Node>, style: Style) -> Result<()> {
-        self.tree().store(disk, path, style, |disk, root| set_root(self.header, disk, root))
+    fn store(&mut self, disk: &mut Disk, path: Vec<Node>, mode: StoreMode) -> Result<()> {
+        self.tree().store(disk, path, mode, |disk, root| set_root(self.header, disk, root))
     }
 
     fn tree(&self) -> Tree {
-        Tree { kind: 1, key_len: 16 + 8 * self.chunk_shape.len(), capacity: CAPACITY }
+        Tree { form: NodeForm::of_chunks(Widths::FULL, self.chunk_shape.len()), capacity: CAPACITY }
     }
 
     /// The path to the last chunk that starts at or before `origin`, or else to the first.
     fn descend(&self, disk: &Disk, origin: &[usize]) -> Result<Vec<Node>> {
-        match number(self.header.require(kind::LAYOUT)?, ROOT_AT, 8)? {
+        match little_endian(part(self.header.require(kind::LAYOUT)?, CHUNK_TREE_AT, 8)?) {
             UNDEFINED => Ok(Vec::new()),
             root => self.tree().descend(disk, root, |node| {
                 search(node.len().saturating_sub(1), |at| {
@@ -209,5 +208,5 @@ fn ends_before(path: &[Node], origin: &[usize]) -> bool {
 }
 
 fn set_root(header: &mut Header, disk: &mut Disk, root: u64) -> Result<()> {
-    header.patch(disk, kind::LAYOUT, ROOT_AT, &root.to_le_bytes())
+    header.patch(disk, kind::LAYOUT, CHUNK_TREE_AT, &root.to_le_bytes())
 }

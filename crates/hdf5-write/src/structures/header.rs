@@ -1,25 +1,24 @@
 //! Version 1 object headers.
 //!
-//! Ours hold only a pointer to a block with all the messages. To add or remove a message, a new block
-//! is written and the pointer moved, which gives any header this form.
+//! A header that we write holds only a pointer to one block with all the messages. To add or remove a
+//! message, we write a new block and then move the pointer. That gives any other header this form too.
 
 use std::ops::Range;
 
 use sourcebook_core::{Error, ErrorKind, Result};
-pub(crate) use sourcebook_hdf5_format::header as kind;
+use sourcebook_hdf5_format::cursor::Widths;
+pub(crate) use sourcebook_hdf5_format::header::kind;
+use sourcebook_hdf5_format::header::{
+    self, IS_SHARED, MESSAGE_PREFIX_BYTES, POINTER_BYTES, Prefix, StoredMessage, Version,
+};
 
-use super::{Put, attribute, cannot_extend, count, damaged, difference, number, part};
+use super::{Put, attribute, cannot_extend, damaged, difference, part};
 use crate::disk::{Disk, is_atomic};
 
-const PREFIX: usize = 16;
-const MESSAGE_PREFIX: usize = 8;
-/// The prefix, and a continuation message.
-const POINTER: usize = PREFIX + MESSAGE_PREFIX + 16;
-const MAX_MESSAGE: usize = 65528;
+const MAX_MESSAGE_BYTES: usize = 65528;
 const MAX_MESSAGES: usize = 65534;
 /// Most headers come whole with the first read.
-const FIRST_READ: usize = 1024;
-const IS_SHARED: u8 = 2;
+const FIRST_READ_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub(crate) struct Message {
@@ -34,8 +33,9 @@ pub(crate) struct Message {
 impl Message {
     /// `what` names the content, in case it is too large.
     pub(crate) fn checked(kind: u16, data: Vec<u8>, what: &str) -> Result<Self> {
-        if data.len() > MAX_MESSAGE {
-            let cause = format!("{what} takes {} bytes; HDF5 allows {MAX_MESSAGE}", data.len());
+        if data.len() > MAX_MESSAGE_BYTES {
+            let cause =
+                format!("{what} takes {} bytes; HDF5 allows {MAX_MESSAGE_BYTES}", data.len());
             return Err(Error::new(ErrorKind::TooLarge, cause));
         }
         Ok(Self::new(kind, data))
@@ -47,11 +47,11 @@ impl Message {
     }
 
     fn put(&self, out: &mut Vec<u8>) {
-        out.number(self.kind.into(), 2).count(self.data.len(), 2).number(self.flags.into(), 4);
-        out.bytes(&self.data);
+        header::put_message(out, self.kind, self.flags, &self.data);
     }
 
-    /// What changes most comes first, where it shares a page.
+    /// Orders the messages of a block. Those that each append changes come first, so that they share a
+    /// page and one write can change them together.
     fn rank(&self) -> u8 {
         match self.kind {
             kind::DATASPACE | kind::SYMBOL_TABLE => 0,
@@ -73,13 +73,17 @@ pub(crate) struct Header {
 impl Header {
     /// The size of a new header.
     pub(crate) fn size(messages: &[Message]) -> usize {
-        POINTER + messages.iter().map(|message| MESSAGE_PREFIX + message.data.len()).sum::<usize>()
+        POINTER_BYTES
+            + messages
+                .iter()
+                .map(|message| MESSAGE_PREFIX_BYTES + message.data.len())
+                .sum::<usize>()
     }
 
     /// A new header at an address, and its bytes.
     pub(crate) fn lay_out(address: u64, messages: Vec<Message>) -> (Self, Vec<u8>) {
         let mut header = Self { address, links: 1, messages, blocks: Vec::new() };
-        let block = header.place(address + POINTER as u64);
+        let block = header.place(address + POINTER_BYTES as u64);
         let bytes = [header.pointer(), block].concat();
         (header, bytes)
     }
@@ -91,17 +95,18 @@ impl Header {
     }
 
     pub(crate) fn load(disk: &Disk, address: u64) -> Result<Self> {
-        let start = disk.read_up_to(address, FIRST_READ)?;
-        if start.starts_with(b"OHDR") {
+        let start = disk.read_up_to(address, FIRST_READ_BYTES)?;
+        let prefix = Prefix::parse(&start)?;
+        if prefix.version != Version::One {
             return Err(cannot_extend("its header is of version 2"));
         }
-        let links = number(&start, 4, 4)?;
-        let first_len = count(&start, 8, 4)?;
-        if start[0] != 1 || first_len < POINTER - PREFIX {
+        // A rewrite puts its pointer here.
+        if prefix.len + prefix.messages_len < POINTER_BYTES {
             return Err(damaged("no object header where one should be"));
         }
-        let mut header = Self { address, links, messages: Vec::new(), blocks: Vec::new() };
-        let mut pending = vec![(address + PREFIX as u64, first_len)];
+        let mut header =
+            Self { address, links: prefix.links, messages: Vec::new(), blocks: Vec::new() };
+        let mut pending = vec![(address + prefix.len as u64, prefix.messages_len)];
         let mut total = 0;
         while let Some((at, len)) = pending.pop() {
             // Blocks that lead in a circle would add up to more than the file.
@@ -109,28 +114,24 @@ impl Header {
             disk.require(0, total)?;
             let known = at.checked_sub(address).and_then(|at| part(&start, at as usize, len).ok());
             let block = known.map_or_else(|| disk.read(at, len), |known| Ok(known.to_vec()))?;
-            let mut offset = 0;
-            while offset + MESSAGE_PREFIX <= len {
-                let data = part(&block, offset + MESSAGE_PREFIX, count(&block, offset + 2, 2)?)?;
-                let kind = number(&block, offset, 2)? as u16;
-                let flags = block[offset + 4];
-                let address = at + (offset + MESSAGE_PREFIX) as u64;
-                offset += MESSAGE_PREFIX + data.len();
+            Version::One.visit_messages(&block, |message| {
+                let StoredMessage { kind, flags, data, data_at, .. } = message;
                 match kind {
                     _ if data.len() % 8 != 0 => return Err(damaged("a message out of line")),
-                    0 => {}
+                    kind::NIL => {}
                     kind::CONTINUATION => {
-                        let at = number(data, 0, 8)?;
-                        let len = count(data, 8, 8)?;
-                        disk.require(at, len)?;
-                        header.blocks.push(at..at + len as u64);
-                        pending.push((at, len));
+                        let (next, len) = header::parse_continuation(data, Widths::FULL)?;
+                        disk.require(next, len)?;
+                        header.blocks.push(next..next + len as u64);
+                        pending.push((next, len));
                     }
                     _ => {
-                        header.messages.push(Message { kind, flags, data: data.to_vec(), address })
+                        let address = at + data_at as u64;
+                        header.messages.push(Message { kind, flags, data: data.to_vec(), address });
                     }
                 }
-            }
+                Ok(())
+            })?;
             if header.messages.len() + header.blocks.len() > MAX_MESSAGES + 1 {
                 return Err(damaged("a header without end"));
             }
@@ -189,25 +190,27 @@ impl Header {
         }
     }
 
-    /// Sets the length of an axis, and a table's `NROWS` with it: in our own tables by one write.
+    /// Sets the length of an axis, which lies at `offset` in the dataspace message, and a table's `NROWS`
+    /// with it. In the tables that we make the two are neighbours, so one write changes both.
     pub(crate) fn set_length(&mut self, disk: &mut Disk, offset: usize, length: u64) -> Result<()> {
-        const ROOM: usize = 96;
+        const MAX_JOINT_BYTES: usize = 96;
         let bytes = length.to_le_bytes();
         let rows = attribute::row_count(self);
         if let (Some((1, rows_offset)), [space, rows, ..]) = (rows, &mut self.messages[..])
             && space.kind == kind::DATASPACE
-            && rows.address == space.address + (space.data.len() + MESSAGE_PREFIX) as u64
-            && let len @ ..=ROOM =
+            && rows.address == space.address + (space.data.len() + MESSAGE_PREFIX_BYTES) as u64
+            && let len @ ..=MAX_JOINT_BYTES =
                 (rows.address - space.address) as usize + rows_offset + 8 - offset
             && is_atomic(space.address + offset as u64, len)
         {
             space.data[offset..][..8].copy_from_slice(&bytes);
             rows.data[rows_offset..][..8].copy_from_slice(&bytes);
-            let mut both = Vec::with_capacity(ROOM);
+            let mut both = Vec::with_capacity(MAX_JOINT_BYTES);
             rows.put(both.bytes(&space.data[offset..]));
             return disk.write(space.address + offset as u64, &both[..len]);
         }
-        // First, since it is not what readers go by, and an error must mean that no row was added.
+        // `NROWS` is written first, because readers go by the dataspace, and an error must mean that no
+        // row was added.
         if let Some((at, offset)) = rows {
             self.patch_at(disk, at, offset, &bytes)?;
         }
@@ -226,7 +229,7 @@ impl Header {
             return Err(Error::new(ErrorKind::TooLarge, cause));
         }
         let old = std::mem::take(&mut self.blocks);
-        let address = disk.allocate_in_page(Self::size(&self.messages) - POINTER)?;
+        let address = disk.allocate_in_page(Self::size(&self.messages) - POINTER_BYTES)?;
         disk.write(address, &self.place(address))?;
         disk.write(self.address, &self.pointer())?;
         old.into_iter()
@@ -239,7 +242,7 @@ impl Header {
         self.messages.sort_by_key(Message::rank);
         let mut block = Vec::with_capacity(Self::size(&self.messages));
         for message in &mut self.messages {
-            message.address = address + (block.len() + MESSAGE_PREFIX) as u64;
+            message.address = address + (block.len() + MESSAGE_PREFIX_BYTES) as u64;
             message.put(&mut block);
         }
         self.blocks.push(address..address + block.len() as u64);
@@ -247,11 +250,6 @@ impl Header {
     }
 
     fn pointer(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(POINTER);
-        let block = &self.blocks[0];
-        bytes.number(1, 2).count(self.messages.len() + 1, 2).number(self.links, 4);
-        bytes.count(POINTER - PREFIX, 8).number(kind::CONTINUATION.into(), 2).number(16, 6);
-        bytes.address(block.start).address(block.end - block.start);
-        bytes
+        header::encode_pointer(self.links, self.messages.len(), &self.blocks[0])
     }
 }

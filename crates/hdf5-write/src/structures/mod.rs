@@ -1,4 +1,7 @@
-//! The format's oldest structures, which have no checksums, and so can be changed by one small write.
+//! Changes the structures of a file on disk, so that the file is valid after every single write.
+//!
+//! `sourcebook-hdf5-format` parses and encodes them. The writer keeps to the format's oldest
+//! structures, because those have no checksums, and so one small write can change them.
 
 pub(crate) mod attribute;
 mod btree;
@@ -14,7 +17,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use sourcebook_core::{Error, Result};
-use sourcebook_hdf5_format::cursor::{Widths, little_endian};
+use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::dataspace::Dataspace;
 pub(crate) use sourcebook_hdf5_format::put::{Put, UNDEFINED};
 
@@ -31,20 +34,11 @@ pub(crate) fn part(bytes: &[u8], at: usize, len: usize) -> Result<&[u8]> {
     part.ok_or_else(|| damaged("a structure that is cut short"))
 }
 
-/// The little-endian number of `len` bytes at an offset.
-pub(crate) fn number(bytes: &[u8], at: usize, len: usize) -> Result<u64> {
-    part(bytes, at, len).map(little_endian)
-}
-
-pub(crate) fn count(bytes: &[u8], at: usize, len: usize) -> Result<usize> {
-    number(bytes, at, len).map(|value| usize::try_from(value).unwrap_or(usize::MAX))
-}
-
 pub(crate) fn dataspace(message: &[u8]) -> Result<Option<Dataspace>> {
     Dataspace::parse(message, Widths::FULL)
 }
 
-/// From the first to the last byte in which two images differ, as far as both go.
+/// The range from the first to the last byte in which two slices differ, within the shorter one.
 fn difference(old: &[u8], new: &[u8]) -> Range<usize> {
     let pairs = || old.iter().zip(new);
     let start = pairs().position(|(old, new)| old != new).unwrap_or(0);

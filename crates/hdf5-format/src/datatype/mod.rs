@@ -1,5 +1,9 @@
-//! Parses datatype messages. `hdf5-reader` drops a number's bit layout and a time's byte order,
-//! without which a 12-bit integer or a bfloat16 would be read as a wrong value.
+//! The datatype message: how one element is stored.
+//!
+//! `hdf5-reader` cannot parse it for us. It drops a number's bit layout and a time's byte order, without
+//! which a 12-bit integer or a bfloat16 would be read as a wrong value.
+
+pub mod encode;
 
 use std::sync::Arc;
 
@@ -8,9 +12,24 @@ use sourcebook_core::{DType, Field, Result};
 
 use crate::cursor::{Widths, damaged};
 use crate::enumeration::Enumeration;
+use crate::global_heap::HeapPointer;
 use crate::names::decode_name;
 
 const MAX_DEPTH: usize = 32;
+
+// The classes of datatype.
+const INTEGER: usize = 0;
+const FLOAT: usize = 1;
+const TIME: usize = 2;
+const STRING: usize = 3;
+const BITFIELD: usize = 4;
+const OPAQUE: usize = 5;
+const COMPOUND: usize = 6;
+const REFERENCE: usize = 7;
+const ENUMERATION: usize = 8;
+const VARIABLE_LENGTH: usize = 9;
+const ARRAY: usize = 10;
+const COMPLEX: usize = 11;
 
 /// A parsed datatype.
 #[derive(Clone)]
@@ -56,11 +75,16 @@ pub fn time64_microseconds(halves: i64) -> i64 {
     (halves >> 32) * 1_000_000 + i64::from(halves as i32)
 }
 
+/// Whether a message is that of sequences or strings of any length. This is quicker than parsing it.
+pub fn is_variable_length(message: &[u8]) -> bool {
+    message.first().is_some_and(|first| usize::from(first & 15) == VARIABLE_LENGTH)
+}
+
 impl Datatype {
     /// Parses a message. `pytables_class` is what PyTables calls the node, if PyTables wrote it.
     pub fn parse(message: &[u8], widths: Widths, pytables_class: Option<&str>) -> Result<Self> {
         let mut parser =
-            Parser { rest: message, pytables_class, pointer_bytes: 8 + widths.address };
+            Parser { rest: message, pytables_class, pointer_bytes: HeapPointer::size(widths) };
         parser.datatype(0).ok_or_else(|| damaged("datatype"))
     }
 
@@ -115,32 +139,32 @@ impl Parser<'_> {
             None => Datatype::unsupported(size, what),
         };
         let parsed = match class {
-            0 | 4 => {
+            INTEGER | BITFIELD => {
                 let uses_all_bits = self.numbers([2, 2])? == [0, size * 8];
                 // PyTables writes its booleans as bitfields of one byte.
-                let is_bool = class == 4 && size == 1;
+                let is_bool = class == BITFIELD && size == 1;
                 let dtype = if is_bool {
                     Some(DType::Bool)
                 } else {
-                    integer(size, class == 0 && flags & 8 != 0)
+                    integer(size, class == INTEGER && flags & 8 != 0)
                 };
                 plain(dtype.filter(|_| uses_all_bits), "integers of an unusual width")
             }
-            1 => plain(
+            FLOAT => plain(
                 ieee_float(size, flags, self.numbers([2, 2, 1, 1, 1, 1, 4])?),
                 "long double and other floats than IEEE 16, 32 or 64 bits",
             ),
-            2 => match (self.number(2)?, size) {
+            TIME => match (self.number(2)?, size) {
                 (_, 4) => Datatype::new(DType::Int32, big_endian, TypeClass::Time32),
                 (_, 8) => Datatype::new(DType::Int64, big_endian, TypeClass::Time64),
                 _ => Datatype::unsupported(size, "times of an unusual width"),
             },
-            3 => self.string(size, flags),
-            5 => opaque(self.bytes(flags & 255)?, size),
-            6 => self.compound(version, flags & 0xFFFF, size, depth)?,
-            7 => Datatype::unsupported(size, "references"),
-            8 => self.enumeration(version, flags & 0xFFFF, depth)?,
-            9 => {
+            STRING => self.string(size, flags),
+            OPAQUE => opaque(self.bytes(flags & 255)?, size),
+            COMPOUND => self.compound(version, flags & 0xFFFF, size, depth)?,
+            REFERENCE => Datatype::unsupported(size, "references"),
+            ENUMERATION => self.enumeration(version, flags & 0xFFFF, depth)?,
+            VARIABLE_LENGTH => {
                 let item = self.datatype(depth + 1).filter(|_| size == self.pointer_bytes)?;
                 let class = match flags & 15 {
                     0 => TypeClass::Sequence(Box::new(item)),
@@ -148,8 +172,8 @@ impl Parser<'_> {
                 };
                 Datatype::new(DType::Void(size), false, class)
             }
-            10 => self.array(version, depth)?,
-            11 => {
+            ARRAY => self.array(version, depth)?,
+            COMPLEX => {
                 let part = self.datatype(depth + 1)?;
                 complex_of(&part.stored)
                     .unwrap_or(Datatype::unsupported(size, "complex numbers of an unusual type"))
