@@ -27,6 +27,8 @@ pub(crate) trait ByteSource: Send + Sync {
         self.read_ranges(&mut [])
     }
 
+    fn set_recorded_end_at(&self, _offset: usize) {}
+
     fn require_no_overwrite(&self) -> Result<()> {
         Ok(())
     }

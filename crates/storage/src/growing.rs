@@ -1,14 +1,17 @@
-//! Reading an HDF5 file while Sourcebook's writer adds to it. Both sides follow this protocol.
+//! The protocol by which a local file is read while one of Sourcebook's writers adds to it.
 //!
-//! The writer holds a lock on one byte, and keeps a [`Mark`] in bytes of the superblock that the format
-//! leaves unused. It sets the mark before its first write, and changes it before it takes back
-//! anything that a reader may have seen. libhdf5 erases it on opening the file to write. So a file
-//! that was locked when it was opened may change in size and time for as long as its mark stays.
+//! The writer holds a lock on one byte, and keeps a [`Mark`] at [`MARK_AT`]. It sets the mark before
+//! its first write, and changes it before it takes back anything that a reader may have seen. So a
+//! file that was locked when it was opened may change in size and time for as long as its mark stays.
+//!
+//! A format can use the protocol if it leaves the bytes of the mark unused, and if other programs erase
+//! them when they change a file. The module is not part of the plugin interface.
 
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use sha2::{Digest, Sha256};
@@ -16,26 +19,25 @@ use sha2::{Digest, Sha256};
 use crate::byte_source::ByteSource;
 use crate::{Error, Location, Result};
 
-/// Where the mark lies: the scratch pad of the root group's entry.
+/// Where the mark lies in the file.
 pub const MARK_AT: usize = 80;
 /// The last byte is the protocol's version.
 const MAGIC: [u8; 4] = *b"SbW1";
-/// The signature, and version 0 of the superblock.
-const START: &[u8] = b"\x89HDF\r\n\x1a\n\0";
-const END_OF_FILE_AT: usize = 40;
-/// Past any data, since some file systems enforce locks.
+/// The size of the start of a file, up to the end of the mark.
+const START_BYTES: usize = MARK_AT + 16;
+/// The byte lies past any data, since some file systems enforce locks.
 const LOCKED_BYTE: libc::off_t = libc::off_t::MAX - 1;
 
-/// Names a stretch of a file's life in which its rows were only added to.
+/// Identifies an epoch: a period in which a file was only appended to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mark {
-    stretch: [u8; 8],
+    epoch: [u8; 8],
     /// Counts the starts and ends of writes to arrays of fixed shape, so it is odd during one.
     overwrites: u32,
 }
 
 impl Mark {
-    /// What a writer sets in a file that it finds in this state. A reader can tell it beforehand.
+    /// The mark that a writer sets in a file that it finds in this state. A reader can predict it.
     pub fn first(file: &Metadata) -> Self {
         let state = [file.ino(), file.len(), file.mtime() as u64, file.mtime_nsec() as u64];
         Self::hashed(state.map(u64::to_le_bytes).as_flattened())
@@ -44,7 +46,7 @@ impl Mark {
     /// The mark after rows are taken back.
     #[must_use]
     pub fn renewed(self) -> Self {
-        Self::hashed(&self.stretch)
+        Self::hashed(&self.epoch)
     }
 
     /// The mark while an array is written to, or afterwards.
@@ -55,18 +57,18 @@ impl Mark {
 
     fn hashed(state: &[u8]) -> Self {
         let hash = Sha256::digest(state);
-        Self { stretch: std::array::from_fn(|at| hash[at]), overwrites: 0 }
+        Self { epoch: std::array::from_fn(|at| hash[at]), overwrites: 0 }
     }
 
     /// The mark in a file's first bytes.
     pub fn find(start: &[u8]) -> Option<Self> {
-        let (stretch, rest) = start.get(MARK_AT..)?.strip_prefix(&MAGIC)?.split_first_chunk()?;
-        Some(Self { stretch: *stretch, overwrites: u32::from_le_bytes(*rest.first_chunk()?) })
+        let (epoch, rest) = start.get(MARK_AT..)?.strip_prefix(&MAGIC)?.split_first_chunk()?;
+        Some(Self { epoch: *epoch, overwrites: u32::from_le_bytes(*rest.first_chunk()?) })
     }
 
-    /// As it is stored.
+    /// The mark as it is stored.
     pub fn to_bytes(self) -> Vec<u8> {
-        [&MAGIC[..], &self.stretch, &self.overwrites.to_le_bytes()].concat()
+        [&MAGIC[..], &self.epoch, &self.overwrites.to_le_bytes()].concat()
     }
 }
 
@@ -85,14 +87,17 @@ pub fn unlock(file: &File) -> io::Result<()> {
     lock_byte(file, libc::F_OFD_SETLK, libc::F_UNLCK as _).map(drop)
 }
 
-pub(crate) fn is_being_written(file: &File, start: &[u8]) -> bool {
-    start.starts_with(START)
-        && lock_byte(file, libc::F_OFD_GETLK, libc::F_RDLCK as _)
-            .is_ok_and(|holder| holder != libc::F_UNLCK as libc::c_short)
+/// Whether a writer has its lock on a file. Another program's lock on the whole file does not count.
+pub(crate) fn is_being_written(file: &File, size: u64) -> bool {
+    let is_writers = |lock: libc::flock| {
+        lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_start == LOCKED_BYTE
+    };
+    size >= START_BYTES as u64
+        && lock_byte(file, libc::F_OFD_GETLK, libc::F_RDLCK as _).is_ok_and(is_writers)
 }
 
 #[allow(unsafe_code, reason = "no safe crate has the locks of an open file description")]
-fn lock_byte(file: &File, command: libc::c_int, kind: libc::c_short) -> io::Result<libc::c_short> {
+fn lock_byte(file: &File, command: libc::c_int, kind: libc::c_short) -> io::Result<libc::flock> {
     // SAFETY: `flock` holds only integers, so zeros are valid.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
     lock.l_type = kind;
@@ -101,7 +106,7 @@ fn lock_byte(file: &File, command: libc::c_int, kind: libc::c_short) -> io::Resu
     // SAFETY: the descriptor is open, and both commands take a pointer to one `flock`.
     match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
         -1 => Err(io::Error::last_os_error()),
-        _ => Ok(lock.l_type),
+        _ => Ok(lock),
     }
 }
 
@@ -113,49 +118,62 @@ pub(crate) struct GrowingFile {
     /// The mark to come, if the writer had not written yet.
     expected: Mark,
     largest_size: AtomicU64,
+    /// See [`Object::set_recorded_end_at`](crate::Object::set_recorded_end_at).
+    recorded_end_at: OnceLock<usize>,
 }
-
-type Superblock = [u8; MARK_AT + 16];
 
 impl GrowingFile {
     pub(crate) fn new(location: Location, file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        let mut start: Superblock = [0; _];
+        let mut start = [0; START_BYTES];
         file.read_exact_at(&mut start, 0)?;
         let found = Mark::find(&start);
         let expected = Mark::first(&metadata);
-        Ok(Self { location, file, found, expected, largest_size: metadata.len().into() })
+        Ok(Self {
+            location,
+            file,
+            found,
+            expected,
+            largest_size: metadata.len().into(),
+            recorded_end_at: OnceLock::new(),
+        })
     }
 
     /// The mark at opening and the mark now, if the file has only been added to.
     fn marks(&self) -> Result<(Mark, Mark)> {
         let failed = |error| Error::from_io(&self.location, error);
-        // The writer moves the recorded end past the size only after raising that, and lowers them
-        // in the other order. So unless the file is cut, the end is within one of these sizes.
+        // The writer raises the size before the recorded end, and lowers it afterwards. So unless the
+        // file has been cut, the end lies within the size from before or from after it is read.
         let before = self.file.metadata().map_err(failed)?;
-        let mut start: Superblock = [0; _];
-        self.read_or_zeros(0, &mut start).map_err(failed)?;
-        let end = u64::from_le_bytes(std::array::from_fn(|at| start[END_OF_FILE_AT + at]));
+        let mut start = [0; START_BYTES];
+        self.read_or_zeros(0, &mut start)?;
+        let end = self.recorded_end_at.get().and_then(|at| start.get(*at..)?.first_chunk());
+        let end = end.map_or(0, |end| u64::from_le_bytes(*end));
         let is_whole = end <= before.len() || end <= self.file.metadata().map_err(failed)?.len();
         let is_untouched = Mark::first(&before) == self.expected;
         let now = Mark::find(&start).or(is_untouched.then_some(self.expected));
-        let same_stretch = |now: Mark| {
+        let same_epoch = |now: Mark| {
             let mut known = self.found.into_iter().chain([self.expected]);
-            known.find(|then| then.stretch == now.stretch).map(|then| (then, now))
+            known.find(|then| then.epoch == now.epoch).map(|then| (then, now))
         };
         now.filter(|_| is_whole && before.nlink() > 0)
-            .and_then(same_stretch)
+            .and_then(same_epoch)
             .ok_or_else(|| self.changed())
     }
 
-    /// On closing, the writer cuts off the zeros that it had reserved.
-    fn read_or_zeros(&self, mut offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
+    /// On closing, the writer cuts off the zeros that it had reserved, and they are supplied here. Only
+    /// the recorded end tells that from a file that has lost data, so without one this fails instead.
+    fn read_or_zeros(&self, mut offset: u64, mut buffer: &mut [u8]) -> Result<()> {
         while !buffer.is_empty() {
             match self.file.read_at(buffer, offset) {
+                Ok(0) if self.recorded_end_at.get().is_none() => return Err(self.changed()),
                 Ok(0) => break,
-                Ok(len) => (offset, buffer) = (offset + len as u64, &mut buffer[len..]),
+                Ok(len) => {
+                    offset += len as u64;
+                    buffer = &mut buffer[len..];
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+                Err(error) => return Err(Error::from_io(&self.location, error)),
             }
         }
         buffer.fill(0);
@@ -171,7 +189,11 @@ impl ByteSource for GrowingFile {
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         let read = ranges.iter_mut().try_for_each(|(at, buffer)| self.read_or_zeros(*at, buffer));
         self.marks()?;
-        read.map_err(|error| Error::from_io(&self.location, error))
+        read
+    }
+
+    fn set_recorded_end_at(&self, offset: usize) {
+        self.recorded_end_at.get_or_init(|| offset);
     }
 
     fn grown_size(&self) -> Option<u64> {
@@ -182,5 +204,45 @@ impl ByteSource for GrowingFile {
     fn require_no_overwrite(&self) -> Result<()> {
         let (then, now) = self.marks()?;
         if then == now && now.overwrites % 2 == 0 { Ok(()) } else { Err(self.changed()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Storage;
+
+    const END_AT: usize = 8;
+
+    /// A file as a writer has it: 100 bytes in use, and 100 more that are reserved.
+    fn live_file() -> tempfile::NamedTempFile {
+        let writer = tempfile::NamedTempFile::new().unwrap();
+        let file = writer.as_file();
+        file.set_len(200).unwrap();
+        file.write_all_at(&100u64.to_le_bytes(), END_AT as u64).unwrap();
+        let mark = Mark::first(&file.metadata().unwrap());
+        file.write_all_at(&mark.to_bytes(), MARK_AT as u64).unwrap();
+        assert!(try_lock(file).unwrap());
+        writer
+    }
+
+    #[test]
+    fn reserved_space_reads_as_zeros_only_while_the_recorded_end_is_there() {
+        let writer = live_file();
+        let object = Storage::default().open(&writer.path().into()).unwrap();
+        assert!(object.is_growing());
+        writer.as_file().set_len(100).unwrap();
+        assert!(matches!(object.read_range(98..102), Err(Error::Changed { .. })));
+        object.set_recorded_end_at(END_AT);
+        assert_eq!(object.read_range(98..102).unwrap(), [0; 4]);
+        writer.as_file().set_len(99).unwrap();
+        assert!(matches!(object.read_range(98..102), Err(Error::Changed { .. })));
+    }
+
+    #[test]
+    fn a_file_without_the_writers_lock_is_not_growing() {
+        let writer = live_file();
+        unlock(writer.as_file()).unwrap();
+        assert!(!Storage::default().open(&writer.path().into()).unwrap().is_growing());
     }
 }

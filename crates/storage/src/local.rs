@@ -65,7 +65,7 @@ impl Store for LocalStore {
         let failed = |error| Error::from_io(location, error);
         // Without the flag, opening a pipe would wait for its writer.
         let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(location.path());
-        // With it, opening fails in the moment for which our HDF5 writer holds a lease.
+        // With it, opening fails in the moment for which one of our writers holds a lease.
         let is_leased = file.as_ref().is_err_and(|e| e.kind() == io::ErrorKind::WouldBlock);
         let file = if is_leased { File::open(location.path()) } else { file }.map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
@@ -80,7 +80,7 @@ impl Store for LocalStore {
         let version = format!("{}-{}.{:09}", stamp.size, stamp.modified.0, stamp.modified.1);
         let is_absolute = location.path().is_absolute();
         let absolute = if is_absolute { location.clone() } else { location.absolute()? };
-        if is_being_written(&file, &start) {
+        if is_being_written(&file, metadata.len()) {
             let file = GrowingFile::new(absolute, file).map_err(failed)?;
             return Ok(Object::new(location.clone(), metadata.len(), version, file));
         }

@@ -67,6 +67,13 @@ impl Object {
         self.0.bytes.grown_size().is_some()
     }
 
+    /// Says where, before its mark, a growing file records the size that it must have at least, in 8
+    /// little-endian bytes. Reads then go on after the writer has given back its reserved space.
+    #[doc(hidden)]
+    pub fn set_recorded_end_at(&self, offset: usize) {
+        self.0.bytes.set_recorded_end_at(offset);
+    }
+
     /// Fails if an array of fixed shape has been written to since a growing file was opened.
     pub fn require_no_overwrite(&self) -> Result<()> {
         self.0.bytes.require_no_overwrite()

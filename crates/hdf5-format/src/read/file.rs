@@ -157,6 +157,10 @@ impl Shared {
     fn of(object: &Object) -> Result<Self> {
         let (base, bytes) = find_superblock(object)?;
         let superblock = Superblock::parse(&bytes)?;
+        // Our writer adds only to files with this form of superblock.
+        if base == 0 && superblock.version == 0 && superblock.widths == Widths::FULL {
+            object.set_recorded_end_at(superblock::END_OF_FILE_AT);
+        }
         Ok(Self {
             widths: superblock.widths,
             base,

@@ -18,6 +18,10 @@ use self::recent::RecentPages;
 use self::space::FreeSpace;
 use crate::structures::damaged;
 
+// The mark lies in the scratch pad of the root group's entry, which libhdf5 overwrites when it opens the
+// file to write.
+const _: () = assert!(MARK_AT == ROOT_CACHE_AT + 8);
+
 /// A kill can cut a write only between two pages.
 const PAGE: u64 = 4096;
 /// The least step by which space is reserved. The recorded end stays two to three steps ahead of
