@@ -145,13 +145,14 @@ impl<'a> Chunk<'a> {
 
     /// Reads the second half of Blosc2's header.
     fn parse_extension(&mut self) -> Result<()> {
-        let (more, body) = self.body.split_first_chunk::<16>().ok_or_else(damaged)?;
+        let (extension, body) = self.body.split_first_chunk::<16>().ok_or_else(damaged)?;
         self.body = body;
-        self.special = more[15] >> 4 & 7;
-        if more[14] != 0 || more[15] & 0x8D != 0 {
+        self.special = extension[15] >> 4 & 7;
+        // The bytes 0 to 5 are filters, 8 to 13 their settings, and 14 and 15 more flags.
+        if extension[14] != 0 || extension[15] & 0x8D != 0 {
             return Err(unsupported("a dictionary or blocks of varying size"));
         }
-        for (filter, setting) in more[..6].iter().zip(&more[8..]) {
+        for (filter, setting) in extension[..6].iter().zip(&extension[8..]) {
             self.shuffle = match (filter, setting, self.shuffle) {
                 // Filter 4 truncates precision, which leaves nothing to undo.
                 (0 | 4, _, shuffle) => shuffle,

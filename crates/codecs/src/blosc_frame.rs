@@ -9,11 +9,11 @@ use crate::compressors::Contexts;
 
 // The header is MessagePack with fields of fixed width, so each lies at a known place.
 const SIGNATURE: (usize, &[u8]) = (2, b"b2frame\0");
-const HEADER_BYTES: usize = 0x0B;
-const DATA_BYTES: usize = 0x1E;
-const STORED_BYTES: usize = 0x27;
-const ELEMENT_BYTES: usize = 0x30;
-const LAYER_COUNT: usize = 0x5C;
+const HEADER_BYTES_AT: usize = 0x0B;
+const DATA_BYTES_AT: usize = 0x1E;
+const STORED_BYTES_AT: usize = 0x27;
+const ELEMENT_BYTES_AT: usize = 0x30;
+const LAYER_COUNT_AT: usize = 0x5C;
 const MAX_RANK: usize = 15;
 
 fn number(frame: &[u8], at: usize, width: usize) -> Result<usize> {
@@ -30,7 +30,7 @@ pub(crate) fn decode(
     if !frame.get(SIGNATURE.0..).is_some_and(|rest| rest.starts_with(SIGNATURE.1)) {
         return Err(damaged());
     }
-    let element_size = number(frame, ELEMENT_BYTES, 4)?;
+    let element_size = number(frame, ELEMENT_BYTES_AT, 4)?;
     let boxes =
         layer(frame, b"b2nd")?.map(|layer| Boxes::parse(layer, element_size)).transpose()?;
     let Some(boxes) = boxes else { return only_chunk(contexts, frame, limits, out) };
@@ -52,15 +52,17 @@ pub(crate) fn decode(
     Ok(Output::plain(len))
 }
 
+/// Decodes the chunk of a frame. The index after the chunks is itself a Blosc chunk, of offsets. A
+/// negative offset stands for a chunk that is one repeated value.
 fn only_chunk(
     contexts: &mut Contexts,
     frame: &[u8],
     limits: Limits,
     out: &mut Scratch,
 ) -> Result<Output> {
-    let chunks = frame.get(number(frame, HEADER_BYTES, 4)?..).ok_or_else(damaged)?;
+    let chunks = frame.get(number(frame, HEADER_BYTES_AT, 4)?..).ok_or_else(damaged)?;
     let (chunks, index) =
-        chunks.split_at_checked(number(frame, STORED_BYTES, 8)?).ok_or_else(damaged)?;
+        chunks.split_at_checked(number(frame, STORED_BYTES_AT, 8)?).ok_or_else(damaged)?;
     let found =
         blosc::decode(contexts, index, Limits { max_bytes: 1 << 16, planes_of: None }, out)?;
     let Ok(offset) = <[u8; 8]>::try_from(&*out.take(found.len)?) else {
@@ -71,10 +73,10 @@ fn only_chunk(
             blosc::decode(contexts, chunks.get(offset..).ok_or_else(damaged)?, limits, out)
         }
         Err(_) => {
-            let len = limits.check(number(frame, DATA_BYTES, 8)?)?;
+            let len = limits.check(number(frame, DATA_BYTES_AT, 8)?)?;
             blosc::fill_special(
                 offset[7] & 7,
-                number(frame, ELEMENT_BYTES, 4)?,
+                number(frame, ELEMENT_BYTES_AT, 4)?,
                 &[],
                 out.take(len)?,
             )?;
@@ -85,8 +87,8 @@ fn only_chunk(
 
 /// The frame from the start of a named layer's content on.
 fn layer<'a>(frame: &'a [u8], name: &[u8]) -> Result<Option<&'a [u8]>> {
-    let mut at = LAYER_COUNT + 2;
-    for _ in 0..number(frame, LAYER_COUNT, 2)? {
+    let mut at = LAYER_COUNT_AT + 2;
+    for _ in 0..number(frame, LAYER_COUNT_AT, 2)? {
         let len = number(frame, at, 1)? & 31;
         let content = number(frame, at + len + 2, 4)?;
         if &frame[at + 1..][..len] == name {

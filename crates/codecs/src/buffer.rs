@@ -1,4 +1,4 @@
-//! The buffer that a codec decodes into, and what goes with it: the limits, and what came out.
+//! The buffer that a codec decodes into, the limits on its output, and what it reports of that output.
 
 use sourcebook_core::{Error, ErrorKind, Result};
 

@@ -35,6 +35,7 @@ impl Compressor {
     pub(crate) fn max_output(self, len: usize) -> usize {
         (len + 1).saturating_mul(match self {
             Self::Zstd | Self::Bzip2 => usize::MAX,
+            // This is the limit of deflate, and the others stay below it.
             _ => 1032,
         })
     }
@@ -64,7 +65,7 @@ pub(crate) struct Contexts {
 }
 
 impl Contexts {
-    /// Gives the number of bytes written to `out`.
+    /// Decompresses one stream, and returns the number of bytes written to `out`.
     pub(crate) fn decompress(
         &mut self,
         compressor: Compressor,
@@ -84,7 +85,7 @@ impl Contexts {
                     StreamError::too_long_if(error.to_string().contains("too small"))
                 })
             }
-            // `lz4_flex` takes nine times as long over the runs that shuffling makes.
+            // liblz4 decodes the long runs that shuffling makes several times as fast as `lz4_flex`.
             Compressor::Lz4 => i32::try_from(out.len())
                 .ok()
                 .and_then(|room| lz4::block::decompress_to_buffer(input, Some(room), out).ok())
@@ -109,7 +110,7 @@ impl Contexts {
         })
     }
 
-    /// Fills `out` exactly. A stream of that very size is stored as it is.
+    /// Decompresses a stream that must fill `out` exactly. One of that very size is not compressed.
     pub(crate) fn fill(
         &mut self,
         compressor: Compressor,
@@ -124,7 +125,8 @@ impl Contexts {
         Ok(())
     }
 
-    /// Decodes the total size, the size of a block, and each block after its own length.
+    /// Decodes a series of LZ4 blocks. The total size and the size of a block come first, and each block
+    /// follows its stored length.
     pub(crate) fn lz4_blocks(
         &mut self,
         mut input: &[u8],

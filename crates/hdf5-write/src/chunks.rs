@@ -48,7 +48,7 @@ struct Overlap {
 }
 
 /// A chunk to write anew.
-struct Job {
+struct Rewrite {
     origin: Vec<usize>,
     /// The old chunk, if some of it stays.
     base: Option<Chunk>,
@@ -86,7 +86,7 @@ impl Chunks {
             let starts_within = axes().any(|at| region.origin[at] > origin[at]);
             let keeps_old = starts_within || (growing.is_none() && !axes().all(reaches_end));
             let stays_open = growing.is_some_and(|axis| !reaches_end(axis));
-            // Much that is written once is never added to, so the first write leaves no chunk open.
+            // Many datasets are written only once, so the first write compresses even a partial chunk.
             let is_first_write = growing.is_some_and(|axis| whole[axis] == 0);
             let is_filtered = !self.filters.is_empty() && (!stays_open || is_first_write);
 
@@ -94,6 +94,7 @@ impl Chunks {
             let old = if is_past_all { None } else { tree.find(disk, &origin)? };
             let is_partial = keeps_old || stays_open;
             last = match old {
+                // An unfiltered chunk takes the elements in place, and is compressed once it is full.
                 Some(old)
                     if self.is_raw(&old) && (!is_filtered || (growing.is_some() && keeps_old)) =>
                 {
@@ -104,8 +105,9 @@ impl Chunks {
                         Some(old)
                     }
                 }
+                // A new chunk that is only partly written starts as zeros, which cost no write.
                 None if is_partial && !is_filtered && self.fill.is_none() => {
-                    self.run(disk, &mut tree, region, std::mem::take(&mut jobs), task)?;
+                    self.rewrite(disk, &mut tree, region, std::mem::take(&mut jobs), task)?;
                     let address = disk.allocate_zeros(self.bytes)?;
                     let skipped = self.filters.all_skipped();
                     let new = [Chunk { origin, address, size: self.bytes, skipped }];
@@ -114,15 +116,15 @@ impl Chunks {
                     new.into_iter().next()
                 }
                 old => {
-                    jobs.push(Job { origin, base: old.filter(|_| keeps_old), is_filtered });
+                    jobs.push(Rewrite { origin, base: old.filter(|_| keeps_old), is_filtered });
                     None
                 }
             };
             if jobs.len() >= at_once {
-                self.run(disk, &mut tree, region, std::mem::take(&mut jobs), task)?;
+                self.rewrite(disk, &mut tree, region, std::mem::take(&mut jobs), task)?;
             }
         }
-        self.run(disk, &mut tree, region, jobs, task).map(|()| last)
+        self.rewrite(disk, &mut tree, region, jobs, task).map(|()| last)
     }
 
     /// A chunk's elements, or those of one that was never written.
@@ -151,6 +153,7 @@ impl Chunks {
         chunk.skipped & all == all && chunk.size == self.bytes
     }
 
+    /// Writes a region's part of a chunk into that chunk, which must be stored unfiltered.
     fn patch(&self, disk: &mut Disk, chunk: &Chunk, region: &Region<'_>) -> Result<()> {
         Interrupt::check()?;
         let overlap = self.overlap(&chunk.origin, region);
@@ -204,12 +207,13 @@ impl Chunks {
         Ok(Chunk { address: disk.put(&stored)?, size: stored.len(), skipped, ..raw })
     }
 
-    fn run(
+    /// Encodes chunks on all cores, `task` of them at a time, then stores them and adds them to the tree.
+    fn rewrite(
         &self,
         disk: &mut Disk,
         tree: &mut ChunkTree<'_>,
         region: &Region<'_>,
-        jobs: Vec<Job>,
+        jobs: Vec<Rewrite>,
         task: usize,
     ) -> Result<()> {
         if jobs.is_empty() {
@@ -228,7 +232,7 @@ impl Chunks {
         &self,
         disk: &Disk,
         region: &Region<'_>,
-        jobs: &[Job],
+        jobs: &[Rewrite],
     ) -> Result<(Vec<u8>, Vec<Chunk>)> {
         let mut encoder = Encoder::default();
         let mut decoder = Decoder::default();
@@ -236,13 +240,13 @@ impl Chunks {
         let mut chunks = Vec::with_capacity(jobs.len());
         for job in jobs {
             let overlap = self.overlap(&job.origin, region);
-            let mut own = Vec::new();
+            let mut merged = Vec::new();
             let whole = self.as_one_run(&overlap, region).filter(|bytes| bytes.len() == self.bytes);
             if whole.is_none() {
-                own = self.read(disk, job.base.as_ref(), &mut decoder)?;
-                self.copy(&overlap, region, &mut own[overlap.in_chunk..]);
+                merged = self.read(disk, job.base.as_ref(), &mut decoder)?;
+                self.copy(&overlap, region, &mut merged[overlap.in_chunk..]);
             }
-            let elements = whole.unwrap_or(&own);
+            let elements = whole.unwrap_or(&merged);
             let start = stored.len();
             let skipped = if job.is_filtered {
                 encoder.encode(&self.filters, elements, &mut stored)?
@@ -274,7 +278,7 @@ impl Chunks {
 
     /// The bytes from an overlap's first element to its last, within an array of a shape.
     fn span(&self, overlap: &Overlap, shape: &[usize]) -> usize {
-        let last = overlap.shape.iter().zip(shape).fold(0, |at, (own, len)| at * len + own - 1);
+        let last = overlap.shape.iter().zip(shape).fold(0, |at, (used, len)| at * len + used - 1);
         (last + 1) * self.element_size
     }
 

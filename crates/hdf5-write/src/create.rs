@@ -8,7 +8,7 @@ use crate::session::{self, IfTaken};
 use crate::structures::header::{Header, Message};
 use crate::structures::{UNDEFINED, types};
 use crate::{
-    CArray, EArray, File, Node, NodeKind, Options, Table, VLArray, Values, describe, path,
+    CArray, EArray, File, Node, NodeKind, Options, Table, VLArray, Values, new_node, path,
 };
 
 impl File {
@@ -16,7 +16,7 @@ impl File {
     /// name is taken.
     pub fn create_group(&self, path: &str, title: &str) -> Result<Node> {
         self.create(path, NodeKind::Group, || {
-            let messages = describe::labels(describe::GROUP, title)?;
+            let messages = new_node::class_attributes(new_node::GROUP, title)?;
             Ok(|disk: &mut Disk, fanout| session::group(disk, fanout, messages))
         })
     }
@@ -30,11 +30,11 @@ impl File {
     ) -> Result<Node> {
         let values = values.into();
         self.create(path, NodeKind::Array, || {
-            let mut messages = describe::array(&values.dtype, &values.shape, title)?;
+            let mut messages = new_node::array(&values.dtype, &values.shape, title)?;
             let bytes = values.converted(&types::stored_form(&values.dtype)?)?;
             Ok(move |disk: &mut Disk, _| {
                 let address = if bytes.is_empty() { UNDEFINED } else { disk.put(&bytes)? };
-                messages.push(describe::contiguous_layout(address, bytes.len()));
+                messages.push(new_node::contiguous_layout(address, bytes.len()));
                 Header::create(disk, messages)
             })
         })
@@ -50,7 +50,7 @@ impl File {
     ) -> Result<CArray> {
         self.create_dataset(path, NodeKind::CArray, || match shape {
             [_, ..] if !shape.contains(&0) => {
-                describe::chunked(describe::CARRAY, dtype, (shape, None), options)
+                new_node::chunked(new_node::CARRAY, dtype, (shape, None), options)
             }
             _ => Err(Error::invalid_argument("a CArray needs an axis, and none of length 0")),
         })
@@ -67,7 +67,7 @@ impl File {
         let mut empty = (0..shape.len()).filter(|axis| shape[*axis] == 0);
         self.create_dataset(path, NodeKind::EArray, || match (empty.next(), empty.next()) {
             (axis @ Some(_), None) => {
-                describe::chunked(describe::EARRAY, dtype, (shape, axis), options)
+                new_node::chunked(new_node::EARRAY, dtype, (shape, axis), options)
             }
             _ => Err(Error::invalid_argument(
                 "an EArray needs exactly one axis of length 0, along which it grows",
@@ -78,12 +78,12 @@ impl File {
     /// Makes a list of rows of any length. With `DType::Bytes(0)` each row is a byte string, and with
     /// `DType::Unicode(0)` it is text.
     pub fn create_vlarray(&self, path: &str, dtype: &DType, options: &Options) -> Result<VLArray> {
-        self.create_dataset(path, NodeKind::VLArray, || describe::vlarray(dtype, options))
+        self.create_dataset(path, NodeKind::VLArray, || new_node::vlarray(dtype, options))
     }
 
     /// Makes a table whose rows are of a record type.
     pub fn create_table(&self, path: &str, dtype: &DType, options: &Options) -> Result<Table> {
-        let describe = || describe::chunked(describe::TABLE, dtype, (&[0], Some(0)), options);
+        let describe = || new_node::chunked(new_node::TABLE, dtype, (&[0], Some(0)), options);
         self.create_dataset(path, NodeKind::Table, describe)
     }
 
@@ -108,7 +108,7 @@ impl File {
         self.write(path, |session| {
             let path = path::normalized(path)?;
             if path == "/" {
-                return Err(session::taken());
+                return Err(session::name_is_taken());
             }
             path::names(&path).try_for_each(path::check_column_name)?;
             let address = session.link(&path, IfTaken::Fail, plan()?)?;

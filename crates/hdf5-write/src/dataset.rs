@@ -1,4 +1,14 @@
 //! A chunked dataset that is open to write.
+//!
+//! An append is all or nothing because of the order of its writes:
+//!
+//! 1. A table's indexes are marked dirty, and the rows of a VLArray go into the global heap.
+//! 2. The elements go into chunks, past the dataset's length, where no reader looks.
+//! 3. New chunks are added to the B-tree. Readers ignore chunks that lie past the length.
+//! 4. One small write, which a kill cannot tear, sets the new length in the header. This is the commit.
+//!
+//! A kill before the last step leaves only unused space. Nothing is synced between the steps, so the
+//! order protects against the death of the process, and not against that of the machine.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -12,17 +22,17 @@ use sourcebook_hdf5_format::datatype::{self, Datatype, TypeClass};
 use sourcebook_hdf5_format::{DataLayout, fill_value, layout, time_units};
 
 use crate::chunks::{Chunks, Region};
-use crate::describe::MAX_CHUNK_BYTES;
 use crate::disk::Disk;
 use crate::element::ElementType;
 use crate::filters::Filters;
+use crate::new_node::MAX_CHUNK_BYTES;
 use crate::structures::chunk_tree::ChunkTree;
 use crate::structures::global_heap::{Collection, REFERENCE_SIZE};
 use crate::structures::header::{Header, kind};
 use crate::structures::{attribute, cannot_extend, damaged, dataspace};
 use crate::{Attribute, Values, first_chunk};
 
-/// When libhdf5 rewrites a chunk and it comes out at the same size, it keeps the old note of skipped
+/// When libhdf5 rewrites a chunk and it comes out at the same size, it keeps the old mask of skipped
 /// filters, and so ruins one that was stored as it is. That takes a coincidence in a large chunk, but
 /// not in one below this size. So those are compressed when the file is closed.
 const SMALL_CHUNK_BYTES: usize = 16 << 10;
@@ -225,7 +235,7 @@ impl Dataset {
         header: &mut Header,
         rows: &[Values<'_>],
     ) -> Result<()> {
-        let stored = |row: &Values<'_>| -> Result<()> {
+        let check_shape = |row: &Values<'_>| -> Result<()> {
             let item = &self.element.shape[..];
             if row
                 .shape
@@ -240,7 +250,8 @@ impl Dataset {
                 "a row is a sequence of fewer than 2^32 items of shape {item}, not an array of shape {found}"
             )))
         };
-        let rows = rows.iter().map(|row| stored(row).and_then(|()| self.element.stored_bytes(row)));
+        let rows =
+            rows.iter().map(|row| check_shape(row).and_then(|()| self.element.stored_bytes(row)));
         let rows = rows.collect::<Result<Vec<_>>>()?;
         if self.shape.len() != 1 {
             return Err(cannot_extend("it has several axes of rows"));
@@ -318,7 +329,7 @@ impl Dataset {
     }
 }
 
-/// What PyTables names, or else the first axis that has room.
+/// The axis in PyTables' `EXTDIM` attribute, or else the first one that has room to grow.
 pub(crate) fn growing_axis(
     header: &Header,
     shape: &[usize],

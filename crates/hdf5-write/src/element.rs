@@ -18,13 +18,13 @@ pub(crate) struct ElementType {
     pub(crate) shape: Vec<usize>,
     /// In bytes, with those axes.
     pub(crate) size: usize,
-    /// Swaps bytes either way. `None` where nothing needs it.
+    /// The stored type, if its byte order is not this machine's. Swapping works in both directions.
     foreign_order: Option<StoredType>,
-    specials: Vec<Special>,
+    converted: Vec<ConvertedField>,
 }
 
 /// Values within each element that need more than a copy.
-struct Special {
+struct ConvertedField {
     offset: usize,
     count: usize,
     size: usize,
@@ -37,23 +37,23 @@ impl ElementType {
         let size = parsed.size().ok_or_else(|| damaged("a datatype of impossible size"))?;
         let mut whole = Field::new("", parsed.stored.dtype().clone(), 0);
         whole.shape = parsed.shape;
-        let mut specials = Vec::new();
-        let dtype = find_specials(&whole, 0, &parsed.class, &mut specials)?;
+        let mut converted = Vec::new();
+        let dtype = find_converted(&whole, 0, &parsed.class, &mut converted)?;
         let is_native = parsed.stored == StoredType::new(whole.dtype, cfg!(target_endian = "big"));
         let foreign_order = (!is_native).then_some(parsed.stored);
-        Ok(Self { dtype, shape: whole.shape, size, foreign_order, specials })
+        Ok(Self { dtype, shape: whole.shape, size, foreign_order, converted })
     }
 
     /// Whether the field at an offset is neither a `Time64Col` nor an enumeration.
     pub(crate) fn is_plain_at(&self, offset: usize) -> bool {
-        !self.specials.iter().any(|special| special.offset == offset)
+        !self.converted.iter().any(|field| field.offset == offset)
     }
 
     pub(crate) fn stored_bytes<'a>(&self, values: &Values<'a>) -> Result<Cow<'a, [u8]>> {
         let mut bytes = values.converted(&self.dtype)?;
-        for special in &self.specials {
-            for cell in special.cells(bytes.to_mut(), self.size) {
-                match &special.allowed {
+        for field in &self.converted {
+            for cell in field.cells(bytes.to_mut(), self.size) {
+                match &field.allowed {
                     Some(allowed) if allowed.name(cell).is_ok() => {}
                     Some(_) => {
                         return Err(Error::invalid_argument(
@@ -76,8 +76,8 @@ impl ElementType {
         if let Some(order) = &self.foreign_order {
             order.make_native(bytes);
         }
-        for special in self.specials.iter().filter(|special| special.allowed.is_none()) {
-            for cell in special.cells(bytes, self.size) {
+        for field in self.converted.iter().filter(|field| field.allowed.is_none()) {
+            for cell in field.cells(bytes, self.size) {
                 let seconds = time64_microseconds(bytemuck::pod_read_unaligned(cell)) as f64 / 1e6;
                 cell.copy_from_slice(&seconds.to_ne_bytes());
             }
@@ -85,7 +85,7 @@ impl ElementType {
     }
 }
 
-impl Special {
+impl ConvertedField {
     fn cells<'b>(
         &self,
         bytes: &'b mut [u8],
@@ -105,12 +105,12 @@ fn time64(seconds: f64) -> Result<i64> {
     Ok((seconds as i64) << 32 | i64::from((seconds.fract() * 1e6).round() as i32 as u32))
 }
 
-/// Gives the type that callers see.
-fn find_specials(
+/// Collects the fields that need more than a copy, and returns the type that callers see.
+fn find_converted(
     field: &Field,
     base: usize,
     class: &TypeClass,
-    found: &mut Vec<Special>,
+    found: &mut Vec<ConvertedField>,
 ) -> Result<DType> {
     let offset = base + field.offset;
     let count = field.count();
@@ -118,16 +118,16 @@ fn find_specials(
     match (class, field.dtype.as_record()) {
         (TypeClass::Plain | TypeClass::String { .. } | TypeClass::Time32, _) => {}
         (TypeClass::Time64, _) => {
-            found.push(Special { offset, count, size, allowed: None });
+            found.push(ConvertedField { offset, count, size, allowed: None });
             return Ok(DType::Float64);
         }
         (TypeClass::Enumeration(enumeration), _) => {
-            found.push(Special { offset, count, size, allowed: Some(enumeration.clone()) });
+            found.push(ConvertedField { offset, count, size, allowed: Some(enumeration.clone()) });
         }
         (TypeClass::Compound(classes), Some(record)) if count == 1 => {
             let mut fields = record.fields().to_vec();
             for (field, class) in fields.iter_mut().zip(classes) {
-                field.dtype = find_specials(field, offset, class, found)?;
+                field.dtype = find_converted(field, offset, class, found)?;
             }
             return Record::new(fields, size).map(DType::Record);
         }

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use sourcebook_core::plugin::NewFile;
 use sourcebook_core::{Error, ErrorKind, Result};
 
-use crate::disk::lineage;
+use crate::disk::fork_generation;
+use crate::lifecycle::OpenFile;
 use crate::session::Session;
-use crate::state::State;
 use crate::{Node, NodeKind, path};
 
 /// What to do about a file that exists, or does not.
@@ -35,9 +35,9 @@ pub struct File(Arc<Shared>);
 struct Shared {
     name: PathBuf,
     mode: Mode,
-    lineage: u64,
+    fork_generation: u64,
     /// `None` once it is closed.
-    state: Mutex<Option<State>>,
+    state: Mutex<Option<OpenFile>>,
 }
 
 thread_local! {
@@ -53,19 +53,24 @@ impl File {
     /// As [`File::open`], with the title that a new file gets.
     pub fn open_titled(path: impl AsRef<Path>, mode: Mode, title: &str) -> Result<Self> {
         let name = path.as_ref();
-        let state = State::open(name, mode, title).map_err(|error| error.at(name.display()))?;
+        let state = OpenFile::open(name, mode, title).map_err(|error| error.at(name.display()))?;
         Ok(Self::new(name, mode, state))
     }
 
     /// Writes into a file that gets its name only when it is committed, after [`File::close`].
     /// Fails if another writer has the file that it would replace.
     pub fn staged(target: &NewFile) -> Result<Self> {
-        Ok(Self::new(Path::new(""), Mode::CreateNew, State::staged(target)?))
+        Ok(Self::new(Path::new(""), Mode::CreateNew, OpenFile::staged(target)?))
     }
 
-    fn new(name: &Path, mode: Mode, state: State) -> Self {
+    fn new(name: &Path, mode: Mode, state: OpenFile) -> Self {
         let state = Mutex::new(Some(state));
-        Self(Arc::new(Shared { name: name.to_owned(), mode, lineage: lineage(), state }))
+        Self(Arc::new(Shared {
+            name: name.to_owned(),
+            mode,
+            fork_generation: fork_generation(),
+            state,
+        }))
     }
 
     /// The mode in which it was opened.
@@ -98,10 +103,10 @@ impl File {
     /// Gives back the reserved space, syncs and unlocks. Later calls do nothing, and so does one in a
     /// forked child.
     pub fn close(&self) -> Result<()> {
-        if self.0.lineage != lineage() {
+        if self.0.fork_generation != fork_generation() {
             return Ok(());
         }
-        self.locked("", |state| state.take().map_or(Ok(()), State::close))
+        self.locked("", |state| state.take().map_or(Ok(()), OpenFile::close))
     }
 
     /// Whether this process can no longer write through it.
@@ -139,7 +144,7 @@ impl File {
     fn locked<T>(
         &self,
         node: &str,
-        work: impl FnOnce(&mut Option<State>) -> Result<T>,
+        work: impl FnOnce(&mut Option<OpenFile>) -> Result<T>,
     ) -> Result<T> {
         struct Writing;
 
@@ -149,7 +154,7 @@ impl File {
             }
         }
 
-        let result = if self.0.lineage != lineage() {
+        let result = if self.0.fork_generation != fork_generation() {
             Err(Error::new(
                 ErrorKind::Closed,
                 "a forked child cannot write through its parent's file",
@@ -186,8 +191,8 @@ fn closed() -> Error {
 impl Drop for Shared {
     fn drop(&mut self) {
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner).take();
-        if self.lineage == lineage() {
-            let _ = state.map(State::close);
+        if self.fork_generation == fork_generation() {
+            let _ = state.map(OpenFile::close);
         } else {
             // Another thread of the parent may have been changing it.
             std::mem::forget(state);

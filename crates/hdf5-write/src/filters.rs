@@ -78,7 +78,7 @@ impl Filters {
             })
         };
         let stages = filters.iter().map(stage).collect::<Result<Vec<_>>>()?;
-        // When libhdf5 rewrites a chunk at the same size, it leaves the old note of skipped filters.
+        // When libhdf5 rewrites a chunk at the same size, it leaves the old mask of skipped filters.
         if !stages.is_empty() && filters.iter().all(|filter| filter.id == SHUFFLE) {
             return Err(cannot_extend("it is shuffled, but not compressed"));
         }

@@ -7,8 +7,8 @@
 use sourcebook_core::Result;
 
 use crate::chunks::Chunks;
-use crate::describe::CHUNK_BYTES;
 use crate::disk::Disk;
+use crate::new_node::CHUNK_BYTES;
 use crate::structures::chunk_tree::{Chunk, ChunkTree};
 use crate::structures::header::{Header, Message, kind};
 

@@ -161,7 +161,7 @@ impl Table {
             let (disk, header, dataset) = session.dataset(self.address)?;
             disk.change_mark(|mark| mark.renewed())?;
             dataset.set_length(disk, header, rows)?;
-            // Again, for a reader that came between the two.
+            // A reader that opened the file between the last two writes has seen the old length too.
             disk.change_mark(|mark| mark.renewed())
         })
     }

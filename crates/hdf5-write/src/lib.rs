@@ -1,4 +1,4 @@
-//! Writes HDF5 files that PyTables takes for its own, and that are whole at every instant.
+//! Writes HDF5 files in PyTables' conventions, which are valid at every instant.
 //!
 //! When a call returns, what it wrote survives a kill, and other processes can read it.
 //!
@@ -23,7 +23,6 @@
 mod chunks;
 mod create;
 mod dataset;
-mod describe;
 mod disk;
 mod element;
 mod file;
@@ -31,13 +30,14 @@ mod filters;
 mod first_chunk;
 mod index;
 mod leaves;
+mod lifecycle;
+mod new_node;
 mod node;
 mod options;
 mod path;
 #[doc(hidden)]
 pub mod row;
 mod session;
-mod state;
 mod structures;
 mod values;
 

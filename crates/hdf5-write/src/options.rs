@@ -1,3 +1,5 @@
+//! The options of a new chunked node.
+
 use std::str::FromStr;
 
 use sourcebook_core::{Error, ErrorKind, Result};

@@ -6,7 +6,7 @@ use sourcebook_core::{Error, Result};
 pub(crate) const INDEX_PREFIX: &str = "_i_";
 const MAX_NAME_BYTES: usize = 4096;
 
-/// With one slash in front, and none doubled or at the end.
+/// The path with one slash in front, and none doubled or at the end.
 pub(crate) fn normalized(path: &str) -> Result<String> {
     let mut whole = String::with_capacity(path.len() + 1);
     for name in names(path) {

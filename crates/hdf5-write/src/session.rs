@@ -13,7 +13,7 @@ use crate::structures::attribute;
 use crate::structures::header::{Header, Message};
 use crate::structures::superblock::parse_writable;
 use crate::structures::symbols::{self, Child, Children};
-use crate::{describe, path};
+use crate::{new_node, path};
 
 /// How many nodes are remembered, so that memory stays bounded. All that they know is in the file.
 const MAX_NODES: usize = 512;
@@ -23,7 +23,7 @@ pub(crate) struct Session {
     root: u64,
     fanout: GroupFanout,
     headers: HashMap<u64, (Header, Option<Box<Dataset>>)>,
-    /// Kept apart, since a large group is dear to load again.
+    /// Groups are cached separately, since a large one is expensive to load again.
     groups: HashMap<u64, (Header, Children)>,
 }
 
@@ -35,11 +35,11 @@ pub(crate) enum IfTaken {
 }
 
 impl Session {
-    /// An empty file becomes one with only a root group, by one write.
+    /// Loads a file. If it is empty, one write first gives it a superblock and a root group.
     pub(crate) fn start(handle: Handle, title: &str) -> Result<Self> {
         let is_new = handle.metadata()?.len() == 0;
         if is_new {
-            let mut messages = describe::labels(describe::GROUP, title)?;
+            let mut messages = new_node::class_attributes(new_node::GROUP, title)?;
             messages.push(attribute::text("PYTABLES_FORMAT_VERSION", "2.1")?);
             let root = superblock::ENCODED_BYTES as u64;
             let fanout = GroupFanout::DEFAULT;
@@ -68,12 +68,12 @@ impl Session {
         let mut datasets = Vec::from_iter(
             self.headers.drain().filter_map(|(_, (header, dataset))| Some((header, dataset?))),
         );
-        // So that the same calls give the same file.
+        // A fixed order makes the same calls give the same file.
         datasets.sort_unstable_by_key(|(header, _)| header.address);
         datasets.iter_mut().try_for_each(|(header, dataset)| dataset.finish(&mut self.disk, header))
     }
 
-    /// After a failed write, what is remembered may be ahead of the file.
+    /// Empties the caches. After a failed write, they may hold changes that the file lacks.
     pub(crate) fn forget(&mut self) {
         self.headers.clear();
         self.groups.clear();
@@ -166,7 +166,7 @@ impl Session {
             {
                 Some(child) => hard_link(child, name).map(|_| child)?,
                 None => {
-                    let messages = describe::labels(describe::GROUP, "")?;
+                    let messages = new_node::class_attributes(new_node::GROUP, "")?;
                     let made = self.link_in(parent, name, IfTaken::Fail, |disk, fanout| {
                         group(disk, fanout, messages)
                     });
@@ -190,10 +190,10 @@ impl Session {
         let (disk, header, children) = group.map_err(|error| error.at("its parent"))?;
         let address = children.link(disk, header, name, |disk, is_taken| {
             if is_taken && if_taken == IfTaken::Fail {
-                return Err(taken());
+                return Err(name_is_taken());
             }
             let address = made.insert(make(disk, fanout)?).address;
-            // The parent's tree and heap may move, and its own entry must not say otherwise.
+            // The parent's tree and heap may move, so its entry must stop caching their addresses.
             parent.cache_flag.map_or(Ok(()), |flag| disk.write(flag, &[0])).map(|()| address)
         })?;
         made.into_iter().for_each(|header| self.remember(header));
@@ -206,7 +206,7 @@ impl Session {
     }
 }
 
-pub(crate) fn taken() -> Error {
+pub(crate) fn name_is_taken() -> Error {
     Error::invalid_argument("a node of that name exists")
 }
 

@@ -1,4 +1,8 @@
-//! Version 2 B-trees, which list links, attributes, large heap objects or chunks.
+//! Walks a version 2 B-tree, which lists links, attributes, large heap objects or chunks.
+//!
+//! Unlike in version 1, inner nodes hold records too. A node does not say how many records it has: that
+//! count is in its parent's pointer to it, and the root's is in the tree's header. The walk is breadth
+//! first, with one round trip for each level.
 
 use std::collections::HashSet;
 
@@ -7,16 +11,16 @@ use sourcebook_core::Result;
 use super::file::File;
 
 /// A node's signature, version, type and checksum.
-const OVERHEAD: usize = 10;
+const NODE_OVERHEAD_BYTES: usize = 10;
 const MAX_DEPTH: usize = 32;
 
-/// The bytes that a count of up to `most` takes.
+/// The number of bytes in which the format stores a count of up to `most`.
 pub(super) fn count_bytes(most: usize) -> usize {
     most.checked_ilog(256).unwrap_or(0) as usize + 1
 }
 
 impl File {
-    /// Hands over every record, in no useful order.
+    /// Calls `visit` with every record. They do not come in sorted order.
     pub(super) fn visit_records(
         &self,
         address: u64,
@@ -35,17 +39,20 @@ impl File {
         let root_records = cursor.size(2)?;
         cursor.length()?;
         cursor.verify()?;
-        cursor.ensure(record_bytes > 0 && node_bytes > OVERHEAD && depth <= MAX_DEPTH)?;
+        cursor
+            .ensure(record_bytes > 0 && node_bytes > NODE_OVERHEAD_BYTES && depth <= MAX_DEPTH)?;
 
-        // A pointer counts the records of its child, and of all below that, in as few bytes as can be.
-        let mut most = (node_bytes - OVERHEAD) / record_bytes;
+        // A pointer holds two counts: the records of its child, and those of the child's whole subtree.
+        // Each takes the fewest bytes that its largest value needs, which depends on the level.
+        let mut most = (node_bytes - NODE_OVERHEAD_BYTES) / record_bytes;
         let count_width = count_bytes(most);
-        let mut total_counts = vec![0];
+        let mut total_count_widths = vec![0];
         for below in 0..depth {
-            let pointer = self.widths().address + count_width + total_counts[below];
-            let records = node_bytes.saturating_sub(OVERHEAD + pointer) / (record_bytes + pointer);
+            let pointer = self.widths().address + count_width + total_count_widths[below];
+            let records =
+                node_bytes.saturating_sub(NODE_OVERHEAD_BYTES + pointer) / (record_bytes + pointer);
             most = (records + 1).saturating_mul(most).saturating_add(records);
-            total_counts.push(count_bytes(most));
+            total_count_widths.push(count_bytes(most));
         }
 
         let mut level = Vec::from_iter(root.zip(Some(root_records)));
@@ -59,7 +66,7 @@ impl File {
                 let node_records = cursor.bytes(records.saturating_mul(record_bytes))?;
                 for _ in 0..if height == 0 { 0 } else { records + 1 } {
                     let child = (cursor.address()?, cursor.size(count_width)?);
-                    cursor.skip(total_counts[height - 1])?;
+                    cursor.skip(total_count_widths[height - 1])?;
                     cursor.ensure(seen.insert(child.0))?;
                     level.push(child);
                 }

@@ -1,4 +1,12 @@
-//! The fixed and the extensible array, which list chunks by their number.
+//! Walks the fixed array and the extensible array, which list chunks by their number.
+//!
+//! A fixed array is a header and one data block of entries. An extensible array grows without moving
+//! anything. Its index block holds the first few entries itself, and the rest lie in data blocks that
+//! are grouped in tiers. From one tier to the next, the size of the blocks and their number double in
+//! turn. The index block points to the data blocks of the first tiers, and to one super block for each
+//! later tier, which points to that tier's data blocks.
+//!
+//! In both arrays, a large data block is divided into pages, and a bitmap says which have been written.
 
 use sourcebook_core::Result;
 
@@ -10,22 +18,22 @@ type Visit<'a> = &'a mut dyn FnMut(usize, &[u8]) -> Result<()>;
 const WHAT: &str = "chunk index";
 const CHECKSUM_BYTES: usize = 4;
 
-/// What both arrays say of their entries.
-struct Entries {
+/// The size of an entry and of a page, which the header of either array gives.
+struct EntryForm {
     size: usize,
     /// A block of more than this many is cut into pages, each written only when it is needed.
     per_page: usize,
 }
 
-/// A data block of an extensible array.
-struct Block {
+/// A data block, which holds `count` entries from the number `first` on.
+struct DataBlock {
     address: u64,
     first: usize,
     count: usize,
     written_pages: Vec<bool>,
 }
 
-impl Entries {
+impl EntryForm {
     fn new(size: usize, page_bits: u8, cursor: &Cursor<'_>) -> Result<Self> {
         cursor.ensure(size > 0 && page_bits < 32)?;
         Ok(Self { size, per_page: 1 << page_bits })
@@ -47,7 +55,7 @@ impl Entries {
         &self,
         file: &File,
         mut cursor: Cursor<'_>,
-        block: &Block,
+        block: &DataBlock,
         visit: Visit<'_>,
     ) -> Result<()> {
         let mut checked = |cursor: &mut Cursor<'_>, first: usize, count: usize| {
@@ -78,7 +86,7 @@ fn bits(bitmap: &[u8], first: usize, count: usize) -> Vec<bool> {
 }
 
 impl File {
-    /// Passes over a block's signature, its kind of entry and its header's address.
+    /// Skips a block's signature, its kind of entry, its header's address, and `more` bytes.
     fn array_block<'a>(
         &self,
         bytes: &'a [u8],
@@ -95,7 +103,7 @@ impl File {
         let mut cursor = self.cursor(&header, WHAT);
         cursor.expect(b"FAHD\0")?;
         cursor.skip(1)?;
-        let entries = Entries::new(cursor.size(1)?, cursor.byte()?, &cursor)?;
+        let entries = EntryForm::new(cursor.size(1)?, cursor.byte()?, &cursor)?;
         let count = cursor.length()?;
         let address = cursor.optional_address()?;
         cursor.verify()?;
@@ -106,7 +114,7 @@ impl File {
         let bytes = self.fetch_once([(address, len)])?.swap_remove(0);
         let mut cursor = self.array_block(&bytes, b"FADB\0", 0)?;
         let written_pages = bits(cursor.bytes(pages.div_ceil(8))?, 0, pages);
-        entries.visit(self, cursor, &Block { address, first: 0, count, written_pages }, visit)
+        entries.visit(self, cursor, &DataBlock { address, first: 0, count, written_pages }, visit)
     }
 
     pub(super) fn visit_extensible_array(&self, address: u64, visit: Visit<'_>) -> Result<()> {
@@ -118,37 +126,35 @@ impl File {
         let size = cursor.size(1)?;
         let index_bits = cursor.size(1)?;
         let inline = cursor.size(1)?;
-        let least_entries = cursor.size(1)?;
-        let least_blocks = cursor.size(1)?;
-        let entries = Entries::new(size, cursor.byte()?, &cursor)?;
+        let min_entries = cursor.size(1)?;
+        let min_blocks = cursor.size(1)?;
+        let entries = EntryForm::new(size, cursor.byte()?, &cursor)?;
         cursor.skip(6 * widths.length)?;
         let address = cursor.optional_address()?;
         cursor.verify()?;
-        cursor.ensure(least_entries > 0 && least_blocks > 0 && index_bits <= 48)?;
+        cursor.ensure(min_entries > 0 && min_blocks > 0 && index_bits <= 48)?;
         let Some(address) = address else { return Ok(()) };
 
-        // Tiers double in turn the number of their blocks and the size of them. The index block points
-        // to the blocks of the first tiers itself, and to a super block for each later one.
-        let tiers = (1 + index_bits).saturating_sub(least_entries.ilog2() as usize);
-        let direct_tiers = 2 * least_blocks.ilog2() as usize;
-        let len = entries.bytes(inline) + 14 + (2 * least_blocks + tiers) * widths.address;
+        let tiers = (1 + index_bits).saturating_sub(min_entries.ilog2() as usize);
+        let direct_tiers = 2 * min_blocks.ilog2() as usize;
+        let len = entries.bytes(inline) + 14 + (2 * min_blocks + tiers) * widths.address;
         let index = self.fetch_one(address, len)?;
         let mut cursor = self.array_block(&index, b"EAIB\0", 0)?;
         let inline_entries = cursor.bytes(inline * size)?;
         let mut blocks = Vec::new();
-        let mut supers = Vec::new();
+        let mut super_blocks = Vec::new();
         let mut first = inline;
         for tier in 0..tiers {
             let number = 1 << (tier / 2);
-            let count = least_entries << tier.div_ceil(2);
+            let count = min_entries << tier.div_ceil(2);
             if tier < direct_tiers {
                 for first in (0..number).map(|at| first + at * count) {
                     let block =
-                        |address| Block { address, first, count, written_pages: Vec::new() };
+                        |address| DataBlock { address, first, count, written_pages: Vec::new() };
                     blocks.extend(cursor.optional_address()?.map(block));
                 }
             } else {
-                supers.extend(
+                super_blocks.extend(
                     cursor.optional_address()?.map(|address| (address, first, number, count)),
                 );
             }
@@ -163,15 +169,16 @@ impl File {
         let offset_bytes = index_bits.div_ceil(8);
         let prefix = 6 + widths.address + offset_bytes;
         let bitmap_bytes = |count| entries.pages(count).div_ceil(8);
-        let spans = supers.iter().map(|&(address, _, number, count)| {
+        let spans = super_blocks.iter().map(|&(address, _, number, count)| {
             (address, prefix + number * (bitmap_bytes(count) + widths.address) + CHECKSUM_BYTES)
         });
-        for (bytes, &(_, first, number, count)) in self.fetch_once(spans)?.iter().zip(&supers) {
+        for (bytes, &(_, first, number, count)) in self.fetch_once(spans)?.iter().zip(&super_blocks)
+        {
             let mut cursor = self.array_block(bytes, b"EASB\0", offset_bytes)?;
             let bitmap = cursor.bytes(number * bitmap_bytes(count))?;
             let pages = entries.pages(count);
             for at in 0..number {
-                blocks.extend(cursor.optional_address()?.map(|address| Block {
+                blocks.extend(cursor.optional_address()?.map(|address| DataBlock {
                     address,
                     first: first + at * count,
                     count,

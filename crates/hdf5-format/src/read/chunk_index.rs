@@ -1,4 +1,9 @@
 //! Lists a dataset's chunks, whichever of the six indexes it has.
+//!
+//! Older files always use a version 1 B-tree. Newer ones choose by the dataset's maximum shape: no index
+//! for a single chunk, an implicit one for unfiltered chunks that lie in a row, a fixed array if no axis
+//! is unlimited, an extensible array if one is, and a version 2 B-tree if several are. The B-trees give
+//! a chunk's coordinates and the others its number. Either becomes a number in today's grid of chunks.
 
 use sourcebook_core::Result;
 
@@ -116,7 +121,8 @@ impl Listing<'_> {
         Ok(())
     }
 
-    /// Arrays count chunks in the largest grid that the dataset may have, an endless axis first.
+    /// Adds a chunk by its number in an array. An array counts in the largest grid that the dataset may
+    /// have, with the unlimited axis as the slowest, so that growing renumbers nothing.
     fn add_nth(&mut self, mut number: usize, stored: Stored) -> Result<()> {
         let slowest = self.chunking.limits.iter().position(Option::is_none).unwrap_or(0);
         for axis in (0..self.place.len()).rev().filter(|axis| *axis != slowest) {
@@ -152,7 +158,7 @@ impl Listing<'_> {
         stored.map_or(Ok(()), |stored| self.add(stored))
     }
 
-    /// An address, and with filters a size and a mask, up to the last `after` bytes.
+    /// Parses an address, and for filtered chunks a size and a mask. `after` bytes follow those.
     fn stored(&self, cursor: &mut Cursor<'_>, after: usize) -> Result<Option<Stored>> {
         let address = cursor.optional_address()?;
         let (size, skipped) = match cursor.rest().len().checked_sub(after) {

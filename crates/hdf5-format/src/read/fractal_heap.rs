@@ -1,4 +1,10 @@
-//! Fractal heaps, where a group keeps many links and a node many attributes.
+//! Reads a fractal heap, where a group keeps many links and a node many attributes.
+//!
+//! The heap is one address space, divided into blocks by a doubling table: each row has the same number
+//! of blocks, and from the third row on they are twice as large as in the row before. Blocks up to a
+//! limit are direct, and hold objects. Larger ones are indirect, and hold a doubling table of their own.
+//! A heap ID gives an object's offset and length in that space. A tiny object lies in its ID instead,
+//! and a huge one outside the heap.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
@@ -13,9 +19,9 @@ use crate::link::DenseStorage;
 
 const WHAT: &str = "heap";
 
-/// Blocks lie in rows of `width`, and double in size from the third row on.
 struct Heap<'f> {
     file: &'f File,
+    /// The number of blocks in a row.
     width: usize,
     first_block: usize,
     largest_direct_block: usize,
@@ -49,6 +55,7 @@ impl File {
         let message = |id: &Vec<u8>| {
             let mut cursor = self.cursor(id, WHAT);
             let first = cursor.byte()?;
+            // The kinds of ID are those of an object in a block, a huge one and a tiny one.
             let found = match first >> 4 {
                 0 => {
                     let offset = cursor.size(heap.offset_bytes)?;
@@ -138,6 +145,7 @@ impl<'f> Heap<'f> {
         places.into_iter().zip(blocks).map(checked).collect()
     }
 
+    /// Finds the direct blocks below an indirect one, with one round trip for each level.
     fn descend(&self, root: Block) -> Result<Vec<Block>> {
         let mut direct = Vec::new();
         let mut level = vec![root];

@@ -22,7 +22,7 @@ thread_local! {
 }
 
 /// Differs between a process and the children that it forks after opening a writer.
-pub(crate) fn lineage() -> u64 {
+pub(crate) fn fork_generation() -> u64 {
     FORKS.load(Relaxed)
 }
 
@@ -42,7 +42,7 @@ extern "C" fn in_child() {
     FORKS.fetch_add(1, Relaxed);
     if let Ok(Some(mut descriptors)) = HELD_OVER_FORK.try_with(RefCell::take) {
         for descriptor in descriptors.drain(..) {
-            // SAFETY: its `Handle` belongs to another lineage now, so it is neither used nor closed again.
+            // SAFETY: its `Handle` belongs to the parent now, so it is neither used nor closed again.
             unsafe { libc::close(descriptor) };
         }
     }
@@ -51,7 +51,7 @@ extern "C" fn in_child() {
 /// A file that is open to write, and locked against other writers.
 pub(crate) struct Handle {
     file: ManuallyDrop<File>,
-    lineage: u64,
+    fork_generation: u64,
     sees_readers: bool,
 }
 
@@ -70,7 +70,11 @@ impl Handle {
         descriptors.push(file.as_raw_fd());
         drop(descriptors);
         let sees_readers = linux::has_local_leases(&file);
-        let handle = Self { file: ManuallyDrop::new(file), lineage: lineage(), sees_readers };
+        let handle = Self {
+            file: ManuallyDrop::new(file),
+            fork_generation: fork_generation(),
+            sees_readers,
+        };
         handle.lock().map(|()| handle)
     }
 
@@ -120,7 +124,7 @@ impl Deref for Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        if self.lineage != lineage() {
+        if self.fork_generation != fork_generation() {
             return;
         }
         // A child that has only just been started may still have the descriptor.

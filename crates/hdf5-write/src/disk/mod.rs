@@ -1,4 +1,7 @@
-//! The file as bytes: handing out space, reserving it ahead, and knowing when no one else looks.
+//! The file as bytes: allocating space, reserving it ahead, and learning whether it has readers.
+//!
+//! Space that a structure no longer uses is only *retired*, because a reader may still hold its address.
+//! It becomes free for reuse at the next moment in which no one else has the file open.
 
 mod handle;
 mod recent;
@@ -13,7 +16,7 @@ use sourcebook_core::plugin::storage::growing::{MARK_AT, Mark};
 use sourcebook_core::{Error, ErrorKind, Result};
 use sourcebook_hdf5_format::superblock::{END_OF_FILE_AT, ROOT_CACHE_AT, SIGNATURE};
 
-pub(crate) use self::handle::{Handle, lineage};
+pub(crate) use self::handle::{Handle, fork_generation};
 use self::recent::RecentPages;
 use self::space::FreeSpace;
 use crate::structures::damaged;
@@ -47,7 +50,7 @@ pub(crate) struct Disk {
     mark: Option<Mark>,
     recent: Mutex<RecentPages>,
     free: FreeSpace,
-    /// No longer part of the file, but a reader may not know that.
+    /// Space that nothing points to any more, but whose address a reader may still hold.
     retired: Vec<Range<u64>>,
     /// The file has no name yet under which it could be read.
     pub(crate) is_private: bool,
@@ -185,7 +188,7 @@ impl Disk {
         if size > self.size {
             self.resize(size).or_else(|_| self.resize(self.size.max(needed + 1)))?;
         }
-        // Emptied just before it was resized, it would have the right size from here on.
+        // If another program emptied the file just before it was resized, the size no longer shows that.
         if !self.read(0, SIGNATURE.len())?.starts_with(SIGNATURE) {
             self.size = u64::MAX;
             self.require_intact()?;
@@ -238,11 +241,11 @@ impl Disk {
         }
         let mark = Mark::first(&self.handle.metadata()?);
         self.set_mark(mark)?;
-        // As in `reserve`; and readers that come now should find room ahead.
+        // Readers that open the file from now on must find space reserved ahead.
         self.reserve(self.used).map(|()| mark)
     }
 
-    /// Changes what live readers compare; see [`Mark`].
+    /// Changes the [`Mark`], which live readers check after each read.
     pub(crate) fn change_mark(&mut self, change: impl FnOnce(Mark) -> Mark) -> Result<()> {
         let mark = self.mark()?;
         self.set_mark(change(mark))

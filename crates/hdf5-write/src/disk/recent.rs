@@ -21,7 +21,7 @@ impl RecentPages {
         read: impl FnOnce(u64, &mut [u8]) -> io::Result<()>,
     ) -> io::Result<&[u8]> {
         let start = address - address % PAGE;
-        if let Some(at) = self.pages.iter().position(|(own, _)| *own == start) {
+        if let Some(at) = self.pages.iter().position(|(page_start, _)| *page_start == start) {
             self.pages[..=at].rotate_right(1);
         } else {
             let oldest = (self.pages.len() == SLOTS).then(|| self.pages.pop()).flatten();
@@ -32,7 +32,7 @@ impl RecentPages {
         Ok(&self.pages[0].1[(address - start) as usize..][..len])
     }
 
-    /// Follows a write.
+    /// Applies a write to the cached pages that it touches.
     pub(super) fn update(&mut self, address: u64, bytes: &[u8]) {
         for (start, page) in &mut self.pages {
             let from = address.max(*start);

@@ -11,10 +11,10 @@ use std::ops::Range;
 use sourcebook_core::plugin::copy_strided;
 use sourcebook_core::{DType, Error, Interrupt, Result};
 
-use self::arrays::{Arrays, Part};
+use self::arrays::{IndexArray, IndexArrays};
 use self::sort::sort;
 use crate::dataset::Dataset;
-use crate::describe::{self, Class};
+use crate::new_node::{self, Class};
 use crate::session::{self, IfTaken, Session};
 use crate::structures::symbols::{self, Child};
 use crate::structures::{attribute, cannot_extend};
@@ -25,7 +25,7 @@ const OF_TABLE: Class = Class("TINDEX", "1.0");
 const OF_RECORD: Class = Class("DINDEX", "1.0");
 /// zlib at level 1 with shuffle, as PyTables packs it.
 const FILTERS: i64 = 0x01_01_01;
-const CHUNK: usize = 1024;
+const CHUNK_ROWS: usize = 1024;
 const SLICE_BYTES: usize = 2 << 20;
 /// A longer column is sorted in runs. That is as good an index, though not a "completely sorted" one.
 const SORT_BYTES: usize = 2 << 30;
@@ -78,9 +78,9 @@ pub(crate) fn create(session: &mut Session, table: &str, address: u64, column: &
         return Err(cannot_extend("the name for its indexes is taken"));
     }
     let size = dtype.size();
-    let slice = (SLICE_BYTES / size.max(8) / CHUNK).max(2) * CHUNK;
+    let slice = (SLICE_BYTES / size.max(8) / CHUNK_ROWS).max(2) * CHUNK_ROWS;
     let run = (SORT_BYTES / (2 * size + 24) / slice).max(1) * slice;
-    let mut arrays = Arrays::create(&mut session.disk, &dtype, slice, rows % slice)?;
+    let mut arrays = IndexArrays::create(&mut session.disk, &dtype, slice, rows % slice)?;
     for start in (0..rows).step_by(run) {
         let values =
             read_column(session, address, start..rows.min(start + run), offset..offset + size)?;
@@ -90,7 +90,7 @@ pub(crate) fn create(session: &mut Session, table: &str, address: u64, column: &
     }
 
     let mut messages =
-        describe::labels(INDEX, &format!("Index for {} column", path::split(column).1))?;
+        new_node::class_attributes(INDEX, &format!("Index for {} column", path::split(column).1))?;
     let block = ((rows / slice + 1) * slice) as u64;
     messages.extend([
         attribute::scalar("DIRTY", 0)?,
@@ -98,13 +98,13 @@ pub(crate) fn create(session: &mut Session, table: &str, address: u64, column: &
         attribute::scalar("superblocksize", 2 * block)?,
         attribute::scalar("blocksize", block)?,
         attribute::scalar("slicesize", slice as u32)?,
-        attribute::scalar("chunksize", CHUNK as u32)?,
+        attribute::scalar("chunksize", CHUNK_ROWS as u32)?,
         attribute::scalar("optlevel", 9i64)?,
         attribute::scalar("reduction", 1i64)?,
         attribute::scalar("is_csi", rows <= run)?,
     ]);
     let index = session.unnamed_group(messages)?;
-    for Part { name, mut header, mut dataset } in arrays.parts {
+    for IndexArray { name, mut header, mut dataset } in arrays.parts {
         dataset.finish(&mut session.disk, &mut header)?;
         let parent = Child { address: Some(index.address), cache_flag: None };
         session.link_in(parent, name, IfTaken::Fail, |_, _| Ok(header))?;
@@ -113,7 +113,7 @@ pub(crate) fn create(session: &mut Session, table: &str, address: u64, column: &
     let mut class = OF_TABLE;
     for name in column.split('/') {
         if session.find(&place)?.is_none() {
-            let messages = describe::labels(class, "Indexes container")?;
+            let messages = new_node::class_attributes(class, "Indexes container")?;
             session.link(&place, IfTaken::Fail, |disk, fanout| {
                 session::group(disk, fanout, messages)
             })?;

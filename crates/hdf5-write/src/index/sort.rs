@@ -1,3 +1,5 @@
+//! Sorts a column's values for its index.
+
 use sourcebook_core::{DType, half};
 
 /// The values in order, and the number of each one's row.

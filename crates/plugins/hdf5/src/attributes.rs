@@ -13,7 +13,8 @@ use crate::value::{Value, nested, scalar};
 
 /// An attribute's value, or `None` if it is not plain data.
 pub(crate) fn value(file: &File, attribute: &Attribute) -> Option<Value> {
-    // Strings are parsed as PyTables' own, since a pickle may hold zeros. Text is cut at the first later.
+    // Strings are parsed as PyTables writes them, which keeps the zeros within a pickle. Text is cut at
+    // its first zero later on.
     let element = ElementType::parse(file, &attribute.datatype, Some(""), None).ok()?;
     let Some(shape) = &attribute.shape else {
         let is_text = matches!(element.stored.dtype(), DType::Bytes(_));

@@ -12,9 +12,10 @@ use crate::tree::{Node, NodeRef, is_transient, join, map_nodes, normalize};
 
 /// The files that are open as catalogs. An entry is opened from its configuration alone, and finds
 /// here what its catalog has already learnt.
-static LISTED: LazyLock<PerProcess<Vec<Weak<Listed>>>> = LazyLock::new(PerProcess::default);
+static OPEN_CATALOGS: LazyLock<PerProcess<Vec<Weak<CatalogFile>>>> =
+    LazyLock::new(PerProcess::default);
 
-struct Listed {
+struct CatalogFile {
     file: File,
     groups: PerProcess<HashMap<String, Arc<Listing>>>,
 }
@@ -22,16 +23,21 @@ struct Listed {
 struct Listing {
     entries: Vec<Entry>,
     metadata: Mapping,
-    /// The group lies within itself. Its entries open by name, and are not listed a second time.
+    /// Whether a link makes the group its own ancestor. Its entries then open by name, but are not listed
+    /// a second time.
     closes_cycle: bool,
 }
 
-fn listed(object: &Object) -> Option<Arc<Listed>> {
+fn listed(object: &Object) -> Option<Arc<CatalogFile>> {
     let is_same = |other: &Object| {
         let is_settled = !other.is_growing() && !object.is_growing();
         is_settled && other.location() == object.location() && other.version() == object.version()
     };
-    LISTED.lock().iter().filter_map(Weak::upgrade).find(|listed| is_same(listed.file.object()))
+    OPEN_CATALOGS
+        .lock()
+        .iter()
+        .filter_map(Weak::upgrade)
+        .find(|listed| is_same(listed.file.object()))
 }
 
 pub(crate) fn open_file(object: Object) -> Result<File> {
@@ -41,16 +47,18 @@ pub(crate) fn open_file(object: Object) -> Result<File> {
     }
 }
 
-/// A group's children. A pandas store is one of them, and so is each group that a key put within it.
+/// A group's children. A pandas store counts as one child. pandas lets a key place other stores and
+/// groups inside a store, and those are listed beside it.
 pub(crate) fn members(group: &NodeRef) -> Result<Vec<(String, Result<Node>)>> {
     let with_inner = |(name, node): (String, Result<Node>)| {
         let store = node.as_ref().ok().filter(|node| node.is_pandas_store());
         let mut all = store.and_then(|store| store.to_ref().children().ok()).unwrap_or_default();
-        all.retain(|(own, node)| {
-            node.as_ref()
-                .is_ok_and(|node| node.is_pandas_store() || (node.is_catalog() && own != "meta"))
+        all.retain(|(inner_name, node)| {
+            node.as_ref().is_ok_and(|node| {
+                node.is_pandas_store() || (node.is_catalog() && inner_name != "meta")
+            })
         });
-        all.iter_mut().for_each(|(own, _)| *own = format!("{name}/{own}"));
+        all.iter_mut().for_each(|(inner_name, _)| *inner_name = format!("{name}/{own}"));
         all.insert(0, (name, node));
         Ok(all)
     };
@@ -68,7 +76,7 @@ pub(crate) struct Group {
     config: SourceConfig,
     path: String,
     listing: Arc<Listing>,
-    _file: Arc<Listed>,
+    _file: Arc<CatalogFile>,
 }
 
 impl Group {
@@ -81,11 +89,11 @@ impl Group {
         let file = match listed(&object) {
             Some(listed) => listed,
             None => {
-                let new = Arc::new(Listed {
+                let new = Arc::new(CatalogFile {
                     file: File::open(object.clone())?,
                     groups: PerProcess::default(),
                 });
-                let mut all = LISTED.lock();
+                let mut all = OPEN_CATALOGS.lock();
                 all.retain(|other| other.strong_count() > 0);
                 all.push(Arc::downgrade(&new));
                 new

@@ -26,8 +26,8 @@ pub(crate) struct Node {
     storage: Storage,
 }
 
-/// Tells two paths to one node apart from two nodes. A file is known by more than its path, since a
-/// link may spell that in endless ways.
+/// Identifies a node, whichever path leads to it: the file's name and version, and the node's address.
+/// The file's path would not do, since external links can spell it in any number of ways.
 pub(crate) type Identity = (String, String, u64);
 
 pub(crate) fn normalize(key: &str) -> String {
@@ -96,12 +96,12 @@ impl NodeRef {
         Ok(self.node(self.address, parsed))
     }
 
-    /// Where a path leads from here, or `None` if a name in it is unknown.
+    /// The node that a path leads to from here, or `None` if a name in it is unknown.
     pub(crate) fn find(&self, path: &str) -> Result<Option<Self>> {
         self.walk(path, &mut 0)
     }
 
-    /// A group's nodes, without what PyTables and netCDF hide. Each has its own outcome.
+    /// A group's nodes, without what PyTables and netCDF hide. A damaged one fails by itself.
     pub(crate) fn children(&self) -> Result<Vec<(String, Result<Node>)>> {
         let links = self.file.links(self.address)?.unwrap_or_default();
         let visible = || {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// The rows that are read around a match that a `full` index names exactly.
-const LEAST_ROWS: usize = 128;
+const FULL_INDEX_BUCKET_ROWS: usize = 128;
 
 /// An entry's width sets the index's kind. Those of 8 bytes (`full`) are rows. The others count
 /// *buckets* of rows: from the table's start (4, `medium`), from that of a block of slices (2, `light`),
@@ -27,7 +27,7 @@ impl Buckets {
             1 => chunk_rows.max(slice_rows.div_ceil(1 << 8)),
             2 => chunk_rows.max(block_rows.div_ceil(1 << 16)),
             4 => chunk_rows,
-            _ => chunk_rows.min(LEAST_ROWS),
+            _ => chunk_rows.min(FULL_INDEX_BUCKET_ROWS),
         };
         Self { entry_bytes, slice_rows, block_rows, rows }
     }
@@ -40,7 +40,7 @@ impl Buckets {
         table_rows.div_ceil(self.rows)
     }
 
-    /// Hands over every bucket that an entry of a slice may mean.
+    /// Calls `visit` with every bucket that an entry of a slice may stand for.
     pub(super) fn visit(&self, slice: usize, entry: usize, mut visit: impl FnMut(usize)) {
         let (origin, len) = match self.entry_bytes {
             1 => (slice * self.slice_rows, self.slice_rows),

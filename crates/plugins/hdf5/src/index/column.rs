@@ -17,8 +17,8 @@ use crate::dataset::Dataset;
 use crate::logical_type::{ElementType, LogicalType};
 use crate::tree::{Node, map_nodes};
 
-/// An interval that holds more than one row in this many is faster to scan for.
-const SELECTIVE: usize = 5;
+/// If more than one row in this many matches, a scan is faster than the index.
+const MIN_SELECTIVITY: usize = 5;
 /// The samples of all slices are held in memory.
 const MAX_SAMPLES: usize = 1 << 24;
 
@@ -214,16 +214,16 @@ impl ColumnIndex {
     /// The rows that may hold a value in the interval, or `None` if they are too many to be of use.
     pub(super) fn search(&self, interval: &Interval) -> Result<Option<Vec<Range<usize>>>> {
         let mut touched = Vec::new();
-        let mut least = 0;
+        let mut min_matches = 0;
         for slice in &self.slices {
             let span = interval.span(&slice.samples)?;
-            least += span.len().saturating_sub(1) * self.step * self.reduction;
+            min_matches += span.len().saturating_sub(1) * self.step * self.reduction;
             // With a reduction, the last sample may not be the slice's largest value.
             if span.end > 0 && (span.start < slice.samples.len() || self.reduction > 1) {
                 touched.push((slice, span));
             }
         }
-        if least > self.table_rows / SELECTIVE {
+        if min_matches > self.table_rows / MIN_SELECTIVITY {
             return Ok(None);
         }
         let mut is_wanted = arrow_buffer::BooleanBufferBuilder::new(0);

@@ -38,7 +38,7 @@ pub(super) enum Conversion {
 
 /// What pandas noted of some stored values.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(super) struct ColumnAttributes {
     /// NumPy's name of their type, or pandas' `date`, `string` or `period[…]`.
     pub(super) dtype: String,
     pub(super) zone: Value,
@@ -50,7 +50,7 @@ pub(super) struct Notes {
     pub(super) is_ordered: bool,
 }
 
-impl Notes {
+impl ColumnAttributes {
     /// Sets the logical type of the stored values, and gives the hints for their column.
     pub(super) fn apply(
         &self,

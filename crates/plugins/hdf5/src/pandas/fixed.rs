@@ -10,8 +10,8 @@ use sourcebook_core::arrow_schema::DataType;
 use sourcebook_core::plugin::StoredType;
 use sourcebook_core::{DType, Error, Result};
 
-use super::conversion::{Conversion, Notes};
-use super::store::{Draft, Store, assemble, damaged, missing_label};
+use super::conversion::{ColumnAttributes, Conversion};
+use super::store::{Store, UnnamedColumn, assemble, damaged, missing_label};
 use crate::cell::Cell;
 use crate::dataset::Dataset;
 use crate::frame::{Frame, Values};
@@ -21,13 +21,13 @@ use crate::pickled_array::PickledArray;
 use crate::tree::Node;
 use crate::value::{Value, literal, scalar};
 
-/// Labels and levels are held in memory, so a damaged length must not be believed.
+/// Labels and levels are held in memory, so a damaged length must not be trusted.
 const MAX_LABELS: usize = 1 << 28;
 
 pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
     let mut builder = Builder::new(store);
     let index = builder.axis("axis1")?;
-    let mut found = HashMap::<String, Vec<Draft>>::new();
+    let mut found = HashMap::<String, Vec<UnnamedColumn>>::new();
     for block in (0..store
         .group
         .attribute("nblocks")
@@ -56,7 +56,7 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
 pub(super) fn series(store: &Store<'_>) -> Result<Frame> {
     let mut builder = Builder::new(store);
     let index = builder.axis("index")?;
-    // The `table` format calls a series with no name so.
+    // The `table` format calls a series without a name `values` too.
     let label = Some(store.group.attribute("name")).filter(|name| *name != Value::None);
     let columns =
         builder.block("values", vec![label.unwrap_or(Value::Text("values".to_owned()))])?;
@@ -75,7 +75,7 @@ struct Labels {
 struct Builder<'a> {
     store: &'a Store<'a>,
     frame: Frame,
-    /// Whether an array has told the frame's length.
+    /// Whether the number of rows is known yet. The first array gives it.
     is_counted: bool,
 }
 
@@ -97,7 +97,7 @@ impl<'a> Builder<'a> {
         &mut self,
         node: &Node,
         width: usize,
-        mut notes: Notes,
+        mut notes: ColumnAttributes,
     ) -> Result<Vec<Result<(Values, Hints)>>> {
         let dataset = Dataset::open(node, self.store.place, None)?;
         let dtype = node.text("value_type");
@@ -158,14 +158,21 @@ impl<'a> Builder<'a> {
         Ok((0..width).map(column).collect())
     }
 
-    fn block(&mut self, name: &str, labels: Vec<Value>) -> Result<Vec<Draft>> {
-        let columns =
-            self.columns(&self.store.group.required_child(name)?, labels.len(), Notes::default())?;
-        Ok(labels.into_iter().zip(columns).map(|(label, made)| Draft::new(label, made)).collect())
+    fn block(&mut self, name: &str, labels: Vec<Value>) -> Result<Vec<UnnamedColumn>> {
+        let columns = self.columns(
+            &self.store.group.required_child(name)?,
+            labels.len(),
+            ColumnAttributes::default(),
+        )?;
+        Ok(labels
+            .into_iter()
+            .zip(columns)
+            .map(|(label, made)| UnnamedColumn::new(label, made))
+            .collect())
     }
 
     /// The levels of an index.
-    fn axis(&mut self, name: &str) -> Result<Vec<Draft>> {
+    fn axis(&mut self, name: &str) -> Result<Vec<UnnamedColumn>> {
         let group = self.store.group;
         if group.text(&format!("{name}_variety")).is_none_or(|variety| variety != "multi") {
             return Ok(vec![self.index(name)?]);
@@ -178,37 +185,40 @@ impl<'a> Builder<'a> {
             let (label, hints, values) =
                 Self::new(self.store).whole_index(&format!("{name}_level{level}"))?;
             let codes = group.required_child(&format!("{name}_label{level}"))?;
-            let mut made = self.columns(&codes, 1, Notes::default())?.swap_remove(0)?.0;
+            let mut made = self.columns(&codes, 1, ColumnAttributes::default())?.swap_remove(0)?.0;
             let Values::Stored(cell) = &mut made else {
                 return Err(damaged("its codes are not integers"));
             };
             cell.kind.logical = LogicalType::Converted(Arc::new(Conversion::Level(values)));
-            Ok(Draft::new(label, Ok((made, Hints { freq: None, ..hints }))))
+            Ok(UnnamedColumn::new(label, Ok((made, Hints { freq: None, ..hints }))))
         };
         (0..count).map(level).collect()
     }
 
-    fn index(&mut self, name: &str) -> Result<Draft> {
+    fn index(&mut self, name: &str) -> Result<UnnamedColumn> {
         let node = self.store.group.required_child(name)?;
         let dtype = node
             .text("kind")
             .ok_or_else(|| damaged(&format!("the type of '{name}' is missing")))?;
         let categories = (dtype == "category")
             .then(|| Self::new(self.store).whole_index(&format!("{name}_categories")));
-        let notes = Notes {
+        let notes = ColumnAttributes {
             categories: categories.transpose()?.map(|(.., values)| values),
             is_ordered: node.attribute("ordered").is_true(),
             freq: node.attribute("freq"),
             missing: missing_label(&node, "nan_rep"),
             dtype,
-            ..Notes::default()
+            ..ColumnAttributes::default()
         };
-        Ok(Draft::new(node.attribute("name"), self.columns(&node, 1, notes)?.swap_remove(0)))
+        Ok(UnnamedColumn::new(
+            node.attribute("name"),
+            self.columns(&node, 1, notes)?.swap_remove(0),
+        ))
     }
 
     /// An index's name, hints and values.
     fn whole_index(mut self, name: &str) -> Result<(Value, Hints, ArrayRef)> {
-        let Draft { label, values, mut hints } = self.index(name)?;
+        let UnnamedColumn { label, values, mut hints } = self.index(name)?;
         let column = self.read(vec![values])?.swap_remove(0);
         hints.dtype = hints.dtype.or(Hints::of(&self.frame.columns[0].field).dtype);
         Ok((label, hints, column))

@@ -22,7 +22,7 @@ impl Node {
         self.header.is_group() && self.has_attribute("pandas_type")
     }
 
-    /// Whether it is a group that is no more than a group.
+    /// Whether it is a group other than a pandas store.
     pub(crate) fn is_catalog(&self) -> bool {
         self.header.is_group() && !self.is_pandas_store()
     }

@@ -31,13 +31,13 @@ pub(super) fn damaged(what: &str) -> Error {
 }
 
 /// A column, or a level of the index, before it has its place and its name.
-pub(super) struct Draft {
+pub(super) struct UnnamedColumn {
     pub(super) label: Value,
     pub(super) values: Result<Values>,
     pub(super) hints: Hints,
 }
 
-impl Draft {
+impl UnnamedColumn {
     pub(super) fn new(label: Value, made: Result<(Values, Hints)>) -> Self {
         let (values, hints) = made.map_or_else(
             |error| (Err(error), Hints::default()),
@@ -48,7 +48,11 @@ impl Draft {
 }
 
 /// Names the columns as `reset_index` would, and each differently.
-pub(super) fn assemble(mut frame: Frame, index: Vec<Draft>, columns: Vec<Draft>) -> Result<Frame> {
+pub(super) fn assemble(
+    mut frame: Frame,
+    index: Vec<UnnamedColumn>,
+    columns: Vec<UnnamedColumn>,
+) -> Result<Frame> {
     let mut taken = HashSet::new();
     let mut unique = |mut name: String| {
         while !taken.insert(name.clone()) {
@@ -67,7 +71,9 @@ pub(super) fn assemble(mut frame: Frame, index: Vec<Draft>, columns: Vec<Draft>)
         draft.hints.level = Some(level);
         (unique(name), draft)
     });
-    for (name, Draft { label, values, mut hints }) in index.chain(names.into_iter().zip(columns)) {
+    for (name, UnnamedColumn { label, values, mut hints }) in
+        index.chain(names.into_iter().zip(columns))
+    {
         if label.as_text() != Some(&name) {
             hints.label = Some(literal(&label).map_err(|error| error.at("a column's name"))?);
         }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use sourcebook_core::arrow_array::{ArrayRef, Float64Array};
 use sourcebook_core::{Error, Result};
 
-use super::conversion::Notes;
-use super::store::{Draft, Store, assemble, damaged, missing_label};
+use super::conversion::ColumnAttributes;
+use super::store::{Store, UnnamedColumn, assemble, damaged, missing_label};
 use crate::cell::Cell;
 use crate::dataset::Dataset;
 use crate::frame::{Frame, Values};
@@ -55,7 +55,7 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
             "a pandas store that is saved along its columns cannot be read",
         ));
     };
-    let mut found = HashMap::<String, Vec<Draft>>::new();
+    let mut found = HashMap::<String, Vec<UnnamedColumn>>::new();
     for name in group.attribute("values_cols").items().iter().rev() {
         for draft in stored.block(&name.to_name())?.into_iter().rev() {
             found.entry(draft.label.to_string()).or_default().push(draft);
@@ -81,7 +81,10 @@ pub(super) fn frame(store: &Store<'_>) -> Result<Frame> {
         }
     }
     if index.is_empty() {
-        index.push(Draft::new(stored.info.get("index").get("index_name").clone(), stored.index()));
+        index.push(UnnamedColumn::new(
+            stored.info.get("index").get("index_name").clone(),
+            stored.index(),
+        ));
     }
     let hints = Some(hints::of_frame(&literal(stored.info.at(&Value::Int(1)).get("names"))?, None));
     assemble(
@@ -96,10 +99,10 @@ impl StoredTable<'_> {
         self.fields.get(name).ok_or_else(|| damaged(&format!("the field '{name}' is missing")))
     }
 
-    fn notes(&self, name: &str, dtype: &str, missing: Option<String>) -> Result<Notes> {
+    fn notes(&self, name: &str, dtype: &str, missing: Option<String>) -> Result<ColumnAttributes> {
         let info = self.info.get(name);
         let dtype = self.table.text(&format!("{name}_{dtype}"));
-        Ok(Notes {
+        Ok(ColumnAttributes {
             dtype: dtype
                 .ok_or_else(|| damaged(&format!("the type of the field '{name}' is missing")))?,
             zone: info.get("tz").clone(),
@@ -110,7 +113,12 @@ impl StoredTable<'_> {
         })
     }
 
-    fn values(&self, offset: usize, kind: ElementType, notes: &Notes) -> Result<(Values, Hints)> {
+    fn values(
+        &self,
+        offset: usize,
+        kind: ElementType,
+        notes: &ColumnAttributes,
+    ) -> Result<(Values, Hints)> {
         let (kind, hints) = notes.apply(kind, self.store.encoding)?;
         Ok((Values::Stored(Cell { dataset: 0, offset, kind }), hints))
     }
@@ -125,7 +133,7 @@ impl StoredTable<'_> {
     }
 
     /// The columns in one field.
-    fn block(&self, name: &str) -> Result<Vec<Draft>> {
+    fn block(&self, name: &str) -> Result<Vec<UnnamedColumn>> {
         let group = self.store.group;
         let (first, block) = self.field(name)?;
         let is_level = self.levels.items().iter().any(|level| level.as_text() == Some(name));
@@ -142,7 +150,7 @@ impl StoredTable<'_> {
         }
         let column = |(at, label): (usize, &Value)| {
             let kind = ElementType { shape: Vec::new(), ..block.clone() };
-            let mut draft = Draft::new(
+            let mut draft = UnnamedColumn::new(
                 label.clone(),
                 self.values(first + at * kind.stored.dtype().size(), kind, &notes),
             );

@@ -13,13 +13,13 @@ use self::item::Item;
 use crate::value::{Instance, Value, nested, scalar};
 
 const MAX_DEPTH: usize = 32;
-/// A pickle can name one value many times. This is how much larger than its bytes it may unfold.
+/// A pickle can refer to one value many times. This limits how much larger than its bytes it may expand.
 const MAX_GROWTH: usize = 1024;
 
 pub(crate) struct Pickle<'a> {
     items: Vec<Item<'a>>,
     root: Id,
-    /// The bytes that may still be unfolded.
+    /// The bytes that may still be expanded.
     room: Cell<usize>,
 }
 
@@ -115,7 +115,7 @@ fn shape_of(shape: &Value) -> Option<Vec<usize>> {
     shape.items().iter().map(Value::as_int).collect()
 }
 
-/// Some calls only spell a value, such as NumPy's numbers, or bytes in an old protocol.
+/// Some calls stand for plain values, such as NumPy's numbers, or bytes in an old protocol.
 fn simplified(mut instance: Instance, added: Vec<Value>) -> Value {
     let module = instance.class.split('.').next().unwrap_or_default();
     let value = match (module, instance.name(), &instance.arguments[..], instance.state.items()) {

@@ -1,4 +1,4 @@
-//! Follows a pickle's opcodes, of protocols 0 to 5. A call is written down, and never made.
+//! Follows a pickle's opcodes, of protocols 0 to 5. A call is recorded as data, and never made.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

@@ -26,14 +26,14 @@ pub(crate) const EARRAY: Class = Class("EARRAY", "1.1");
 pub(crate) const VLARRAY: Class = Class("VLARRAY", "1.4");
 pub(crate) const TABLE: Class = Class("TABLE", "2.7");
 
-pub(crate) fn labels(Class(class, version): Class, title: &str) -> Result<Vec<Message>> {
+pub(crate) fn class_attributes(Class(class, version): Class, title: &str) -> Result<Vec<Message>> {
     let mut messages = Vec::with_capacity(16);
     messages.extend([attribute::text("CLASS", class)?, attribute::text("VERSION", version)?]);
     messages.push(attribute::text("TITLE", title).map_err(|error| error.at("its title"))?);
     Ok(messages)
 }
 
-/// All but the layout.
+/// The messages that every dataset has, except for its layout.
 fn dataset(
     class: Class,
     title: &str,
@@ -47,7 +47,7 @@ fn dataset(
             _ => "a table needs a record type, with named columns",
         }));
     }
-    let mut messages = labels(class, title)?;
+    let mut messages = class_attributes(class, title)?;
     messages.push(Message::new(kind::DATASPACE, space));
     messages.push(Message::checked(kind::DATATYPE, datatype, "the list of columns")?);
     let allocation = if class.0 == ARRAY.0 { Allocation::Late } else { Allocation::Incremental };
@@ -141,11 +141,11 @@ fn chunking(
         .map(|compression| filters::message(compression, size, bytes))
         .transpose()?;
     let filters = filters.flatten().map(|filters| Message::new(kind::FILTERS, filters));
-    let is_free = options.chunk_shape.is_none() && filters.is_none() && axis == Some(0);
+    let may_resize_chunks = options.chunk_shape.is_none() && filters.is_none() && axis == Some(0);
     Ok([Message::new(kind::LAYOUT, layout)]
         .into_iter()
         .chain(filters)
-        .chain(is_free.then(first_chunk::permission)))
+        .chain(may_resize_chunks.then(first_chunk::permission)))
 }
 
 /// Whole rows where they are small, and otherwise consecutive parts of one.

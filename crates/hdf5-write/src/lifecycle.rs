@@ -1,4 +1,4 @@
-//! How a file is started, taken over and given back.
+//! Creates or opens a file, syncs it and closes it.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,13 +10,13 @@ use crate::Mode;
 use crate::disk::Handle;
 use crate::session::Session;
 
-pub(crate) struct State {
+pub(crate) struct OpenFile {
     pub(crate) session: Session,
     /// The folder of a new file, until its entry has been synced.
     folder: Option<PathBuf>,
 }
 
-impl State {
+impl OpenFile {
     pub(crate) fn open(path: &Path, mode: Mode, title: &str) -> Result<Self> {
         // A writer that starts at the same moment may make or replace the file between two steps.
         for _ in 0..8 {
@@ -39,7 +39,8 @@ impl State {
                 }
                 old => old,
             };
-            // Under another name first, so that no reader finds it empty, and those of the old keep theirs.
+            // The file is made under another name. So no reader finds it empty, and the readers of the
+            // file that it replaces keep their data.
             let new = NewFile::create(path)?;
             let session = Session::start(Handle::open(new.temporary_path())?, title)?;
             let folder = new.temporary_path().parent().map(Path::to_owned);
@@ -55,6 +56,7 @@ impl State {
     }
 
     pub(crate) fn staged(target: &NewFile) -> Result<Self> {
+        // This fails with an I/O error if another writer has locked the file that would be replaced.
         match Handle::open(target.path()) {
             Err(error) if error.kind() == ErrorKind::Io => return Err(error),
             _ => {}
