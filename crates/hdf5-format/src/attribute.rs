@@ -8,6 +8,18 @@ use crate::put::Put;
 
 const WHAT: &str = "attribute";
 
+/// An attribute whose value is still in its stored form.
+pub struct Attribute {
+    /// Its name.
+    pub name: String,
+    /// The datatype message, unparsed.
+    pub datatype: Vec<u8>,
+    /// `None` for an attribute that has no value.
+    pub shape: Option<Vec<usize>>,
+    /// The elements, and any padding after them.
+    pub data: Vec<u8>,
+}
+
 /// The parts of an attribute message.
 #[non_exhaustive]
 pub struct AttributeMessage<'a> {

@@ -32,14 +32,13 @@ pub mod superblock;
 pub mod symbol_table;
 pub mod time_units;
 
+pub use crate::attribute::Attribute;
 pub use crate::grid::chunk_origins;
 pub use crate::header::Header;
 pub use crate::layout::{Chunking, DataLayout};
-pub use crate::link::Link;
-pub use crate::read::attributes::Attribute;
+pub use crate::link::{Link, Links};
 pub use crate::read::chunk_index::Chunk;
 pub use crate::read::dataset::DatasetDescription;
 pub use crate::read::file::{File, ParsedNode};
 pub use crate::read::global_heap::HeapValues;
-pub use crate::read::links::Links;
 pub use crate::superblock::SIGNATURE;

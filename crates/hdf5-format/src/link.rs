@@ -1,5 +1,7 @@
 //! The link message and the link info message, with which newer groups list their children.
 
+use std::collections::BTreeMap;
+
 use sourcebook_core::Result;
 
 use crate::cursor::{Cursor, Widths};
@@ -8,6 +10,9 @@ use crate::put::Put;
 
 /// What errors call the structures of a group.
 pub(crate) const WHAT: &str = "list of links";
+
+/// A group's links by their names.
+pub type Links = BTreeMap<String, Link>;
 
 /// What a name in a group stands for.
 #[derive(Clone, Debug)]

@@ -60,7 +60,7 @@ impl Superblock {
     /// Parses a superblock of any version, from its signature on.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let parsed = match bytes.strip_prefix(SIGNATURE) {
-            Some([version @ 4.., ..]) => {
+            Some([version @ 4..=u8::MAX, ..]) => {
                 let cause = format!("its superblock has the unknown version {version}");
                 return Err(Error::invalid_data(cause));
             }

@@ -9,21 +9,8 @@ use sourcebook_core::plugin::NewFile;
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use crate::disk::fork_generation;
-use crate::lifecycle::OpenFile;
+use crate::lifecycle::{Mode, OpenFile};
 use crate::session::Session;
-use crate::{Node, NodeKind, path};
-
-/// What to do about a file that exists, or does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Mode {
-    /// `w`: start a new file, in place of any other.
-    Replace,
-    /// `a`: add to the file, or start one.
-    Append,
-    /// `x`: start a new file, and fail if there is one.
-    CreateNew,
-}
 
 /// An HDF5 file that is open to write.
 ///
@@ -76,23 +63,6 @@ impl File {
     /// The mode in which it was opened.
     pub fn mode(&self) -> Mode {
         self.0.mode
-    }
-
-    /// The node at a path.
-    pub fn node(&self, path: &str) -> Result<Node> {
-        let missing =
-            || self.locate(Error::new(ErrorKind::UnknownName, "there is no such node"), path);
-        self.find(path)?.ok_or_else(missing)
-    }
-
-    /// The node at a path, if there is one.
-    pub fn find(&self, path: &str) -> Result<Option<Node>> {
-        self.with(path, |session| {
-            let path = path::normalized(path)?;
-            let Some(address) = session.find(&path)? else { return Ok(None) };
-            let kind = NodeKind::of(session.header(address)?.1)?;
-            Ok(Some(Node { file: self.clone(), path: path.into(), address, kind }))
-        })
     }
 
     /// Waits until all that was written has reached the disk.

@@ -8,7 +8,7 @@ use sourcebook_core::Result;
 
 use crate::chunks::Chunks;
 use crate::disk::Disk;
-use crate::new_node::CHUNK_BYTES;
+use crate::options::DEFAULT_CHUNK_BYTES;
 use crate::structures::chunk_tree::{Chunk, ChunkTree};
 use crate::structures::header::{Header, Message, kind};
 
@@ -30,7 +30,8 @@ pub(crate) fn fit(
 ) -> Result<()> {
     let rows = chunks.shape[0];
     let row_bytes = chunks.bytes / chunks.shape[0];
-    let [few, usual] = [FIRST_CHUNK_BYTES, CHUNK_BYTES].map(|bytes| (bytes / row_bytes).max(1));
+    let [few, usual] =
+        [FIRST_CHUNK_BYTES, DEFAULT_CHUNK_BYTES].map(|bytes| (bytes / row_bytes).max(1));
     let wanted = if length + added <= few { few } else { usual };
     let is_due = if wanted < rows { length == 0 } else { wanted > rows && length <= rows };
     let is_plain = chunks.filters.is_empty() && chunks.fill.is_none();

@@ -41,8 +41,9 @@ mod session;
 mod structures;
 mod values;
 
-pub use self::file::{File, Mode};
+pub use self::file::File;
 pub use self::leaves::{CArray, EArray, Table, VLArray};
+pub use self::lifecycle::Mode;
 pub use self::node::{Node, NodeKind};
 pub use self::options::{Compression, Options};
 pub use self::path::check_name;

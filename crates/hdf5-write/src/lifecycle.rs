@@ -6,9 +6,20 @@ use std::path::{Path, PathBuf};
 use sourcebook_core::plugin::NewFile;
 use sourcebook_core::{Error, ErrorKind, Result};
 
-use crate::Mode;
 use crate::disk::Handle;
 use crate::session::Session;
+
+/// What to do about a file that exists, or does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// `w`: start a new file, in place of any other.
+    Replace,
+    /// `a`: add to the file, or start one.
+    Append,
+    /// `x`: start a new file, and fail if there is one.
+    CreateNew,
+}
 
 pub(crate) struct OpenFile {
     pub(crate) session: Session,

@@ -5,12 +5,12 @@ use sourcebook_core::{DType, Error, ErrorKind, Result};
 use sourcebook_hdf5_format::fill_value::{self, Allocation};
 use sourcebook_hdf5_format::{layout, time_units};
 
+use crate::options::DEFAULT_CHUNK_BYTES;
 use crate::structures::global_heap::REFERENCE_SIZE;
 use crate::structures::header::{Message, kind};
 use crate::structures::{attribute, types};
 use crate::{Options, filters, first_chunk};
 
-pub(crate) const CHUNK_BYTES: usize = 64 << 10;
 /// A row larger than this is spread over several chunks.
 const MAX_ROW_CHUNK_BYTES: usize = 1 << 20;
 pub(crate) const MAX_CHUNK_BYTES: usize = 1 << 30;
@@ -106,7 +106,8 @@ pub(crate) fn vlarray(dtype: &DType, options: &Options) -> Result<Vec<Message>> 
     let datatype = types::sequence_of(item)?;
     let space = types::dataspace(&[0], Some(0))?;
     let mut messages = dataset(VLARRAY, &options.title, item, datatype, space)?;
-    let chunk = options.chunk_shape.clone().unwrap_or_else(|| vec![CHUNK_BYTES / REFERENCE_SIZE]);
+    let chunk =
+        options.chunk_shape.clone().unwrap_or_else(|| vec![DEFAULT_CHUNK_BYTES / REFERENCE_SIZE]);
     messages.extend(chunking(chunk, (&[0], Some(0)), REFERENCE_SIZE, options)?);
     messages.extend(flavor.map(|flavor| attribute::text("PSEUDOATOM", flavor)).transpose()?);
     Ok(messages)
@@ -159,6 +160,6 @@ fn default_chunk(shape: &[usize], axis: Option<usize>, size: usize) -> Vec<usize
     {
         *len = len.div_ceil(2);
     }
-    chunk[main] = (CHUNK_BYTES / bytes(&chunk)).max(1);
+    chunk[main] = (DEFAULT_CHUNK_BYTES / bytes(&chunk)).max(1);
     chunk
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use sourcebook_core::{DType, Error, Result};
+use sourcebook_core::{DType, Error, ErrorKind, Result};
 use sourcebook_hdf5_format::names::decode_name;
 use sourcebook_hdf5_format::{layout, time_units};
 
 use crate::session::Session;
-use crate::structures::header::{Header, kind};
+use crate::structures::header::{Header, Message, kind};
 use crate::structures::{attribute, dataspace, symbols};
 use crate::{Attribute, File, dataset, path};
 
@@ -81,6 +81,25 @@ pub struct Node {
     pub(crate) kind: NodeKind,
 }
 
+impl File {
+    /// The node at a path.
+    pub fn node(&self, path: &str) -> Result<Node> {
+        let missing =
+            || self.locate(Error::new(ErrorKind::UnknownName, "there is no such node"), path);
+        self.find(path)?.ok_or_else(missing)
+    }
+
+    /// The node at a path, if there is one.
+    pub fn find(&self, path: &str) -> Result<Option<Node>> {
+        self.with(path, |session| {
+            let path = path::normalized(path)?;
+            let Some(address) = session.find(&path)? else { return Ok(None) };
+            let kind = NodeKind::of(session.header(address)?.1)?;
+            Ok(Some(Node { file: self.clone(), path: path.into(), address, kind }))
+        })
+    }
+}
+
 impl Node {
     /// The file that holds it.
     pub fn file(&self) -> &File {
@@ -133,8 +152,8 @@ impl Node {
     /// The names of its attributes in text order, without PyTables' own.
     pub fn attribute_names(&self) -> Result<Vec<String>> {
         self.with_header(|header| {
-            let names = header.messages().iter().filter_map(attribute::name);
-            let mut names = Vec::from_iter(names.map(decode_name));
+            let names = header.messages().iter().filter_map(Message::as_attribute);
+            let mut names = Vec::from_iter(names.map(|parts| decode_name(parts.name)));
             names.retain(|name| !is_reserved(name) && name != TITLE);
             names.sort_unstable();
             Ok(names)

@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use sourcebook_core::{Error, ErrorKind, Result};
 
+pub(crate) const DEFAULT_CHUNK_BYTES: usize = 64 << 10;
+
 /// How a chunked node is made.
 ///
 /// ```

@@ -3,23 +3,11 @@
 use sourcebook_core::Result;
 
 use super::file::File;
-use crate::attribute::{self, AttributeMessage};
+use crate::attribute::{self, Attribute, AttributeMessage};
 use crate::dataspace::Dataspace;
 use crate::header::Header;
 use crate::header::kind::{ATTRIBUTE, ATTRIBUTE_INFO, DATASPACE, DATATYPE};
 use crate::names::decode_name;
-
-/// An attribute whose value is still in its stored form.
-pub struct Attribute {
-    /// Its name.
-    pub name: String,
-    /// The datatype message, unparsed.
-    pub datatype: Vec<u8>,
-    /// `None` for an attribute that has no value.
-    pub shape: Option<Vec<usize>>,
-    /// The elements, and any padding after them.
-    pub data: Vec<u8>,
-}
 
 impl File {
     /// The attributes of the node that has this header.

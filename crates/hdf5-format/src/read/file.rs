@@ -7,11 +7,11 @@ use std::sync::Arc;
 use sourcebook_core::plugin::storage::{Object, PerProcess};
 use sourcebook_core::{Error, ErrorKind, Result};
 
-use super::attributes::Attribute;
-use super::links::Links;
 use super::pages::{self, Pages};
+use crate::attribute::Attribute;
 use crate::cursor::{Cursor, Widths, damaged};
 use crate::header::Header;
+use crate::link::Links;
 use crate::superblock::{self, SIGNATURE, Superblock};
 
 const SUPERBLOCK_BYTES: u64 = superblock::MAX_BYTES as u64;

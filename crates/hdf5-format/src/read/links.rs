@@ -1,6 +1,5 @@
 //! Gathers a group's links: from a symbol table, from its header, or from a fractal heap.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sourcebook_core::Result;
@@ -8,11 +7,8 @@ use sourcebook_core::Result;
 use super::file::File;
 use super::symbols::SymbolTable;
 use crate::header::kind::{LINK, LINK_INFO, SYMBOL_TABLE};
-use crate::link::{Link, LinkInfo};
+use crate::link::{Link, LinkInfo, Links};
 use crate::names::decode_name;
-
-/// A group's links by their names.
-pub type Links = BTreeMap<String, Link>;
 
 impl File {
     /// The links of the group at an address, or `None` if no group lies there.

@@ -1,6 +1,6 @@
 //! Reading: `File`, and the walks over its trees and heaps.
 
-pub(crate) mod attributes;
+mod attributes;
 mod btree1;
 mod btree2;
 mod chunk_arrays;
@@ -10,6 +10,6 @@ pub(crate) mod file;
 mod fractal_heap;
 pub(crate) mod global_heap;
 mod header;
-pub(crate) mod links;
+mod links;
 mod pages;
 mod symbols;

@@ -4,6 +4,7 @@
 //! It becomes free for reuse at the next moment in which no one else has the file open.
 
 mod handle;
+mod page;
 mod recent;
 mod space;
 
@@ -17,6 +18,8 @@ use sourcebook_core::{Error, ErrorKind, Result};
 use sourcebook_hdf5_format::superblock::{END_OF_FILE_AT, ROOT_CACHE_AT, SIGNATURE};
 
 pub(crate) use self::handle::{Handle, fork_generation};
+use self::page::PAGE;
+pub(crate) use self::page::is_atomic;
 use self::recent::RecentPages;
 use self::space::FreeSpace;
 use crate::structures::damaged;
@@ -25,19 +28,12 @@ use crate::structures::damaged;
 // file to write.
 const _: () = assert!(MARK_AT == ROOT_CACHE_AT + 8);
 
-/// A kill can cut a write only between two pages.
-const PAGE: u64 = 4096;
 /// The least step by which space is reserved. The recorded end stays two to three steps ahead of
 /// what is used, since libhdf5 reads nothing past the end that it saw on opening. The size stays
 /// two steps ahead of that, since libhdf5 looks at the size first and wants the end within it.
 const RESERVE_STEP: u64 = 4 << 20;
 /// New space is sent to the disk in pieces of this size.
 const WRITEBACK_BYTES: u64 = 2 << 20;
-
-/// Whether a write is all or nothing.
-pub(crate) fn is_atomic(address: u64, len: usize) -> bool {
-    address % PAGE + len as u64 <= PAGE
-}
 
 pub(crate) struct Disk {
     handle: Handle,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::PAGE;
+use super::page::PAGE;
 
 const SLOTS: usize = 16;
 

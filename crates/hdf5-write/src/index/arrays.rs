@@ -2,7 +2,6 @@
 
 use sourcebook_core::{DType, Result};
 
-use super::CHUNK_ROWS;
 use crate::chunks::Region;
 use crate::dataset::Dataset;
 use crate::disk::Disk;
@@ -11,6 +10,7 @@ use crate::structures::attribute;
 use crate::structures::header::Header;
 use crate::{Compression, Options};
 
+pub(super) const CHUNK_ROWS: usize = 1024;
 const SLICES: Class = Class("INDEXARRAY", "1.1");
 const CACHE: Class = Class("CACHEARRAY", "1.1");
 const LAST_SLICE: Class = Class("LASTROWARRAY", "1.1");

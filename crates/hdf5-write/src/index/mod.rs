@@ -11,7 +11,7 @@ use std::ops::Range;
 use sourcebook_core::plugin::copy_strided;
 use sourcebook_core::{DType, Error, Interrupt, Result};
 
-use self::arrays::{IndexArray, IndexArrays};
+use self::arrays::{CHUNK_ROWS, IndexArray, IndexArrays};
 use self::sort::sort;
 use crate::dataset::Dataset;
 use crate::new_node::{self, Class};
@@ -25,7 +25,6 @@ const OF_TABLE: Class = Class("TINDEX", "1.0");
 const OF_RECORD: Class = Class("DINDEX", "1.0");
 /// zlib at level 1 with shuffle, as PyTables packs it.
 const FILTERS: i64 = 0x01_01_01;
-const CHUNK_ROWS: usize = 1024;
 const SLICE_BYTES: usize = 2 << 20;
 /// A longer column is sorted in runs. That is as good an index, though not a "completely sorted" one.
 const SORT_BYTES: usize = 2 << 30;

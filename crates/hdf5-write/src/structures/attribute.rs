@@ -2,11 +2,11 @@
 
 use sourcebook_core::plugin::unpadded;
 use sourcebook_core::{Array, DType, Element, Error, Result};
-use sourcebook_hdf5_format::attribute::{self, AttributeMessage};
+use sourcebook_hdf5_format::attribute;
 use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::dataspace::{NULL, SCALAR};
 use sourcebook_hdf5_format::datatype::{self, Datatype, TypeClass};
-use sourcebook_hdf5_format::names::{decode_name, latin1_spelling};
+use sourcebook_hdf5_format::names::decode_name;
 use sourcebook_hdf5_format::time_units;
 
 use super::header::{Header, Message, kind};
@@ -14,33 +14,6 @@ use super::{damaged, part, types};
 use crate::disk::Disk;
 use crate::element::ElementType;
 use crate::{Attribute, Values};
-
-/// `None` for a message of another kind, and for a damaged one, which a rewrite copies as it is.
-fn parse(message: &Message) -> Option<AttributeMessage<'_>> {
-    (message.kind == kind::ATTRIBUTE).then(|| AttributeMessage::parse(&message.data).ok())?
-}
-
-/// The stored name, if the message is an attribute.
-pub(crate) fn name(message: &Message) -> Option<&[u8]> {
-    parse(message).map(|parts| parts.name)
-}
-
-/// The attribute that readers know by this name, and its position among the messages.
-fn find<'h>(header: &'h Header, name: &str) -> Option<(usize, AttributeMessage<'h>)> {
-    let latin1 = latin1_spelling(name);
-    header.messages().iter().enumerate().find_map(|(at, message)| {
-        let parts = parse(message)?;
-        let is_named = parts.name == name.as_bytes() || Some(parts.name) == latin1.as_deref();
-        is_named.then_some((at, parts))
-    })
-}
-
-/// Which message is a table's `NROWS`, and where in it the value lies.
-pub(super) fn row_count(header: &Header) -> Option<(usize, usize)> {
-    let (at, parts) = find(header, "NROWS")?;
-    let is_int64 = datatype::encode::is_int64(parts.datatype) && parts.value.len() >= 8;
-    is_int64.then_some((at, parts.value_at))
-}
 
 fn message(name: &str, datatype: &[u8], dataspace: &[u8], value: &[u8]) -> Result<Message> {
     let data = attribute::encode(name, datatype, dataspace, value);
@@ -76,7 +49,7 @@ pub(crate) fn encode(name: &str, value: &Attribute) -> Result<Message> {
 }
 
 pub(crate) fn get(header: &Header, name: &str) -> Result<Option<Attribute>> {
-    let Some((_, parts)) = find(header, name) else { return Ok(None) };
+    let Some((_, parts)) = header.attribute(name) else { return Ok(None) };
     if parts.has_shared_datatype || parts.has_shared_dataspace {
         return Err(Error::unsupported("it shares its type or shape with other nodes"));
     }
@@ -104,7 +77,7 @@ pub(crate) fn get(header: &Header, name: &str) -> Result<Option<Attribute>> {
 
 /// One of PyTables' own strings, which it marks as UTF-8 or not.
 pub(crate) fn get_text(header: &Header, name: &str) -> Option<String> {
-    let (_, parts) = find(header, name).filter(|(_, parts)| !parts.has_shared_datatype)?;
+    let (_, parts) = header.attribute(name).filter(|(_, parts)| !parts.has_shared_datatype)?;
     let datatype = Datatype::parse(parts.datatype, Widths::FULL, None).ok()?;
     let TypeClass::String { .. } = datatype.class else { return None };
     // An empty string has no value at all.
@@ -114,8 +87,8 @@ pub(crate) fn get_text(header: &Header, name: &str) -> Option<String> {
 
 /// Adds or replaces an attribute.
 pub(crate) fn set(disk: &mut Disk, header: &mut Header, new: Message) -> Result<()> {
-    let parts = parse(&new).ok_or_else(|| damaged("an attribute that is cut short"))?;
-    let old = find(header, &decode_name(parts.name)).map(|(at, _)| at);
+    let parts = new.as_attribute().ok_or_else(|| damaged("an attribute that is cut short"))?;
+    let old = header.attribute(&decode_name(parts.name)).map(|(at, _)| at);
     let has_same_form = |at: &usize| {
         let old = &header.messages()[*at].data;
         old.len() == new.data.len() && old[..parts.value_at] == new.data[..parts.value_at]
@@ -132,7 +105,7 @@ pub(crate) fn set(disk: &mut Disk, header: &mut Header, new: Message) -> Result<
 
 /// Removes an attribute, and says whether there was one.
 pub(crate) fn remove(disk: &mut Disk, header: &mut Header, name: &str) -> Result<bool> {
-    let Some((at, _)) = find(header, name) else { return Ok(false) };
+    let Some((at, _)) = header.attribute(name) else { return Ok(false) };
     rewrite(disk, header, |messages| drop(messages.remove(at))).map(|()| true)
 }
 

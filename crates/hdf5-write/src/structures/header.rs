@@ -6,13 +6,16 @@
 use std::ops::Range;
 
 use sourcebook_core::{Error, ErrorKind, Result};
+use sourcebook_hdf5_format::attribute::AttributeMessage;
 use sourcebook_hdf5_format::cursor::Widths;
+use sourcebook_hdf5_format::datatype::encode::is_int64;
 pub(crate) use sourcebook_hdf5_format::header::kind;
 use sourcebook_hdf5_format::header::{
     self, IS_SHARED, MESSAGE_PREFIX_BYTES, POINTER_BYTES, Prefix, StoredMessage, Version,
 };
+use sourcebook_hdf5_format::names::latin1_spelling;
 
-use super::{Put, attribute, cannot_extend, damaged, difference, part};
+use super::{Put, cannot_extend, damaged, difference, part};
 use crate::disk::{Disk, is_atomic};
 
 const MAX_MESSAGE_BYTES: usize = 65528;
@@ -46,6 +49,11 @@ impl Message {
         Self { kind, flags: 0, data, address: 0 }
     }
 
+    /// `None` for a message of another kind, and for a damaged one, which a rewrite copies as it is.
+    pub(crate) fn as_attribute(&self) -> Option<AttributeMessage<'_>> {
+        (self.kind == kind::ATTRIBUTE).then(|| AttributeMessage::parse(&self.data).ok())?
+    }
+
     fn put(&self, out: &mut Vec<u8>) {
         header::put_message(out, self.kind, self.flags, &self.data);
     }
@@ -55,7 +63,7 @@ impl Message {
     fn rank(&self) -> u8 {
         match self.kind {
             kind::DATASPACE | kind::SYMBOL_TABLE => 0,
-            kind::ATTRIBUTE if attribute::name(self) == Some(b"NROWS") => 1,
+            kind::ATTRIBUTE if self.as_attribute().is_some_and(|parts| parts.name == b"NROWS") => 1,
             kind::ATTRIBUTE => 3,
             _ => 2,
         }
@@ -161,6 +169,22 @@ impl Header {
         self.find(kind)?.ok_or_else(|| damaged("a header that lacks a part"))
     }
 
+    /// The attribute that readers know by this name, and its position among the messages.
+    pub(super) fn attribute(&self, name: &str) -> Option<(usize, AttributeMessage<'_>)> {
+        let latin1 = latin1_spelling(name);
+        self.messages.iter().enumerate().find_map(|(at, message)| {
+            let parts = message.as_attribute()?;
+            let is_named = parts.name == name.as_bytes() || Some(parts.name) == latin1.as_deref();
+            is_named.then_some((at, parts))
+        })
+    }
+
+    /// Which message is a table's `NROWS`, and where in it the value lies.
+    fn row_count(&self) -> Option<(usize, usize)> {
+        let (at, parts) = self.attribute("NROWS")?;
+        (is_int64(parts.datatype) && parts.value.len() >= 8).then_some((at, parts.value_at))
+    }
+
     /// Changes some bytes of the first message of a kind, all or nothing.
     pub(crate) fn patch(
         &mut self,
@@ -195,7 +219,7 @@ impl Header {
     pub(crate) fn set_length(&mut self, disk: &mut Disk, offset: usize, length: u64) -> Result<()> {
         const MAX_JOINT_BYTES: usize = 96;
         let bytes = length.to_le_bytes();
-        let rows = attribute::row_count(self);
+        let rows = self.row_count();
         if let (Some((1, rows_offset)), [space, rows, ..]) = (rows, &mut self.messages[..])
             && space.kind == kind::DATASPACE
             && rows.address == space.address + (space.data.len() + MESSAGE_PREFIX_BYTES) as u64
