@@ -3,6 +3,7 @@
 mod built_in;
 mod device;
 mod export;
+mod hdf5;
 mod http;
 mod images;
 mod npy;
