@@ -4,12 +4,12 @@
 //! programs gave it Latin-1. No mark tells those apart, and one such name must not make its whole group
 //! unreadable. So a name that is not UTF-8 is read as Latin-1, which accepts every byte.
 
+use sourcebook_core::text::Charset;
+
 /// A stored name as text.
 pub fn decode_name(stored: &[u8]) -> String {
-    match std::str::from_utf8(stored) {
-        Ok(text) => text.to_owned(),
-        Err(_) => stored.iter().copied().map(char::from).collect(),
-    }
+    let text = Charset::UTF_8.decode(stored).or_else(|| Charset::Latin1.decode(stored));
+    text.unwrap_or_default().into_owned()
 }
 
 /// The bytes other than its UTF-8 that [`decode_name`] turns into this name, if there are any.

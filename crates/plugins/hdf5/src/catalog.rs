@@ -58,7 +58,7 @@ pub(crate) fn members(group: &NodeRef) -> Result<Vec<(String, Result<Node>)>> {
                 node.is_pandas_store() || (node.is_catalog() && inner_name != "meta")
             })
         });
-        all.iter_mut().for_each(|(inner_name, _)| *inner_name = format!("{name}/{own}"));
+        all.iter_mut().for_each(|(inner_name, _)| *inner_name = format!("{name}/{inner_name}"));
         all.insert(0, (name, node));
         Ok(all)
     };
