@@ -110,7 +110,7 @@ def write_pandas(path: Path) -> None:
             "flag": [True, False, True],
             "name": ["é", None, "plain"],
             "time": times.tz_localize("Europe/Paris"),
-            "wait": pd.to_timedelta([1, 90, None], unit="s"),
+            "wait": pd.to_timedelta([1, 90, None], unit="s").as_unit("s"),
         },
         index=pd.Index([10, 20, 30], name="id"),
     )
