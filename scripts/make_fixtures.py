@@ -6,6 +6,7 @@ The Rust tests in tests/library/hdf5 read these files, and state the same values
 from pathlib import Path
 from typing import Any
 
+import blosc2
 import h5py
 import hdf5plugin
 import numpy as np
@@ -41,7 +42,7 @@ def h5py_filters() -> dict[str, Any]:
         "blosc2_zstd": hdf5plugin.Blosc2("zstd"),
         "blosc2_bitshuffle": hdf5plugin.Blosc2("blosclz", filters=hdf5plugin.Blosc2.BITSHUFFLE),
     }
-    for name in ["blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"]:
+    for name in ("blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"):
         filters[f"blosc_{name}"] = blosc(name)
     return filters
 
@@ -60,6 +61,14 @@ def write_codecs(path: Path) -> None:
         for name, options in h5py_filters().items():
             require_compressed(file.create_dataset(name, data=numbers(), chunks=CHUNK, **options))
         file.create_dataset("fletcher32", data=numbers(), chunks=CHUNK, fletcher32=True)
+
+        # hdf5plugin divides only a large chunk into blocks, so Blosc2 itself makes this one.
+        grid = numbers().reshape(30, 40)
+        frame = blosc2.asarray(grid, chunks=grid.shape, blocks=(16, 24)).to_cframe()
+        blocks = file.create_dataset(
+            "blosc2_blocks", grid.shape, grid.dtype, chunks=grid.shape, **hdf5plugin.Blosc2()
+        )
+        blocks.id.write_direct_chunk((0, 0), frame)
 
         # PyTables' wheels lack LZO, so this stream is spelled out: 8 literal bytes, a match of 32
         # bytes at a distance of 8, and the end marker.

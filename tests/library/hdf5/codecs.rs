@@ -31,8 +31,10 @@ fn assert_holds_numbers(source: &Source, shape: &[usize], key: &str) -> Result<(
 #[test]
 fn every_codec_of_h5py_and_hdf5plugin_is_decoded() -> Result<()> {
     let catalog = sourcebook::open_catalog(fixture("codecs.h5"))?;
-    assert_eq!(catalog.entries().len(), 19);
-    for entry in catalog.entries().iter().filter(|entry| entry.name != "lzo") {
+    assert_eq!(catalog.entries().len(), 20);
+    for entry in
+        catalog.entries().iter().filter(|entry| !matches!(&*entry.name, "lzo" | "blosc2_blocks"))
+    {
         assert_holds_numbers(&catalog.open(&entry.name)?, &[COUNT as usize], &entry.name)?;
     }
     assert_eq!(catalog.open("lzo")?.read()?.into_array()?.as_bytes(), b"abcdefgh".repeat(5));
@@ -77,7 +79,9 @@ fn the_shuffled_tables_of_pytables_are_read_whole_and_by_column() -> Result<()> 
 
 #[test]
 fn a_blosc2_chunk_of_two_axes_is_assembled_from_its_blocks() -> Result<()> {
-    assert_holds_numbers(&open(&fixture("pytables.h5"), "grid")?, &[30, 40], "grid")
+    assert_holds_numbers(&open(&fixture("pytables.h5"), "grid")?, &[30, 40], "grid")?;
+    let key = "blosc2_blocks";
+    assert_holds_numbers(&open(&fixture("codecs.h5"), key)?, &[30, 40], key)
 }
 
 #[test]
