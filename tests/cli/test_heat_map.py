@@ -147,6 +147,40 @@ def test_rows_and_partitions_keep_the_sources_indices():
 
 
 @pytest.mark.parametrize(
+    ("text", "key", "axes"),
+    [
+        ("3", np.s_[3, :, :], (1, 2)),
+        (":,10:40,5", np.s_[:, 10:40, 5], (0, 1)),
+        ("::-1,-1,7::3", np.s_[::-1, -1, 7::3], (0, 2)),
+        ("[7,3,7,0],::-10,2", np.s_[[7, 3, 7, 0], ::-10, 2:3], (0, 1)),
+    ],
+)
+def test_a_2d_slice_is_a_heat_map_with_the_indices_of_the_whole(text, key, axes):
+    cube = np.random.default_rng(0).random((20, 51, 30))
+    np.save("a.npy", cube)
+    values, found = heat_map("a.npy", "--slice", text)
+    assert np.array_equal(values, cube[key].squeeze())
+    drawing = Drawing("a.npy", "--slice", text)
+    assert f"a.npy [{text}]" in drawing.words
+    for name, axis, ticks in zip("yx", axes, drawing.ticks(*values.shape), strict=True):
+        indices = np.arange(cube.shape[axis])[key[axis]]
+        assert (found[name]["name"], found[name]["indices"]) == (f"axis {axis}", indices.tolist())
+        assert all(label == indices[at] for at, label in ticks.items())
+
+
+def test_other_2d_slices_and_flags_give_curves():
+    np.save("cube.npy", np.zeros((4, 3, 2)))
+    np.save("plane.npy", np.zeros((4, 3)))
+    assert len(as_json("plot", "plane.npy", "--slice", ":,1:")["curves"]) == 2
+    assert heat_map("plane.npy", "--slice", ":,1:", "--heat-map")[1]["x"]["indices"] == [1, 2]
+    for flags in [["--overlay"], ["-x", "row"], ["--columns", "value"]]:
+        assert len(as_json("plot", "cube.npy", "--slice", "0", *flags)["curves"]) == 2
+    after_rows = heat_map("cube.npy", "--rows", "1:", "--slice", "::2,0")[1]
+    assert after_rows["y"]["indices"] == [1, 3]
+    fails("plot", "cube.npy", saying="take a slice")
+
+
+@pytest.mark.parametrize(
     "values",
     [
         *([[5.0]], [[np.nan] * 3], [[2.0] * 3] * 2, [[-1.7e308], [1.7e308]], [[0, 5e-324]]),

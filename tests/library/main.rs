@@ -8,6 +8,7 @@ mod http;
 mod images;
 mod npy;
 mod outside_plugins;
+mod plot;
 mod released_paths;
 mod stores;
 mod writing;

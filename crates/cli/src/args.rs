@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
+use sourcebook::Slice;
 
 #[derive(Parser)]
 #[command(name = "sourcebook", bin_name = "sourcebook", version, arg_required_else_help = true)]
@@ -84,6 +85,7 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   sourcebook head catalog.yaml weather -n 5 --columns station,temperature
   sourcebook head scan.npy --rows -3:
+  sourcebook head cube.h5 t2m --slice ':,100:200,5'
   sourcebook head run.h5 train --where 'loss < 0.1'
   sourcebook head run.h5 train --rows -5: --follow")]
     Head {
@@ -101,7 +103,8 @@ pub(crate) enum Command {
     /// Stream a source into a file
     #[command(after_help = "Examples:
   sourcebook export catalog.yaml weather --to weather.parquet
-  sourcebook export 'scans/*.npy' --arg combine=concat --rows :1000 --to first.npy")]
+  sourcebook export 'scans/*.npy' --arg combine=concat --rows :1000 --to first.npy
+  sourcebook export cube.h5 t2m --slice '...,::4' --to coarse.npy")]
     Export {
         #[command(flatten)]
         target: Target,
@@ -118,6 +121,7 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   sourcebook plot run.h5 train
   sourcebook plot run.h5 train --columns loss,val_loss --overlay --log --to loss.png
+  sourcebook plot cube.h5 t2m --slice '5,100:200' --to plane.png
   sourcebook plot catalog.yaml shapes -n 48 --to shapes.svg")]
     Plot {
         #[command(flatten)]
@@ -215,7 +219,7 @@ pub(crate) struct Target {
 }
 
 /// Which part of a source to read.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct SelectionArgs {
     /// Only this partition, counted from 0; --rows then counts within it
     #[arg(long, value_name = "I")]
@@ -223,6 +227,9 @@ pub(crate) struct SelectionArgs {
     /// Only rows A up to B, as in a Python slice
     #[arg(long, value_name = "A:B", value_parser = row_bounds, allow_hyphen_values = true)]
     pub(crate) rows: Option<(Option<i64>, Option<i64>)>,
+    /// Only a slice as in NumPy, such as ':,100:200,5'; it counts within --partition and --rows
+    #[arg(long, value_name = "INDICES", allow_hyphen_values = true)]
+    pub(crate) slice: Option<Slice>,
     /// Only these columns, in this order
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) columns: Option<Vec<String>>,
@@ -246,7 +253,7 @@ pub(crate) struct PlotOptions {
     /// Draw all curves in one panel
     #[arg(long)]
     pub(crate) overlay: bool,
-    /// Draw a 2-D array as a heat map
+    /// Draw a 2-D array as a heat map [default: for a 2-D --slice of more axes]
     #[arg(long, alias = "heatmap")]
     pub(crate) heat_map: bool,
     /// How many images [default: 24, or 12 in the terminal]

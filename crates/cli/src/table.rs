@@ -41,11 +41,16 @@ impl Column {
 }
 
 /// The width of the terminal that stdout is, if it is one.
-fn terminal_width() -> Option<usize> {
+pub(crate) fn terminal_width() -> Option<usize> {
     let stdout = std::io::stdout();
     stdout
         .is_terminal()
         .then(|| terminal_size::terminal_size_of(&stdout).map_or(80, |(width, _)| width.0.into()))
+}
+
+/// The width that the columns take when they are printed in full.
+pub(crate) fn width(columns: &[Column]) -> usize {
+    columns.iter().map(|column| column.width() + GAP.len()).sum::<usize>().saturating_sub(GAP.len())
 }
 
 /// Prints every column in full.

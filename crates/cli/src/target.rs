@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sourcebook::{Error, Mapping, Result, Selection, Source, SourceConfig};
+use sourcebook::{Error, Index, Mapping, Result, Selection, Source, SourceConfig};
 
 use crate::args::{SelectionArgs, Target};
 use crate::opener::Opener;
@@ -35,6 +35,31 @@ impl Target {
 }
 
 impl SelectionArgs {
+    /// Applies `--slice`, and gives the source and the flags that are left for it.
+    pub(crate) fn apply_slice(&self, source: Source) -> Result<(Source, Self)> {
+        let (source, rest) = self.before_slice(source)?;
+        let sliced = self.slice.iter().try_fold(source, |source, slice| source.sliced(slice))?;
+        Ok((sliced, rest))
+    }
+
+    /// The source that `--slice` counts within, and the flags that apply after it. As in a
+    /// [`Selection`], the partition and the rows come first. Without `--slice`, nothing changes.
+    pub(crate) fn before_slice(&self, source: Source) -> Result<(Source, Self)> {
+        if self.slice.is_none() {
+            return Ok((source, self.clone()));
+        }
+        let rows = self.rows.map(|_| self.row_range(&source)).transpose()?;
+        let mut source = source;
+        if let Some(index) = self.partition {
+            source = partition_as_source(&source, index)?;
+        }
+        if let Some(rows) = rows {
+            source = source.sliced([range_index(rows)])?;
+        }
+        Ok((source, Self { partition: None, rows: None, slice: None, ..self.clone() }))
+    }
+
+    /// Every flag but `--slice`.
     pub(crate) fn selection(&self, source: &Source) -> Result<Selection> {
         let selection = self.all_rows();
         Ok(if self.rows.is_some() { selection.rows(self.row_range(source)?) } else { selection })
@@ -65,4 +90,24 @@ impl SelectionArgs {
         let (start, end) = self.rows.unwrap_or_default();
         Ok(resolve(start, 0)?..resolve(end, usize::MAX)?)
     }
+}
+
+fn partition_as_source(source: &Source, index: usize) -> Result<Source> {
+    // This reports an index that is out of range.
+    source.schema_of(&Selection::all().partition(index))?;
+    let partition = source.schema().partition(index).ok_or_else(|| {
+        let cause = "--slice cannot count within a partition of unknown length; use --rows";
+        Error::invalid_argument(cause).at(source.config().place_or_path())
+    })?;
+    // A partition of a stack lacks the axis of the files.
+    let (files, starts) = partition.origin.split_at(partition.origin.len() - partition.shape.len());
+    let mut indices = Vec::from_iter(files.iter().map(|file| Index::At(*file as i64)));
+    let ranges = starts.iter().zip(&partition.shape).map(|(start, len)| *start..start + len);
+    indices.extend(ranges.map(range_index));
+    source.sliced(indices)
+}
+
+fn range_index(range: Range<usize>) -> Index {
+    let signed = |bound: usize| i64::try_from(bound).unwrap_or(i64::MAX);
+    Index::from(signed(range.start)..signed(range.end))
 }

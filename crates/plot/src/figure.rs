@@ -23,7 +23,7 @@ pub struct Figure {
 #[derive(Debug)]
 pub(crate) enum Content {
     Chart(Chart),
-    HeatMap(HeatMap),
+    HeatMap(Box<HeatMap>),
     Sheet(Sheet),
 }
 

@@ -1,53 +1,53 @@
-//! Relates each axis of a slice to the array that it was taken from, so that a plot can label it.
+//! Relates an axis of what is drawn to the source that was opened, so that a plot can label it.
 
-/// Which indices of an array lie along one axis of a slice of it.
-#[derive(Clone, Debug, PartialEq)]
+use sourcebook_core::{Schema, Selection};
+
+/// The indices of the original array or table that lie along one axis of a selection.
+#[derive(Clone, Debug)]
 pub(crate) struct Indices {
-    /// The array's axis. It is `None` for a new axis and for a list of scattered points, whose
-    /// positions are simply counted.
-    pub(crate) axis: Option<usize>,
+    /// The schema of the source that is read, which may be a slice of the original.
+    schema: Schema,
+    /// The axis in that schema, and the position on it at which the selection starts.
+    axis: usize,
+    first: usize,
     pub(crate) len: usize,
-    order: Order,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-enum Order {
-    Stepped { start: usize, step: i64 },
-    Listed(Vec<usize>),
 }
 
 impl Indices {
-    pub(crate) fn consecutive(axis: Option<usize>, start: usize, len: usize) -> Self {
-        Self { axis, len, order: Order::Stepped { start, step: 1 } }
+    /// The indices along an axis of the selection, which has `len` of them.
+    pub(crate) fn new(schema: &Schema, selection: &Selection, axis: usize, len: usize) -> Self {
+        let first_row = if axis == 0 { selection.row_range().start } else { 0 };
+        let partition = selection.partition_index().and_then(|index| schema.partition(index));
+        let (axis, start) = partition.map_or((axis, 0), |partition| {
+            // A partition of a stack lacks the axis of the files.
+            let axis = axis + partition.origin.len() - partition.shape.len();
+            (axis, partition.origin[axis])
+        });
+        Self { schema: schema.clone(), axis, first: start + first_row, len }
     }
 
-    /// The array's index at a position along this axis.
+    /// The original index at a position along the axis, unless only reading would tell.
+    pub(crate) fn get(&self, position: usize) -> Option<usize> {
+        self.schema.unsliced_position(self.axis, self.first + position).map(|(_, index)| index)
+    }
+
+    /// The original index at a position along an axis of an array.
     pub(crate) fn at(&self, position: usize) -> usize {
-        match &self.order {
-            Order::Stepped { start, step } => {
-                (*start as i128 + position as i128 * i128::from(*step)) as usize
-            }
-            Order::Listed(indices) => indices[position],
-        }
+        self.get(position).unwrap_or(position)
     }
 
-    /// The first index and the distance to the next, unless the indices came as a list.
-    pub(crate) fn start_and_step(&self) -> Option<(usize, i64)> {
-        match self.order {
-            Order::Stepped { start, step } => Some((start, step)),
-            Order::Listed(_) => None,
-        }
+    /// The number of the axis in the original.
+    pub(crate) fn original_axis(&self) -> usize {
+        self.schema.unsliced_position(self.axis, self.first).map_or(self.axis, |(axis, _)| axis)
     }
 
-    /// `len` of these indices: the one at `first`, and those at every `step`th position from it.
-    pub(crate) fn stepped(&self, first: usize, step: i64, len: usize) -> Self {
-        let positions = Self { axis: None, len, order: Order::Stepped { start: first, step } };
-        let order = match self.order {
-            Order::Stepped { step: outer, .. } if len > 0 => {
-                Order::Stepped { start: self.at(first), step: outer.saturating_mul(step) }
-            }
-            _ => Order::Listed((0..len).map(|at| self.at(positions.at(at))).collect()),
-        };
-        Self { axis: self.axis, len, order }
+    /// The name that the file gives the axis, if any.
+    pub(crate) fn dimension(&self) -> Option<&str> {
+        self.schema.dims().map(|names| names[self.axis].as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// The axis's own name, or else one such as `axis 1`.
+    pub(crate) fn name(&self) -> String {
+        self.dimension().map_or_else(|| format!("axis {}", self.original_axis()), str::to_owned)
     }
 }

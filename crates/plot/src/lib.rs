@@ -21,7 +21,6 @@ mod curves;
 mod figure;
 mod heat_map;
 mod indices;
-mod origin;
 mod scale;
 mod scene;
 mod settings;
@@ -30,13 +29,12 @@ mod text;
 
 use std::path::Path;
 
-use sourcebook_core::{Error, Result, Selection, Source};
+use sourcebook_core::{Error, Result, Selection, Slice, Source};
 
 pub use crate::curves::Curve;
 pub use crate::figure::Figure;
 use crate::figure::{Content, Format};
 pub use crate::heat_map::{HeatMap, HeatMapAxis};
-use crate::origin::Origin;
 use crate::settings::Settings;
 
 const SIDES: std::ops::RangeInclusive<u32> = 200..=8192;
@@ -55,6 +53,20 @@ impl Plot {
     /// Draws only these rows. Columns that it names are the curves; the x axis need not be among them.
     pub fn selection(self, selection: Selection) -> Self {
         Self(Settings { selection, ..self.0 })
+    }
+
+    /// Draws only a slice, and labels it with the source's own indices. The selection may then
+    /// name columns and a condition, but no rows, partition or slice.
+    ///
+    /// ```no_run
+    /// # fn run(cube: &sourcebook_core::Source) -> sourcebook_core::Result<()> {
+    /// use sourcebook_core::ndarray::s;
+    ///
+    /// sourcebook_plot::Plot::new(cube).slice(s![5, 100..200, ..]).to_file("plane.png")?;
+    /// # Ok(()) }
+    /// ```
+    pub fn slice(self, slice: impl Into<Slice>) -> Self {
+        Self(Settings { slice: Some(slice.into()), ..self.0 })
     }
 
     /// Replaces the title, which is otherwise the source's own or its name.
@@ -83,6 +95,9 @@ impl Plot {
     }
 
     /// Whether to draw a 2-D array as a heat map, or else as a curve for each column.
+    ///
+    /// By default, only a 2-D [`slice`](Self::slice) of an array with more axes is a heat map, and
+    /// only if no other setting asks for curves.
     pub fn heat_map(self, heat_map: bool) -> Self {
         Self(Settings { heat_map: Some(heat_map), ..self.0 })
     }
@@ -94,7 +109,7 @@ impl Plot {
 
     /// Reads the data. An image archive gives a contact sheet, unless columns or an x axis are chosen.
     pub fn draw(&self) -> Result<Figure> {
-        let settings = &self.0;
+        let settings = &self.0.with_slice_taken()?;
         if settings.size.is_some_and(|(w, h)| !SIDES.contains(&w) || !SIDES.contains(&h)) {
             let (least, most) = SIDES.into_inner();
             let cause = format!("each side of a plot must be from {least} to {most} pixels");
@@ -102,9 +117,8 @@ impl Plot {
         }
         let mut notes = Vec::new();
         let is_sheet = settings.x.is_none() && settings.selection.column_names().is_none();
-        let origin = Origin::new(settings.source.schema(), &settings.selection);
         let content = if settings.heat_map == Some(true) {
-            Content::HeatMap(heat_map::read(settings, &origin)?)
+            Content::HeatMap(Box::new(heat_map::read(settings)?))
         } else if is_sheet && settings.source.has_samples() {
             Content::Sheet(sheet::read(settings, &mut notes)?)
         } else {

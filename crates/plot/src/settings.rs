@@ -1,11 +1,12 @@
 //! What a [`Plot`](crate::Plot) was asked to draw, as each kind of figure reads it.
 
-use sourcebook_core::{Error, Selection, Source};
+use sourcebook_core::{DType, Error, Result, Selection, Slice, Source};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(crate) source: Source,
     pub(crate) selection: Selection,
+    pub(crate) slice: Option<Slice>,
     pub(crate) title: Option<String>,
     pub(crate) size: Option<(u32, u32)>,
     pub(crate) x: Option<String>,
@@ -20,6 +21,7 @@ impl Settings {
         Self {
             source: source.clone(),
             selection: Selection::all(),
+            slice: None,
             title: None,
             size: None,
             x: None,
@@ -30,7 +32,36 @@ impl Settings {
         }
     }
 
+    /// The same settings, whose source is the slice, and which say whether that is a heat map.
+    pub(crate) fn with_slice_taken(&self) -> Result<Self> {
+        if self.selection.is_sliced() {
+            return Err(
+                self.refuse("a plot takes its slice through `Plot::slice`, not in its selection")
+            );
+        }
+        let Some(slice) = &self.slice else { return Ok(self.clone()) };
+        if self.selection.partition_index().is_some()
+            || self.selection.row_range() != (0..usize::MAX)
+        {
+            return Err(self.refuse("a plot takes a slice or else rows and a partition, not both"));
+        }
+        let source = self.source.sliced(slice)?;
+        let axes = |source: &Source| source.schema().shape().map_or(1, <[_]>::len);
+        let is_plane = axes(&source) == 2 && axes(&self.source) > 2;
+        // Of a record, a column is the field to draw. Otherwise it is a curve.
+        let has_fields = source.schema().dtype().and_then(DType::as_record).is_some();
+        let names_curves = self.selection.column_names().is_some() && !has_fields;
+        let asks_for_curves = names_curves || self.x.is_some() || self.overlay;
+        let heat_map = self.heat_map.or(Some(is_plane && !asks_for_curves));
+        Ok(Self { source, heat_map, ..self.clone() })
+    }
+
     pub(crate) fn default_title(&self) -> String {
+        let name = self.source_name();
+        self.slice.as_ref().map_or(name.clone(), |slice| format!("{name} [{slice}]"))
+    }
+
+    fn source_name(&self) -> String {
         let title = self.source.schema().metadata().get("title").and_then(|title| title.as_str());
         if let Some(title) = title.filter(|title| !title.trim().is_empty()) {
             return title.to_owned();

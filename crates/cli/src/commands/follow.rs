@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use sourcebook::{Data, Error, ErrorKind, Registry, Result, Selection, Source};
+use sourcebook::{Data, Error, ErrorKind, Index, Registry, Result, Selection, Slice, Source};
 use sourcebook_export::{Grid, write_json_lines};
 
-use super::head::{DEFAULT_ROWS, MAX_ROW_VALUES};
+use super::head::{MAX_ROW_VALUES, row_count};
 use crate::args::SelectionArgs;
 use crate::output::{Failure, Outcome, Output, note};
 use crate::table::{self, Column};
@@ -28,9 +28,10 @@ pub(super) fn run(
     part: &SelectionArgs,
     output: &mut Output,
 ) -> Outcome {
+    let first = sliced(first, part.slice.as_ref())?;
     let length = length(&first)?;
     let rows = part.row_range(&first)?;
-    let count = count.unwrap_or(if part.rows.is_some() { usize::MAX } else { DEFAULT_ROWS });
+    let count = row_count(count, part);
     let mut follower = Follower {
         selection: part.all_rows(),
         next: rows.start,
@@ -66,7 +67,7 @@ pub(super) fn run(
     while follower.next < end {
         std::thread::sleep(pause);
         let started = Instant::now();
-        let source = registry.open(&config);
+        let source = registry.open(&config).and_then(|source| sliced(source, part.slice.as_ref()));
         pause = (10 * started.elapsed()).clamp(shortest, LONGEST_PAUSE);
         match source
             .map_err(Failure::from)
@@ -79,6 +80,19 @@ pub(super) fn run(
         }
     }
     Ok(())
+}
+
+/// The slice must take every row, so that a row keeps its number while the source grows.
+fn sliced(source: Source, slice: Option<&Slice>) -> Result<Source> {
+    let Some(slice) = slice else { return Ok(source) };
+    let axes = source.schema().shape().map_or(1, <[_]>::len);
+    match slice.indices() {
+        [Index::Ellipsis, later @ ..] if later.len() < axes => source.sliced(slice),
+        [first, ..] if *first == Index::ALL => source.sliced(slice),
+        _ => Err(Error::invalid_argument(
+            "with --follow, --slice must take the whole first axis, as ':,5' does; --rows chooses rows",
+        )),
+    }
 }
 
 fn is_transient(error: &Error) -> bool {

@@ -28,6 +28,16 @@ pub(super) fn run(schema: &Schema, output: &mut Output) -> Outcome {
             schema.num_rows().map_or("unknown until read".into(), |rows| rows.to_string()),
         ),
     }
+    if let Some(names) = schema.dims() {
+        let shown = names.iter().map(|name| if name.is_empty() { "(unnamed)" } else { name });
+        fields.push("dims", Vec::from_iter(shown).join(", "));
+    }
+    if let Some(shape) = schema.stored_chunks() {
+        fields.push("stored chunks", Shape(shape));
+    }
+    if !schema.codecs().is_empty() {
+        fields.push("codecs", schema.codecs().join(", "));
+    }
     fields.push("partitions", schema.num_partitions());
     let axes = schema.chunks().into_iter().flatten().enumerate();
     fields.push_section("chunks", axes.map(|(axis, lens)| (format!("axis {axis}"), runs(&lens))));

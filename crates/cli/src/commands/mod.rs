@@ -36,16 +36,20 @@ pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) ->
             follow::run(target.open(opener)?, opener.registry, count, &part, output)
         }
         Command::Head { target, count, follow: false, part } => {
-            head::run(&target.open(opener)?, count, &part, output)
+            let count = head::row_count(count, &part);
+            let (source, part) = part.apply_slice(target.open(opener)?)?;
+            head::run(&source, count, &part, output)
         }
         Command::Export { target, to, raw_text, part } => {
-            export::run(&target.open(opener)?, &part, &to, raw_text, output)
+            let (source, part) = part.apply_slice(target.open(opener)?)?;
+            export::run(&source, &part, &to, raw_text, output)
         }
         #[cfg(not(feature = "plot"))]
         Command::Plot { .. } => Err(crate::features::missing("plot", "plot").into()),
         #[cfg(feature = "plot")]
         Command::Plot { target, options, part } => {
-            plot::run(&target.open(opener)?, &part, options, output)
+            let (source, rest) = part.before_slice(target.open(opener)?)?;
+            plot::run(&source, part.slice, &rest, options, output)
         }
         Command::Init { folder, to } => check::init(&folder, to, opener, output),
         Command::Check { catalog, lock, locked } => {

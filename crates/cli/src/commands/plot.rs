@@ -1,8 +1,8 @@
 use std::io::IsTerminal;
 
 use serde_json::{Value, json};
-use sourcebook::Source;
 use sourcebook::plot::{Curve, Figure, HeatMap, HeatMapAxis, Plot};
+use sourcebook::{Slice, Source};
 
 use crate::args::{PlotOptions, SelectionArgs};
 use crate::output::{Outcome, Output, note};
@@ -13,6 +13,7 @@ const IMAGES_IN_A_TERMINAL: usize = 12;
 
 pub(super) fn run(
     source: &Source,
+    slice: Option<Slice>,
     part: &SelectionArgs,
     options: PlotOptions,
     output: &mut Output,
@@ -23,6 +24,7 @@ pub(super) fn run(
     let plot = Plot::new(source).selection(part.selection(source)?).log(log).overlay(overlay);
     let plot = title.into_iter().fold(x.into_iter().fold(plot, Plot::x), Plot::title);
     let plot = images.into_iter().fold(plot, Plot::images);
+    let plot = slice.into_iter().fold(plot, Plot::slice);
     let plot = if heat_map { plot.heat_map(true) } else { plot };
 
     let progress = Progress::start("Plotting");

@@ -23,6 +23,8 @@ pub(crate) struct Axis {
     pub(crate) name: String,
     pub(super) unit: Unit,
     pub(super) bounds: Option<(f64, f64)>,
+    /// Whether x is the number of a row in the source.
+    pub(super) is_row_number: bool,
 }
 
 pub(super) struct Tracer<'a> {
@@ -161,7 +163,8 @@ impl<'a> Tracer<'a> {
                 _ => (label(column), Unit::Number),
             },
         };
-        (Axis { name, unit, bounds }, curves)
+        let is_row_number = chosen.is_none() && !self.choice.selection.is_filtered();
+        (Axis { name, unit, bounds, is_row_number }, curves)
     }
 
     /// The column that is the axis, if any is.

@@ -92,7 +92,8 @@ fn columns_of(settings: &Settings) -> Result<SchemaRef> {
     if let Some(shape) = schema.shape().filter(|shape| shape.len() > 2) {
         let shape = Shape(shape);
         return Err(settings.refuse(format!(
-            "an array of shape {shape} has too many axes for curves; in a stack of files, choose a partition"
+            "an array of shape {shape} has too many axes for curves; take a slice of one or two axes, \
+             or in a stack of files, choose a partition"
         )));
     }
     Ok(schema.empty_data()?.into_table()?.schema().clone())

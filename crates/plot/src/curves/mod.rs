@@ -4,6 +4,7 @@ mod axis;
 mod choice;
 mod curve;
 mod picture;
+mod sliced_rows;
 mod terminal;
 mod thin;
 
@@ -15,6 +16,7 @@ use self::axis::{Axis, Tracer};
 use self::choice::Choice;
 pub use self::curve::Curve;
 use crate::colour::Rgb;
+use crate::indices::Indices;
 use crate::scale::{self, Scale};
 use crate::scene::DEFAULT_WIDTH;
 use crate::settings::Settings;
@@ -59,7 +61,12 @@ pub(crate) fn read(settings: &Settings, notes: &mut Vec<String>) -> Result<Chart
     if rows == 0 {
         notes.push("there are no rows to draw".into());
     }
-    Ok(Chart { x, curves, rows, log: settings.log, overlay: settings.overlay })
+    let mut chart = Chart { x, curves, rows, log: settings.log, overlay: settings.overlay };
+    if settings.slice.is_some() && chart.x.is_row_number {
+        let indices = Indices::new(settings.source.schema(), &settings.selection, 0, rows);
+        chart.use_original_rows(&indices);
+    }
+    Ok(chart)
 }
 
 impl Chart {

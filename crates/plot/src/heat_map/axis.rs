@@ -4,7 +4,7 @@ use crate::indices::Indices;
 use crate::scale::{Scale, Unit};
 
 /// The rows or the columns of a [`HeatMap`](crate::HeatMap).
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct HeatMapAxis {
     pub(super) name: String,
     pub(super) indices: Indices,
@@ -29,28 +29,26 @@ impl HeatMapAxis {
         self.block
     }
 
-    /// The label with the most digits that a tick can have.
+    /// The longest label that a cell or the far end can have.
     pub(super) fn widest_label(&self) -> String {
-        let last = self.indices.len - 1;
-        let greatest = match self.indices.start_and_step() {
-            Some((start, _)) => start.max(self.indices.at(last)),
-            None => (0..=last).map(|position| self.indices.at(position)).max().unwrap_or(0),
-        };
-        greatest.to_string()
+        let last = self.indices.at(self.indices.len - 1);
+        self.indices().into_iter().fold(last, usize::max).to_string()
     }
 
     /// Positions along the axis and their labels, at least `spacing` apart on a line of this length.
     ///
-    /// The ticks lie at round indices where the slice has them, and else at round positions.
+    /// The ticks lie at round indices if the indices are multiples of one step, and else at round
+    /// positions. Either way, a label is the index at its position.
     pub(super) fn ticks(&self, length: f32, spacing: f32) -> Vec<(usize, String)> {
         let last = self.indices.len - 1;
-        let (origin, step) = match self.indices.start_and_step() {
-            Some((start, step)) if last > 0 && start % step.unsigned_abs() as usize == 0 => {
-                ((start / step.unsigned_abs() as usize) as f64, step.signum() as f64)
-            }
-            _ => (0.0, 1.0),
-        };
-        let end = origin + step * last as f64;
+        let [first, second, final_index] =
+            [0, last.min(1), last].map(|at| self.indices.at(at) as f64);
+        let step = second - first;
+        let is_regular =
+            step != 0.0 && first % step == 0.0 && first + step * last as f64 == final_index;
+        let origin = if is_regular { first / step.abs() } else { 0.0 };
+        let direction = if is_regular { step.signum() } else { 1.0 };
+        let end = origin + direction * last as f64;
         let scale = Scale::new((origin.min(end), origin.max(end)), Unit::Integer);
         // The first and the last position lie half a step within the ends of the line.
         let span = length * last as f32 / self.indices.len as f32;

@@ -15,7 +15,7 @@ use crate::scale::{Scale, Unit};
 use crate::text::{counted, grouped};
 
 /// A 2-D array, reduced to no more cells than its picture has pixels.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct HeatMap {
     /// The rows and the columns.
     axes: [HeatMapAxis; 2],

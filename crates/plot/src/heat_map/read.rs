@@ -9,14 +9,14 @@ use super::cells::Cells;
 use super::colours::OffScale;
 use super::{HeatMap, HeatMapAxis, picture};
 use crate::column::{Column, Kind, Values};
-use crate::origin::Origin;
+use crate::indices::Indices;
 use crate::scale::{Unit, bounds};
 use crate::settings::Settings;
 
 /// Values are converted this many at a time, so that they stay in the cache.
 const STEP_VALUES: usize = 8192;
 
-pub(crate) fn read(settings: &Settings, origin: &Origin) -> Result<HeatMap> {
+pub(crate) fn read(settings: &Settings) -> Result<HeatMap> {
     if settings.x.is_some() || settings.overlay {
         return Err(settings.refuse("x and overlay apply only to curves, not to a heat map"));
     }
@@ -48,8 +48,9 @@ pub(crate) fn read(settings: &Settings, origin: &Origin) -> Result<HeatMap> {
 
     let cells = Cells::new(shape, picture::most_cells(shape, settings.size));
     let axes = [0, 1].map(|axis| {
-        let indices = origin.indices(&settings.selection, axis, shape[axis]);
-        HeatMapAxis { name: origin.axis_name(&indices), indices, block: cells.block[axis] }
+        let indices =
+            Indices::new(settings.source.schema(), &settings.selection, axis, shape[axis]);
+        HeatMapAxis { name: indices.name(), indices, block: cells.block[axis] }
     });
     let mut map = HeatMap { axes, cells, unit, bounds: None, off_scale: [0; 3] };
     let mut done = 0;

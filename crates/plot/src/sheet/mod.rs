@@ -53,6 +53,7 @@ pub(crate) fn read(settings: &Settings, notes: &mut Vec<String>) -> Result<Sheet
             let class = usize::try_from(sample.label).ok().and_then(|label| classes.get(label));
             let unnamed =
                 || if sample.label < 0 { String::new() } else { sample.label.to_string() };
+            let row = source.schema().unsliced_position(0, row).map_or(row, |(_, row)| row);
             Ok(Ok(Tile { row, class: class.cloned().unwrap_or_else(unnamed), pixels }))
         }
         Err(error) => {

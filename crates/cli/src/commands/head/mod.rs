@@ -1,11 +1,16 @@
+//! `head`: the first rows of a source.
+
+mod planes;
+
 use sourcebook::{Data, Error, ErrorKind, Result, Schema, Source};
 use sourcebook_export::{Grid, write_json};
 
+use self::planes::Planes;
 use crate::args::SelectionArgs;
 use crate::output::{Outcome, Output, note};
 use crate::table::{self, Column};
 
-pub(super) const DEFAULT_ROWS: usize = 10;
+const DEFAULT_ROWS: usize = 10;
 /// All text is built before any is printed, so that an error leaves none behind.
 const MAX_VALUES: usize = 1 << 24;
 /// People are shown no more of an array's row than this many values.
@@ -13,16 +18,20 @@ pub(super) const MAX_ROW_VALUES: usize = 256;
 /// Rows larger than this are not read whole just to show their first values.
 const LARGE_ROW_BYTES: usize = 1 << 20;
 
+/// How many rows to print: as many as `-n` says, or all of `--rows`, or else a few.
+pub(super) fn row_count(asked: Option<usize>, part: &SelectionArgs) -> usize {
+    asked.unwrap_or(if part.rows.is_some() { usize::MAX } else { DEFAULT_ROWS })
+}
+
 pub(super) fn run(
     source: &Source,
-    count: Option<usize>,
+    count: usize,
     part: &SelectionArgs,
     output: &mut Output,
 ) -> Outcome {
     let all = part.all_rows();
     let rows = part.row_range(source)?;
     let schema = source.schema_of(&all)?;
-    let count = count.unwrap_or(if part.rows.is_some() { usize::MAX } else { DEFAULT_ROWS });
     let end =
         rows.end.min(rows.start.saturating_add(count)).min(schema.num_rows().unwrap_or(usize::MAX));
     let rows = rows.start..end;
@@ -47,6 +56,12 @@ pub(super) fn run(
         let mut text = Vec::new();
         write_json(&source.read_selection(&selection)?, &mut text)?;
         return output.json_text(&String::from_utf8_lossy(&text));
+    }
+    let at_terminal = schema.shape().zip(table::terminal_width());
+    if let Some(planes) =
+        at_terminal.and_then(|(shape, width)| Planes::new(shape, rows.clone(), width))
+    {
+        return planes.read(source, &all)?.print(output);
     }
     let mut preview = Preview::new(&schema);
     if has_large_rows(&schema) && !rows.is_empty() {
