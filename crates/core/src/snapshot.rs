@@ -5,7 +5,7 @@ use serde_json::Value;
 use sourcebook_storage::{Location, Object};
 
 use crate::plugin::{DataSource, parallel};
-use crate::{Error, ErrorKind, Registry, Result, Source, SourceConfig};
+use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
 /// Some consecutive partitions of a source, pinned to the files and versions that it had when it was
 /// opened. It serializes, so that a scheduler can send it to a worker; the form is not for storing,
@@ -21,9 +21,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// `path` names what the source's own path did, with its globs expanded.
+    /// `path` names what the source's own path did, with its globs expanded. With `args_by_file` there
+    /// is a snapshot for each file, and otherwise one of the whole.
     pub(crate) fn of(
         plugin: &dyn DataSource,
+        args_by_file: Option<Vec<Mapping>>,
         config: &SourceConfig,
         path: Option<Value>,
     ) -> Vec<Self> {
@@ -36,10 +38,7 @@ impl Snapshot {
         // Set first, so that a long list of files is not cloned for each one of them.
         config = path.iter().fold(config, |config, _| config.arg("path", Value::Null));
         let counts = schema.partitions_per_part();
-        match plugin
-            .args_by_file()
-            .filter(|all| all.len() == files.len() && all.len() == counts.len())
-        {
+        match args_by_file.filter(|all| all.len() == files.len() && all.len() == counts.len()) {
             Some(all) => {
                 let alone = |((file, args), partitions): ((&Object, _), _)| {
                     let config =

@@ -6,7 +6,9 @@ use sourcebook_storage::Object;
 
 use crate::plugin::{ChunkCache, DataSource, Samples, parallel};
 use crate::read::Plan;
-use crate::{Blocks, Data, Error, ErrorKind, Result, Schema, Selection, Snapshot, SourceConfig};
+use crate::{
+    Blocks, Data, Error, ErrorKind, Mapping, Result, Schema, Selection, Snapshot, SourceConfig,
+};
 
 /// An opened data set. Clones are cheap and share it, and any number of threads may read at once.
 #[derive(Clone)]
@@ -101,13 +103,26 @@ impl Source {
     /// The source as parts that other processes can open. Their partitions, one part after another,
     /// are the source's own. Where the driver can, each part is one file.
     pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        self.snapshots_with(|plugin| plugin.args_by_file())
+    }
+
+    /// The whole source as one part that other processes can open.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.snapshots_with(|_| None)?.pop().ok_or_else(|| Error::internal("there is no snapshot"))
+    }
+
+    fn snapshots_with(
+        &self,
+        args_by_file: fn(&dyn DataSource) -> Option<Vec<Mapping>>,
+    ) -> Result<Vec<Snapshot>> {
         self.with_plugin(|plugin| {
             if self.0.is_view {
                 return Err(Error::unsupported(
                     "a sliced source cannot be sent to another process",
                 ));
             }
-            Ok(Snapshot::of(plugin, self.config(), self.0.expanded_path.clone()))
+            let path = self.0.expanded_path.clone();
+            Ok(Snapshot::of(plugin, args_by_file(plugin), self.config(), path))
         })
     }
 

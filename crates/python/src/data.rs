@@ -1,7 +1,10 @@
 //! What a read gives, as objects that NumPy and pyarrow take over without a copy.
 
+use std::ffi::c_int;
+
+use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyDict};
+use pyo3::types::PyCapsule;
 use sourcebook::Data;
 
 use crate::arrow::export_table;
@@ -15,12 +18,7 @@ pub(crate) enum Values {
 impl From<Data> for Values {
     fn from(data: Data) -> Self {
         match data {
-            Data::Array(mut array) => {
-                let bytes = array.as_bytes_mut();
-                let len = bytes.len();
-                let address = bytes.as_mut_ptr().expose_provenance();
-                Self::Array(Array { array, address, len })
-            }
+            Data::Array(array) => Self::Array(array.into()),
             Data::Table(table) => Self::Table(Table(table)),
         }
     }
@@ -32,6 +30,15 @@ pub(crate) struct Array {
     array: sourcebook::Array,
     address: usize,
     len: usize,
+}
+
+impl From<sourcebook::Array> for Array {
+    fn from(mut array: sourcebook::Array) -> Self {
+        let bytes = array.as_bytes_mut();
+        let len = bytes.len();
+        let address = bytes.as_mut_ptr().expose_provenance();
+        Self { array, address, len }
+    }
 }
 
 #[pymethods]
@@ -46,15 +53,22 @@ impl Array {
         self.array.shape().to_vec()
     }
 
-    /// The elements as writable bytes.
-    #[getter]
-    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let interface = PyDict::new(py);
-        interface.set_item("version", 3)?;
-        interface.set_item("typestr", "|u1")?;
-        interface.set_item("shape", (self.len,))?;
-        interface.set_item("data", (self.address, false))?;
-        Ok(interface)
+    /// Lends the elements as writable bytes.
+    #[allow(unsafe_code, reason = "the buffer protocol is a C interface")]
+    unsafe fn __getbuffer__(
+        this: Bound<'_, Self>,
+        view: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
+        let Self { address, len, .. } = *this.get();
+        let start = std::ptr::with_exposed_provenance_mut(address);
+        // SAFETY: Python passes a view to fill. The call makes it hold a reference to `this`, which
+        // owns these bytes and never moves or touches them.
+        match unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), start, len as isize, 0, flags) }
+        {
+            0 => Ok(()),
+            _ => Err(PyErr::fetch(this.py())),
+        }
     }
 }
 

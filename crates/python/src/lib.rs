@@ -6,6 +6,7 @@ mod builder;
 mod cache;
 mod call;
 mod catalog;
+mod cells;
 mod data;
 mod device;
 mod driver;
@@ -15,6 +16,7 @@ mod plot;
 mod registry;
 mod rows;
 mod series;
+mod slice;
 mod source;
 mod storage;
 mod vision;
@@ -53,6 +55,18 @@ mod _native {
     #[pyfunction]
     fn set_threads(count: usize) {
         sourcebook::set_threads(count);
+    }
+
+    #[pyfunction]
+    fn set_chunk_cache_size(bytes: Option<usize>) {
+        sourcebook::set_chunk_cache_size(bytes);
+    }
+
+    /// The cache's size, the bytes in use, its hits, and the chunks that have been decoded.
+    #[pyfunction]
+    fn chunk_cache_stats(py: Python<'_>) -> PyResult<(usize, usize, u64, u64)> {
+        let stats = call(py, sourcebook::chunk_cache_stats)?;
+        Ok((stats.size, stats.used, stats.hits, stats.decoded))
     }
 
     /// A configuration with some arguments set, and its path made absolute.

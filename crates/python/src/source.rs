@@ -4,31 +4,43 @@ use std::sync::{Mutex, PoisonError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule};
 use sourcebook::export::{Export, to_records};
-use sourcebook::{Array, Data, Selection, conformance};
+use sourcebook::{Array, Data, Index, Selection, conformance};
 
 use crate::arrow::export_blocks;
 use crate::call::{call, to_json};
-use crate::data::Values;
+use crate::cells;
+use crate::data::{self, Values};
+use crate::slice::{Indices, basic_slice};
 
 type Sample<'py> = (Bound<'py, PyBytes>, i64);
 
-/// A partition, a range of rows, columns, a condition, and the most rows to give.
+/// A partition, rows, columns, a condition, and the most rows to give.
 #[derive(FromPyObject)]
 pub(crate) struct Part(
     Option<usize>,
-    Option<(usize, usize)>,
+    Option<Rows>,
     Option<Vec<String>>,
     Option<String>,
     Option<usize>,
 );
 
+#[derive(FromPyObject)]
+enum Rows {
+    Range((usize, usize)),
+    Slice(Indices),
+}
+
 impl From<Part> for Selection {
     fn from(Part(partition, rows, columns, condition, limit): Part) -> Self {
-        let selection = partition.into_iter().fold(Self::all(), Self::partition);
-        let selection =
-            rows.into_iter().fold(selection, |selection, (start, end)| selection.rows(start..end));
+        let selection = match rows {
+            None => Self::all(),
+            Some(Rows::Range((start, end))) => Self::all().rows(start..end),
+            Some(Rows::Slice(Indices(slice))) => Self::all().slice(slice),
+        };
+        let selection = partition.into_iter().fold(selection, Self::partition);
         let selection = condition.into_iter().fold(selection, Self::filter);
-        columns.into_iter().fold(limit.into_iter().fold(selection, Self::limit), Self::columns)
+        let selection = limit.into_iter().fold(selection, Self::limit);
+        columns.into_iter().fold(selection, Self::columns)
     }
 }
 
@@ -54,6 +66,16 @@ impl Source {
             (Some(shape), _) => shape.iter().copied().map(Some).collect(),
             (_, columns) => vec![schema.num_rows(), columns.map(|columns| columns.fields().len())],
         }
+    }
+
+    #[getter]
+    fn stored_chunks(&self) -> Option<Vec<usize>> {
+        self.0.schema().stored_chunks().map(<[_]>::to_vec)
+    }
+
+    #[getter]
+    fn dims(&self) -> Option<Vec<String>> {
+        self.0.schema().dims().map(<[_]>::to_vec)
     }
 
     #[getter]
@@ -96,6 +118,33 @@ impl Source {
                 .map(|part| Ok((to_json(part)?, part.num_partitions())))
                 .collect()
         })
+    }
+
+    fn snapshot(&self, py: Python<'_>) -> PyResult<String> {
+        call(py, || to_json(&self.0.snapshot()?))
+    }
+
+    fn sliced(&self, py: Python<'_>, indices: Indices) -> PyResult<Self> {
+        call(py, || self.0.sliced(indices.0)).map(Self)
+    }
+
+    /// The elements of an array that a basic key takes, and whether NumPy would give them as a scalar.
+    /// It is `None` for any other key.
+    fn read_basic(&self, key: &Bound<'_, PyAny>) -> PyResult<Option<(data::Array, bool)>> {
+        let Some(slice) = basic_slice(key) else { return Ok(None) };
+        let has_ellipsis = slice.indices().contains(&Index::Ellipsis);
+        let read = || self.0.read_selection(&Selection::all().slice(slice))?.into_array();
+        let array = call(key.py(), read)?;
+        let is_scalar = array.shape().is_empty() && !has_ellipsis;
+        Ok(Some((array.into(), is_scalar)))
+    }
+
+    /// The plain values of a table's row, if it has such a form.
+    fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        let read = || self.0.read_selection(&Selection::all().rows(row..=row))?.into_table();
+        let table = call(py, read)?;
+        let batch = table.batches().iter().find(|batch| batch.num_rows() > 0);
+        Ok(batch.and_then(|batch| cells::first_row(py, batch)))
     }
 
     /// `convert` is `table` or `array` to have that whatever the container is.

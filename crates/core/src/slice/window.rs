@@ -148,7 +148,7 @@ fn position(number: i64, axis: usize, len: usize) -> Result<usize> {
     let from_start = if number < 0 { number as i128 + len as i128 } else { number.into() };
     usize::try_from(from_start).ok().filter(|position| *position < len).ok_or_else(|| {
         let cause =
-            format!("index {number} is out of range for axis {axis}, which has length {len}");
+            format!("index {number} is out of bounds for axis {axis}, which has length {len}");
         Error::new(ErrorKind::OutOfRange, cause)
     })
 }

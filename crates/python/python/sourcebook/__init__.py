@@ -15,6 +15,7 @@ from . import _native
 from ._builder import CatalogBuilder
 from ._cache import Cache
 from ._catalog import Catalog, open_catalog
+from ._chunk_cache import chunk_cache_stats, set_chunk_cache_size
 from ._driver import ArraySchema, Driver, TableSchema
 from ._errors import (
     AlreadyExistsError,
@@ -74,11 +75,13 @@ __all__ = [
     "UnknownNameError",
     "UnsupportedError",
     "check_conformance",
+    "chunk_cache_stats",
     "drivers",
     "open",
     "open_catalog",
     "register_driver",
     "register_store",
+    "set_chunk_cache_size",
     "set_threads",
     "threads",
     "unregister_driver",

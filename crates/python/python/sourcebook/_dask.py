@@ -1,10 +1,12 @@
-"""Dask collections, with a task for each partition."""
+"""Dask collections, whose tasks are pinned to the files and versions that the source opened."""
 
 from __future__ import annotations
 
 import json
+import math
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import islice
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -58,10 +60,33 @@ def _open(job: _Job, snapshot: str) -> _native.Source:
     return _registry.for_driver(job.driver_name, job.driver).open_snapshot(snapshot)
 
 
-def _read_block(task: _Task) -> Any:
-    """A stack's partitions lack the file axis, which Dask's blocks must have."""
-    array = task.read()
-    return array[None] if array.ndim < len(task.origin) else array
+class _ArrayPart:
+    """The files of one snapshot as an array that Dask can index.
+
+    Each task is Dask's own `getter` on one of these, so Dask folds later slices into the read.
+    """
+
+    def __init__(self, job: _Job, snapshot: str, ndim: int, checks_each_read: bool) -> None:
+        self.job = job
+        self.snapshot = snapshot
+        self.ndim = ndim
+        self.checks_each_read = checks_each_read
+
+    def __dask_tokenize__(self) -> object:
+        return self.job.token, self.snapshot, self.ndim
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Any:
+        from ._indexing import ArrayIndexer
+
+        source = _open(self.job, self.snapshot)
+        if self.checks_each_read:
+            _registry.BUILT_IN.verify_snapshot(self.snapshot)
+        read = ArrayIndexer(source, self.job.threads)
+        if len(source.shape) == self.ndim:
+            return read(key)
+        # One file of a stack lacks the first axis.
+        rest = 1 + next(at for at, index in enumerate(key) if index is not None)
+        return read((*key[rest:], ...))[None][key[:rest]]
 
 
 def _read_frame(task: _Task, columns: list[str] | None = None) -> Any:
@@ -79,9 +104,18 @@ def to_dask(
     threads: int,
     columns: list[str] | None,
     where: str | None,
+    chunks: Any,
 ) -> Any:
     require("dask", "dask")
-    snapshots = source.snapshots()
+    is_table = source.container == "dataframe"
+    if is_table and chunks is not None:
+        raise InvalidArgumentError("to_dask takes chunks for an array, and this is a table")
+    if not is_table and (where is not None or columns is not None):
+        raise InvalidArgumentError(
+            "to_dask takes columns and where for a table, and this is an array"
+        )
+    # Blocks of the user's own shape may cross files, so they read the whole source.
+    snapshots = source.snapshots() if chunks is None else [(source.snapshot(), source.npartitions)]
     # A Python driver may read what no snapshot pins, so no two of its collections are the same.
     identity = uuid4().hex if configured.driver else repr((snapshots, threads, columns, where))
     token = blake2b(identity.encode(), digest_size=16).hexdigest()
@@ -93,35 +127,59 @@ def to_dask(
         None if columns is None else tuple(columns),
         where,
     )
+    if not is_table:
+        return _array(source, job, snapshots, chunks)
     tasks: list[_Task] = []
     for snapshot, count in snapshots:
         for index in range(count):
             place = source.partition(len(tasks))
             tasks.append(_Task(job, snapshot, index, place[0] if place else [0]))
-    if source.container == "dataframe":
-        return _frame(source, tasks, (None, (0, 0), columns, where, None))
-    if where is not None or columns is not None:
-        raise InvalidArgumentError(
-            "to_dask takes columns and where for a table, and this is an array"
-        )
-    return _array(source, tasks, token)
+    return _frame(source, tasks, (None, (0, 0), columns, where, None))
 
 
-def _array(source: _native.Source, tasks: list[_Task], token: str) -> Any:
+def _array(source: _native.Source, job: _Job, snapshots: list[tuple[str, int]], chunks: Any) -> Any:
     import numpy as np
 
     from ._arrays import dtype_from_json
 
     array = require("dask.array", "dask")
-    # A glob of one file has that file's snapshot, but one more axis.
-    name = f"sourcebook-{len(source.shape)}d-{token}"
     dtype = dtype_from_json(source.dtype or "")
-    if not tasks:
-        return array.empty(source.shape, dtype=dtype)
-    chunks = tuple(map(tuple, json.loads(source.schema())["chunks"]))
-    blocks = np.ndindex(*map(len, chunks))
-    graph = {(name, *block): (_read_block, task) for block, task in zip(blocks, tasks, strict=True)}
-    return array.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+    shape = tuple(source.shape)
+    if not source.npartitions:
+        return array.empty(shape, dtype=dtype)
+    follows_partitions = chunks is None
+    if follows_partitions:
+        chunks = tuple(map(tuple, json.loads(source.schema())["chunks"]))
+    else:
+        chunks = _block_lengths(array, chunks, shape, dtype, source.stored_chunks)
+        snapshots = [(snapshots[0][0], math.prod(map(len, chunks)))]
+    # A glob of one file has that file's snapshot, but other chunks.
+    name = "sourcebook-" + blake2b(repr((job.token, chunks)).encode(), digest_size=16).hexdigest()
+
+    graph: dict[Any, Any] = {}
+    numbers = np.ndindex(*map(len, chunks))
+    blocks = zip(numbers, array.core.slices_from_chunks(chunks), strict=True)
+    for number, (snapshot, count) in enumerate(snapshots):
+        part = f"part-{number}-{name}"
+        graph[part] = _ArrayPart(job, snapshot, len(shape), follows_partitions)
+        own_blocks = list(islice(blocks, count))
+        first_row = own_blocks[0][1][0].start if shape else 0
+        for block, key in own_blocks:
+            rows = [slice(rows.start - first_row, rows.stop - first_row) for rows in key[:1]]
+            graph[name, *block] = (array.core.getter, part, (*rows, *key[1:]))
+    return array.Array(graph, name, chunks, meta=np.empty((0,) * len(shape), dtype))
+
+
+def _block_lengths(
+    array: Any, chunks: Any, shape: tuple[Any, ...], dtype: Any, stored: list[int] | None
+) -> Any:
+    """Dask's form of `chunks`. Automatic blocks are whole stored chunks, or else whole rows."""
+    units = stored or [1, *shape[1:]][: len(shape)]
+    units = [max(1, min(unit, length)) for unit, length in zip(units, shape, strict=True)]
+    try:
+        return array.core.normalize_chunks(chunks, shape, dtype=dtype, previous_chunks=tuple(units))
+    except (TypeError, ValueError, ZeroDivisionError) as error:
+        raise InvalidArgumentError(f"chunks={chunks!r} does not fit {shape}: {error}") from None
 
 
 def _frame(source: _native.Source, tasks: list[_Task], no_rows: _native.Part) -> Any:

@@ -54,7 +54,11 @@ class UnsupportedError(Error, ValueError):
 
 
 class OutOfRangeError(Error, IndexError):
-    """A partition, row or sample number is past the end."""
+    """An index, or a partition, row or sample number, is past the end."""
+
+
+class InvalidIndexError(OutOfRangeError, WrongTypeError):
+    """A key cannot index an array. NumPy raises an IndexError, a TypeError or a ValueError."""
 
 
 class OutOfMemoryError(Error, MemoryError):

@@ -1,9 +1,14 @@
 """pyarrow's and pandas' side."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from . import _hints, _native
 from ._extras import require
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _NUMPY_TYPE = b"sourcebook.dtype"
 
@@ -14,8 +19,8 @@ def require_pandas() -> None:
     require("pyarrow", "pandas")
 
 
-def to_pandas(table: _native.Table, first_row: int) -> Any:
-    """A frame whose index counts from the first row's place in the whole."""
+def to_pandas(table: _native.Table, labels: int | range | NDArray[Any]) -> Any:
+    """A frame whose index is each row's place in the whole. `labels` has those, or the first."""
     pd = require("pandas", "pandas")
     pa = require("pyarrow", "pandas")
     arrow = pa.table(table)
@@ -26,7 +31,8 @@ def to_pandas(table: _native.Table, first_row: int) -> Any:
     }
     plain = arrow.select([index for index in range(arrow.num_columns) if index not in special])
     frame = plain.to_pandas(date_as_object=False, ignore_metadata=True)
-    index = pd.RangeIndex(first_row, first_row + arrow.num_rows)
+    places = range(labels, labels + arrow.num_rows) if isinstance(labels, int) else labels
+    index = pd.Index(places[: arrow.num_rows])
     frame = frame.set_axis(index) if plain.num_columns else pd.DataFrame(index=index)
     for place, values in special.items():
         frame.insert(place, arrow.schema.names[place], values, allow_duplicates=True)

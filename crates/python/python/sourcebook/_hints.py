@@ -10,14 +10,14 @@ from typing import Any
 from . import _native
 from ._extras import require
 
-_KEY = "sourcebook.pandas"
+KEY = "sourcebook.pandas"
 
 
 def with_index(source: _native.Source, columns: list[str] | None) -> list[str] | None:
     """A frame keeps its index whatever columns are chosen, as with `pandas.read_hdf`."""
     if columns is None:
         return None
-    levels = [name for name, hints in source.column_metadata(_KEY) if "level" in json.loads(hints)]
+    levels = [name for name, hints in source.column_metadata(KEY) if "level" in json.loads(hints)]
     return [name for name in levels if name not in columns] + columns
 
 
@@ -64,7 +64,7 @@ def restore(frame: Any, arrow: Any) -> Any:
 
 
 def _hints(described: Any) -> dict[str, Any]:
-    text = (described.metadata or {}).get(_KEY.encode())
+    text = (described.metadata or {}).get(KEY.encode())
     return dict(json.loads(text)) if text else {}
 
 

@@ -4,8 +4,8 @@ import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, TypeAlias
 
 from . import _frames, _hints, _native
 from ._arguments import (
@@ -32,6 +32,13 @@ if TYPE_CHECKING:
 
     from .device import Device
 
+Rows: TypeAlias = "slice | Sequence[int] | NDArray[Any] | None"
+"""A slice, a list of rows in any order, or a mask."""
+Labels: TypeAlias = "range | NDArray[Any]"
+"""The place of each selected row in the whole."""
+
+_COUNTED = range(sys.maxsize)
+
 
 class Source(ImageMethods):
     """A data set, from a catalog or from `open`: an array, or a table.
@@ -43,6 +50,8 @@ class Source(ImageMethods):
         self._recipe = recipe
         self._state: tuple[Configured | None, _native.Source] | None = None
         """Once it is open: the configuration, if that has been needed, and the engine."""
+        self._indexer: tuple[_native.Source, Callable[[Any], Any]] | None = None
+        """What `source[key]` calls, and the engine that it reads."""
 
     def __call__(self, **values: Any) -> Source:
         """The same entry with some parameters or arguments set."""
@@ -80,6 +89,23 @@ class Source(ImageMethods):
         return dtype_from_json(text)
 
     @property
+    def stored_chunks(self) -> tuple[int, ...] | None:
+        """The shape of a chunk in the file, if the data is stored in chunks."""
+        chunk_shape = self._engine.stored_chunks
+        return None if chunk_shape is None else tuple(chunk_shape)
+
+    @property
+    def dims(self) -> tuple[str, ...] | None:
+        """The names of the axes, if the file has any."""
+        names = self._engine.dims
+        return None if names is None else tuple(names)
+
+    @property
+    def oindex(self) -> OuterIndexer:
+        """Indexes each axis on its own: `oindex[[1, 5], :, [0, 2]]` has the shape `(2, n, 2)`."""
+        return OuterIndexer(self)
+
+    @property
     def npartitions(self) -> int:
         return self._engine.npartitions
 
@@ -88,26 +114,25 @@ class Source(ImageMethods):
         """What the file and the catalog say about the data."""
         return dict(self.discover()["metadata"])
 
-    def read(
-        self, rows: slice | None = None, columns: Columns = None, where: str | None = None
-    ) -> Any:
+    def read(self, rows: Rows = None, columns: Columns = None, where: str | None = None) -> Any:
         """Reads on all cores, into a writable `numpy.ndarray` or a `pandas.DataFrame`.
 
-        `where` keeps those of a table's `rows` that meet a condition, such as `"a > 1"`.
+        `rows` is a slice, a list in any order, or a mask. `where` keeps those of a table's `rows`
+        that meet a condition, such as `"a > 1"`.
         """
         if rows is None and columns is None and where is None:
             return self._read(_ALL)
-        return self._read(self._part(None, rows, self._with_index(columns), where))
+        return self._read(*self._select(None, rows, self._with_index(columns), where))
 
     def read_partition(
         self,
         index: SupportsIndex,
-        rows: slice | None = None,
+        rows: Rows = None,
         columns: Columns = None,
         where: str | None = None,
     ) -> Any:
         """Reads one partition. `rows` counts within it."""
-        return self._read(self._part(index, rows, self._with_index(columns), where))
+        return self._read(*self._select(index, rows, self._with_index(columns), where))
 
     def read_chunked(self, columns: Columns = None, where: str | None = None) -> Iterator[Any]:
         """Yields the partitions in order, also those in which no row meets the condition."""
@@ -118,13 +143,17 @@ class Source(ImageMethods):
         return _partitions(self._engine, part[2], where)
 
     def stream(
-        self, rows: slice | None = None, columns: Columns = None, where: str | None = None
+        self, rows: Rows = None, columns: Columns = None, where: str | None = None
     ) -> Iterator[Any]:
         """Yields whole rows in blocks of about 16 MiB, however large the partitions are."""
-        part = self._part(None, rows, self._with_index(columns), where)
-        first = self._first_row(part)
+        part, labels = self._select(None, rows, self._with_index(columns), where)
         blocks = self._engine.stream(part)
-        return (to_python(values, [first + at for at in origin]) for origin, values in blocks)
+        return (
+            _frames.to_pandas(values, labels[origin[0] :])
+            if isinstance(values, _native.Table)
+            else _to_numpy()(values)
+            for origin, values in blocks
+        )
 
     def head(self, n: SupportsIndex = 10, columns: Columns = None, where: str | None = None) -> Any:
         """The first rows, or the first that meet a condition."""
@@ -134,7 +163,7 @@ class Source(ImageMethods):
 
     def to_arrow(
         self,
-        rows: slice | None = None,
+        rows: Rows = None,
         columns: Columns = None,
         where: str | None = None,
         *,
@@ -147,9 +176,17 @@ class Source(ImageMethods):
         )
 
     def to_dask(
-        self, *, columns: Columns = None, where: str | None = None, threads: int | None = 1
+        self,
+        *,
+        chunks: Any = None,
+        columns: Columns = None,
+        where: str | None = None,
+        threads: int | None = 1,
     ) -> Any:
         """A `dask.array` or `dask.dataframe` with a task for each partition. No data is read.
+
+        `chunks` cuts an array along every axis instead. It is `"auto"`, which follows the stored
+        chunks, or anything else that `dask.array.from_array` takes.
 
         Dask runs many tasks at once, so each uses one thread unless `threads` says otherwise.
         `None` means `sourcebook.threads()` of the worker.
@@ -157,7 +194,7 @@ class Source(ImageMethods):
         from ._dask import to_dask
 
         count = 0 if threads is None else whole_number(threads, "threads", 1)
-        return to_dask(*self._opened(), count, self._with_index(columns), condition(where))
+        return to_dask(*self._opened(), count, self._with_index(columns), condition(where), chunks)
 
     def plot(
         self,
@@ -181,6 +218,8 @@ class Source(ImageMethods):
         `images` is how many a contact sheet shows.
         """
         options = {"x": x, "images": images, "title": title, "size": size, "heat_map": heat_map}
+        if isinstance(self._part(partition, rows, columns, where)[1], list):
+            raise InvalidArgumentError("the rows of a plot must be consecutive")
         flags = {"log": bool(log), "overlay": bool(overlay)}
         return draw(
             self._engine, self._part(partition, rows, columns, where), path, options | flags
@@ -198,7 +237,7 @@ class Source(ImageMethods):
     def export(
         self,
         path: Path,
-        rows: slice | None = None,
+        rows: Rows = None,
         columns: Columns = None,
         where: str | None = None,
         *,
@@ -222,6 +261,7 @@ class Source(ImageMethods):
         """Releases the files. The next use opens the source anew, and finds what has changed."""
         state = self._state
         self._state = None
+        self._indexer = None
         if state is not None:
             state[1].close()
 
@@ -234,37 +274,31 @@ class Source(ImageMethods):
     def __len__(self) -> int:
         shape = self._engine.shape
         if not shape or shape[0] is None:
-            raise WrongTypeError("this source has no axes, or only reading tells its length")
+            raise WrongTypeError(_NO_LENGTH)
         return shape[0]
 
     def __bool__(self) -> bool:
         return True
 
     def __getitem__(self, key: Any) -> Any:
-        """Indexes an array as NumPy does, reading only the rows named.
+        """Indexes an array as NumPy does, reading only the chunks that the key touches.
 
-        A table takes a slice of rows, a row's number, or names of columns. In an image archive a
-        number gives `(bytes, label)`.
+        A table takes a row's number, a slice, a list of rows, a mask, or names of columns. In an
+        image archive a number gives `(bytes, label)`.
         """
+        engine = (self._state or self._open())[1]
         # First, since reading a small sample takes only a few times as long as these lines.
-        if sample := (self._state or self._open())[1].sample_at(key):
+        if sample := engine.sample_at(key):
             return sample
         if isinstance(key, str):
             return _hints.only_column(self.read(columns=key), key)
         if isinstance(key, list) and key and isinstance(key[0], str):
             return self.read(columns=key)
-        if (dtype := self.dtype) is not None:
-            from ._arrays import index
-
-            return index(partial(_read_rows, self._engine), self.shape, dtype, key)
-        if isinstance(key, slice):
-            rows = row_range(key, self.shape[0])
-            low, high = sorted((rows[0], rows[-1])) if rows else (0, -1)
-            return self.read(slice(low, high + 1)).iloc[:: rows.step]
-        if self._engine.has_samples:
-            return self._engine.sample(position(key, len(self), "sample"))
-        row = position(key, len(self), "row")
-        return self.read(slice(row, row + 1)).iloc[0]
+        indexer = self._indexer
+        if indexer is None or indexer[0] is not engine:
+            self._indexer = indexer = engine, _new_indexer(engine)
+        found = indexer[1](key)
+        return self.read(key) if found is NotImplemented else found
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         """The whole array, or a table as records. It is always newly read."""
@@ -341,43 +375,54 @@ class Source(ImageMethods):
         return self._opened()[0] if self._state else self._recipe.configured().with_values({})
 
     def _part(
-        self,
-        partition: SupportsIndex | None,
-        rows: slice | None,
-        columns: Columns,
-        where: str | None,
+        self, partition: SupportsIndex | None, rows: Rows, columns: Columns, where: str | None
     ) -> _native.Part:
+        return self._select(partition, rows, columns, where)[0]
+
+    def _select(
+        self, partition: SupportsIndex | None, rows: Rows, columns: Columns, where: str | None
+    ) -> tuple[_native.Part, Labels]:
+        """The engine's form of a selection, and the index that a frame of it gets."""
         index = None if partition is None else min(integer(partition, "partition"), sys.maxsize)
         if index is not None and index < 0:
             index = position(index, self.npartitions, "partition")
-        if rows is None:
-            return index, None, column_names(columns), condition(where), None
         place = None if index is None else self._engine.partition(index)
-        shape = self.shape if place is None else place[1]
-        taken = row_range(rows, shape[0] if shape else 1)
-        if taken.step != 1:
-            raise InvalidArgumentError("rows must be consecutive; source[a:b:step] takes a step")
-        return index, (taken.start, taken.stop), column_names(columns), condition(where), None
+        first = place[0][0] if place and place[0] else 0
+        taken: tuple[int, int] | _native.Indices | None = None
+        labels: Labels = range(first, sys.maxsize)
+        if rows is not None:
+            shape = self.shape if place is None else place[1]
+            taken, labels = _selected_rows(rows, shape[0] if shape else 1, first)
+        part = index, taken, column_names(columns), condition(where), None
+        return part, labels if where is None else _COUNTED
 
     def _with_index(self, columns: Columns) -> list[str] | None:
         return _hints.with_index(self._engine, column_names(columns))
 
-    def _first_row(self, part: _native.Part) -> int:
-        partition, rows, _, where, _ = part
-        if where is not None:
-            return 0
-        place = None if partition is None else self._engine.partition(partition)
-        return (place[0][0] if place and place[0] else 0) + (rows[0] if rows else 0)
-
-    def _read(self, part: _native.Part) -> Any:
+    def _read(self, part: _native.Part, labels: Labels = _COUNTED) -> Any:
         engine = self._engine
         if engine.container == "ndarray":
             return to_python(engine.read(part), ())
         _frames.require_pandas()
-        return to_python(engine.read(part), [self._first_row(part)])
+        return _frames.to_pandas(engine.read(part, "table"), labels)
+
+
+class OuterIndexer:
+    """What `Source.oindex` gives."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def __getitem__(self, key: Any) -> Any:
+        from ._indexing import ArrayIndexer
+
+        if self._source.container != "ndarray":
+            return self._source[key]
+        return ArrayIndexer(self._source._engine).read_outer(key)
 
 
 _ALL = (None, None, None, None, None)
+_NO_LENGTH = "this source has no axes, or only reading tells its length"
 _BRIEF = ("name", "driver", "args.path", "args.urlpath", "args.key", "shape", "dtype", "error")
 
 
@@ -405,10 +450,54 @@ def _partitions(
         yield values
 
 
-def _read_rows(source: _native.Source, rows: range | None) -> Any:
-    return to_python(
-        source.read((None, rows if rows is None else (rows.start, rows.stop), None, None, None)), []
-    )
+def _new_indexer(engine: _native.Source) -> Callable[[Any], Any]:
+    """A function for `source[key]`. For several rows of a table, it gives `NotImplemented`."""
+    if engine.container == "ndarray":
+        from ._indexing import ArrayIndexer
+
+        return ArrayIndexer(engine).__call__
+    count = engine.shape[0]
+    read_row: Callable[[int], Any] | None = None
+
+    def index_table(key: Any) -> Any:
+        nonlocal read_row
+        if type(key) is int and read_row and count and 0 <= key < count:
+            return read_row(key)
+        if isinstance(key, slice | list | range) or getattr(key, "ndim", 0):
+            return NotImplemented
+        if count is None:
+            raise WrongTypeError(_NO_LENGTH)
+        if engine.has_samples:
+            return engine.sample(position(key, count, "sample"))
+        row = position(key, count, "row")
+        _frames.require_pandas()
+        from ._rows import RowReader
+
+        read_row = read_row or RowReader(engine).__call__
+        return read_row(row)
+
+    return index_table
+
+
+def _selected_rows(
+    rows: Rows, count: int | None, first: int
+) -> tuple[tuple[int, int] | _native.Indices, Labels]:
+    """Some of `count` rows in the engine's form, and their places if the first is at `first`."""
+    if isinstance(rows, slice):
+        taken = row_range(rows, count)
+        labels = range(first + taken.start, first + taken.stop, taken.step)
+        if taken.step == 1:
+            return (taken.start, taken.stop), labels
+        if len(taken) < 2:
+            start = max(taken.start, 0)
+            return (start, start + len(taken)), range(first + start, sys.maxsize)
+        return [slice(taken.start, None if taken.stop < 0 else taken.stop, taken.step)], labels
+    from ._indexing import row_positions, to_indices
+
+    if count is None:
+        raise WrongTypeError("rows must be a slice, since only reading tells this table's length")
+    positions = row_positions(rows, count)
+    return to_indices([positions]), positions + first
 
 
 def open(

@@ -1,0 +1,64 @@
+//! One row of a table as plain Python values, which is much cheaper than a data frame of one row.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
+use arrow_array::{Array, RecordBatch, types};
+use arrow_schema::DataType;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+/// The values of a batch's first row, or `None` if one is null or has no plain form. Times are counts.
+pub(crate) fn first_row<'py>(
+    py: Python<'py>,
+    batch: &RecordBatch,
+) -> Option<Vec<Bound<'py, PyAny>>> {
+    batch.columns().iter().map(|column| cell(py, column, 0)).collect()
+}
+
+fn cell<'py>(py: Python<'py>, column: &dyn Array, row: usize) -> Option<Bound<'py, PyAny>> {
+    if column.is_null(row) {
+        return None;
+    }
+    macro_rules! number {
+        ($type:ty) => {
+            column.as_primitive::<$type>().value(row).into_bound_py_any(py)
+        };
+    }
+    let items = |list: &dyn Array| {
+        let items: Option<Vec<_>> = (0..list.len()).map(|item| cell(py, list, item)).collect();
+        items.map(|items| items.into_bound_py_any(py))
+    };
+    match column.data_type() {
+        DataType::Boolean => column.as_boolean().value(row).into_bound_py_any(py),
+        DataType::Int8 => number!(types::Int8Type),
+        DataType::Int16 => number!(types::Int16Type),
+        DataType::Int32 => number!(Int32Type),
+        DataType::Int64 => number!(Int64Type),
+        DataType::UInt8 => number!(types::UInt8Type),
+        DataType::UInt16 => number!(types::UInt16Type),
+        DataType::UInt32 => number!(types::UInt32Type),
+        DataType::UInt64 => number!(types::UInt64Type),
+        DataType::Float32 => number!(Float32Type),
+        DataType::Float64 => number!(Float64Type),
+        DataType::Timestamp(..) | DataType::Duration(_) => {
+            column.to_data().buffer::<i64>(0)[row].into_bound_py_any(py)
+        }
+        DataType::Utf8 => column.as_string::<i32>().value(row).into_bound_py_any(py),
+        DataType::LargeUtf8 => column.as_string::<i64>().value(row).into_bound_py_any(py),
+        DataType::Binary => column.as_binary::<i32>().value(row).into_bound_py_any(py),
+        DataType::LargeBinary => column.as_binary::<i64>().value(row).into_bound_py_any(py),
+        DataType::FixedSizeBinary(_) => {
+            column.as_fixed_size_binary().value(row).into_bound_py_any(py)
+        }
+        DataType::FixedSizeList(..) => items(&column.as_fixed_size_list().value(row))?,
+        DataType::List(_) => items(&column.as_list::<i32>().value(row))?,
+        DataType::LargeList(_) => items(&column.as_list::<i64>().value(row))?,
+        DataType::Dictionary(..) => {
+            let dictionary = column.as_any_dictionary();
+            let key = cell(py, dictionary.keys(), row)?.extract().ok()?;
+            return cell(py, dictionary.values(), key);
+        }
+        _ => return None,
+    }
+    .ok()
+}
