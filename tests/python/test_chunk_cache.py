@@ -113,7 +113,7 @@ def test_a_changed_remote_file_is_noticed_within_a_second(web):
 
 def test_nothing_of_a_growing_file_is_kept():
     with sb.hdf5.File("a.h5", "w") as file:
-        array = file.create_carray("/x", (100,), "i4", chunkshape=(50,), compression="zlib")
+        array = file.create_carray("/x", (100,), "i4", chunk_shape=(50,), compression="zlib")
         array[:] = 1
         file.flush()
         source = sb.open("a.h5")

@@ -107,6 +107,25 @@ impl Decoder {
         self.run(pipeline, stored, skipped, size, None).map(|(bytes, _)| bytes)
     }
 
+    /// As [`Decoder::decode`], into `out`. Its old memory becomes the decoder's, so nothing is copied.
+    pub fn decode_into(
+        &mut self,
+        pipeline: &Pipeline,
+        stored: &[u8],
+        skipped: u32,
+        size: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let is_stored = self.decode(pipeline, stored, skipped, size)?.as_ptr() == stored.as_ptr();
+        if is_stored {
+            stored[..size].clone_into(out);
+        } else {
+            std::mem::swap(out, &mut self.current.0);
+            out.truncate(size);
+        }
+        Ok(())
+    }
+
     /// Decodes a chunk of `count` records, but leaves them shuffled if undoing that would be the last
     /// step: one field is faster to copy from its planes than whole records are to rebuild.
     ///

@@ -33,6 +33,24 @@ impl Filter {
         Self { id, name: Some(name.to_owned()), values }
     }
 
+    /// The name under which users know its codec.
+    pub fn codec_name(&self) -> String {
+        let name = match self.id {
+            DEFLATE => "gzip",
+            SHUFFLE => "shuffle",
+            FLETCHER32 => "fletcher32",
+            305 => "lzo",
+            307 => "bzip2",
+            32000 => "lzf",
+            BLOSC => "blosc",
+            32004 => "lz4",
+            32015 => "zstd",
+            32026 => "blosc2",
+            id => return known_name(id).map_or_else(|| format!("filter {id}"), str::to_owned),
+        };
+        name.to_owned()
+    }
+
     fn codec(&self, element_size: usize) -> Result<Codec> {
         Ok(match self.id {
             DEFLATE => Codec::Stream(Compressor::Zlib),

@@ -14,6 +14,10 @@ use crate::cursor::damaged;
 /// Nodes are fetched this many at a time, which bounds the memory of a very large tree.
 const BATCH: usize = 4096;
 
+/// Whether to visit a child, given the keys on either side of it. The first and the last child of a node
+/// have no key on their outer side.
+pub(super) type Descends<'a> = &'a dyn Fn(Option<&[u8]>, Option<&[u8]>) -> bool;
+
 pub(super) struct Tree {
     pub(super) form: NodeForm,
     /// How many children a node is expected to have at most.
@@ -27,6 +31,17 @@ impl Tree {
         file: &File,
         root: u64,
         mut leaf: impl FnMut(&[u8], u64) -> Result<()>,
+    ) -> Result<()> {
+        self.visit_some(file, root, &|_, _| true, &mut leaf)
+    }
+
+    /// As [`Tree::visit`], leaving out the subtrees that `descends` declines.
+    pub(super) fn visit_some(
+        &self,
+        file: &File,
+        root: u64,
+        descends: Descends<'_>,
+        leaf: &mut dyn FnMut(&[u8], u64) -> Result<()>,
     ) -> Result<()> {
         let mut level = vec![root];
         let mut height = None;
@@ -43,11 +58,14 @@ impl Tree {
                         let child = node.child(index)?;
                         if node.level == 0 {
                             leaf(node.key(index), child)?;
-                        } else if seen.insert(child) {
-                            below.push(child);
-                        } else {
+                            continue;
+                        }
+                        if !seen.insert(child) {
                             return Err(damaged(self.form.what()));
                         }
+                        let low = (index > 0).then(|| node.key(index));
+                        let high = (index + 1 < node.children()).then(|| node.key(index + 1));
+                        below.extend(descends(low, high).then_some(child));
                     }
                 }
             }

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 
 use sourcebook_core::Result;
 
+use super::btree1::Descends;
 use super::file::File;
 
 /// A node's signature, version, type and checksum.
@@ -26,6 +27,17 @@ impl File {
         address: u64,
         what: &'static str,
         mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.visit_some_records(address, what, &|_, _| true, &mut visit)
+    }
+
+    /// As [`File::visit_records`], leaving out the subtrees that `descends` declines.
+    pub(super) fn visit_some_records(
+        &self,
+        address: u64,
+        what: &'static str,
+        descends: Descends<'_>,
+        visit: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let header = self.fetch_one(address, 38)?;
         let mut cursor = self.cursor(&header, what);
@@ -64,14 +76,16 @@ impl File {
                 cursor.expect(if height == 0 { b"BTLF\0" } else { b"BTIN\0" })?;
                 cursor.expect(&[kind])?;
                 let node_records = cursor.bytes(records.saturating_mul(record_bytes))?;
-                for _ in 0..if height == 0 { 0 } else { records + 1 } {
+                let record = |index: usize| node_records.chunks_exact(record_bytes).nth(index);
+                for index in 0..if height == 0 { 0 } else { records + 1 } {
                     let child = (cursor.address()?, cursor.size(count_width)?);
                     cursor.skip(total_count_widths[height - 1])?;
                     cursor.ensure(seen.insert(child.0))?;
-                    level.push(child);
+                    let low = index.checked_sub(1).and_then(record);
+                    level.extend(descends(low, record(index)).then_some(child));
                 }
                 cursor.verify()?;
-                node_records.chunks_exact(record_bytes).try_for_each(&mut visit)?;
+                node_records.chunks_exact(record_bytes).try_for_each(&mut *visit)?;
             }
         }
         Ok(())

@@ -8,8 +8,11 @@
 //!
 //! In both arrays, a large data block is divided into pages, and a bitmap says which have been written.
 
+use std::ops::Range;
+
 use sourcebook_core::Result;
 
+use super::chunk_search::Wanted;
 use super::file::File;
 use crate::cursor::Cursor;
 
@@ -58,26 +61,38 @@ impl EntryForm {
         block: &DataBlock,
         visit: Visit<'_>,
     ) -> Result<()> {
-        let mut checked = |cursor: &mut Cursor<'_>, first: usize, count: usize| {
-            let entries = cursor.bytes(count.saturating_mul(self.size))?;
-            cursor.verify()?;
-            let mut entries = entries.chunks_exact(self.size).enumerate();
-            entries.try_for_each(|(index, entry)| {
-                visit(block.first.saturating_add(first + index), entry)
-            })
-        };
+        let end = block.first.saturating_add(block.count);
         if self.pages(block.count) == 0 {
-            return checked(&mut cursor, 0, block.count);
+            return self.visit_checked(&mut cursor, block.first..end, visit);
         }
         cursor.verify()?;
         cursor.ensure(block.written_pages.len() == self.pages(block.count))?;
-        let page_bytes = self.per_page * self.size + CHECKSUM_BYTES;
         for (page, _) in block.written_pages.iter().enumerate().filter(|(_, written)| **written) {
-            let bytes = cursor.rest().get(page.saturating_mul(page_bytes)..).unwrap_or_default();
-            let first = page * self.per_page;
-            checked(&mut file.cursor(bytes, WHAT), first, self.per_page.min(block.count - first))?;
+            let bytes =
+                cursor.rest().get(page.saturating_mul(self.page_bytes())..).unwrap_or_default();
+            let first = block.first + page * self.per_page;
+            let numbers = first..end.min(first + self.per_page);
+            self.visit_checked(&mut file.cursor(bytes, WHAT), numbers, visit)?;
         }
         Ok(())
+    }
+
+    fn page_bytes(&self) -> usize {
+        self.per_page * self.size + CHECKSUM_BYTES
+    }
+
+    /// Reads the entries with these numbers, and the checksum after them.
+    fn visit_checked(
+        &self,
+        cursor: &mut Cursor<'_>,
+        numbers: Range<usize>,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        let entries = cursor.bytes(numbers.len().saturating_mul(self.size))?;
+        cursor.verify()?;
+        numbers
+            .zip(entries.chunks_exact(self.size))
+            .try_for_each(|(number, entry)| visit(number, entry))
     }
 }
 
@@ -98,7 +113,12 @@ impl File {
         cursor.skip(1 + self.widths().address + more).map(|()| cursor)
     }
 
-    pub(super) fn visit_fixed_array(&self, address: u64, visit: Visit<'_>) -> Result<()> {
+    pub(super) fn visit_fixed_array(
+        &self,
+        address: u64,
+        wanted: &Wanted,
+        visit: Visit<'_>,
+    ) -> Result<()> {
         let header = self.fetch_one(address, 28)?;
         let mut cursor = self.cursor(&header, WHAT);
         cursor.expect(b"FAHD\0")?;
@@ -110,14 +130,37 @@ impl File {
         let Some(address) = address else { return Ok(()) };
 
         let pages = entries.pages(count);
-        let len = entries.bytes(count).saturating_add(14 + pages.div_ceil(8));
-        let bytes = self.fetch_once([(address, len)])?.swap_remove(0);
+        let prefix_bytes = 6 + self.widths().address + pages.div_ceil(8);
+        let own_bytes = if pages == 0 { entries.bytes(count) } else { CHECKSUM_BYTES };
+        let bytes =
+            self.fetch_once([(address, prefix_bytes.saturating_add(own_bytes))])?.swap_remove(0);
         let mut cursor = self.array_block(&bytes, b"FADB\0", 0)?;
+        if pages == 0 {
+            return entries.visit_checked(&mut cursor, 0..count, visit);
+        }
         let written_pages = bits(cursor.bytes(pages.div_ceil(8))?, 0, pages);
-        entries.visit(self, cursor, &DataBlock { address, first: 0, count, written_pages }, visit)
+        cursor.verify()?;
+
+        let numbers =
+            |page: usize| page * entries.per_page..count.min((page + 1) * entries.per_page);
+        let is_needed = |page: &usize| written_pages[*page] && wanted.any_among(numbers(*page));
+        let needed = Vec::from_iter((0..pages).filter(is_needed));
+        let spans = needed.iter().map(|page| {
+            let offset = page.saturating_mul(entries.page_bytes()).saturating_add(bytes.len());
+            (address.saturating_add(offset as u64), entries.page_bytes())
+        });
+        for (bytes, page) in self.fetch_once(spans)?.iter().zip(&needed) {
+            entries.visit_checked(&mut self.cursor(bytes, WHAT), numbers(*page), visit)?;
+        }
+        Ok(())
     }
 
-    pub(super) fn visit_extensible_array(&self, address: u64, visit: Visit<'_>) -> Result<()> {
+    pub(super) fn visit_extensible_array(
+        &self,
+        address: u64,
+        wanted: &Wanted,
+        visit: Visit<'_>,
+    ) -> Result<()> {
         let header = self.fetch_one(address, 72)?;
         let widths = self.widths();
         let mut cursor = self.cursor(&header, WHAT);
@@ -169,6 +212,8 @@ impl File {
         let offset_bytes = index_bits.div_ceil(8);
         let prefix = 6 + widths.address + offset_bytes;
         let bitmap_bytes = |count| entries.pages(count).div_ceil(8);
+        super_blocks
+            .retain(|&(_, first, number, count)| wanted.any_among(first..first + number * count));
         let spans = super_blocks.iter().map(|&(address, _, number, count)| {
             (address, prefix + number * (bitmap_bytes(count) + widths.address) + CHECKSUM_BYTES)
         });
@@ -187,6 +232,7 @@ impl File {
             }
             cursor.verify()?;
         }
+        blocks.retain(|block| wanted.any_among(block.first..block.first + block.count));
         let spans = blocks.iter().map(|block| (block.address, prefix + entries.bytes(block.count)));
         for (bytes, block) in self.fetch_once(spans)?.iter().zip(&blocks) {
             entries.visit(self, self.array_block(bytes, b"EADB\0", offset_bytes)?, block, visit)?;

@@ -8,6 +8,7 @@
 use sourcebook_core::Result;
 
 use super::btree1::Tree;
+use super::chunk_search::Wanted;
 use super::file::File;
 use crate::btree_node::{ChunkKey, NodeForm};
 use crate::cursor::{Cursor, damaged};
@@ -43,6 +44,15 @@ struct Listing<'a> {
 impl File {
     /// The chunks that have been written, in the order of their numbers.
     pub fn chunks(&self, chunking: &Chunking) -> Result<Vec<Chunk>> {
+        self.list_chunks(chunking, &Wanted::All)
+    }
+
+    /// As [`File::chunks`], but it reads only those parts of the index that may hold one of `numbers`.
+    pub fn chunks_around(&self, chunking: &Chunking, numbers: &[usize]) -> Result<Vec<Chunk>> {
+        self.list_chunks(chunking, &Wanted::among(chunking, numbers))
+    }
+
+    fn list_chunks(&self, chunking: &Chunking, wanted: &Wanted) -> Result<Vec<Chunk>> {
         let Some(address) = chunking.address else { return Ok(Vec::new()) };
         let rank = chunking.shape.len();
         let mut listing =
@@ -52,7 +62,12 @@ impl File {
             ChunkIndex::BTree1 => {
                 let form = NodeForm::of_chunks(self.widths(), rank);
                 let tree = Tree { form, fanout: self.shared.chunk_fanout };
-                tree.visit(self, address, |key, address| listing.add_key(key, address))?;
+                let origin = |key: &[u8]| ChunkKey::parse(key).offsets().take(rank).collect();
+                let descends = |low: Option<&[u8]>, high: Option<&[u8]>| {
+                    wanted.any_between(low.map(origin), high.map(origin))
+                };
+                let mut leaf = |key: &[u8], address| listing.add_key(key, address);
+                tree.visit_some(self, address, &descends, &mut leaf)?;
             }
             ChunkIndex::Single(filtered) => {
                 let (size, skipped) = filtered.unwrap_or((bytes, 0));
@@ -62,7 +77,7 @@ impl File {
                 let count =
                     (0..rank).fold(1usize, |n, axis| n.saturating_mul(chunking.most_chunks(axis)));
                 self.object().require(count.saturating_mul(bytes) as u64)?;
-                for number in 0..count {
+                for number in (0..count).filter(|number| wanted.any_among(*number..number + 1)) {
                     listing.add_nth(
                         number,
                         (address.saturating_add((number * bytes) as u64), bytes, 0),
@@ -70,13 +85,30 @@ impl File {
                 }
             }
             ChunkIndex::FixedArray => {
-                self.visit_fixed_array(address, &mut |n, entry| listing.add_entry(n, entry))?
+                self.visit_fixed_array(address, wanted, &mut |n, entry| {
+                    listing.add_entry(n, entry)
+                })?
             }
             ChunkIndex::ExtensibleArray => {
-                self.visit_extensible_array(address, &mut |n, entry| listing.add_entry(n, entry))?
+                self.visit_extensible_array(address, wanted, &mut |n, entry| {
+                    listing.add_entry(n, entry)
+                })?
             }
             ChunkIndex::BTree2 => {
-                self.visit_records(address, WHAT, |record| listing.add_record(record))?
+                // A record ends with its chunk's place in the grid.
+                let origin = |record: &[u8]| {
+                    let place = record[record.len().saturating_sub(8 * rank)..].as_chunks().0;
+                    let place = place.iter().map(|bytes| u64::from_le_bytes(*bytes));
+                    place
+                        .zip(&chunking.shape)
+                        .map(|(at, len)| at.saturating_mul(*len as u64))
+                        .collect()
+                };
+                let descends = |low: Option<&[u8]>, high: Option<&[u8]>| {
+                    wanted.any_between(low.map(origin), high.map(origin))
+                };
+                let mut visit = |record: &[u8]| listing.add_record(record);
+                self.visit_some_records(address, WHAT, &descends, &mut visit)?;
             }
         }
         let mut chunks = listing.chunks;
@@ -94,7 +126,18 @@ impl Chunking {
         self.shape.iter().fold(self.element_size, |bytes, len| bytes.saturating_mul(*len))
     }
 
-    fn most_chunks(&self, axis: usize) -> usize {
+    /// The number of chunks in today's grid, written or not.
+    pub fn count(&self) -> usize {
+        let counts = self.whole.iter().zip(&self.shape).map(|(whole, len)| whole.div_ceil(*len));
+        counts.fold(1, usize::saturating_mul)
+    }
+
+    /// The axis along which an array counts its entries last: the unlimited one, or else the first.
+    pub(super) fn slowest_axis(&self) -> usize {
+        self.limits.iter().position(Option::is_none).unwrap_or(0)
+    }
+
+    pub(super) fn most_chunks(&self, axis: usize) -> usize {
         self.limits[axis].unwrap_or(usize::MAX).div_ceil(self.shape[axis])
     }
 }
@@ -124,7 +167,7 @@ impl Listing<'_> {
     /// Adds a chunk by its number in an array. An array counts in the largest grid that the dataset may
     /// have, with the unlimited axis as the slowest, so that growing renumbers nothing.
     fn add_nth(&mut self, mut number: usize, stored: Stored) -> Result<()> {
-        let slowest = self.chunking.limits.iter().position(Option::is_none).unwrap_or(0);
+        let slowest = self.chunking.slowest_axis();
         for axis in (0..self.place.len()).rev().filter(|axis| *axis != slowest) {
             let count = self.chunking.most_chunks(axis).max(1);
             self.place[axis] = number % count;

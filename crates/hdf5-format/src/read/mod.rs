@@ -5,6 +5,7 @@ mod btree1;
 mod btree2;
 mod chunk_arrays;
 pub(crate) mod chunk_index;
+mod chunk_search;
 pub(crate) mod dataset;
 pub(crate) mod file;
 mod fractal_heap;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use sourcebook_core::plugin::storage::Object;
-use sourcebook_core::plugin::{DataSource, Shape, read_partition_by_range};
+use sourcebook_core::plugin::{ArrayRequest, DataSource, Shape, read_partition_by_range};
 use sourcebook_core::{Array, DType, Data, Error, Mapping, Result, Schema};
 
 use crate::dataset::Dataset;
@@ -13,6 +13,8 @@ pub(crate) struct ArraySource {
     schema: Schema,
     dtype: DType,
     parts: Parts<Dataset>,
+    /// The first row of each dataset.
+    first_rows: Vec<usize>,
     /// Values with no axes become a row each when they are joined, which one alone is not.
     has_new_axis: bool,
 }
@@ -50,6 +52,11 @@ impl ArraySource {
         let rows =
             files.partition_rows.unwrap_or(default_partition_rows(row_bytes, first.chunk_rows()));
         let place = first.place.clone();
+        let lengths = datasets.iter().map(Dataset::rows);
+        let advance =
+            |end: &mut usize, rows| Some(std::mem::replace(end, end.saturating_add(rows)));
+        let first_rows = lengths.scan(0, advance).collect();
+        let axes = shape.len();
         let parts = Parts::new(
             datasets,
             |dataset| dataset.rows() * dataset.row_elements(),
@@ -57,8 +64,28 @@ impl ArraySource {
             rows,
         );
         let schema = Schema::array(dtype.clone(), shape, parts.partitioning(Dataset::rows))
-            .map_err(|error| error.at(place))?;
-        Ok(Self { schema: schema.with_metadata(files.metadata), dtype, parts, has_new_axis })
+            .and_then(|schema| parts.get(0).describe_storage(schema, axes))
+            .map_err(|error| error.at(place))?
+            .with_metadata(files.metadata);
+        Ok(Self { schema, dtype, parts, first_rows, has_new_axis })
+    }
+
+    /// Fills `out` with what `read` gives of a dataset, converted to the array's type.
+    fn convert(
+        &self,
+        dataset: &Dataset,
+        out: &mut [u8],
+        read: &dyn Fn(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let stored = dataset.element.stored.dtype();
+        if *stored == self.dtype {
+            return read(out);
+        }
+        let mut values = Array::zeros(stored.clone(), &[out.len() / self.dtype.size()])?;
+        read(values.as_bytes_mut())?;
+        let logical = &dataset.element.logical;
+        let converted = logical.convert_elements((stored, values.as_bytes()), (&self.dtype, out));
+        converted.map_err(|error| error.at(&dataset.place))
     }
 }
 
@@ -73,22 +100,33 @@ impl DataSource for ArraySource {
 
     fn read_elements(&self, elements: Range<usize>, mut out: &mut [u8]) -> Result<()> {
         for (dataset, _, elements) in self.parts.within(elements) {
-            let (own, stored);
-            (own, out) = out.split_at_mut(elements.len() * self.dtype.size());
-            stored = dataset.element.stored.dtype();
-            if *stored == self.dtype {
-                dataset.read(elements, own)?;
-                continue;
-            }
-            let mut values = Array::zeros(stored.clone(), &[elements.len()])?;
-            dataset.read(elements, values.as_bytes_mut())?;
-            let converted = dataset
-                .element
-                .logical
-                .convert_elements((stored, values.as_bytes()), (&self.dtype, own));
-            converted.map_err(|error| error.at(&dataset.place))?;
+            let target =
+                out.split_off_mut(..elements.len() * self.dtype.size()).unwrap_or_default();
+            self.convert(dataset, target, &|out| dataset.read(elements.clone(), out))?;
         }
         Ok(())
+    }
+
+    fn read_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
+        let read = |number: usize, request: &ArrayRequest, out: &mut [u8]| {
+            let dataset = self.parts.get(number);
+            self.convert(dataset, out, &|out| dataset.read_slice(request, out))
+        };
+        if self.has_new_axis {
+            return request.read_stacked(out, &read);
+        }
+        request.read_joined(&self.first_rows, out, &read)
+    }
+
+    /// Along the first axis, each file has a grid of its own.
+    fn chunk_span(&self, axis: usize, position: usize) -> Range<usize> {
+        let row = if axis == 0 { position } else { 0 };
+        let number = self.first_rows.partition_point(|first| *first <= row) - 1;
+        let dataset = self.parts.get(number);
+        let origin = if axis == 0 { self.first_rows[number] } else { 0 };
+        let start = position - (position - origin) % dataset.chunk_len(axis);
+        let end = origin + dataset.shape.get(axis).unwrap_or(&1);
+        start..end.min(start.saturating_add(dataset.chunk_len(axis)))
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {

@@ -17,7 +17,6 @@ mod catalog;
 mod cell;
 mod dataset;
 mod encoding;
-mod filtered;
 mod frame;
 mod hints;
 mod index;

@@ -9,9 +9,15 @@ use sourcebook_core::plugin::Predicate;
 use crate::frame::Frame;
 
 impl Frame {
+    /// Whether these columns all lie in the rows of the frame's only dataset.
+    pub(crate) fn is_one_dataset(&self, columns: &[usize]) -> bool {
+        self.datasets.len() == 1 && self.cells(columns).count() == columns.len()
+    }
+
     /// The number of matches, and their columns. `tested` are the frame's columns behind the condition's.
     ///
-    /// Each chunk is tested while it is in the cache, and only its matches are converted.
+    /// Each chunk is tested while it is in the processor's cache, and only its matches are converted.
+    /// All the columns must lie in [one dataset](Self::is_one_dataset).
     pub(crate) fn read_matching(
         &self,
         rows: Range<usize>,
@@ -19,17 +25,10 @@ impl Frame {
         tested: &[usize],
         predicate: &Predicate,
     ) -> Result<(usize, Vec<ArrayRef>)> {
-        let all = [columns, tested].concat();
-        let [dataset] = &self.datasets[..] else {
-            return self.read_and_filter(rows, columns, tested, predicate);
-        };
-        if self.cells(&all).count() < all.len() {
-            return self.read_and_filter(rows, columns, tested, predicate);
-        }
         let mut count = 0;
         let mut picked = vec![Vec::new(); columns.len()];
         let mut positions = Vec::new();
-        dataset.visit_rows(rows, &mut |run| {
+        self.datasets[0].visit_rows(rows, &mut |run| {
             let mut buffers = self.buffers(tested, run.len())?;
             self.cells(tested)
                 .enumerate()
@@ -51,22 +50,5 @@ impl Frame {
             .enumerate()
             .for_each(|(slot, values)| buffers.column_mut(slot).copy_from_slice(values));
         Ok((count, self.finish(buffers, columns)?))
-    }
-
-    /// For columns that lie in several datasets.
-    fn read_and_filter(
-        &self,
-        rows: Range<usize>,
-        columns: &[usize],
-        tested: &[usize],
-        predicate: &Predicate,
-    ) -> Result<(usize, Vec<ArrayRef>)> {
-        let matches = predicate.evaluate(&self.read(rows.clone(), tested)?, rows.len())?;
-        let len = matches.values().set_slices().last().map_or(0, |(_, end)| end);
-        let first = matches.values().set_indices().next().unwrap_or(0);
-        let matches = matches.slice(first, len - first);
-        let keep = |column: &ArrayRef| Ok(arrow_select::filter::filter(column, &matches)?);
-        let all = self.read(rows.start + first..rows.start + len, columns)?;
-        Ok((matches.true_count(), all.iter().map(keep).collect::<Result<_>>()?))
     }
 }

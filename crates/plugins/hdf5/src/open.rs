@@ -4,13 +4,12 @@ use std::num::NonZeroUsize;
 
 use serde::Deserialize;
 use sourcebook_core::plugin::storage::Object;
-use sourcebook_core::plugin::{Args, DataSource};
+use sourcebook_core::plugin::{Args, DataSource, FilteredTable};
 use sourcebook_core::{Error, Mapping, Result};
 
 use crate::array::ArraySource;
 use crate::dataset::Dataset;
 use crate::encoding::Encoding;
-use crate::filtered::FilteredSource;
 use crate::frame::Frame;
 use crate::index::Indexes;
 use crate::parts::Files;
@@ -96,7 +95,8 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
     });
     let table = TableSource::new(frames, &shared, files)?;
     Ok(Box::new(
-        FilteredSource::new(table, names, condition).map_err(|error| error.at(first_place))?,
+        FilteredTable::new(Box::new(table), &names, condition)
+            .map_err(|error| error.at(first_place))?,
     ))
 }
 

@@ -45,6 +45,10 @@ impl<T> Parts<T> {
         Self { all: parts.into_iter().map(place).collect(), objects, partition_rows }
     }
 
+    pub(crate) fn get(&self, number: usize) -> &T {
+        &self.all[number].0
+    }
+
     pub(crate) fn partitioning(&self, rows: impl Fn(&T) -> usize) -> Partitioning {
         Partitioning::parts(self.all.iter().map(|(part, _)| rows(part)))
             .chunked(self.partition_rows)
@@ -75,10 +79,6 @@ impl<T> Parts<T> {
         let wanted = first.saturating_add(end(part, own.start));
         let reached = self.all.partition_point(|(_, span)| span.end <= wanted);
         if wanted <= first + own.end { wanted } else { self.all[reached - 1].1.end }
-    }
-
-    pub(crate) fn partitions_by_file(&self) -> Vec<usize> {
-        self.all.iter().map(|(_, rows)| rows.len().div_ceil(self.partition_rows).max(1)).collect()
     }
 
     pub(crate) fn objects(&self) -> Vec<Object> {

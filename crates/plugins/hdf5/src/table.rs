@@ -7,14 +7,17 @@ use sourcebook_core::arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use sourcebook_core::arrow_schema::{self, FieldRef, SchemaRef};
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{
-    DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, column_positions, parallel,
-    read_partition_by_range,
+    DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, RowBlock, column_positions, parallel,
+    read_and_filter, read_partition_by_range,
 };
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 
 use crate::frame::Frame;
 use crate::hints::{HINTS_KEY, Hints};
 use crate::parts::{Files, Parts, default_partition_rows};
+
+/// A loop over rows reads whole chunks of about this size at a time.
+const ROW_BLOCK_BYTES: usize = 64 << 10;
 
 pub(crate) struct TableSource {
     schema: Schema,
@@ -103,25 +106,12 @@ impl TableSource {
         );
         let parts = Parts::new(parts, |part| part.frame.rows, files.objects, rows);
         let schema = Schema::table(columns.clone(), parts.partitioning(|part| part.frame.rows))
+            .and_then(|schema| match &parts.get(0).frame.datasets[..] {
+                [only] => only.describe_storage(schema, 1),
+                _ => Ok(schema),
+            })
             .map_err(|error| error.at(first_place))?;
         Ok(Self { schema: schema.with_metadata(files.metadata), columns, parts })
-    }
-
-    pub(crate) fn columns(&self) -> &SchemaRef {
-        &self.columns
-    }
-
-    pub(crate) fn partitions_by_file(&self) -> Vec<usize> {
-        self.parts.partitions_by_file()
-    }
-
-    /// A later file may hold its columns in another order than the first one does.
-    pub(crate) fn args_with_columns(&self, names: &[String]) -> Vec<Mapping> {
-        let mut all = self.parts.args_by_file();
-        all.iter_mut()
-            .skip(1)
-            .for_each(|args| drop(args.insert("columns".to_owned(), names.into())));
-        all
     }
 
     /// A table of what `read` makes of each part: a number of rows, and the columns.
@@ -179,6 +169,13 @@ impl DataSource for TableSource {
         })
     }
 
+    fn row_block(&self, row: usize) -> Option<RowBlock> {
+        let (Part { frame, .. }, first, _) = self.parts.within(row..row + 1).next()?;
+        let object = frame.datasets.first()?.file.object().clone();
+        let len = frame.piece_end(0, ROW_BLOCK_BYTES);
+        Some(RowBlock::within(first..first + frame.rows, len, row, object))
+    }
+
     fn candidate_rows(
         &self,
         rows: Range<usize>,
@@ -197,6 +194,14 @@ impl DataSource for TableSource {
         columns: &[usize],
         predicate: &Predicate,
     ) -> Result<Table> {
+        let needed = [columns, predicate.columns()].concat();
+        if !self
+            .parts
+            .within(rows.clone())
+            .all(|(part, ..)| part.frame.is_one_dataset(&part.own(&needed)))
+        {
+            return read_and_filter(self, rows, columns, predicate);
+        }
         self.collect(rows, columns, |part, rows| {
             part.frame.read_matching(
                 rows,
@@ -225,8 +230,12 @@ impl DataSource for TableSource {
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
-        Some(self.args_with_columns(&Vec::from_iter(
-            self.columns.fields().iter().map(|field| field.name().clone()),
-        )))
+        let names = Vec::from_iter(self.columns.fields().iter().map(|field| field.name().as_str()));
+        let mut by_file = self.parts.args_by_file();
+        // A later file may hold its columns in another order than the first one does.
+        for args in by_file.iter_mut().skip(1) {
+            args.insert("columns".to_owned(), names.clone().into());
+        }
+        Some(by_file)
     }
 }

@@ -1,15 +1,15 @@
 //! A dataset: its shape and type, checked against its layout, and where it is cheap to cut.
 
+mod chunks;
 mod read;
-
-use std::sync::Arc;
+mod rows;
 
 use sourcebook_codecs::Pipeline;
-use sourcebook_core::plugin::StoredType;
-use sourcebook_core::plugin::storage::PerProcess;
-use sourcebook_core::{Error, ErrorKind, Result};
-use sourcebook_hdf5_format::{Chunk, Chunking, DataLayout, File, filters, time_units};
+use sourcebook_core::plugin::{ChunkCache, StoredType};
+use sourcebook_core::{Error, ErrorKind, Result, Schema};
+use sourcebook_hdf5_format::{DataLayout, File, filters, time_units};
 
+use self::chunks::ChunkLookup;
 use crate::encoding::Encoding;
 use crate::logical_type::{ElementType, LogicalType};
 use crate::tree::Node;
@@ -34,8 +34,11 @@ pub(crate) struct Dataset {
     fill: Option<Vec<u8>>,
     /// Whether our writer could change its values in a live file.
     takes_slices: bool,
-    /// Listed by the first read, so that opening stays cheap.
-    chunks: PerProcess<Option<Arc<Vec<Chunk>>>>,
+    codecs: Vec<String>,
+    /// The labels of the axes, if any has one.
+    dims: Option<Vec<String>>,
+    lookup: ChunkLookup,
+    cache: ChunkCache,
 }
 
 impl Dataset {
@@ -82,12 +85,15 @@ impl Dataset {
         }
         let dataset = Self {
             pipeline: filters::pipeline(&described.filters, size)?,
+            dims: axis_labels(node, described.shape.len(), element.shape.len()),
             shape: [described.shape, std::mem::take(&mut element.shape)].concat(),
             file: file.clone(),
             place: place.to_owned(),
             layout: described.layout,
             takes_slices: matches!(class.as_deref(), None | Some("CARRAY")),
-            chunks: PerProcess::default(),
+            codecs: described.filters.iter().map(filters::Filter::codec_name).collect(),
+            lookup: ChunkLookup::default(),
+            cache: ChunkCache::default(),
             element,
             chunk_shape,
             fill,
@@ -99,14 +105,18 @@ impl Dataset {
     fn check_length(&self, node: &Node) -> Result<()> {
         let DataLayout::Chunked(chunking) = &self.layout else { return Ok(()) };
         if self.file.is_cut() {
-            self.chunks(chunking)?;
+            self.lookup.all(&self.file, chunking)?;
         }
         if (self.rows() * self.row_bytes()) as u64 > MAX_UNCOUNTED_BYTES
             && let Some(counted) =
                 node.attribute("NROWS").as_int::<usize>().filter(|n| *n < self.rows())
         {
-            let written =
-                self.chunks(chunking)?.len().saturating_mul(self.chunk_rows()).max(counted);
+            let written = self
+                .lookup
+                .all(&self.file, chunking)?
+                .len()
+                .saturating_mul(self.chunk_rows())
+                .max(counted);
             if (self.rows().saturating_sub(written) * self.row_bytes()) as u64 > MAX_UNCOUNTED_BYTES
             {
                 let cause = format!(
@@ -141,7 +151,7 @@ impl Dataset {
     }
 
     pub(crate) fn chunk_rows(&self) -> usize {
-        self.chunk_shape.first().copied().unwrap_or(1)
+        self.chunk_len(0)
     }
 
     /// Whether reading any row of a chunk costs as much as reading them all.
@@ -156,9 +166,29 @@ impl Dataset {
         (self.row_bytes() + heap / self.rows().max(1)).max(1)
     }
 
+    /// Adds the stored chunks, the codecs and the labels of the axes to a schema with `axes` axes.
+    pub(crate) fn describe_storage(&self, mut schema: Schema, axes: usize) -> Result<Schema> {
+        if let Some(chunk_shape) = self.chunk_shape.get(..axes).filter(|_| self.is_chunked()) {
+            schema = schema.with_stored_chunks(chunk_shape.to_vec())?;
+        }
+        if let Some(dims) = self.dims.as_ref().and_then(|dims| dims.get(..axes)) {
+            schema = schema.with_dims(dims.to_vec())?;
+        }
+        Ok(schema.with_codecs(self.codecs.clone()))
+    }
+
+    /// How many positions on an axis are decoded together.
+    pub(crate) fn chunk_len(&self, axis: usize) -> usize {
+        self.chunk_shape.get(axis).copied().unwrap_or(1)
+    }
+
+    fn is_chunked(&self) -> bool {
+        !self.chunk_shape.is_empty()
+    }
+
     /// The end of about `bytes` of elements, on a chunk border if that is near.
     pub(crate) fn piece_end(&self, start: usize, bytes: usize) -> usize {
-        if self.chunk_shape.is_empty() {
+        if !self.is_chunked() {
             return start + bytes / self.size();
         }
         // A chunk is decoded whole, so a piece smaller than one would save no memory.
@@ -172,14 +202,18 @@ impl Dataset {
     fn size(&self) -> usize {
         self.element.stored.dtype().size()
     }
+}
 
-    fn chunks(&self, chunking: &Chunking) -> Result<Arc<Vec<Chunk>>> {
-        let mut listed = self.chunks.lock();
-        match &*listed {
-            Some(chunks) => Ok(chunks.clone()),
-            None => Ok(listed.insert(Arc::new(self.file.chunks(chunking)?)).clone()),
-        }
+/// The labels that h5py's `dims` and libhdf5's `H5DSset_label` give. An array type's own axes have none.
+fn axis_labels(node: &Node, axes: usize, element_axes: usize) -> Option<Vec<String>> {
+    let attribute = node.attribute("DIMENSION_LABELS");
+    let labels = attribute.items().iter().map(|label| label.as_text().map(str::to_owned));
+    let mut labels: Vec<String> = labels.collect::<Option<_>>()?;
+    if labels.len() != axes || labels.iter().all(String::is_empty) {
+        return None;
     }
+    labels.resize(axes + element_axes, String::new());
+    Some(labels)
 }
 
 /// A `VLArray` says in an attribute whether its sequences are text or pickles.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{
-    Args, DataSource, Partitioning, column_positions, parallel, parse_arguments,
+    Args, DataSource, Partitioning, RowBlock, column_positions, parallel, parse_arguments,
     read_partition_by_range,
 };
 use sourcebook_core::{Data, Error, Mapping, Result, Schema, Table};
@@ -332,6 +332,12 @@ impl DataSource for ParquetSource {
             )?);
         }
         Table::new(self.fields.project(columns)?.into(), batches)
+    }
+
+    fn row_block(&self, row: usize) -> Option<RowBlock> {
+        let group = self.groups_from(row).first()?;
+        let object = self.parts[group.part].file.object.clone();
+        Some(RowBlock::within(group.rows.clone(), group.rows_in(MAX_PIECE_BYTES), row, object))
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
