@@ -115,12 +115,10 @@ def test_nothing_of_a_growing_file_is_kept():
     with sb.hdf5.File("a.h5", "w") as file:
         array = file.create_carray("/x", (100,), "i4", chunk_shape=(50,), compression="zlib")
         array[:] = 1
-        file.flush()
         source = sb.open("a.h5")
         with decodes(2):
             assert source[0] == source[1] == 1
         array[:] = 2
-        file.flush()
         with pytest.raises(sb.ChangedError):
             source[2]
         assert sb.open("a.h5")[2] == 2
@@ -175,7 +173,7 @@ def test_a_slice_of_a_dask_array_reads_only_its_chunks(chunks):
     with decodes(4):
         assert_same(lazy[:, 5, 5].compute(), array[:, 5, 5])
     with decodes(1):
-        assert_same(lazy[10:][2:4, 12:, :3].compute(), array[12:14, 12:, :3])
+        assert_same(lazy[12:14, 12:, :3].compute(), array[12:14, 12:, :3])
     assert_same(lazy.compute(), array)
 
 

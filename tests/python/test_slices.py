@@ -282,6 +282,7 @@ def test_fill_values_compact_data_and_array_types():
         layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         layout.set_layout(h5py.h5d.COMPACT)
         file.create_dataset("compact", data=values("i4", (5, 6)), dcpl=layout)
+    with h5py.File("a.h5") as file:
         for name in file:
             source = sb.open("a.h5", key=name)
             for key in [np.s_[::-1, 1], np.s_[[1, 0, 1]], np.s_[1:, ::2], np.s_[..., [0, 1], 1]]:
