@@ -50,5 +50,5 @@ def compare(
     )
     ratio = f"**{middle}x** ({least} to {most})"
     goal = f"{target:g}x" if target else ""
-    times = f"{peer_ms:.0f} ms | {our_ms:.{int(our_ms < 10)}f} ms"
+    times = " | ".join(f"{ms:.{(ms < 10) + (ms < 1)}f} ms" for ms in (peer_ms, our_ms))
     print(f"| {name} | {peer_name} | {times} | {ratio} | {goal} |", flush=True)

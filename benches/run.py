@@ -25,9 +25,10 @@ from listing import measure_listing
 from plots import measure_plots
 from python_package import measure_python
 from remote import measure_remote
+from slices import measure_slices
 
 ROOT = Path(__file__).resolve().parent.parent
-NAMES = "reads listing python remote exports device plots hdf5 images image-scale writing"
+NAMES = "reads listing python remote exports device plots hdf5 slices images image-scale writing"
 RNG = np.random.default_rng(0)
 
 
@@ -161,6 +162,8 @@ def main() -> None:
             measure_scale(Path(name))
         if "hdf5" in wanted:
             measure_hdf5_reads(Path(name), peak_resident_mib)
+        if "slices" in wanted:
+            measure_slices(Path(name), peak_resident_mib)
         if "writing" in wanted:
             measure_writing(Path(name))
         if "plots" in wanted:

@@ -193,8 +193,7 @@ def test_each_touched_chunk_is_decoded_once_and_no_other(data):
 
 def bytes_read(work):
     def counter():
-        with open("/proc/self/io") as file:
-            return int(file.readline().split()[1])
+        return int(Path("/proc/self/io").read_text().split()[1])
 
     before = counter()
     work()

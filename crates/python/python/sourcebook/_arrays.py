@@ -42,4 +42,11 @@ def dtype_to_json(dtype: np.dtype[Any]) -> object:
 
 def to_numpy(array: _native.Array) -> NDArray[Any]:
     """A writable array over the engine's memory, which it keeps alive."""
-    return np.ndarray(array.shape, dtype_from_json(array.dtype), array)
+    return view_as(array, dtype_from_json(array.dtype))
+
+
+def view_as(array: _native.Array, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """As `to_numpy`, for a caller that knows the type."""
+    # NumPy's stubs know the buffer protocol only from Python 3.12 on.
+    buffer: Any = array
+    return np.ndarray(array.shape, dtype, buffer)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import dtype_from_json, to_numpy
+from ._arrays import dtype_from_json, view_as
 from ._errors import InvalidIndexError, OutOfRangeError
 
 Item: TypeAlias = int | slice | EllipsisType | NDArray[Any] | None
@@ -38,7 +38,7 @@ class ArrayIndexer:
         """What `array[key]` gives."""
         if not self._threads and (found := self._engine.read_basic(key)):
             elements, is_scalar = found
-            array: NDArray[Any] = np.ndarray(elements.shape, self._dtype, elements)
+            array = view_as(elements, self._dtype)
             return array[()] if is_scalar else array
         items = _items(key)
         if any(isinstance(item, np.ndarray) for item in items):
@@ -55,7 +55,7 @@ class ArrayIndexer:
 
     def _read(self, indices: _native.Indices) -> NDArray[Any]:
         part = (None, indices, None, None, None)
-        return to_numpy(self._engine.read(part, "array", self._threads))
+        return view_as(self._engine.read(part, "array", self._threads), self._dtype)
 
     def _read_advanced(self, items: list[Item]) -> NDArray[Any]:
         """Indexes with arrays, which NumPy broadcasts against each other and the integers."""
@@ -176,7 +176,9 @@ def row_positions(rows: Any, count: int) -> NDArray[np.int64]:
     item = _item(rows)
     if not isinstance(item, np.ndarray) or item.ndim != 1:
         kind = type(rows).__name__
-        raise InvalidIndexError(f"rows must be a slice, a flat list of numbers or a mask, not {kind}")
+        raise InvalidIndexError(
+            f"rows must be a slice, a flat list of numbers or a mask, not {kind}"
+        )
     _first_axes([item], (count,))
     return within_axis(_positions(item), 0, count)
 
@@ -225,8 +227,8 @@ def _item(part: Any) -> Item:
         return array
     if array.dtype.kind not in "iu" and (array.size or isinstance(part, np.ndarray)):
         raise InvalidIndexError(
-            "an index must be an integer, a slice, '...', None, or an array of integers or Booleans, "
-            f"not {array.dtype if array.ndim else type(part).__name__}"
+            "an index must be an integer, a slice, '...', None, or an array of integers or "
+            f"Booleans, not {array.dtype if array.ndim else type(part).__name__}"
         )
     if array.dtype == np.uint64:
         array = np.minimum(array, sys.maxsize)

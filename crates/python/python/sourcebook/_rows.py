@@ -1,7 +1,7 @@
 """One row of a table as a pandas Series, fast enough for a loop.
 
 Making a data frame of one row takes hundreds of microseconds. So only the first row goes that way,
-and shows which type each value has in a Series. Later rows are built from the engine's plain values.
+and shows which type each value has in a Series. Later rows are built from plain values.
 """
 
 from __future__ import annotations
@@ -13,9 +13,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from . import _frames, _hints, _native
+from ._extras import require
+
+pd = require("pandas", "pandas")
 
 Convert = Callable[[Any], Any]
 MakeSeries = Callable[[Any, Any], Any]
@@ -50,7 +52,9 @@ def _learn(
     names = [column["name"] for column in json.loads(engine.schema())["columns"]]
     if any("dtype" in hint for hint in hints.values()):
         return None
-    levels = {at: hints[name]["level"] for at, name in enumerate(names) if "level" in hints.get(name, {})}
+    levels = {
+        at: hints[name]["level"] for at, name in enumerate(names) if "level" in hints.get(name, {})
+    }
     label_places = sorted(levels, key=levels.__getitem__)
     value_places = [at for at in range(len(names)) if at not in levels]
     example_labels = example.name if len(levels) > 1 else [example.name] * len(levels)

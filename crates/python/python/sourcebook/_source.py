@@ -463,7 +463,7 @@ def _new_indexer(engine: _native.Source) -> Callable[[Any], Any]:
         nonlocal read_row
         if type(key) is int and read_row and count and 0 <= key < count:
             return read_row(key)
-        if isinstance(key, slice | list | range) or getattr(key, "ndim", 0):
+        if isinstance(key, slice | list | range) or getattr(key, "ndim", 0) > 0:
             return NotImplemented
         if count is None:
             raise WrongTypeError(_NO_LENGTH)
