@@ -32,7 +32,7 @@ FAILURES = [
     (lambda: CATALOG.weather.read(columns=["huor"]), KeyError, "did you mean 'hour'"),
     (lambda: CATALOG.weather.read(columns=[1]), TypeError, "names"),
     (lambda: CATALOG.weather.read(rows=3), TypeError, "slice"),
-    (lambda: CATALOG.weather.read(rows=slice(0, 9, 2)), ValueError, "consecutive"),
+    (lambda: CATALOG.weather.plot(rows=slice(0, 9, 2)), ValueError, "consecutive"),
     (lambda: CATALOG.weather.read_partition(1), IndexError, "entry 'weather'"),
     (lambda: CATALOG.weather.read_partition(-2), IndexError, "partition -2"),
     (lambda: CATALOG.weather.read_partition(10**30), IndexError, "out of range"),
