@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from xml.etree import ElementTree
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
@@ -217,6 +218,40 @@ def test_python_draws_what_the_command_does():
     output("plot", "a.npy", "--rows", "2:", "--heat-map", "--to", "a.png")
     assert figure.to_png() == Path("a.png").read_bytes()
     assert source.plot().heat_map is None
+
+
+def test_python_takes_a_slice_as_a_key_or_as_text():
+    cube = np.random.default_rng(0).random((4, 9, 6))
+    np.save("a.npy", cube)
+    source = sb.open("a.npy")
+    output("plot", "a.npy", "--slice", "-1,[7,2],::2", "--to", "a.png")
+    for key in [np.s_[-1, [7, 2], ::2], "-1, [7, 2], ::2"]:
+        figure = source.plot(slice=key)
+        assert np.array_equal(figure.heat_map.values, cube[-1, [7, 2], ::2])
+        assert figure.to_png() == Path("a.png").read_bytes()
+    assert source.plot(slice=0).heat_map.y == "axis 1"
+    assert len(source.plot(slice=0, heat_map=False).curves) == 6
+    hours = sb.open_catalog(DEMO).weather.plot(slice=np.s_[5:20:7], columns="hour", x="row")
+    assert hours.curves["hour"][:, 0].tolist() == [5, 12, 19]
+    for wrong in [{"slice": "a"}, {"slice": 1.5}, {"slice": 4}, {"slice": 0, "rows": slice(2)}]:
+        with pytest.raises(sb.Error):
+            source.plot(**wrong)
+
+
+def test_the_axes_have_the_names_of_the_files_dimensions():
+    with h5py.File("a.h5", "w") as file:
+        cube = file.create_dataset("t2m", data=np.zeros((4, 3, 2)))
+        for dimension, name in zip(cube.dims, ["time", "lat", "lon\x1b"], strict=True):
+            dimension.label = name
+    assert {"time", "lon\\x1b"} <= set(Drawing("a.h5", "--slice", ":,1").words)
+    assert "\x1b" not in output("plot", "a.h5", "--slice", ":,1")
+    assert as_json("plot", "a.h5", "--slice", "0,:,0")["x"] == "lat"
+
+
+def test_the_largest_picture_has_a_bounded_number_of_cells():
+    np.save("a.npy", np.zeros((2, 8000), "u1"))
+    figure = sb.open("a.npy").plot(heat_map=True, size=(8192, 200))
+    assert figure.heat_map.values.shape == (2, 2000)
 
 
 def test_what_cannot_be_a_heat_map_is_refused():

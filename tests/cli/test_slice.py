@@ -173,6 +173,27 @@ def test_a_contact_sheet_of_a_slice_shows_the_archives_rows():
     ]
 
 
+def test_inspect_shows_stored_chunks_codecs_and_dims():
+    with h5py.File("a.h5", "w") as file:
+        options = {"chunks": (5, 4, 3), "compression": "gzip", "shuffle": True}
+        cube = file.create_dataset("cube", data=CUBE, **options)
+        cube.dims[0].label = "time"
+        cube.dims[2].label = "lon"
+    found = as_json("inspect", "a.h5")
+    assert (found["stored_chunks"], found["dims"]) == ([5, 4, 3], ["time", "", "lon"])
+    assert len(found["codecs"]) == 2 and found["codecs"][0] == "shuffle"
+    text = output("inspect", "a.h5")
+    lines = dict(re.findall(r"^(\S+(?: \S+)?)  +(.+)$", text, re.MULTILINE))
+    assert lines["stored chunks"] == "(5, 4, 3)"
+    assert lines["codecs"] == ", ".join(found["codecs"])
+    assert lines["dims"] == "time, (unnamed), lon"
+
+    np.save("a.npy", CUBE)
+    plain = as_json("inspect", "a.npy")
+    assert (plain["stored_chunks"], plain["codecs"], plain["dims"]) == (None, [], None)
+    assert not re.search("stored|codecs|dims", output("inspect", "a.npy"))
+
+
 def planes_in(text):
     """Each value that `head` shows at a terminal, by the indices that its labels give."""
     values = {}

@@ -1,14 +1,23 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use sourcebook::Slice;
 use sourcebook::plot::{self, Curve, HeatMapAxis, Plot};
 
 use crate::call::call;
+use crate::slice::Indices;
 use crate::source::{Part, Source};
+
+#[derive(FromPyObject)]
+enum SliceArgument {
+    Text(String),
+    Indices(Indices),
+}
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options {
+    slice: Option<SliceArgument>,
     x: Option<String>,
     log: bool,
     overlay: bool,
@@ -38,13 +47,21 @@ impl Figure {
         path: Option<PathBuf>,
         options: Options,
     ) -> PyResult<Self> {
-        let Options { x, log, overlay, heat_map, images, title, size } = options;
+        let Options { slice, x, log, overlay, heat_map, images, title, size } = options;
         let plot = Plot::new(&source.0).selection(part.into()).log(log).overlay(overlay);
         let plot = title.into_iter().fold(x.into_iter().fold(plot, Plot::x), Plot::title);
         let plot = images.into_iter().fold(plot, Plot::images);
         let plot = heat_map.into_iter().fold(plot, Plot::heat_map);
         let plot = size.into_iter().fold(plot, |plot, (width, height)| plot.size(width, height));
-        call(py, || path.map_or_else(|| plot.draw(), |path| plot.to_file(path))).map(Self)
+        let draw = || {
+            let plot = match slice {
+                None => plot,
+                Some(SliceArgument::Text(text)) => plot.slice(text.parse::<Slice>()?),
+                Some(SliceArgument::Indices(indices)) => plot.slice(indices.0),
+            };
+            path.map_or_else(|| plot.draw(), |path| plot.to_file(path))
+        };
+        call(py, draw).map(Self)
     }
 
     fn notes(&self) -> Vec<String> {

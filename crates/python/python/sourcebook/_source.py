@@ -204,6 +204,7 @@ class Source(ImageMethods):
         where: str | None = None,
         *,
         partition: SupportsIndex | None = None,
+        slice: Any = None,
         x: str | None = None,
         log: bool = False,
         overlay: bool = False,
@@ -215,11 +216,13 @@ class Source(ImageMethods):
         """Draws curves, a heat map or a contact sheet, and saves it if there is a `path`.
 
         `x` is a column or `"row"`; by default it is the table's index. `size` is in pixels, and
-        `images` is how many a contact sheet shows.
+        `images` is how many a contact sheet shows. `slice` is a key as `oindex` takes it, or text
+        such as `"5,100:200"`. A 2-D slice of an array with more axes is a heat map by default.
         """
         options = {"x": x, "images": images, "title": title, "size": size, "heat_map": heat_map}
+        options["slice"] = slice
         if isinstance(self._part(partition, rows, columns, where)[1], list):
-            raise InvalidArgumentError("the rows of a plot must be consecutive")
+            raise InvalidArgumentError("the rows of a plot must be consecutive; use `slice`")
         flags = {"log": bool(log), "overlay": bool(overlay)}
         return draw(
             self._engine, self._part(partition, rows, columns, where), path, options | flags
