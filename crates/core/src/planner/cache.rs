@@ -1,6 +1,7 @@
 //! The process's cache of decoded chunks, which drops the least recently used ones first.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
@@ -12,7 +13,7 @@ use crate::{Error, Result};
 const SIZE_VARIABLE: &str = "SOURCEBOOK_CHUNK_CACHE_SIZE";
 const DEFAULT_SIZE: usize = 256 << 20;
 /// About what an entry takes besides its value, so that tiny chunks cannot pass the limit.
-const ENTRY_BYTES: usize = 160;
+const ENTRY_BYTES: usize = 200;
 const UNSET: usize = usize::MAX;
 
 static SIZE: AtomicUsize = AtomicUsize::new(UNSET);
@@ -25,6 +26,8 @@ static ENTRIES: LazyLock<PerProcess<Entries>> = LazyLock::new(PerProcess::defaul
 struct Entries {
     /// By the owner and its key.
     by_key: LruCache<(u64, usize), Entry>,
+    /// The same keys in order, so that one owner's are found without a look at the others.
+    sorted_keys: BTreeSet<(u64, usize)>,
     bytes: usize,
 }
 
@@ -37,7 +40,7 @@ struct Entry {
 
 impl Default for Entries {
     fn default() -> Self {
-        Self { by_key: LruCache::unbounded(), bytes: 0 }
+        Self { by_key: LruCache::unbounded(), sorted_keys: BTreeSet::new(), bytes: 0 }
     }
 }
 
@@ -46,8 +49,9 @@ impl Entries {
     fn shrink_to(&mut self, size: usize) -> Vec<Entry> {
         let mut dropped = Vec::new();
         while self.bytes > size
-            && let Some((_, entry)) = self.by_key.pop_lru()
+            && let Some((key, entry)) = self.by_key.pop_lru()
         {
+            self.sorted_keys.remove(&key);
             self.bytes -= entry.bytes;
             dropped.push(entry);
         }
@@ -150,6 +154,7 @@ impl ChunkCache {
         self.has_entries.store(true, Relaxed);
         let entry = Entry { value, bytes, object: object.clone() };
         let mut entries = ENTRIES.lock();
+        entries.sorted_keys.insert((self.owner, key));
         let replaced = entries.by_key.put((self.owner, key), entry);
         entries.bytes = entries.bytes + bytes - replaced.as_ref().map_or(0, |entry| entry.bytes);
         let _dropped = entries.shrink_to(size);
@@ -214,9 +219,13 @@ impl ChunkCache {
             return;
         }
         let mut entries = ENTRIES.lock();
-        let keys = entries.by_key.iter().map(|(key, _)| *key);
-        let own = Vec::from_iter(keys.filter(|(owner, _)| *owner == self.owner));
-        let dropped = Vec::from_iter(own.iter().filter_map(|key| entries.by_key.pop(key)));
+        let Entries { by_key, sorted_keys, .. } = &mut *entries;
+        let keys = Vec::from_iter(sorted_keys.range((self.owner, 0)..(self.owner + 1, 0)).copied());
+        let remove = |key: &(u64, usize)| {
+            sorted_keys.remove(key);
+            by_key.pop(key)
+        };
+        let dropped = Vec::from_iter(keys.iter().filter_map(remove));
         entries.bytes -= dropped.iter().map(|entry| entry.bytes).sum::<usize>();
         drop(entries);
     }

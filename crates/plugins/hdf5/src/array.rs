@@ -21,9 +21,9 @@ pub(crate) struct ArraySource {
 
 fn element_type(dataset: &Dataset) -> Result<DType> {
     let stored = dataset.element.stored.dtype();
-    let own =
+    let converted =
         dataset.element.logical.element_type(stored).map_err(|error| error.at(&dataset.place))?;
-    Ok(own.unwrap_or_else(|| stored.clone()))
+    Ok(converted.unwrap_or_else(|| stored.clone()))
 }
 
 impl ArraySource {
@@ -32,13 +32,13 @@ impl ArraySource {
         let dtype = element_type(first)?;
         let mut shape = first.shape.clone();
         for other in &datasets[1..] {
-            let own = element_type(other)?;
-            if own != dtype || other.shape.get(1..) != shape.get(1..) {
+            let other_dtype = element_type(other)?;
+            if other_dtype != dtype || other.shape.get(1..) != shape.get(1..) {
                 let found = Shape(&other.shape);
                 let expected = Shape(&shape);
                 let first = first.file.object();
                 let cause = format!(
-                    "its {own} of shape {found} does not join the {dtype} of shape {expected} in {first}"
+                    "its {other_dtype} of shape {found} does not join the {dtype} of shape {expected} in {first}"
                 );
                 return Err(Error::invalid_data(cause).at(&other.place));
             }

@@ -49,12 +49,12 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
     let mut all = args.open_each(|object| open_node(object, args, &options, encoding))?;
     let linked = all
         .iter()
-        .map(|own| &own.objects)
+        .map(|opened| &opened.objects)
         .filter(|(named, holder)| named.location() != holder.location());
     let files = Files {
         objects: all
             .iter()
-            .map(|own| &own.objects.0)
+            .map(|opened| &opened.objects.0)
             .chain(linked.map(|(_, holder)| holder))
             .cloned()
             .collect(),
@@ -72,9 +72,9 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
                 datasets.push(dataset);
                 frames.is_empty()
             }
-            Content::Table(frame, own) => {
+            Content::Table(frame, chosen) => {
                 frames.push((place.clone(), frame));
-                datasets.is_empty() && own.len() == names.get_or_insert(own.clone()).len()
+                datasets.is_empty() && chosen.len() == names.get_or_insert(chosen.clone()).len()
             }
         };
         if !joins {

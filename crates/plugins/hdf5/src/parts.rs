@@ -61,24 +61,24 @@ impl<T> Parts<T> {
     ) -> impl Iterator<Item = (&T, usize, Range<usize>)> {
         let first = self.all.partition_point(|(_, span)| span.end <= range.start);
         let touched = self.all[first..].iter().take_while(move |(_, span)| span.start < range.end);
-        let own = touched.map(move |(part, span)| {
+        let shares = touched.map(move |(part, span)| {
             (
                 part,
                 span.start,
                 range.start.max(span.start) - span.start..range.end.min(span.end) - span.start,
             )
         });
-        own.filter(|(.., own)| !own.is_empty())
+        shares.filter(|(.., within)| !within.is_empty())
     }
 
-    /// `end` answers for a part, in its own positions. Small parts make one piece together.
+    /// `end` answers for a part, in its within positions. Small parts make one piece together.
     pub(crate) fn piece_end(&self, start: usize, end: impl Fn(&T, usize) -> usize) -> usize {
-        let Some((part, first, own)) = self.within(start..usize::MAX).next() else {
+        let Some((part, first, within)) = self.within(start..usize::MAX).next() else {
             return usize::MAX;
         };
-        let wanted = first.saturating_add(end(part, own.start));
+        let wanted = first.saturating_add(end(part, within.start));
         let reached = self.all.partition_point(|(_, span)| span.end <= wanted);
-        if wanted <= first + own.end { wanted } else { self.all[reached - 1].1.end }
+        if wanted <= first + within.end { wanted } else { self.all[reached - 1].1.end }
     }
 
     pub(crate) fn objects(&self) -> Vec<Object> {

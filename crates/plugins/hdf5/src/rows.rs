@@ -67,9 +67,9 @@ impl<'a> Rows<'a> {
         while row < self.range.end {
             let (planes, stride) = self.planes(block_rows, row, cell.start);
             let count = (stride - row % block_rows).min(self.range.end - row);
-            let own;
-            (own, out) = out.split_at_mut(count * width);
-            interleave(planes, stride, width, own);
+            let target;
+            (target, out) = out.split_at_mut(count * width);
+            interleave(planes, stride, width, target);
             row += count;
         }
     }

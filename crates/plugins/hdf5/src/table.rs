@@ -32,7 +32,7 @@ struct Part {
 }
 
 impl Part {
-    fn own(&self, columns: &[usize]) -> Vec<usize> {
+    fn in_frame(&self, columns: &[usize]) -> Vec<usize> {
         columns.iter().map(|&at| self.columns[at]).collect()
     }
 }
@@ -60,8 +60,8 @@ impl Frame {
             frame
                 .columns
                 .iter()
-                .find(|own| own.field.name() == name)
-                .map(|own| own.field.data_type().clone())
+                .find(|column| column.field.name() == name)
+                .map(|column| column.field.data_type().clone())
         };
         std::ptr::eq(self, other) || find(self) == find(other)
     }
@@ -87,9 +87,10 @@ impl TableSource {
         let mut fields = Vec::<FieldRef>::new();
         let mut parts = Vec::new();
         for (place, frame) in frames {
-            let own =
+            let stored_names =
                 Vec::from_iter(frame.columns.iter().map(|column| column.field.name().as_str()));
-            let columns = column_positions(names, &own).map_err(|error| error.at(&place))?;
+            let columns =
+                column_positions(names, &stored_names).map_err(|error| error.at(&place))?;
             for (at, field) in columns.iter().map(|at| &frame.columns[*at].field).enumerate() {
                 match fields.get_mut(at) {
                     None => fields.push(field.clone()),
@@ -165,7 +166,7 @@ impl DataSource for TableSource {
 
     fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
         self.collect(rows, columns, |part, rows| {
-            Ok((rows.len(), part.frame.read(rows, &part.own(columns))?))
+            Ok((rows.len(), part.frame.read(rows, &part.in_frame(columns))?))
         })
     }
 
@@ -182,8 +183,8 @@ impl DataSource for TableSource {
         predicate: &Predicate,
     ) -> Result<Vec<Range<usize>>> {
         let of_part = |(part, first, rows): (&Part, usize, Range<usize>)| {
-            let own = part.frame.candidates(rows, &part.columns, predicate)?;
-            Ok(Vec::from_iter(own.into_iter().map(|rows| first + rows.start..first + rows.end)))
+            let ranges = part.frame.candidates(rows, &part.columns, predicate)?;
+            Ok(Vec::from_iter(ranges.into_iter().map(|rows| first + rows.start..first + rows.end)))
         };
         Ok(parallel::map(self.parts.within(rows), of_part)?.concat())
     }
@@ -198,15 +199,15 @@ impl DataSource for TableSource {
         if !self
             .parts
             .within(rows.clone())
-            .all(|(part, ..)| part.frame.is_one_dataset(&part.own(&needed)))
+            .all(|(part, ..)| part.frame.is_one_dataset(&part.in_frame(&needed)))
         {
             return read_and_filter(self, rows, columns, predicate);
         }
         self.collect(rows, columns, |part, rows| {
             part.frame.read_matching(
                 rows,
-                &part.own(columns),
-                &part.own(predicate.columns()),
+                &part.in_frame(columns),
+                &part.in_frame(predicate.columns()),
                 predicate,
             )
         })
@@ -219,7 +220,7 @@ impl DataSource for TableSource {
     fn estimate_bytes(&self, rows: Range<usize>, columns: &[usize]) -> u64 {
         let bytes = |(part, _, rows): (&Part, _, Range<usize>)| {
             let row: usize =
-                part.frame.cells(&part.own(columns)).map(|cell| cell.span().len()).sum();
+                part.frame.cells(&part.in_frame(columns)).map(|cell| cell.span().len()).sum();
             (rows.len() as u64).saturating_mul(row as u64)
         };
         self.parts.within(rows).map(bytes).fold(0, u64::saturating_add)

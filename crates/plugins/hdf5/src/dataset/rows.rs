@@ -140,9 +140,9 @@ impl Dataset {
                 self.read_batch(&batch, buffer)?;
                 let mut rest = &*buffer;
                 for (_, len, remembered) in batch {
-                    let own;
-                    (own, rest) = rest.split_at(len);
-                    take(decoder, own, remembered)?;
+                    let bytes;
+                    (bytes, rest) = rest.split_at(len);
+                    take(decoder, bytes, remembered)?;
                 }
             }
             Ok(())
@@ -152,9 +152,9 @@ impl Dataset {
     fn read_batch<T>(&self, batch: &[Request<T>], mut buffer: &mut [u8]) -> Result<()> {
         let mut ranges = Vec::new();
         for run in batch.chunk_by(|(offset, len, _), (next, ..)| offset + *len as u64 == *next) {
-            let own;
-            (own, buffer) = buffer.split_at_mut(run.iter().map(|(_, len, _)| len).sum());
-            ranges.extend((!own.is_empty()).then_some((run[0].0, own)));
+            let target;
+            (target, buffer) = buffer.split_at_mut(run.iter().map(|(_, len, _)| len).sum());
+            ranges.extend((!target.is_empty()).then_some((run[0].0, target)));
         }
         self.file.object().read_ranges(&mut ranges)?;
         self.require_no_overwrite()
