@@ -177,6 +177,20 @@ def test_oindex_selects_along_each_axis_on_its_own(opener, data):
     assert_same(np.concatenate(list(source.stream(rows=rows))), array[rows])
 
 
+@pytest.mark.parametrize("key", [np.s_[1:, [3, 0, 3], ::-2], "1:,[3,0,3],::-2"])
+def test_a_slice_is_streamed_and_exported(key):
+    array = values("i4", (4, 5, 6))
+    source = write_hdf5(array, chunks=(4, 2, 2), compression="gzip")
+    expected = array[1:, [3, 0, 3], ::-2]
+    assert_same(np.concatenate(list(source.stream(slice=key))), expected)
+    assert source.export("part.npy", slice=key) == 3
+    assert_same(np.load("part.npy"), expected)
+    with pytest.raises(ValueError, match="cannot be combined"):
+        source.export("both.npy", rows=slice(2), slice=key)
+    with pytest.raises(ValueError, match="'1:x'"):
+        source.export("bad.npy", slice="1:x")
+
+
 @given(data=st.data())
 def test_each_touched_chunk_is_decoded_once_and_no_other(data):
     shape = data.draw(np_st.array_shapes(max_dims=3, min_side=2, max_side=12))

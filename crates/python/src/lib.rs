@@ -40,6 +40,7 @@ mod _native {
         plot::Figure,
         registry::Registry,
         series::Recorder,
+        slice::ParsedSlice,
         source::{Blocks, Source},
         vision::{Batches, transform_image},
     };

@@ -1,7 +1,6 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use sourcebook::Slice;
 use sourcebook::plot::{self, Curve, HeatMapAxis, Plot};
 
 use crate::call::call;
@@ -9,15 +8,9 @@ use crate::slice::Indices;
 use crate::source::{Part, Source};
 
 #[derive(FromPyObject)]
-enum SliceArgument {
-    Text(String),
-    Indices(Indices),
-}
-
-#[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options {
-    slice: Option<SliceArgument>,
+    slice: Option<Indices>,
     x: Option<String>,
     log: bool,
     overlay: bool,
@@ -53,14 +46,8 @@ impl Figure {
         let plot = images.into_iter().fold(plot, Plot::images);
         let plot = heat_map.into_iter().fold(plot, Plot::heat_map);
         let plot = size.into_iter().fold(plot, |plot, (width, height)| plot.size(width, height));
-        let draw = || {
-            let plot = match slice {
-                None => plot,
-                Some(SliceArgument::Text(text)) => plot.slice(text.parse::<Slice>()?),
-                Some(SliceArgument::Indices(indices)) => plot.slice(indices.0),
-            };
-            path.map_or_else(|| plot.draw(), |path| plot.to_file(path))
-        };
+        let plot = slice.into_iter().fold(plot, |plot, Indices(slice)| plot.slice(slice));
+        let draw = || path.map_or_else(|| plot.draw(), |path| plot.to_file(path));
         call(py, draw).map(Self)
     }
 

@@ -6,6 +6,8 @@ use pyo3::types::{PyBool, PyEllipsis, PyInt, PyList, PySlice, PyTuple};
 use pyo3::{Borrowed, intern};
 use sourcebook::{Index, Slice};
 
+use crate::call::call;
+
 /// The slice of a key that holds only plain integers, slices, `...` and `None`. Any other key, right or
 /// wrong, is left to the package's Python half.
 pub(crate) fn basic_slice(key: &Bound<'_, PyAny>) -> Option<Slice> {
@@ -38,14 +40,30 @@ fn basic_index(part: &Bound<'_, PyAny>) -> Option<Index> {
     is_integer.then(|| part.extract().ok().map(Index::At)).flatten()
 }
 
+/// A slice that was given as text, as the command line takes it.
+#[pyclass(frozen, module = "sourcebook._native")]
+pub(crate) struct ParsedSlice(Slice);
+
+#[pymethods]
+impl ParsedSlice {
+    #[new]
+    fn new(py: Python<'_>, text: &str) -> PyResult<Self> {
+        call(py, || text.parse()).map(Self)
+    }
+}
+
 /// A list of indices that the Python half has checked. Besides the basic ones, it may hold pairs of
 /// whether some positions are coordinates of points, and their bytes as 64-bit integers.
+/// A [`ParsedSlice`] can stand for the list.
 pub(crate) struct Indices(pub(crate) Slice);
 
 impl FromPyObject<'_, '_> for Indices {
     type Error = PyErr;
 
     fn extract(list: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        if let Ok(parsed) = list.cast::<ParsedSlice>() {
+            return Ok(Self(parsed.get().0.clone()));
+        }
         let index = |part: Bound<'_, PyAny>| {
             if !part.is_instance_of::<PyTuple>() {
                 return basic_index(&part).ok_or_else(|| PyTypeError::new_err("not an index"));

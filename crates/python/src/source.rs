@@ -124,10 +124,6 @@ impl Source {
         call(py, || to_json(&self.0.snapshot()?))
     }
 
-    fn sliced(&self, py: Python<'_>, indices: Indices) -> PyResult<Self> {
-        call(py, || self.0.sliced(indices.0)).map(Self)
-    }
-
     /// The elements of an array that a basic key takes, and whether NumPy would give them as a scalar.
     /// It is `None` for any other key.
     fn read_basic(&self, key: &Bound<'_, PyAny>) -> PyResult<Option<(data::Array, bool)>> {

@@ -8,7 +8,11 @@ VERSION: str
 Indices: TypeAlias = list[int | slice | EllipsisType | tuple[bool, bytes] | None]
 """Basic indices, and pairs of whether positions are points and their bytes as 64-bit integers."""
 Part: TypeAlias = tuple[
-    int | None, tuple[int, int] | Indices | None, list[str] | None, str | None, int | None
+    int | None,
+    tuple[int, int] | Indices | ParsedSlice | None,
+    list[str] | None,
+    str | None,
+    int | None,
 ]
 """A partition, rows, columns, a condition and a limit. It exists only for type checking."""
 
@@ -61,7 +65,6 @@ class Source:
     def schema(self) -> str: ...
     def snapshots(self) -> list[tuple[str, int]]: ...
     def snapshot(self) -> str: ...
-    def sliced(self, indices: Indices) -> Source: ...
     def read_basic(self, key: object) -> tuple[Array, bool] | None: ...
     def row(self, row: int) -> list[Any] | None: ...
     @overload
@@ -187,6 +190,9 @@ class Uploader:
     def send(self, bytes: object) -> Buffer: ...
 
 @final
+class ParsedSlice:
+    def __new__(cls, text: str) -> ParsedSlice: ...
+
 class Figure:
     def __new__(
         cls, source: Source, part: Part, path: str | None, options: dict[str, Any]

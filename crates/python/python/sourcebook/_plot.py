@@ -85,21 +85,12 @@ class Figure:
         return self.to_png()
 
 
-def _indices(source: _native.Source, key: Any) -> _native.Indices:
-    from ._indexing import outer_indices
-
-    shape = source.shape if source.container == "ndarray" else source.shape[:1]
-    return outer_indices(key, tuple(length or 0 for length in shape))
-
-
 def draw(
     source: _native.Source, part: _native.Part, path: Path | None, options: dict[str, Any]
 ) -> Figure:
     for name in ("x", "title"):
         if not isinstance(options[name], str | None):
             raise WrongTypeError(f"{name} must be text, not {type(options[name]).__name__}")
-    if not isinstance(options["slice"], str | None):
-        options["slice"] = _indices(source, options["slice"])
     if (heat_map := options["heat_map"]) is not None:
         options["heat_map"] = bool(heat_map)
     if (images := options["images"]) is not None:

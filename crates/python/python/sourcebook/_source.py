@@ -143,11 +143,19 @@ class Source(ImageMethods):
         return _partitions(self._engine, part[2], where)
 
     def stream(
-        self, rows: Rows = None, columns: Columns = None, where: str | None = None
+        self,
+        rows: Rows = None,
+        columns: Columns = None,
+        where: str | None = None,
+        *,
+        slice: Any = None,
     ) -> Iterator[Any]:
-        """Yields whole rows in blocks of about 16 MiB, however large the partitions are."""
+        """Yields whole rows in blocks of about 16 MiB, however large the partitions are.
+
+        Instead of `rows`, an array takes a `slice` along any axes, as `plot` does.
+        """
         part, labels = self._select(None, rows, self._with_index(columns), where)
-        blocks = self._engine.stream(part)
+        blocks = self._engine.stream(self._with_slice(part, slice))
         return (
             _frames.to_pandas(values, labels[origin[0] :])
             if isinstance(values, _native.Table)
@@ -220,13 +228,12 @@ class Source(ImageMethods):
         such as `"5,100:200"`. A 2-D slice of an array with more axes is a heat map by default.
         """
         options = {"x": x, "images": images, "title": title, "size": size, "heat_map": heat_map}
-        options["slice"] = slice
-        if isinstance(self._part(partition, rows, columns, where)[1], list):
+        indices = None if slice is None else self._indices(slice)
+        part = self._part(partition, rows, columns, where)
+        if isinstance(part[1], list):
             raise InvalidArgumentError("the rows of a plot must be consecutive; use `slice`")
         flags = {"log": bool(log), "overlay": bool(overlay)}
-        return draw(
-            self._engine, self._part(partition, rows, columns, where), path, options | flags
-        )
+        return draw(self._engine, part, path, {**options, **flags, "slice": indices})
 
     def to_device(self, device: Device | None = None, *, columns: Columns = None) -> Iterator[Any]:
         """Streams the partitions into OpenCL memory, reading one while the last is sent.
@@ -245,13 +252,15 @@ class Source(ImageMethods):
         where: str | None = None,
         *,
         partition: SupportsIndex | None = None,
+        slice: Any = None,
         raw_text: bool = False,
     ) -> int:
         """Streams into a `.npy`, `.arrow`, `.parquet`, `.csv` or `.jsonl` file, and gives the rows.
 
+        Instead of `rows` or `partition`, an array takes a `slice` along any axes, as `plot` does.
         In CSV, text that a spreadsheet would run as a formula is guarded, unless `raw_text` is set.
         """
-        part = self._part(partition, rows, columns, where)
+        part = self._with_slice(self._part(partition, rows, columns, where), slice)
         written, guarded = self._engine.export(part, file_name(path), bool(raw_text))
         if guarded:
             message = (
@@ -398,6 +407,24 @@ class Source(ImageMethods):
             taken, labels = _selected_rows(rows, shape[0] if shape else 1, first)
         part = index, taken, column_names(columns), condition(where), None
         return part, labels if where is None else _COUNTED
+
+    def _with_slice(self, part: _native.Part, key: Any) -> _native.Part:
+        if key is None:
+            return part
+        if self.container != "ndarray":
+            raise InvalidArgumentError("`slice` needs an array; a table takes `rows`")
+        if part[:2] != (None, None):
+            raise InvalidArgumentError("`slice` cannot be combined with `rows` or `partition`")
+        return None, self._indices(key), *part[2:]
+
+    def _indices(self, key: Any) -> _native.Indices | _native.ParsedSlice:
+        """The engine's form of a `slice` argument."""
+        if isinstance(key, str):
+            return _native.ParsedSlice(key)
+        from ._indexing import outer_indices
+
+        shape = self.shape if self.container == "ndarray" else self.shape[:1]
+        return outer_indices(key, tuple(length or 0 for length in shape))
 
     def _with_index(self, columns: Columns) -> list[str] | None:
         return _hints.with_index(self._engine, column_names(columns))
