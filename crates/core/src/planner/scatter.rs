@@ -54,13 +54,16 @@ impl<'a> SharedResult<'a> {
             loops = outer;
         }
         let copy = Copy { source, result: self, size };
-        // A constant size turns each element's copy into one move.
+        // Blocks of a constant size turn each element's copy into one or two moves, with no call.
         match size {
-            1 => copy.run::<1>(loops, from, to),
-            2 => copy.run::<2>(loops, from, to),
-            4 => copy.run::<4>(loops, from, to),
-            8 => copy.run::<8>(loops, from, to),
-            _ => copy.run::<0>(loops, from, to),
+            1 => copy.run::<1, 1>(loops, from, to),
+            2 => copy.run::<2, 1>(loops, from, to),
+            4 => copy.run::<4, 1>(loops, from, to),
+            8 => copy.run::<8, 1>(loops, from, to),
+            9..=16 => copy.run::<8, 2>(loops, from, to),
+            17..=32 => copy.run::<16, 2>(loops, from, to),
+            33..=64 => copy.run::<32, 2>(loops, from, to),
+            _ => copy.run::<0, 1>(loops, from, to),
         }
     }
 }
@@ -77,10 +80,11 @@ struct Copy<'a> {
 }
 
 impl Copy<'_> {
-    /// `SIZE` is the element's size, or zero if that is only known at run time.
-    fn run<const SIZE: usize>(&self, walks: &[Walk], from: usize, to: usize) {
+    /// An element is copied as one block of `BLOCK` bytes, or as two that may overlap: one from its
+    /// start and one up to its end. A `BLOCK` of zero stands for the element's size.
+    fn run<const BLOCK: usize, const BLOCKS: usize>(&self, walks: &[Walk], from: usize, to: usize) {
         match walks {
-            [] => self.element::<SIZE>(from, to),
+            [] => self.element::<BLOCK, BLOCKS>(from, to),
             [
                 walk @ Walk {
                     from: Offsets::Even { step: from_step, .. },
@@ -91,14 +95,14 @@ impl Copy<'_> {
                 let mut from = from.wrapping_add(walk.from.get(0));
                 let mut to = to + walk.to.get(0);
                 for _ in 0..walk.len {
-                    self.element::<SIZE>(from, to);
+                    self.element::<BLOCK, BLOCKS>(from, to);
                     from = from.wrapping_add_signed(*from_step);
                     to = to.wrapping_add_signed(*to_step);
                 }
             }
             [walk] => {
                 for step in 0..walk.len {
-                    self.element::<SIZE>(
+                    self.element::<BLOCK, BLOCKS>(
                         from.wrapping_add(walk.from.get(step)),
                         to + walk.to.get(step),
                     );
@@ -107,15 +111,24 @@ impl Copy<'_> {
             [walk, inner @ ..] => {
                 for step in 0..walk.len {
                     let from = from.wrapping_add(walk.from.get(step));
-                    self.run::<SIZE>(inner, from, to + walk.to.get(step));
+                    self.run::<BLOCK, BLOCKS>(inner, from, to + walk.to.get(step));
                 }
             }
         }
     }
 
     #[inline(always)]
-    fn element<const SIZE: usize>(&self, from: usize, to: usize) {
-        let size = if SIZE == 0 { self.size } else { SIZE };
+    fn element<const BLOCK: usize, const BLOCKS: usize>(&self, from: usize, to: usize) {
+        let block = if BLOCK == 0 { self.size } else { BLOCK };
+        self.bytes(from, to, block);
+        if BLOCKS == 2 {
+            let rest = self.size - block;
+            self.bytes(from.wrapping_add(rest), to + rest, block);
+        }
+    }
+
+    #[inline(always)]
+    fn bytes(&self, from: usize, to: usize, size: usize) {
         let bytes = &self.source[from..][..size];
         assert!(to <= self.result.len && size <= self.result.len - to);
         // SAFETY: the target lies within the result, as was just checked. The result is borrowed

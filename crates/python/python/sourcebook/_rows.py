@@ -7,6 +7,7 @@ and shows which type each value has in a Series. Later rows are built from plain
 from __future__ import annotations
 
 import json
+import operator
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -63,19 +64,21 @@ def _learn(
     if None in labels or None in values:
         return None
     label_steps = list(zip(label_places, filter(None, labels), strict=True))
-    value_steps = list(zip(value_places, filter(None, values), strict=True))
+    converters = list(filter(None, values))
     dtype = example.dtype
     is_numpy = isinstance(dtype, np.dtype) and dtype.kind in "biufO"
     make_series = _series_maker(example) if is_numpy else partial(_construct, example.index, dtype)
-    count = len(value_steps)
+    count = len(converters)
 
     def build(cells: list[Any], row: int) -> Any:
         name: Any = row
         if label_steps:
             name = tuple(convert(cells[at]) for at, convert in label_steps)
             name = name if len(name) > 1 else name[0]
-        converted = [convert(cells[at]) for at, convert in value_steps]
-        return make_series(np.fromiter(converted, dtype, count) if is_numpy else converted, name)
+            cells = [cells[at] for at in value_places]
+        converted = map(operator.call, converters, cells)
+        array = np.fromiter(converted, dtype, count) if is_numpy else list(converted)
+        return make_series(array, name)
 
     return build if _is_same(build(cells, row), example) else None
 
@@ -104,14 +107,22 @@ def _series_maker(example: Any) -> MakeSeries:
     """The constructor checks for 20 microseconds what is known here, so it is passed by if the
     installed pandas has the internals that this expects."""
     index = example.index.view()
+    if isinstance(index, pd.MultiIndex):
+        # Its names are a list, which a shallow copy would share.
+        return partial(_construct, index, example.dtype)
     with suppress(AttributeError, TypeError):
         manager_type = type(example._mgr)
         block_type = type(example._mgr.blocks[0])
         placement = example._mgr.blocks[0].mgr_locs
+        from_manager = pd.Series._from_mgr
+        index_type = type(index)
+        index_state = vars(index)
 
         def assemble(values: Any, name: Any) -> Any:
-            manager = manager_type(block_type(values, placement, 1), index.view())
-            series = pd.Series._from_mgr(manager, None)
+            # Each row has an index object of its own, so that renaming one renames no other.
+            own_index = object.__new__(index_type)
+            own_index.__dict__ = index_state.copy()
+            series = from_manager(manager_type(block_type(values, placement, 1), own_index), None)
             object.__setattr__(series, "_name", name)
             return series
 
