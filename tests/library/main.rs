@@ -1,5 +1,6 @@
 //! The library as a program uses it. One binary, so that it links once.
 
+mod arrays;
 mod built_in;
 mod device;
 mod export;
@@ -12,3 +13,9 @@ mod plot;
 mod released_paths;
 mod stores;
 mod writing;
+
+const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/catalogs/demo.yaml");
+
+fn demo() -> sourcebook::Catalog {
+    sourcebook::open_catalog(DEMO).unwrap()
+}

@@ -12,7 +12,9 @@ use crate::{DType, Error, ErrorKind, Record, Result};
 
 /// An n-dimensional array whose element type is known at run time.
 ///
-/// It owns its memory, which is in C order and this machine's byte order.
+/// It owns its memory, which is in C order and this machine's byte order. You can borrow the elements
+/// with [`view`](Self::view) and [`as_slice`](Self::as_slice), or take them with
+/// [`into_ndarray`](Self::into_ndarray) and [`into_vec`](Self::into_vec). None of these copies them.
 ///
 /// ```
 /// use sourcebook_core::Array;
@@ -39,10 +41,21 @@ pub(crate) fn byte_len(dtype: &DType, shape: &[usize]) -> Result<usize> {
     Ok(shape.iter().product::<usize>() * dtype.size())
 }
 
+fn require_len(dtype: &DType, shape: &[usize], found: usize) -> Result<()> {
+    let expected = byte_len(dtype, shape)?;
+    if found == expected {
+        return Ok(());
+    }
+    let shape = Shape(shape);
+    Err(Error::invalid_argument(format!(
+        "an array of shape {shape} and type {dtype} takes {expected} bytes, not {found}"
+    )))
+}
+
 impl Array {
     /// An array of zeros. Fails if it would not fit in memory.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
-        let buffer = Buffer::zeroed(byte_len(&dtype, shape)?)?;
+        let buffer = Buffer::zeroed_for(&dtype, byte_len(&dtype, shape)?)?;
         Ok(Self { dtype, shape: shape.to_vec(), buffer })
     }
 
@@ -53,17 +66,19 @@ impl Array {
 
     /// A copy of `bytes`, which are in C order and this machine's byte order.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Self> {
-        let expected = byte_len(&dtype, shape)?;
-        if bytes.len() != expected {
-            let shape = Shape(shape);
-            let found = bytes.len();
-            return Err(Error::invalid_argument(format!(
-                "an array of shape {shape} and type {dtype} takes {expected} bytes, not {found}"
-            )));
-        }
+        require_len(&dtype, shape, bytes.len())?;
         let mut array = Self::zeros(dtype, shape)?;
         array.buffer.copy_from_slice(bytes);
         Ok(array)
+    }
+
+    pub(super) fn from_buffer(dtype: DType, shape: &[usize], buffer: Buffer) -> Result<Self> {
+        require_len(&dtype, shape, buffer.len())?;
+        Ok(Self { dtype, shape: shape.to_vec(), buffer })
+    }
+
+    pub(super) fn into_buffer(self) -> Buffer {
+        self.buffer
     }
 
     /// The type of the elements.
@@ -132,7 +147,7 @@ impl Array {
         }
     }
 
-    fn require<T: Element>(&self) -> Result<()> {
+    pub(super) fn require<T: Element>(&self) -> Result<()> {
         let is_time = matches!(self.dtype, DType::DateTime(_) | DType::TimeDelta(_));
         if self.dtype == T::DTYPE || (is_time && T::DTYPE == DType::Int64) {
             return Ok(());

@@ -3,8 +3,10 @@
 mod array;
 mod column_buffers;
 mod columns;
-mod element;
+pub(crate) mod element;
 pub(crate) mod memory;
+pub(crate) mod number;
+mod owned;
 pub mod records;
 mod strings;
 mod table;
