@@ -139,4 +139,6 @@ def test_the_examples_run():
     assert f"shape [2, 40, 4], mean {scans.mean():.2f}" in example("embed")
     assert len(example("async_stream").splitlines()) == 9
     assert np.array(json.loads(example("plugin")), "f4").tolist() == scans[0, 0].tolist()
+    assert example("table_plugin") == "[(98.0, 98.5), (99.0, 99.5)]\n"
+    assert example("chunked_plugin") == "[31, 32, 17, 18]\n"
     assert len((ROOT / "examples/plugin.rs").read_text().splitlines()) < 60

@@ -129,7 +129,7 @@ fn a_failed_cast_names_the_first_value_and_its_index() -> Result<()> {
     let error = Array::from_vec(&[3, 1 << 20], values)?.cast::<u8>().unwrap_err();
     assert_eq!(error.to_string(), "the int16 value -7 at [1, 5] does not fit uint8");
     let error = Array::zeros(DType::Bytes(4), &[1])?.cast::<u8>().unwrap_err();
-    assert_eq!(error.to_string(), "an array of S4 cannot be cast to uint8");
+    assert_eq!(error.to_string(), "an array of |S4 cannot be cast to uint8");
     Ok(())
 }
 

@@ -91,3 +91,12 @@ def test_the_package_installs_the_command():
     assert printed == output("head", DEMO, "weather")
     assert subprocess.run([command, "head", "gone.npy"], capture_output=True).returncode == 1
     assert subprocess.run([sys.executable, "-m", "sourcebook"], capture_output=True).returncode == 2
+
+
+def test_an_error_has_its_places_as_attributes(tmp_path):
+    absent = str(tmp_path / "absent.h5")
+    with pytest.raises(sb.NotFoundError) as caught:
+        sb.open_catalog(DEMO).weather(path=absent).read()
+    for error in [caught.value, pickle.loads(pickle.dumps(caught.value))]:
+        assert (error.catalog, error.entry, error.file) == (str(DEMO), "weather", absent)
+        assert not error.is_network

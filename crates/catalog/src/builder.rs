@@ -142,7 +142,7 @@ impl CatalogBuilder {
             file.file().write_all(text.as_bytes())?;
             file.commit()
         };
-        save().map_err(|error| error.at(path.display()))
+        save().map_err(|error| error.in_file(path.display()))
     }
 
     pub(crate) fn document(&self, folder: Option<&Location>) -> Value {

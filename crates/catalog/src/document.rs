@@ -32,7 +32,7 @@ enum Body {
 
 impl Document {
     pub(crate) fn read(file: &Object, args: &Args, registry: &Registry) -> Result<Self> {
-        Self::new(load(file)?, file.location(), args, registry).map_err(|error| error.at(file))
+        Self::new(load(file)?, file.location(), args, registry).map_err(|error| error.in_file(file))
     }
 
     pub(crate) fn new(
@@ -82,15 +82,24 @@ impl Document {
 }
 
 pub(crate) fn load(file: &Object) -> Result<Value> {
+    parse(file).map_err(|error| match error.kind() {
+        ErrorKind::InvalidData | ErrorKind::TooLarge => {
+            yaml::binary::error_if_binary(file).unwrap_or(error).in_file(file)
+        }
+        _ => error,
+    })
+}
+
+fn parse(file: &Object) -> Result<Value> {
     if file.size() > MAX_FILE_BYTES {
         let cause = format!(
             "a catalog may take {} MiB, and this takes {} bytes",
             MAX_FILE_BYTES >> 20,
             file.size()
         );
-        return Err(Error::new(ErrorKind::TooLarge, cause).at(file));
+        return Err(Error::new(ErrorKind::TooLarge, cause).in_file(file));
     }
-    yaml::load(&file.read_start(MAX_FILE_BYTES)?).map_err(|error| error.at(file))
+    yaml::load(&file.read_start(MAX_FILE_BYTES)?).map_err(|error| error.in_file(file))
 }
 
 pub(crate) fn is_catalog(top: &Value) -> bool {

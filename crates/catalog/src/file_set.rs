@@ -39,7 +39,7 @@ impl FileSet {
 
         let read = |(file, top): (Location, Value)| {
             Document::new(top, &file, args, registry)
-                .map_err(|error| error.at(&file))
+                .map_err(|error| error.in_file(&file))
                 .map(|document| (file, document))
         };
         let (files, documents): (Vec<_>, Vec<_>) =
@@ -109,9 +109,8 @@ fn nested(files: &[(Location, Value)]) -> Result<Mapping> {
         let definition =
             json!({"driver": CATALOG_FILE[0], "description": top.get("description"), "args": args});
         if sources.insert(file.stem().into_owned(), definition).is_some() {
-            return Err(
-                Error::invalid_data(format!("two catalogs are named '{}'", file.stem())).at(file)
-            );
+            return Err(Error::invalid_data(format!("two catalogs are named '{}'", file.stem()))
+                .in_file(file));
         }
     }
     Ok(sources)

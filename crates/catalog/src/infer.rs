@@ -30,7 +30,7 @@ pub(crate) fn survey(args: &Args, registry: &Registry) -> Result<(Vec<FoundSourc
         skipped: Vec::new(),
     };
     if survey.storage.kind(root)? == Some(Kind::File) {
-        return Err(Error::invalid_argument("expected a folder, found a file").at(root));
+        return Err(Error::invalid_argument("expected a folder, found a file").in_file(root));
     }
     parallel::waiting_if(root.is_remote(), || survey.folder(root, 0))?;
     Ok((survey.found, survey.skipped))
@@ -104,7 +104,7 @@ impl Survey<'_> {
                     ErrorKind::TooLarge,
                     format!("more than {MAX_DEPTH} folders deep"),
                 )
-                .at(inner)),
+                .in_file(inner)),
             })
         })
     }
@@ -215,8 +215,9 @@ impl Survey<'_> {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
-        Err(failure
-            .unwrap_or_else(|| Error::invalid_data("no path names just this file").at(&files[0])))
+        Err(failure.unwrap_or_else(|| {
+            Error::invalid_data("no path names just this file").in_file(&files[0])
+        }))
     }
 
     fn open(&self, driver: &str, path: &[String], args: &Mapping) -> Result<Source> {

@@ -104,7 +104,7 @@ fn not_a_source(args: &Args) -> Error {
         let catalog = YamlCatalogDriver.open_catalog(args, &Registry::new())?;
         let names = catalog.entries().iter().map(|entry| entry.name.as_str());
         Ok(Error::choice_needed("this is a catalog; name one of its entries", names)
-            .at(&args.locations()?[0]))
+            .in_file(&args.locations()?[0]))
     };
     names().unwrap_or_else(|error| error)
 }

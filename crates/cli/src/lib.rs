@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+#[cfg(not(all(feature = "device", feature = "plot")))]
 mod features;
 mod fields;
 mod opener;
@@ -20,8 +21,8 @@ use crate::output::{Failure, Output};
 
 /// Runs the command with these drivers, and gives its exit status: 0, 1 for a failure, 2 for wrong usage.
 ///
-/// The first argument is the program's name. An export handles the process's SIGINT and SIGTERM from
-/// then on, so call this from `main`.
+/// The first argument is the program's name. This wraps the process's panic hook, and an export
+/// handles SIGINT and SIGTERM from then on, so call it from `main`.
 pub fn run(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -> u8 {
     let cli = match args::Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
@@ -39,15 +40,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -
         output::note("error: --storage-option expects NAME=VALUE");
         return 2;
     };
+    sourcebook::silence_caught_panics();
     sourcebook::on_notice(|text| output::note(&format!("note: {text}")));
     let mut output = Output::new(cli.json);
     match commands::run(cli.command, &opener, &mut output).and_then(|()| output.finish()) {
         Ok(()) | Err(Failure::ClosedPipe) => 0,
         Err(Failure::Error(error)) => {
             output::note(&format!("error: {error}"));
-            if let Some(hint) = features::hint(&error) {
-                output::note(&hint);
-            }
             1
         }
     }

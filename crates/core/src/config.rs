@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sourcebook_storage::{Access, Stores, redact, redact_arguments};
 
+use crate::Error;
 use crate::plugin::Args;
 
 /// Named values in their written order: arguments, parameters or metadata.
@@ -16,6 +17,11 @@ pub type Mapping = serde_json::Map<String, Value>;
 ///
 /// let config = SourceConfig::path("scans/*.npy").driver("numpy").arg("chunks", 1000);
 /// assert_eq!(config.args["chunks"], 1000);
+///
+/// // It goes through serde, in which every key is optional.
+/// let text = r#"{"driver": "numpy", "args": {"path": "scans/*.npy", "chunks": 1000}}"#;
+/// assert_eq!(serde_json::from_str::<SourceConfig>(text)?, config);
+/// # Ok::<(), serde_json::Error>(())
 /// ```
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -34,6 +40,12 @@ pub struct SourceConfig {
     pub inherited: Mapping,
     /// The catalog and entry that the source comes from, which its errors name.
     pub origin: Option<String>,
+    /// The path or URL of the outermost catalog that the source comes from, for [`Error::catalog`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) catalog: Option<String>,
+    /// The source's name in that catalog, for [`Error::entry`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) entry: Option<String>,
     /// How far it is trusted, and the storage options that its catalog hands down.
     #[serde(skip_serializing_if = "Access::is_plain")]
     pub access: Access,
@@ -97,14 +109,20 @@ impl SourceConfig {
         args.map_or_else(|| self.clone(), |args| args.absolute_config())
     }
 
-    pub(crate) fn place(&self) -> &str {
-        self.origin.as_deref().unwrap_or_default()
+    /// Adds the catalog and entry to an error, if the source comes from one.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        let error = error.with_entry(self.catalog.as_deref(), self.entry.as_deref());
+        error.at(self.origin.as_deref().unwrap_or_default())
     }
 
     /// What a read's errors name: the catalog and entry, or else the path.
     pub fn place_or_path(&self) -> &str {
-        let path = self.args.get("path").or(self.args.get("urlpath")).and_then(Value::as_str);
-        self.origin.as_deref().or(path).unwrap_or_default()
+        self.origin.as_deref().or(self.path_text()).unwrap_or_default()
+    }
+
+    /// The path, unless it is a list.
+    pub(crate) fn path_text(&self) -> Option<&str> {
+        self.args.get("path").or(self.args.get("urlpath")).and_then(Value::as_str)
     }
 }
 

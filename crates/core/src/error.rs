@@ -1,6 +1,7 @@
 use std::fmt::{self, Display};
 use std::io;
 
+use arrow_schema::ArrowError;
 use sourcebook_storage as storage;
 
 use crate::text::nearest_name;
@@ -8,7 +9,7 @@ use crate::text::nearest_name;
 /// The result of anything in Sourcebook that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a caller can do about an [`Error`].
+/// What a caller can do about an [`Error`]. Later releases may add kinds, and never change what one means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -38,7 +39,7 @@ pub enum ErrorKind {
     Closed,
     /// The caller asked for the work to stop.
     Interrupted,
-    /// The operating system reported another failure.
+    /// The operating system or the network reported another failure. [`Error::is_network`] tells which.
     Io,
     /// A plugin broke its contract, or Sourcebook has a bug.
     Internal,
@@ -46,11 +47,34 @@ pub enum ErrorKind {
 
 /// A failure, with every place that led to it: `catalog: entry: file: cause`.
 ///
-/// URLs in it have their secrets masked. The text may quote names from files and catalogs. Escape it before it reaches a terminal or a page.
-#[derive(Debug)]
-pub struct Error {
+/// Branch on its [`kind`](Self::kind) and on [`is_network`](Self::is_network), and take the places from
+/// [`catalog`](Self::catalog), [`entry`](Self::entry) and [`file`](Self::file). The wording of the
+/// message may change in any release. [`source`](std::error::Error::source) leads to the error of the
+/// operating system or of another library, if one caused this one.
+///
+/// URLs in it have their secrets masked. The text may quote names from files and catalogs. Escape it
+/// before it reaches a terminal or a page.
+///
+/// ```
+/// use sourcebook_core::ErrorKind;
+///
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// let error = catalog.open_with("weather", [("path", "/data/absent.h5")]).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::NotFound);
+/// assert_eq!(error.entry(), Some("weather"));
+/// assert_eq!(error.file(), Some("/data/absent.h5"));
+/// # Ok::<(), sourcebook_core::Error>(())
+/// ```
+pub struct Error(Box<Inner>);
+
+/// It is boxed so that a `Result` stays small.
+struct Inner {
     kind: ErrorKind,
     message: String,
+    is_network: bool,
+    catalog: Option<String>,
+    entry: Option<String>,
+    file: Option<String>,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -60,7 +84,32 @@ const NAMES_SHOWN: usize = 12;
 impl Error {
     /// An error of a given kind.
     pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
-        Self { kind, message: storage::redact(&cause.to_string()).into_owned(), source: None }
+        Self::from_message(kind, &cause)
+    }
+
+    fn from_message(kind: ErrorKind, message: &dyn Display) -> Self {
+        Self(Box::new(Inner {
+            kind,
+            message: masked(message),
+            is_network: false,
+            catalog: None,
+            entry: None,
+            file: None,
+            source: None,
+        }))
+    }
+
+    /// An error with the message of `cause`, which it keeps as its
+    /// [`source`](std::error::Error::source).
+    pub fn caused_by(
+        kind: ErrorKind,
+        cause: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
+        let cause = cause.into();
+        let mut error = Self::new(kind, &cause);
+        // If the message had to be masked, the cause would give the secret away.
+        error.0.source = (error.0.message == cause.to_string()).then_some(cause);
+        error
     }
 
     /// An [`ErrorKind::InvalidArgument`].
@@ -117,36 +166,91 @@ impl Error {
 
     /// What a caller can do about the error.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
+    }
+
+    /// Whether a server could not be reached, or gave no usable answer, however often it was asked. The
+    /// kind is then [`ErrorKind::Io`], which a disk's failure has too. A server that says that a file is
+    /// missing or forbidden has answered, and gives the kinds that a local file would.
+    pub fn is_network(&self) -> bool {
+        self.0.is_network
+    }
+
+    /// The path or URL of the catalog that was asked for an entry. Of nested catalogs, it is the
+    /// outermost.
+    pub fn catalog(&self) -> Option<&str> {
+        self.0.catalog.as_deref()
+    }
+
+    /// The name of the entry in [`catalog`](Self::catalog), such as `outer/inner` for a nested one.
+    pub fn entry(&self) -> Option<&str> {
+        self.0.entry.as_deref()
+    }
+
+    /// The path, URL or pattern of the file that failed, which may be a catalog's own file.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
     }
 
     /// The same message under another kind.
     #[must_use]
-    pub fn with_kind(self, kind: ErrorKind) -> Self {
-        Self { kind, ..self }
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
     }
 
     /// Keeps the error that caused this one, for [`std::error::Error::source`].
     #[must_use]
-    pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
-        Self { source: Some(Box::new(source)), ..self }
-    }
-
-    /// Puts a place in front of the message, unless the message already starts with it.
-    #[must_use]
-    pub fn at(mut self, place: impl Display) -> Self {
-        let place = storage::redact(&place.to_string()).into_owned();
-        let starts_with = |text: &str, start: &str| {
-            text.strip_prefix(start).is_some_and(|rest| rest.starts_with([':', ',']))
-        };
-        if place.is_empty() || starts_with(&self.message, &place) {
-            return self;
-        }
-        // `file, node` takes the place of a bare `file`.
-        let known = self.message.split_once(": ").filter(|(known, _)| starts_with(&place, known));
-        self.message = format!("{place}: {}", known.map_or(&*self.message, |(_, cause)| cause));
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Box::new(source));
         self
     }
+
+    /// Records the [`file`](Self::file) that failed, unless one is known. The message stays as it is.
+    #[must_use]
+    pub fn with_file(mut self, file: impl Display) -> Self {
+        self.0.file.get_or_insert_with(|| masked(&file));
+        self
+    }
+
+    /// Records the catalog and entry, unless they are known. The message stays as it is.
+    pub(crate) fn with_entry(mut self, catalog: Option<&str>, entry: Option<&str>) -> Self {
+        if self.0.catalog.is_none() {
+            self.0.catalog = catalog.map(str::to_owned);
+            self.0.entry = entry.map(str::to_owned);
+        }
+        self
+    }
+
+    /// Puts a file in front of the message, and records it as [`with_file`](Self::with_file) does.
+    #[must_use]
+    pub fn in_file(self, file: impl Display) -> Self {
+        self.with_file(&file).at(file)
+    }
+
+    /// Puts a place in front of the message, unless the message already starts with it. For a file, use
+    /// [`in_file`](Self::in_file).
+    #[must_use]
+    pub fn at(mut self, place: impl Display) -> Self {
+        prepend(&mut self.0.message, &masked(&place));
+        self
+    }
+}
+
+fn masked(text: &dyn Display) -> String {
+    storage::redact(&text.to_string()).into_owned()
+}
+
+fn prepend(message: &mut String, place: &str) {
+    let starts_with = |text: &str, start: &str| {
+        text.strip_prefix(start).is_some_and(|rest| rest.starts_with([':', ',']))
+    };
+    if place.is_empty() || starts_with(message, place) {
+        return;
+    }
+    // `file, node` takes the place of a bare `file`.
+    let known = message.split_once(": ").filter(|(known, _)| starts_with(place, known));
+    *message = format!("{place}: {}", known.map_or(message.as_str(), |(_, cause)| cause));
 }
 
 fn list_names(names: &[&str]) -> String {
@@ -159,13 +263,21 @@ fn list_names(names: &[&str]) -> String {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.0.message)
+    }
+}
+
+/// It is short, because it is what a `main` that returns the error prints.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut error = f.debug_struct("Error");
+        error.field("kind", &self.0.kind).field("message", &self.0.message).finish_non_exhaustive()
     }
 }
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.source.as_deref().map(|source| source as _)
+        self.0.source.as_deref().map(|source| source as _)
     }
 }
 
@@ -193,7 +305,17 @@ impl From<storage::Error> for Error {
             E::Io { error, .. } => kind_of_io(error),
             _ => ErrorKind::Io,
         };
-        Self::new(kind, error)
+        let mut converted = Self::new(kind, &error);
+        converted.0.file = error.location().map(|location| masked(&location));
+        converted.0.is_network = matches!(error, E::Network { .. });
+        // The other variants say no more than the message does.
+        converted.0.source = match error {
+            E::Io { error, .. } => Some(error.into()),
+            E::NotFound { .. } => Some(io::Error::from(io::ErrorKind::NotFound).into()),
+            E::Network { source, .. } => source.map(|source| Box::new(source) as _),
+            _ => None,
+        };
+        converted
     }
 }
 
@@ -201,16 +323,30 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.downcast::<storage::Error>() {
             Ok(carried) => carried.into(),
-            Err(error) => Self::new(kind_of_io(&error), error),
+            Err(error) => {
+                error.downcast().unwrap_or_else(|other| Self::caused_by(kind_of_io(&other), other))
+            }
         }
     }
 }
 
-impl From<arrow_schema::ArrowError> for Error {
-    fn from(error: arrow_schema::ArrowError) -> Self {
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
         match error {
-            arrow_schema::ArrowError::IoError(_, error) => error.into(),
-            other => Self::invalid_data(other),
+            ArrowError::IoError(_, error) => error.into(),
+            ArrowError::ExternalError(carried) => match carried.downcast() {
+                Ok(own) => *own,
+                Err(other) => {
+                    Self::caused_by(ErrorKind::InvalidData, ArrowError::ExternalError(other))
+                }
+            },
+            other => Self::caused_by(ErrorKind::InvalidData, other),
         }
+    }
+}
+
+impl From<Error> for ArrowError {
+    fn from(error: Error) -> Self {
+        Self::ExternalError(Box::new(error))
     }
 }

@@ -28,7 +28,7 @@ impl NewFile {
         }
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(&path);
-        fs::metadata(folder).map_err(|error| Error::from(error).at(folder.display()))?;
+        fs::metadata(folder).map_err(|error| Error::from(error).in_file(folder.display()))?;
         let mut builder = tempfile::Builder::new();
         builder.prefix(".sourcebook-").suffix(".tmp").permissions(Permissions::from_mode(0o666));
         let temporary = builder.tempfile_in(folder)?;

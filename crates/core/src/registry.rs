@@ -5,7 +5,7 @@ use sourcebook_storage::{Kind, Stores};
 
 use crate::plugin::{Args, Driver, Probe};
 use crate::view::open_selected;
-use crate::{Catalog, Error, ErrorKind, Result, Source, SourceConfig};
+use crate::{Catalog, Error, ErrorKind, MissingDriver, Result, Source, SourceConfig, trace};
 
 const PROBE_BYTES: u64 = 512;
 
@@ -13,8 +13,31 @@ const PROBE_BYTES: u64 = 512;
 /// adding a driver to one leaves the others alone.
 #[derive(Clone, Default)]
 pub struct Registry {
-    drivers: Vec<Arc<dyn Driver>>,
+    drivers: Vec<Registered>,
     stores: Stores,
+}
+
+#[derive(Clone)]
+enum Registered {
+    Driver(Arc<dyn Driver>),
+    Missing(&'static MissingDriver),
+}
+
+impl Registered {
+    fn driver(&self) -> Result<&dyn Driver, &MissingDriver> {
+        match self {
+            Self::Driver(driver) => Ok(&**driver),
+            Self::Missing(missing) => Err(missing),
+        }
+    }
+
+    fn name(&self) -> &str {
+        self.driver().map_or_else(|missing| missing.names[0], Driver::name)
+    }
+
+    fn recognizes(&self, probe: &Probe<'_>) -> bool {
+        self.driver().map_or_else(|it| it.recognizes(probe), |it| it.recognizes(probe))
+    }
 }
 
 impl Registry {
@@ -27,7 +50,15 @@ impl Registry {
     #[must_use]
     pub fn with(mut self, driver: impl Driver + 'static) -> Self {
         self.drivers.retain(|other| other.name() != driver.name());
-        self.drivers.push(Arc::new(driver));
+        self.drivers.push(Registered::Driver(Arc::new(driver)));
+        self
+    }
+
+    /// Notes a driver whose Cargo feature is off, so that asking for it gives an error that says so.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_missing(mut self, missing: &'static MissingDriver) -> Self {
+        self.drivers.push(Registered::Missing(missing));
         self
     }
 
@@ -50,7 +81,7 @@ impl Registry {
 
     /// The drivers, in the order in which they were added.
     pub fn drivers(&self) -> impl Iterator<Item = &dyn Driver> {
-        self.drivers.iter().map(|driver| &**driver)
+        self.drivers.iter().filter_map(|registered| registered.driver().ok())
     }
 
     /// The driver with this name or alias.
@@ -60,8 +91,12 @@ impl Registry {
         let found =
             found.or_else(|| self.drivers().find(|d| d.aliases().contains(&dotted.as_str())));
         found.ok_or_else(|| {
-            Error::unknown_name("driver", name, self.drivers().map(Driver::name))
-                .with_kind(ErrorKind::Unsupported)
+            let mut missing = self.drivers.iter().filter_map(|it| it.driver().err());
+            match missing.find(|missing| missing.names.contains(&dotted.as_str())) {
+                Some(missing) => missing.error(),
+                None => Error::unknown_name("driver", name, self.drivers().map(Driver::name))
+                    .with_kind(ErrorKind::Unsupported),
+            }
         })
     }
 
@@ -77,11 +112,10 @@ impl Registry {
     pub fn open_catalog(&self, config: &SourceConfig) -> Result<Catalog> {
         self.with_driver(config, true, |driver, args| {
             let provider = driver.open_catalog(args, self)?;
-            let place = match &config.origin {
-                Some(origin) => origin.clone(),
-                None => format!("catalog {}", args.locations()?[0]),
-            };
-            Ok(Catalog::new(provider, self.clone(), args.absolute_config(), place))
+            // A driver may list its entries without a look at the path, if a catalog names it.
+            let first_file = config.origin.is_none().then(|| args.locations()).transpose()?;
+            let first_file = first_file.map(|all| all[0].to_string()).unwrap_or_default();
+            Ok(Catalog::new(provider, self.clone(), args.absolute_config(), &first_file))
         })
     }
 
@@ -105,7 +139,8 @@ impl Registry {
             args.set_driver(driver.name());
             open(driver, &mut args)
         };
-        run().map_err(|error| error.at(config.place()))
+        let action = if as_catalog { "open catalog" } else { "open" };
+        trace::timed(action, config.place_or_path(), run).map_err(|error| config.locate(error))
     }
 
     fn recognize(&self, args: &Args, as_catalog: bool) -> Result<&dyn Driver> {
@@ -121,11 +156,12 @@ impl Registry {
         let mut willing = self.drivers.iter().filter(|driver| driver.recognizes(&probe));
         let found =
             if as_catalog && probe.start.is_none() { willing.next() } else { willing.next_back() };
-        found.map(|driver| &**driver).ok_or_else(|| {
+        let Some(found) = found else {
             let names = self.drivers().map(Driver::name).collect::<Vec<_>>().join(", ");
-            Error::unsupported(format!("no driver recognises this; name one of: {names}"))
-                .at(location)
-        })
+            let cause = format!("no driver recognises this; name one of: {names}");
+            return Err(Error::unsupported(cause).in_file(location));
+        };
+        found.driver().map_err(|missing| missing.error().in_file(location))
     }
 }
 

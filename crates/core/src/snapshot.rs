@@ -71,7 +71,7 @@ impl Snapshot {
         let source = opened?;
         if source.schema().num_partitions() != self.partitions {
             let cause = "the source's partitions have changed since it was opened";
-            return Err(Error::new(ErrorKind::Changed, cause).at(self.config.place()));
+            return Err(self.config.locate(Error::new(ErrorKind::Changed, cause)));
         }
         Ok(source)
     }
@@ -84,11 +84,11 @@ impl Snapshot {
                 return Ok(());
             }
             let cause = "the file has changed since the source was opened; open it again";
-            Err(Error::new(ErrorKind::Changed, cause).at(location))
+            Err(Error::new(ErrorKind::Changed, cause).in_file(location))
         };
         let is_remote = self.files.iter().any(|(location, _)| location.contains("://"));
         let checked = parallel::map_io(is_remote, &self.files, check);
-        checked.map(drop).map_err(|error| error.at(self.config.place()))
+        checked.map(drop).map_err(|error| self.config.locate(error))
     }
 }
 

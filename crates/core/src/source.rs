@@ -8,6 +8,7 @@ use crate::plugin::{ChunkCache, DataSource, Samples, parallel};
 use crate::read::Plan;
 use crate::{
     Blocks, Data, Error, ErrorKind, Mapping, Result, Schema, Selection, Snapshot, SourceConfig,
+    trace,
 };
 
 /// An opened data set. Clones are cheap and share it, and any number of threads may read at once.
@@ -95,6 +96,17 @@ impl Source {
         &self.0.schema
     }
 
+    /// The number of a table's rows or samples, or the length of an array's first axis. It is `None`
+    /// for a table whose length only reading tells, such as a CSV file.
+    pub fn len(&self) -> Option<usize> {
+        self.schema().num_rows()
+    }
+
+    /// Whether [`len`](Self::len) is zero, if it is known.
+    pub fn is_empty(&self) -> Option<bool> {
+        self.len().map(|len| len == 0)
+    }
+
     /// The configuration that opens this source again, from any working directory.
     pub fn config(&self) -> &SourceConfig {
         &self.0.config
@@ -143,7 +155,7 @@ impl Source {
 
     /// Reads some rows and columns, or a slice, on all cores.
     pub fn read_selection(&self, selection: &Selection) -> Result<Data> {
-        self.with_plugin(|plugin| {
+        self.read_with(|plugin| {
             Plan::new(plugin.schema(), selection)?.read_cached(plugin, &self.0.row_cache)
         })
     }
@@ -214,7 +226,20 @@ impl Source {
         let plugin = plugin.ok_or_else(|| Error::new(ErrorKind::Closed, "the source is closed"));
         plugin
             .and_then(|plugin| parallel::waiting_if(self.0.is_remote, || work(&*plugin)))
-            .map_err(|error| error.at(self.config().place_or_path()))
+            .map_err(|error| self.locate(error))
+    }
+
+    /// As [`with_plugin`](Self::with_plugin), for a read whose time is reported.
+    pub(crate) fn read_with<T>(
+        &self,
+        work: impl FnOnce(&dyn DataSource) -> Result<T>,
+    ) -> Result<T> {
+        trace::timed("read", self.config().place_or_path(), || self.with_plugin(work))
+    }
+
+    /// Adds the catalog and entry to an error, or else the path.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        self.config().locate(error).at(self.config().place_or_path())
     }
 
     pub(crate) fn with_samples<T>(

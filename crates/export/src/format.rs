@@ -38,7 +38,7 @@ impl Format {
         known.map(|(_, format)| format).ok_or_else(|| {
             let error =
                 Error::unknown_name("extension", &extension, EXTENSIONS.map(|(name, _)| name));
-            error.with_kind(ErrorKind::InvalidArgument).at(path.display())
+            error.with_kind(ErrorKind::InvalidArgument).in_file(path.display())
         })
     }
 

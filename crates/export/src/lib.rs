@@ -86,7 +86,9 @@ impl<'a> Export<'a> {
     fn write(mut self, path: &Path) -> Result<Report> {
         let format = Format::of(path)?;
         let schema = self.source.schema_of(&self.selection)?;
-        let at_target = |error: Error| error.at(format!("writing {}", path.display()));
+        let at_target = |error: Error| {
+            error.with_file(path.display()).at(format!("writing {}", path.display()))
+        };
         if self.reads(path)? {
             return Err(at_target(Error::invalid_argument(
                 "the source reads this file; export to another name",

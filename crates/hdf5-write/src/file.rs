@@ -40,7 +40,8 @@ impl File {
     /// As [`File::open`], with the title that a new file gets.
     pub fn open_titled(path: impl AsRef<Path>, mode: Mode, title: &str) -> Result<Self> {
         let name = path.as_ref();
-        let state = OpenFile::open(name, mode, title).map_err(|error| error.at(name.display()))?;
+        let state =
+            OpenFile::open(name, mode, title).map_err(|error| error.in_file(name.display()))?;
         Ok(Self::new(name, mode, state))
     }
 
@@ -147,9 +148,9 @@ impl File {
     /// Names the file and the node.
     pub(crate) fn locate(&self, error: Error, node: &str) -> Error {
         match (self.0.name.display().to_string(), node) {
-            (file, "") => error.at(file),
+            (file, "") => error.in_file(file),
             (file, node) if file.is_empty() => error.at(format!("node {node}")),
-            (file, node) => error.at(format!("{file}, node {node}")),
+            (file, node) => error.with_file(&file).at(format!("{file}, node {node}")),
         }
     }
 }

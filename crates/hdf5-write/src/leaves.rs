@@ -120,6 +120,39 @@ impl Table {
         self.append(Values::from_bytes(dtype, &[rows.len()], &bytes)?)
     }
 
+    /// Appends structs that implement serde's `Serialize`, by the rules of [`Array::from_rows`].
+    /// [`DType::of_row`] gives the type for a new table of them. [`row!`](crate::row) is faster, and this
+    /// also takes `String`, `Option` and enums.
+    ///
+    /// ```
+    /// use sourcebook_core::DType;
+    /// use sourcebook_hdf5_write::{File, Mode, Options};
+    ///
+    /// #[derive(serde::Serialize)]
+    /// struct Step {
+    ///     phase: String,
+    ///     loss: Option<f32>,
+    /// }
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.h5");
+    /// let first = Step { phase: "train".into(), loss: Some(0.31) };
+    /// let file = File::open(path, Mode::Replace)?;
+    /// let table = file.create_table("/steps", &DType::of_row(&first, 16)?, &Options::new())?;
+    /// table.append_serialized(&[first, Step { phase: "validation".into(), loss: None }])?;
+    /// assert_eq!(table.num_rows()?, 2);
+    /// # Ok::<(), sourcebook_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Array::from_rows`] and of [`append`](Self::append). No row is appended then.
+    #[cfg(feature = "rows")]
+    pub fn append_serialized<T: serde::Serialize>(&self, rows: &[T]) -> Result<()> {
+        let records = Array::from_rows(self.dtype()?, rows);
+        self.append(&records.map_err(|error| self.file.locate(error, &self.path))?)
+    }
+
     /// Appends Arrow columns. A missing value is stored as NaN or NaT, and is an error in other types.
     pub fn append_batch(&self, batch: &RecordBatch) -> Result<()> {
         let target = self.dtype()?;

@@ -38,7 +38,7 @@ impl Format {
             Some("svg") => Ok(Self::Svg),
             Some("png") => Ok(Self::Png),
             _ => Err(Error::invalid_argument("a plot's name must end in .svg or .png")
-                .at(path.display())),
+                .in_file(path.display())),
         }
     }
 }
@@ -120,7 +120,9 @@ impl Figure {
             target.file().write_all(&bytes)?;
             target.commit()
         };
-        write().map_err(|error| error.at(format!("writing {}", path.display())))
+        write().map_err(|error| {
+            error.with_file(path.display()).at(format!("writing {}", path.display()))
+        })
     }
 
     fn scene(&self) -> Result<Scene<'_>> {

@@ -87,9 +87,14 @@ fn to_python(py: Python<'_>, error: &Error) -> PyErr {
         ErrorKind::Io => "StorageError",
         _ => "InternalError",
     };
-    let built = py
-        .import("sourcebook._errors")
-        .and_then(|errors| errors.getattr(class)?.call1((error.to_string(),)));
+    let built = py.import("sourcebook._errors").and_then(|errors| {
+        let built = errors.getattr(class)?.call1((error.to_string(),))?;
+        built.setattr("catalog", error.catalog())?;
+        built.setattr("entry", error.entry())?;
+        built.setattr("file", error.file())?;
+        built.setattr("is_network", error.is_network())?;
+        Ok(built)
+    });
     let raised = built.map_or_else(|failure| failure, PyErr::from_value);
     raised.set_cause(py, cause);
     raised

@@ -96,6 +96,8 @@ mod _native {
     #[pymodule_init]
     fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
         crate::storage::collect_notices();
+        // The module has its own copy of Rust's runtime, so the hook is no one else's.
+        sourcebook::silence_caught_panics();
         Ok(())
     }
 

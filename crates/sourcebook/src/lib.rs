@@ -29,6 +29,7 @@
 //! | `npy` | the `numpy` driver | yes |
 //! | `hdf5` | the `hdf5` driver, and the `hdf5` module that writes files | yes |
 //! | `tar` | the `tar_images` driver | yes |
+//! | `rows` | rows to and from your own structs, through serde | yes |
 //! | `csv` | the `csv` driver | no |
 //! | `parquet` | the `parquet` driver | no |
 //! | `export` | the `export` module: `.npy`, HDF5, Arrow, Parquet, CSV and JSON | no |
@@ -37,8 +38,10 @@
 //! | `device` | the `device` module: OpenCL buffers | no |
 //! | `plot` | the `plot` module: curves, heat maps and contact sheets | no |
 //! | `remote` | S3, GCS, Azure and HTTP, and `Registry::with_store` | no |
-//! | `tokio` | `Blocks::into_stream`, for async callers | no |
+//! | `tokio` | the methods whose names end in `_async`, and async streams | no |
 //! | `full` | all of them | no |
+
+mod built_in;
 
 use std::path::Path;
 
@@ -51,6 +54,8 @@ pub use sourcebook_export as export;
 pub use sourcebook_plot as plot;
 #[cfg(feature = "series")]
 pub use sourcebook_series as series;
+
+pub use crate::built_in::registry;
 
 /// Writing HDF5 files that PyTables takes for its own, and that survive a kill.
 #[cfg(feature = "hdf5")]
@@ -83,36 +88,43 @@ pub mod drivers {
     pub use sourcebook_tar::TarImagesDriver;
 }
 
-/// A registry with every built-in driver whose feature is on.
-pub fn registry() -> Registry {
-    let registry = Registry::new();
-    // First, and so the last to be asked: it takes any file that is opened as a catalog.
-    #[cfg(feature = "catalog")]
-    let registry = registry
-        .with(drivers::YamlCatalogDriver::default())
-        .with(drivers::YamlFilesDriver::default())
-        .with(drivers::AliasDriver::default());
-    #[cfg(feature = "csv")]
-    let registry = registry.with(drivers::CsvDriver::default());
-    #[cfg(feature = "parquet")]
-    let registry = registry.with(drivers::ParquetDriver::default());
-    #[cfg(feature = "npy")]
-    let registry = registry.with(drivers::NumpyDriver::default());
-    #[cfg(feature = "hdf5")]
-    let registry = registry.with(drivers::Hdf5Driver::default());
-    #[cfg(feature = "tar")]
-    let registry = registry.with(drivers::TarImagesDriver::default());
-    registry
-}
-
 /// Opens a data file, a folder or a glob, with the built-in driver that recognises it.
 ///
 /// To give arguments, pass a [`SourceConfig`] to [`Registry::open`].
+///
+/// # Errors
+///
+/// Those of [`Registry::open`].
 pub fn open(path: impl AsRef<Path>) -> Result<Source> {
     registry().open(&SourceConfig::path(path))
 }
 
-/// Opens a YAML catalog, a glob of them, a folder, an `.npz` or an HDF5 file as a catalog, with the built-in drivers.
+/// Opens a YAML catalog, a glob of them, a folder, an `.npz` or an HDF5 file as a catalog, with the
+/// built-in drivers.
+///
+/// # Errors
+///
+/// Those of [`Registry::open_catalog`].
 pub fn open_catalog(path: impl AsRef<Path>) -> Result<Catalog> {
     registry().open_catalog(&SourceConfig::path(path))
+}
+
+/// The awaitable form of [`open`].
+///
+/// # Errors
+///
+/// Those of [`Registry::open_async`].
+#[cfg(feature = "tokio")]
+pub async fn open_async(path: impl AsRef<Path>) -> Result<Source> {
+    registry().open_async(&SourceConfig::path(path)).await
+}
+
+/// The awaitable form of [`open_catalog`].
+///
+/// # Errors
+///
+/// Those of [`Registry::open_catalog_async`].
+#[cfg(feature = "tokio")]
+pub async fn open_catalog_async(path: impl AsRef<Path>) -> Result<Catalog> {
+    registry().open_catalog_async(&SourceConfig::path(path)).await
 }

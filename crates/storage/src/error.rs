@@ -1,4 +1,5 @@
 use std::io;
+use std::sync::Arc;
 
 /// The result of a storage operation.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -47,7 +48,11 @@ pub enum Error {
     /// The server gave no answer, or none that can be used, however often it was asked.
     #[error("{location}: {reason}")]
     #[non_exhaustive]
-    Network { location: String, reason: String },
+    Network {
+        location: String,
+        reason: String,
+        source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    },
     /// A storage option, or a setting in the environment, is wrong.
     #[error("{reason}")]
     #[non_exhaustive]
@@ -58,7 +63,11 @@ pub enum Error {
     /// The operating system refused.
     #[error("{location}: {error}")]
     #[non_exhaustive]
-    Io { location: String, error: io::Error },
+    Io {
+        location: String,
+        #[source]
+        error: io::Error,
+    },
 }
 
 impl Error {
@@ -69,6 +78,24 @@ impl Error {
             Ok(inner) => inner,
             Err(error) if is_absent(&error) => Self::NotFound { location: location.to_string() },
             Err(error) => Self::Io { location: location.to_string(), error },
+        }
+    }
+
+    /// The file, folder or pattern that the error is about.
+    pub fn location(&self) -> Option<&str> {
+        match self {
+            Self::NotFound { location }
+            | Self::Absent { location, .. }
+            | Self::NoMatch { pattern: location }
+            | Self::InvalidLocation { location, .. }
+            | Self::Unsupported { location, .. }
+            | Self::Truncated { location, .. }
+            | Self::Damaged { location, .. }
+            | Self::Changed { location }
+            | Self::Denied { location, .. }
+            | Self::Network { location, .. }
+            | Self::Io { location, .. } => Some(location),
+            Self::InvalidOption { .. } | Self::Interrupted => None,
         }
     }
 

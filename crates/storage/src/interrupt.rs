@@ -52,6 +52,14 @@ impl Interrupt {
         })))
     }
 
+    /// Stops the work now, whatever its condition says. Any thread may call this on a clone of an
+    /// interrupt that [`when`](Self::when) made.
+    pub fn stop(&self) {
+        if let Some(inner) = &self.0 {
+            inner.stopped.store(true, Relaxed);
+        }
+    }
+
     /// The interrupt that applies to this thread. Pass it to any thread that shares the work.
     pub fn current() -> Self {
         CURRENT.try_with(|current| current.borrow().clone()).unwrap_or_default()

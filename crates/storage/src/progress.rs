@@ -7,7 +7,9 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 use crate::PerProcess;
 
 static RUNNING: LazyLock<PerProcess<Vec<Arc<Job>>>> = LazyLock::new(PerProcess::default);
-static NOTICE_HANDLER: RwLock<fn(&str)> = RwLock::new(print_notice);
+static NOTICE_HANDLER: RwLock<Option<NoticeHandler>> = RwLock::new(None);
+
+type NoticeHandler = fn(&str);
 
 #[derive(Debug)]
 struct Job {
@@ -88,17 +90,31 @@ impl std::fmt::Display for Activity {
 }
 
 /// Tells the user something that is no error, such as that a cached copy stood in for a server.
-/// It goes to standard error, unless [`on_notice`] has said otherwise.
+///
+/// It becomes a `tracing` warning with the target `sourcebook`, and goes to the handler of
+/// [`on_notice`]. If neither listens, it goes to standard error.
 pub fn notice(text: impl AsRef<str>) {
+    send_notice(&crate::redact(text.as_ref()));
+}
+
+fn send_notice(text: &str) {
+    tracing::warn!(target: "sourcebook", "{}", printable(text));
+    // An application that has a subscriber decides through its filter what is shown.
+    let has_subscriber =
+        tracing::dispatcher::get_default(|it| !it.is::<tracing::subscriber::NoSubscriber>());
     let handler = *NOTICE_HANDLER.read().unwrap_or_else(PoisonError::into_inner);
-    handler(&crate::redact(text.as_ref()));
+    match handler {
+        Some(handler) => handler(text),
+        None if has_subscriber => {}
+        None => drop(writeln!(std::io::stderr(), "note: {}", printable(text))),
+    }
 }
 
 /// Sends this process's notices to `handler`, which any thread may call.
 pub fn on_notice(handler: fn(&str)) {
-    *NOTICE_HANDLER.write().unwrap_or_else(PoisonError::into_inner) = handler;
+    *NOTICE_HANDLER.write().unwrap_or_else(PoisonError::into_inner) = Some(handler);
 }
 
-fn print_notice(text: &str) {
-    let _ = writeln!(std::io::stderr(), "note: {}", text.replace(char::is_control, "\u{FFFD}"));
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{FFFD}")
 }

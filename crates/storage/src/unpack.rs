@@ -28,7 +28,11 @@ impl Compression {
         })
     }
 
-    fn decoder<'a>(self, packed: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    #[cfg_attr(
+        feature = "codecs",
+        allow(unused_variables, reason = "only a refusal names the file")
+    )]
+    fn decoder<'a>(self, file: &Object, packed: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
         let packed = BufReader::with_capacity(STEP as usize, packed);
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
@@ -39,7 +43,10 @@ impl Compression {
             #[cfg(feature = "codecs")]
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
             #[cfg(not(feature = "codecs"))]
-            _ => return Err(io::Error::other(format!("{self:?} needs the `codecs` feature"))),
+            _ => {
+                let reason = format!("{self:?} needs the Cargo feature `tar` or `remote`");
+                return Err(io::Error::other(Error::unsupported(file, reason)));
+            }
         })
     }
 }
@@ -62,7 +69,7 @@ fn unpack(compression: Compression, packed: &Object, mut file: &File, cache: &Ca
         })
     };
     let counted = Counted(packed.reader(), Progress::start("Unpacking", packed.size()));
-    let mut decoder = compression.decoder(counted).map_err(damaged)?;
+    let mut decoder = compression.decoder(packed, counted).map_err(damaged)?;
     let mut step = Vec::new();
     for done in (0..).step_by(STEP as usize) {
         step.clear();

@@ -84,7 +84,7 @@ impl LockFile {
     pub(super) fn path(&self) -> Result<&std::path::Path> {
         let cause =
             "a lock file is written only beside a local catalog; lock a copy, and upload both";
-        self.location.as_path().ok_or_else(|| Error::unsupported(cause).at(&self.location))
+        self.location.as_path().ok_or_else(|| Error::unsupported(cause).in_file(&self.location))
     }
 
     pub(super) fn read(&self) -> Result<Entries> {
@@ -109,7 +109,7 @@ impl LockFile {
             }
             Ok(LockDocument::deserialize(json).map_err(Error::invalid_data)?.entries)
         };
-        read().map_err(|error| error.at(&self.location))
+        read().map_err(|error| error.in_file(&self.location))
     }
 
     pub(super) fn write(&self, entries: Entries) -> Result<()> {
@@ -120,7 +120,7 @@ impl LockFile {
             file.file().write_all((text + "\n").as_bytes())?;
             file.commit()
         };
-        write().map_err(|error| error.at(&self.location))
+        write().map_err(|error| error.in_file(&self.location))
     }
 
     pub(super) fn pin(&self, source: &Source) -> Result<LockedEntry> {

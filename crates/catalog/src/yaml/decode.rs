@@ -6,8 +6,7 @@ use sourcebook_core::{Error, Result};
 
 /// Decodes UTF-8 or UTF-16, which YAML tells apart by a byte order mark or by the first character.
 pub(super) fn text(bytes: &[u8]) -> Result<String> {
-    let unmarked = bytes.get(..2).and_then(utf16_without_mark).unwrap_or(UTF_8);
-    let (text, encoding, is_malformed) = unmarked.decode(bytes);
+    let (text, encoding, is_malformed) = encoding_without_mark(bytes).decode(bytes);
     if is_malformed {
         return Err(malformed(bytes, encoding));
     }
@@ -19,6 +18,10 @@ pub(super) fn text(bytes: &[u8]) -> Result<String> {
         )));
     }
     Ok(text.trim_start_matches('\u{FEFF}').to_owned())
+}
+
+pub(super) fn encoding_without_mark(bytes: &[u8]) -> &'static Encoding {
+    bytes.get(..2).and_then(utf16_without_mark).unwrap_or(UTF_8)
 }
 
 fn malformed(bytes: &[u8], encoding: &Encoding) -> Error {

@@ -1,5 +1,6 @@
 //! Loads YAML as PyYAML does, within limits: version 1.1 scalars, anchors and merge keys.
 
+pub(crate) mod binary;
 mod decode;
 mod scalar;
 mod write;

@@ -50,7 +50,7 @@ pub(super) fn init(
 ) -> Outcome {
     if let Some(existing) = to.as_ref().filter(|to| to.exists()) {
         return Err(Error::invalid_argument("it exists; remove it, or choose another name")
-            .at(existing.display())
+            .in_file(existing.display())
             .into());
     }
     let bar = Progress::start("Looking");

@@ -32,7 +32,7 @@ pub(super) fn run(
         source.write_index(to)?;
     }
     if let Some(to) = classes_to {
-        write_classes(&classes, to).map_err(|error| error.at(to.display()))?;
+        write_classes(&classes, to).map_err(|error| error.in_file(to.display()))?;
     }
     let samples = source.schema().num_rows().unwrap_or(0);
     let classes = classes.len();

@@ -1,12 +1,22 @@
 use std::borrow::Cow;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Mapping;
 
-/// What a catalog says about one of its sources.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// What a catalog says about one of its sources. [`Catalog::configure`](crate::Catalog::configure) gives
+/// the arguments that open it.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// let entry = catalog.entry("scans")?;
+/// assert_eq!(entry.driver, "numpy");
+/// assert_eq!(entry.parameters[0].name, "year");
+/// # Ok::<(), sourcebook_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Entry {
     /// The name within its catalog.
@@ -53,7 +63,8 @@ impl Entry {
 }
 
 /// A value that a caller may set when opening an entry.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Parameter {
     /// The name that templates use.

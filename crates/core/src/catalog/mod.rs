@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use sourcebook_storage::redact;
 
 pub use self::entry::{Entry, Parameter};
 use crate::plugin::{COMMON_ARGUMENTS, CatalogProvider, Driver};
@@ -26,7 +27,10 @@ struct Inner {
     positions: HashMap<String, usize>,
     registry: Registry,
     config: SourceConfig,
+    /// How messages name it.
     place: String,
+    /// The path or URL of the outermost catalog, with its secrets masked.
+    location: String,
 }
 
 impl Catalog {
@@ -34,12 +38,16 @@ impl Catalog {
         provider: Box<dyn CatalogProvider>,
         registry: Registry,
         config: SourceConfig,
-        place: String,
+        first_file: &str,
     ) -> Self {
         let names =
             provider.entries().iter().chain(provider.unlisted()).map(|entry| entry.name.clone());
         let positions = names.zip(0..).collect();
-        Self(Arc::new(Inner { provider, positions, registry, config, place }))
+        let place = config.origin.clone().unwrap_or_else(|| format!("catalog {first_file}"));
+        let location = config.catalog.clone().unwrap_or_else(|| {
+            config.path_text().map_or_else(|| first_file.to_owned(), |path| redact(path).into())
+        });
+        Self(Arc::new(Inner { provider, positions, registry, config, place, location }))
     }
 
     /// The configuration that opens this catalog again.
@@ -81,7 +89,7 @@ impl Catalog {
     /// The entries, each nested catalog followed by its own under names such as `outer/inner`. A
     /// nested catalog that fails to open, or that includes itself, comes with its error.
     pub fn walk(&self) -> Result<Vec<(Entry, Option<Error>)>> {
-        walk::walk(self).map_err(|error| error.at(&self.0.place))
+        walk::walk(self).map_err(|error| self.locate(error))
     }
 
     /// The entry with this name.
@@ -151,18 +159,35 @@ impl Catalog {
         listed.get(index).unwrap_or_else(|| &self.0.provider.unlisted()[index - listed.len()])
     }
 
+    /// Adds this catalog to an error that is about none of its entries.
+    fn locate(&self, error: Error) -> Error {
+        error.with_entry(Some(&self.0.location), self.config().entry.as_deref()).at(&self.0.place)
+    }
+
+    /// An entry's name in the outermost catalog.
+    fn full_name(&self, name: &str) -> String {
+        self.config().entry.as_ref().map_or_else(|| name.to_owned(), |own| format!("{own}/{name}"))
+    }
+
     fn render(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
-        let origin = format!("{}, entry '{}'", self.0.place, self.entry_at(index).name);
-        let config = self.0.provider.configure(index, parameters).map_err(|e| e.at(&origin))?;
-        self.check_names(self.entry_at(index), parameters, &config).map_err(|e| e.at(&origin))?;
-        Ok(SourceConfig { origin: Some(origin), ..config })
+        let entry = self.entry_at(index);
+        let within = |config| SourceConfig {
+            origin: Some(format!("{}, entry '{}'", self.0.place, entry.name)),
+            catalog: Some(self.0.location.clone()),
+            entry: Some(self.full_name(&entry.name)),
+            ..config
+        };
+        let locate = |error| within(SourceConfig::default()).locate(error);
+        let config = self.0.provider.configure(index, parameters).map_err(locate)?;
+        self.check_names(entry, parameters, &config).map_err(locate)?;
+        Ok(within(config))
     }
 
     fn follow(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
         let config = self.render(index, parameters)?;
         let Some(driver) = self.driver_of(&config) else { return Ok(config) };
         let target =
-            driver.redirect(&config, self, parameters).map_err(|error| error.at(config.place()))?;
+            driver.redirect(&config, self, parameters).map_err(|error| config.locate(error))?;
         Ok(target.unwrap_or(config))
     }
 
@@ -223,7 +248,11 @@ impl Catalog {
                 .min_by_key(|(index, rest)| (!catalog.entry_at(*index).is_catalog, rest.len()))
             else {
                 let names = catalog.entries().iter().map(|entry| &entry.name);
-                return Err(Error::unknown_name("entry", relative, names).at(&catalog.0.place));
+                let error = Error::unknown_name("entry", relative, names);
+                let entry = catalog.full_name(relative);
+                return Err(
+                    catalog.locate(error.with_entry(Some(&catalog.0.location), Some(&entry)))
+                );
             };
             let mut own = parameters.clone();
             own.retain(|name, _| {
@@ -234,7 +263,7 @@ impl Catalog {
             rest = remainder;
             taken.extend(own);
         }
-        Err(too_deep().at(&self.0.place))
+        Err(self.locate(too_deep()))
     }
 
     /// The same for two ways of opening one catalog, whatever links or `..` their paths hold.

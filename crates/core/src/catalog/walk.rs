@@ -47,7 +47,7 @@ impl Walk {
     fn open(&self, catalog: &Catalog, index: usize) -> Result<Catalog> {
         let child = catalog.0.registry.open_catalog(&catalog.follow(index, &Mapping::new())?)?;
         if self.parents.contains(&child.identity()) {
-            return Err(Error::invalid_data("the catalog includes itself").at(&child.0.place));
+            return Err(child.locate(Error::invalid_data("the catalog includes itself")));
         }
         Ok(child)
     }

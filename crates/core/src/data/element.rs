@@ -24,7 +24,7 @@ pub trait Element: sealed::Plain {
     const DTYPE: DType;
 }
 
-pub(super) mod sealed {
+pub(crate) mod sealed {
     use super::{Number, Pod};
 
     pub trait Plain: bytemuck::CheckedBitPattern + bytemuck::NoUninit {

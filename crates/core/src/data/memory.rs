@@ -114,7 +114,7 @@ fn recast<A: Pod, B: Pod>(values: Vec<A>) -> Vec<B> {
 }
 
 /// Asks that one fault maps 2 MiB of this memory instead of 4 KiB. It is a hint, and may be refused.
-pub(crate) fn advise_huge_pages<T>(memory: &[T]) {
+fn advise_huge_pages<T>(memory: &[T]) {
     let skipped = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
     let len = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     if len > 0 {
@@ -127,6 +127,23 @@ pub(crate) fn advise_huge_pages<T>(memory: &[T]) {
             libc::madvise(start.cast(), len, libc::MADV_HUGEPAGE);
         }
     }
+}
+
+/// Makes room for `more` values, or fails if they would not fit in memory.
+#[cfg(feature = "rows")]
+pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    if values.capacity() - values.len() < more {
+        // A vector that grows doubles its capacity.
+        let bytes = (more.max(values.len()) as u64).saturating_mul(size_of::<T>() as u64);
+        require(bytes)?;
+        let is_first = values.capacity() == 0;
+        values.try_reserve(more).map_err(|_| too_large(bytes, None, ADVICE))?;
+        // The advice splits the mapping, which an allocator can then no longer grow without a copy.
+        if is_first {
+            advise_huge_pages(values.spare_capacity_mut());
+        }
+    }
+    Ok(())
 }
 
 impl Clone for Buffer {

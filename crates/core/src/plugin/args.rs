@@ -138,7 +138,8 @@ impl Args {
         inspect: impl Fn(Object) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let locations = self.locations()?;
-        let open = |location| inspect(self.storage.open(location)?).map_err(|e| e.at(location));
+        let open =
+            |location| inspect(self.storage.open(location)?).map_err(|e| e.in_file(location));
         parallel::map_io(locations.iter().any(Location::is_remote), locations, open)
     }
 
@@ -169,7 +170,9 @@ impl Args {
         }
         let Some((locations, learnt)) = expanded? else { return Ok(None) };
         if locations.is_empty() {
-            return Err(Error::new(ErrorKind::NotFound, "no file matches this pattern").at(pattern));
+            return Err(
+                Error::new(ErrorKind::NotFound, "no file matches this pattern").in_file(pattern)
+            );
         }
         let _ = self.patterns.set(vec![pattern]);
         self.found

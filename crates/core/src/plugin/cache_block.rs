@@ -65,7 +65,7 @@ fn files_below(
     files.retain(|file| file.below(top).is_some_and(|path| keep(&path)));
     if files.is_empty() {
         let cause = "the `cache` block selects none of its files";
-        return Err(Error::new(ErrorKind::NotFound, cause).at(top.outermost()));
+        return Err(Error::new(ErrorKind::NotFound, cause).in_file(top.outermost()));
     }
     Ok(files)
 }

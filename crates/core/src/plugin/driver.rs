@@ -36,7 +36,7 @@ pub trait Driver: Send + Sync {
     /// Lists the sources in a file that holds several.
     fn open_catalog(&self, args: &Args, _registry: &Registry) -> Result<Box<dyn CatalogProvider>> {
         let cause = format!("a source of the {} driver is not a catalog", self.name());
-        Err(Error::invalid_argument(cause).at(&args.locations()?[0]))
+        Err(Error::invalid_argument(cause).in_file(&args.locations()?[0]))
     }
 
     /// For a driver that stands for another entry, as `alias` does: that entry's configuration.

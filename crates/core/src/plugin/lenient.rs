@@ -22,9 +22,14 @@ pub fn parse_arguments<T: DeserializeOwned>(mut values: Mapping) -> Result<T> {
 
 /// The field names of a struct that derives `Deserialize`, but for those that start with `_`.
 pub fn field_names<T: DeserializeOwned>() -> Vec<&'static str> {
+    struct_fields::<T>().iter().copied().filter(|name| !name.starts_with('_')).collect()
+}
+
+/// The names that a struct takes, with their aliases. A type that does not tell them has none.
+pub(crate) fn struct_fields<T: DeserializeOwned>() -> &'static [&'static str] {
     let mut names: &[&str] = &[];
     let _ = T::deserialize(FieldNames(&mut names));
-    names.iter().copied().filter(|name| !name.starts_with('_')).collect()
+    names
 }
 
 /// Notes the fields that a struct asks for, and gives it nothing.

@@ -8,7 +8,7 @@ mod braces;
 mod cache_block;
 mod data_source;
 mod driver;
-mod guard;
+pub(crate) mod guard;
 mod lenient;
 pub mod parallel;
 mod region;
@@ -23,6 +23,8 @@ pub(crate) use self::data_source::checked_partition;
 pub use self::data_source::{DataSource, Piece, RowBlock, Scan, read_partition_by_range};
 pub use self::driver::{CatalogProvider, Driver, Probe};
 pub use self::guard::guarded;
+#[cfg(feature = "rows")]
+pub(crate) use self::lenient::struct_fields;
 pub use self::lenient::{field_names, parse_arguments};
 pub use self::region::{Region, c_strides, copy_strided};
 pub use self::samples::Samples;

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread::{self, LocalKey};
 
-use crate::{Interrupt, Result};
+use crate::{Interrupt, Result, trace};
 
 /// The number of threads, or 0 until it is first asked for.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -139,13 +139,14 @@ fn for_each_index(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> 
             {
                 let held = (permit, running.clone());
                 let interrupt = Interrupt::current();
+                let context = trace::Context::current();
                 let own_threads = threads();
                 let is_waiting = is_waiting();
                 let help = move || {
                     let _held = held;
                     OWN_THREADS.set(own_threads);
                     IS_WAITING.set(is_waiting);
-                    interrupt.run(|| std::iter::from_fn(take).for_each(run));
+                    context.run(|| interrupt.run(|| std::iter::from_fn(take).for_each(run)));
                 };
                 // If the system has no thread to spare, the caller does the work.
                 let Ok(helper) =

@@ -55,6 +55,10 @@ impl Blocks {
         Self { source, next, ready: VecDeque::new() }
     }
 
+    pub(super) fn source(&self) -> &Source {
+        &self.source
+    }
+
     pub(crate) fn of_plan(source: Source, plan: Plan) -> Self {
         Self { source, next: Next::Window(Box::new(plan)), ready: VecDeque::new() }
     }
@@ -67,9 +71,9 @@ impl Iterator for Blocks {
         if self.ready.is_empty() {
             let window = match &mut self.next {
                 Next::Partition { index, row } => {
-                    self.source.with_plugin(|p| next_partitions(p, index, row))
+                    self.source.read_with(|p| next_partitions(p, index, row))
                 }
-                Next::ChunkedPartition { index, whole } => self.source.with_plugin(|plugin| {
+                Next::ChunkedPartition { index, whole } => self.source.read_with(|plugin| {
                     let Some(place) = plugin.schema().partition(*index) else {
                         return Ok(Vec::new());
                     };
@@ -77,7 +81,7 @@ impl Iterator for Blocks {
                     let array = whole.next_partition(plugin, &place.shape)?;
                     Ok(vec![Block { origin: place.origin, data: array.into() }])
                 }),
-                Next::Window(plan) => self.source.with_plugin(|plugin| plan.next_blocks(plugin)),
+                Next::Window(plan) => self.source.read_with(|plugin| plan.next_blocks(plugin)),
                 Next::End => return None,
             };
             match window {

@@ -2,6 +2,7 @@
 
 mod array;
 mod array_stream;
+mod batches;
 mod blocks;
 mod filtered;
 mod flat;
@@ -18,6 +19,7 @@ use std::ops::Range;
 use self::array::ArrayPlan;
 pub(crate) use self::array::read_request;
 use self::array_stream::ArrayStream;
+pub use self::batches::RecordBatches;
 pub use self::blocks::{Block, Blocks};
 use self::filtered::FilteredPlan;
 pub use self::filtered::read_and_filter;
@@ -25,6 +27,8 @@ pub(crate) use self::filtered::{keep_matching, needed_columns};
 pub use self::selection::{Selection, column_positions};
 #[cfg(feature = "tokio")]
 pub use self::stream::BlockStream;
+#[cfg(all(feature = "tokio", feature = "rows"))]
+pub(crate) use self::stream::ReadAhead;
 use self::table::TablePlan;
 pub(crate) use self::take::take_by_ranges;
 use crate::data::memory::HUGE_PAGE;

@@ -46,7 +46,7 @@ pub(super) struct Shared {
 impl File {
     /// Reads the superblock.
     pub fn open(object: Object) -> Result<Self> {
-        let shared = Shared::of(&object).map_err(|error| error.at(&object))?;
+        let shared = Shared::of(&object).map_err(|error| error.in_file(&object))?;
         Ok(Self { object, shared: Arc::new(shared) })
     }
 
@@ -75,11 +75,12 @@ impl File {
         self.shared.end > self.object.size()
     }
 
-    /// Replaces an error about damaged data with one that says that the file is cut short, if it is.
+    /// Records this file in an error. One about damaged data is replaced with one that says that the
+    /// file is cut short, if it is.
     pub fn explain(&self, error: Error) -> Error {
         match self.object.require(self.shared.end) {
             Err(cut) if error.kind() == ErrorKind::InvalidData => cut.into(),
-            _ => error,
+            _ => error.with_file(&self.object),
         }
     }
 

@@ -49,7 +49,7 @@ impl Members {
         let archive = args.storage().open(&args.locations()?[0])?;
         if !is_zip(&archive.read_start(2)?) {
             return Err(
-                Error::invalid_argument("this is a single array, not a catalog").at(archive)
+                Error::invalid_argument("this is a single array, not a catalog").in_file(archive)
             );
         }
         let members = args.storage().open_zip(&archive)?.names()?;

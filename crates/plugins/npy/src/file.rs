@@ -29,7 +29,7 @@ impl NpyFile {
                 "`key` is '{key}', but this is not an .npz archive"
             )));
         }
-        let header = first.read(&object, &start).map_err(|error| error.at(&object))?;
+        let header = first.read(&object, &start).map_err(|error| error.in_file(&object))?;
         Ok(Self { object, header })
     }
 

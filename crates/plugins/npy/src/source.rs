@@ -91,7 +91,7 @@ impl NumpySource {
         let dtype = files[0].header.stored.dtype().clone();
         let element_size = dtype.size();
         let schema = Schema::array(dtype, shape, partitioning)
-            .map_err(|error| error.at(&files[0].object))?;
+            .map_err(|error| error.in_file(&files[0].object))?;
         let mut starts = vec![0];
         for file in &files {
             starts.push(starts[starts.len() - 1] + file.header.shape.iter().product::<usize>());
@@ -115,7 +115,7 @@ fn combined(files: &[NpyFile], combine: Option<Combine>) -> Result<(Vec<usize>, 
     let free_axes = usize::from(combine == Some(Combine::Concat));
     if shape.len() < free_axes {
         return Err(Error::invalid_data("an array with no axes cannot be joined, only stacked")
-            .at(&first.object));
+            .in_file(&first.object));
     }
     for file in files {
         let own_dtype = file.header.stored.dtype();
@@ -143,7 +143,7 @@ fn combined(files: &[NpyFile], combine: Option<Combine>) -> Result<(Vec<usize>, 
         } else {
             continue;
         };
-        return Err(Error::invalid_data(fault).at(&file.object));
+        return Err(Error::invalid_data(fault).in_file(&file.object));
     }
     if combine == Some(Combine::Stack) {
         return Ok(([&[files.len()], &shape[..]].concat(), Partitioning::stacked()));

@@ -30,7 +30,7 @@ impl ClassMap {
             Value::String(text) => match as_json(text) {
                 Some(value) => Self::from_value(&value),
                 None => open(text)
-                    .and_then(|file| Self::from_file(&file).map_err(|error| error.at(&file))),
+                    .and_then(|file| Self::from_file(&file).map_err(|error| error.in_file(&file))),
             },
             value => Self::from_value(value),
         };

@@ -90,7 +90,9 @@ fn tars_in(args: &Args, folder: &Location) -> Result<Vec<Location>> {
         files.iter().filter(|file| is_tar(file)).map(|location| (location.name(), location)),
     );
     if named.is_empty() {
-        return Err(Error::new(ErrorKind::NotFound, "the folder holds no .tar file").at(folder));
+        return Err(
+            Error::new(ErrorKind::NotFound, "the folder holds no .tar file").in_file(folder)
+        );
     }
     let mut order = Vec::from_iter(&named);
     natural::sort(&mut order, |(name, _)| name);

@@ -97,7 +97,7 @@ impl<'a> Report<'a> {
                 None if has_bad_labels => self.bad_label(entry)?,
                 problem => problem.clone(),
             };
-            problems.first = problem.map(|problem| Error::invalid_data(problem).at(file));
+            problems.first = problem.map(|problem| Error::invalid_data(problem).in_file(file));
         }
         problems.samples += usize::from(has_bad_labels) * total(&self.left_out);
         Ok(problems)
@@ -144,7 +144,7 @@ impl<'a> Report<'a> {
                 Error::invalid_data("no tar holds a member that ends in .jpg, .jpeg, .png or .webp")
             }
         };
-        Err(error.at(self.files.location()))
+        Err(error.in_file(self.files.location()))
     }
 
     fn class_map(&self) -> Mapping {

@@ -69,7 +69,7 @@ pub(crate) fn read_checked(tar: &Object, records: &[Record<'_>], ranges: Ranges<
                  and size; write it anew without the argument 'index'",
                 record.name
             );
-            return Err(Error::new(ErrorKind::Changed, cause).at(tar));
+            return Err(Error::new(ErrorKind::Changed, cause).in_file(tar));
         }
     }
     Ok(())

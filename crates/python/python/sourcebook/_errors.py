@@ -2,7 +2,12 @@
 
 
 class Error(Exception):
-    """The base of all of Sourcebook's errors."""
+    """The base of all of Sourcebook's errors. Its attributes say where it arose, if known."""
+
+    catalog: str | None = None
+    entry: str | None = None
+    file: str | None = None
+    is_network: bool = False
 
     def __str__(self) -> str:
         # Names from files reach a terminal in tracebacks, and KeyError would add quotes.

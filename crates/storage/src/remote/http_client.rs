@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::{self, HeaderMap, HeaderName};
 use http::{Method, StatusCode};
 use http_body_util::BodyExt;
-use reqwest::{Certificate, Client, Response};
+use reqwest::{Client, Response};
 use url::Url;
 
-use super::request_error::{Refusal, RequestError};
+use super::request_error::{Cause, Refusal, RequestError};
+use super::tls::{self, Verify};
 use super::transport::{Reply, VersionStamp};
 use crate::PerProcess;
 
@@ -32,13 +32,6 @@ pub(super) struct Network {
     pub(super) verify: Verify,
     /// How long a server may stay silent. A request as a whole has no limit.
     pub(super) read_timeout: Duration,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Verify {
-    System,
-    Bundle(PathBuf),
-    Off,
 }
 
 pub(super) struct Request {
@@ -84,33 +77,14 @@ impl Network {
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
-        // This does nothing if the embedding program has installed a provider already.
-        #[allow(
-            deprecated,
-            reason = "the other provider takes minutes to build, and may need CMake"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        // Plain HTTP need not load the system's certificates, nor have any.
+        let tls = tls::client_config(is_tls.then_some(&self.verify))?;
         let builder = Client::builder()
             .user_agent(concat!("sourcebook/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT.min(self.read_timeout))
-            .read_timeout(self.read_timeout);
-        let builder = match &self.verify {
-            // Plain HTTP need not load the system's certificates, nor have any.
-            _ if !is_tls => builder.tls_certs_only([]),
-            Verify::System => builder,
-            Verify::Off => builder.tls_danger_accept_invalid_certs(true),
-            Verify::Bundle(path) => {
-                let bundle = std::fs::read(path).ok();
-                let bundle = bundle.and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
-                builder.tls_certs_only(bundle.filter(|all| !all.is_empty()).ok_or_else(|| {
-                    RequestError::Unusable(format!(
-                        "{} is no readable file of certificates",
-                        path.display()
-                    ))
-                })?)
-            }
-        };
+            .read_timeout(self.read_timeout)
+            .tls_backend_preconfigured(tls);
         let client = builder.build().map_err(|error| RequestError::Unusable(cause(&error)))?;
         Ok(clients.entry(key).or_insert(client).clone())
     }
@@ -156,9 +130,9 @@ pub(super) fn convert_error(error: reqwest::Error) -> RequestError {
     } else if cause.contains("InvalidContentType") {
         RequestError::Unusable("the server does not speak TLS on this port; try http://".into())
     } else if error.is_connect() {
-        RequestError::Connect(cause)
+        RequestError::Connect(Cause { text: cause, source: Some(Arc::new(error)) })
     } else {
-        RequestError::Broken(cause)
+        RequestError::Broken(Cause { text: cause, source: Some(Arc::new(error)) })
     }
 }
 

@@ -17,6 +17,7 @@ mod retry;
 mod runtime;
 mod settings;
 mod spool;
+mod tls;
 mod transport;
 mod web;
 

@@ -1,6 +1,7 @@
 //! Why a request failed, and whether it is worth trying again. No error quotes a URL or the body of
 //! a reply, since either may hold secrets.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
@@ -12,9 +13,9 @@ pub(super) enum RequestError {
     #[error("{0}")]
     Refused(Box<Refusal>),
     #[error("cannot reach the server: {0}")]
-    Connect(String),
+    Connect(Cause),
     #[error("the connection broke: {0}")]
-    Broken(String),
+    Broken(Cause),
     /// The reply cannot be used, and asking again would not help.
     #[error("{0}")]
     Unusable(String),
@@ -31,6 +32,25 @@ pub(super) enum RequestError {
     /// A range was requested, and the server sent the whole file.
     #[error("the server ignores ranges")]
     RangeIgnored,
+}
+
+/// What went wrong with a connection, and the HTTP client's error if it reported one.
+#[derive(Clone, Debug)]
+pub(super) struct Cause {
+    pub(super) text: String,
+    pub(super) source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl From<&str> for Cause {
+    fn from(text: &str) -> Self {
+        Self { text: text.to_owned(), source: None }
+    }
+}
+
+impl std::fmt::Display for Cause {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -115,13 +135,18 @@ impl RequestError {
             _ if matches!(self.status(), Some(401 | 403)) => {
                 Error::Denied { location, reason: format!("access denied ({self}); {hint}") }
             }
-            Self::Refused(_) => {
-                Error::Network { location, reason: format!("the server answered {self}") }
-            }
+            Self::Refused(_) => Error::Network {
+                location,
+                reason: format!("the server answered {self}"),
+                source: None,
+            },
             Self::Denied(reason) => Error::Denied { location, reason },
             Self::Unsupported(reason) => Error::Unsupported { location, reason },
             Self::Changed => Error::Changed { location },
-            other => Error::Network { location, reason: other.to_string() },
+            Self::Connect(ref cause) | Self::Broken(ref cause) => {
+                Error::Network { location, reason: self.to_string(), source: cause.source.clone() }
+            }
+            other => Error::Network { location, reason: other.to_string(), source: None },
         }
     }
 }

@@ -281,7 +281,8 @@ pub(super) async fn with_short_timeout<T>(
     work: impl Future<Output = Result<T, RequestError>>,
 ) -> Result<T, RequestError> {
     let late = |_| {
-        Err(RequestError::Connect(format!("no usable answer in {} s", SHORT_TIMEOUT.as_secs())))
+        let cause = format!("no usable answer in {} s", SHORT_TIMEOUT.as_secs());
+        Err(RequestError::Connect(cause.as_str().into()))
     };
     tokio::time::timeout(SHORT_TIMEOUT, work).await.unwrap_or_else(late)
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::http_client::{Network, Verify};
+use super::http_client::Network;
+use super::tls::Verify;
 use crate::access::Settings;
 use crate::{Error, Location, Result};
 

@@ -45,7 +45,7 @@ impl Discovered {
         let (first, separator, head) = first_head(inputs, options)?;
         let inputs = &inputs[first..];
         let dialect = Dialect::new(&separator, options)?;
-        let at_first = |error: Error| error.at(&inputs[0].file);
+        let at_first = |error: Error| error.in_file(&inputs[0].file);
         let mut used = Vec::from_iter(0..head.names.len());
         if let Some(usecols) = &options.usecols {
             used = positions_of("usecols", usecols, &head.names).map_err(at_first)?;
@@ -56,7 +56,7 @@ impl Discovered {
         let samples = parallel::map(sampled, |(index, input)| {
             let bytes = if index == 0 { CHUNK_BYTES } else { LATER_SAMPLE_BYTES };
             Sample::read(input, &dialect, options, &names, bytes)
-                .map_err(|error| error.at(&input.file))
+                .map_err(|error| error.in_file(&input.file))
         })?;
         let has_sampled_all =
             samples.len() == inputs.len() && samples.iter().all(|sample| sample.is_whole_file);
@@ -135,13 +135,13 @@ fn first_head(inputs: &[&Input], options: &Options) -> Result<(usize, String, He
         Ok((separator.to_owned(), head))
     };
     for (index, input) in inputs.iter().enumerate() {
-        let (separator, head) = read(input).map_err(|error| error.at(&input.file))?;
+        let (separator, head) = read(input).map_err(|error| error.in_file(&input.file))?;
         // With `names`, even an empty file has columns.
         if head.data_start < u64::MAX || (!head.names.is_empty() && index + 1 == inputs.len()) {
             return Ok((index, separator, head));
         }
     }
-    Err(Error::invalid_data("there are no rows, not even a header").at(&inputs[0].file))
+    Err(Error::invalid_data("there are no rows, not even a header").in_file(&inputs[0].file))
 }
 
 /// The columns that an option gives by name or by position, in ascending order.

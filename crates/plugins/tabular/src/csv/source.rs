@@ -113,13 +113,13 @@ impl CsvSource {
         let columns = Arc::<[usize]>::from(columns);
         let file = &parser.files[number];
         let chunks = parser.chunks(file, index - self.first_partitions[number]);
-        Ok(Box::new(chunks.map_err(|error| error.at(&file.input.file))?.map(move |chunk| {
+        Ok(Box::new(chunks.map_err(|error| error.in_file(&file.input.file))?.map(move |chunk| {
             let parser = parser.clone();
             let columns = columns.clone();
             let piece: Piece = Box::new(move || {
                 let file = &parser.files[number];
                 let table = chunk.and_then(|chunk| parser.parse(file, &chunk, &columns));
-                table.map_err(|error| error.at(&file.input.file))
+                table.map_err(|error| error.in_file(&file.input.file))
             });
             Ok(piece)
         })))

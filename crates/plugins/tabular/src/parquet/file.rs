@@ -16,7 +16,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use sourcebook_core::plugin::guarded;
 use sourcebook_core::plugin::storage::{self, Object};
-use sourcebook_core::{Error, Result};
+use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::types::{has_wrapped, with_type, without_dictionaries};
 
@@ -202,10 +202,10 @@ fn from_parquet_error(error: ParquetError) -> Error {
     match error {
         ParquetError::External(cause) => match cause.downcast::<storage::Error>() {
             Ok(cause) => (*cause).into(),
-            Err(cause) => Error::invalid_data(cause),
+            Err(cause) => Error::caused_by(ErrorKind::InvalidData, cause),
         },
         ParquetError::NYI(cause) => Error::unsupported(cause),
-        other => Error::invalid_data(other),
+        other => Error::caused_by(ErrorKind::InvalidData, other),
     }
 }
 

@@ -53,12 +53,12 @@ pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Ve
         let root = if args.is_collection()? { "" } else { &root };
         for location in files {
             let keys =
-                keys_in(below(&location.key(), root)).map_err(|error| error.at(&location))?;
+                keys_in(below(&location.key(), root)).map_err(|error| error.in_file(&location))?;
             data_files.push(DataFile { location, fields: fields.clone(), keys });
         }
     }
     let Some(first) = data_files.first() else {
-        return Err(Error::invalid_data("there is no Parquet file").at(&args.locations()?[0]));
+        return Err(Error::invalid_data("there is no Parquet file").in_file(&args.locations()?[0]));
     };
     let names = |data_file: &DataFile| {
         data_file.keys.iter().map(|key| key.name.clone()).collect::<Vec<_>>()
@@ -68,7 +68,7 @@ pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Ve
         let expected = names(first).join(", ");
         let cause =
             format!("its folders give the columns [{found}], but the first file's [{expected}]");
-        return Err(Error::invalid_data(cause).at(&other.location));
+        return Err(Error::invalid_data(cause).in_file(&other.location));
     }
     for key in 0..first.keys.len() {
         let integers: Option<Vec<_>> =
@@ -88,7 +88,7 @@ fn below<'a>(path: &'a str, root: &str) -> &'a str {
 fn files_below(storage: &Storage, folder: &Location) -> Result<Vec<Location>> {
     if storage.kind(&folder.join("_delta_log"))?.is_some() {
         let cause = "a Delta Lake table is not supported, since its files may hold deleted rows";
-        return Err(Error::unsupported(cause).at(folder));
+        return Err(Error::unsupported(cause).in_file(folder));
     }
     let mut files = storage.glob(&folder.join("**"))?;
     let root = folder.key();

@@ -142,7 +142,10 @@ impl ParquetSource {
         let mut parts = parallel::map(data_files, |data_file| {
             let int96_unit = options.coerce_int96_timestamp_unit.map(TimeUnit::from);
             let file = File::open(args.storage().open(&data_file.location)?, int96_unit);
-            Ok(SourceFile::new(file.map_err(|error| error.at(&data_file.location))?, data_file))
+            Ok(SourceFile::new(
+                file.map_err(|error| error.in_file(&data_file.location))?,
+                data_file,
+            ))
         })?;
         let fields = unify(&mut parts, options.columns.as_deref())?;
 
@@ -153,7 +156,8 @@ impl ParquetSource {
         for (part, SourceFile { file, .. }) in parts.iter().enumerate() {
             let first = end;
             for (index, count) in file.group_rows().enumerate().filter(|(_, count)| *count > 0) {
-                let too_many = || Error::invalid_data("there are too many rows").at(&file.object);
+                let too_many =
+                    || Error::invalid_data("there are too many rows").in_file(&file.object);
                 let rows = end..end.checked_add(count).ok_or_else(too_many)?;
                 end = rows.end;
                 // Values may take far more room in memory than in their encodings.
@@ -195,7 +199,8 @@ impl ParquetSource {
                 Origin::Stored(at) => {
                     let arrays = part.file.read_column(group.index, at, rows.clone(), batch_rows);
                     arrays.map_err(|error| {
-                        error.at(format!("{}, column '{}'", part.file.object, field.name()))
+                        let file = &part.file.object;
+                        error.with_file(file).at(format!("{file}, column '{}'", field.name()))
                     })
                 }
                 Origin::Path(at) => {
@@ -290,7 +295,7 @@ impl SourceFile {
 
 /// The source's columns, which are the first file's or the selected ones of them.
 fn unify(parts: &mut [SourceFile], selected: Option<&[String]>) -> Result<SchemaRef> {
-    let at_first = |error: Error| error.at(&parts[0].file.object);
+    let at_first = |error: Error| error.in_file(&parts[0].file.object);
     let mut fields = parts[0].fields().map_err(at_first)?;
     if let Some(selected) = selected {
         let names: Vec<_> = fields.iter().map(|field| field.name().as_str()).collect();
@@ -303,7 +308,7 @@ fn unify(parts: &mut [SourceFile], selected: Option<&[String]>) -> Result<Schema
     }
     for part in parts {
         part.match_columns(&mut fields, selected.is_none())
-            .map_err(|error| error.at(&part.file.object))?;
+            .map_err(|error| error.in_file(&part.file.object))?;
     }
     Ok(Arc::new(arrow_schema::Schema::new(fields)))
 }

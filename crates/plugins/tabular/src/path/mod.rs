@@ -48,7 +48,9 @@ pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<
                     None => pattern.columns(&location.to_string()),
                     some => Ok(some),
                 });
-                found.and_then(|found| found.ok_or_else(cause)).map_err(|error| error.at(location))
+                found
+                    .and_then(|found| found.ok_or_else(cause))
+                    .map_err(|error| error.in_file(location))
             };
             return args.locations()?.iter().map(columns).collect();
         }
@@ -78,11 +80,13 @@ fn expand(args: &Args, path: &Location) -> Result<Option<MatchedFiles>> {
     if !below_root(path).contains('{') {
         return Ok(None);
     }
-    let pattern = Pattern::for_whole_path(&below_root(path)).map_err(|error| error.at(path))?;
+    let pattern =
+        Pattern::for_whole_path(&below_root(path)).map_err(|error| error.in_file(path))?;
     let mut matched = MatchedFiles::default();
     let candidates = args.storage().glob(&root.join(pattern.glob()));
-    for location in candidates.map_err(|error| Error::from(error).at(path))? {
-        let found = pattern.columns(&below_root(&location)).map_err(|error| error.at(&location))?;
+    for location in candidates.map_err(|error| Error::from(error).in_file(path))? {
+        let found =
+            pattern.columns(&below_root(&location)).map_err(|error| error.in_file(&location))?;
         matched.extend(found.map(|columns| (location, columns)));
     }
     Ok(Some(matched))

@@ -130,7 +130,7 @@ impl Builder<'_> {
             let file = &self.files.objects[position];
             let name = &self.files.names[position];
             let indexed = self.scan_one(file, name, request, is_parallel, &progress);
-            *tar = Some(indexed.map_err(|error| error.at(file))?);
+            *tar = Some(indexed.map_err(|error| error.in_file(file))?);
             Ok(())
         })
         .map(drop)

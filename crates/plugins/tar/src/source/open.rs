@@ -42,7 +42,7 @@ impl TarImages {
             (None, None) => Classes::number(&found, layout, options.class_order),
         };
         let fields = whole.map_or_else(|| fields_in(&index), |whole| whole.fields.clone());
-        require_few_fields(fields.len()).map_err(|error| error.at(files.location()))?;
+        require_few_fields(fields.len()).map_err(|error| error.in_file(files.location()))?;
         let rows = Rows::arrange(index, classes)?;
         // A worker makes no report, since the process that opened the whole source has made one.
         let metadata =
@@ -78,7 +78,7 @@ fn open_companion_file(args: &Args, files: &Files, argument: &str, path: &str) -
         }
     }
     let cause = format!("there is no such file, as given or beside the data in {}", files.folder);
-    Err(Error::new(ErrorKind::NotFound, cause).at(given))
+    Err(Error::new(ErrorKind::NotFound, cause).in_file(given))
 }
 
 fn fields_in(index: &Index) -> Vec<String> {

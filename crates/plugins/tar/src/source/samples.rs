@@ -112,6 +112,6 @@ impl Samples for TarImages {
             file.file().write_all(self.rows.index.as_bytes())?;
             file.commit()
         };
-        write().map_err(|error| error.at(to.display()))
+        write().map_err(|error| error.in_file(to.display()))
     }
 }
