@@ -40,12 +40,21 @@ impl CatalogBuilder {
     }
 
     /// A catalog of the data in a folder and below it. Numbered files that fit together are one entry.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the path is a file, and the
+    /// errors of listing the folder.
     pub fn from_folder(folder: impl AsRef<Path>, registry: &Registry) -> Result<Self> {
         Self::from_config(&SourceConfig::path(folder), registry)
     }
 
     /// As [`from_folder`](Self::from_folder), for a folder that needs `storage_options`. They are
     /// not written into the catalog.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`from_folder`](Self::from_folder).
     pub fn from_config(folder: &SourceConfig, registry: &Registry) -> Result<Self> {
         Self::survey(&registry.args(folder)?, registry)
     }
@@ -82,6 +91,11 @@ impl CatalogBuilder {
     }
 
     /// Adds a source exactly as it is configured: no text in it is taken for a template.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the name is taken, or if the
+    /// configuration names no driver.
     pub fn add_source(
         &mut self,
         name: &str,
@@ -103,6 +117,11 @@ impl CatalogBuilder {
     }
 
     /// Adds an entry as a catalog writes it, with `driver`, `args`, `parameters` and templates.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the name is taken, or if the
+    /// definition names no driver.
     pub fn add_entry(&mut self, name: &str, definition: Value) -> Result<&mut Self> {
         self.add(name, definition, false)
     }
@@ -121,6 +140,11 @@ impl CatalogBuilder {
 
     /// The catalog's text. If it is to lie in `folder`, the paths within that folder start with
     /// `CATALOG_DIR`, so that the folder can move.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if a value cannot be written as
+    /// YAML without a change.
     pub fn to_yaml(&self, folder: Option<&Path>) -> Result<String> {
         let folder = folder.map(|folder| Location::from(folder).absolute()).transpose()?;
         let document = self.document(folder.as_ref());
@@ -134,6 +158,12 @@ impl CatalogBuilder {
     }
 
     /// Writes the catalog to a file, whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`to_yaml`](Self::to_yaml). [`NotFound`](sourcebook_core::ErrorKind::NotFound),
+    /// [`PermissionDenied`](sourcebook_core::ErrorKind::PermissionDenied) or
+    /// [`Io`](sourcebook_core::ErrorKind::Io) if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = std::path::absolute(path)?;
         let save = || -> Result<()> {

@@ -7,6 +7,8 @@
 //!
 //! This crate serves Sourcebook's own drivers, and its interface may change in any release.
 
+#![allow(clippy::missing_errors_doc, reason = "only Sourcebook's own crates call this one")]
+
 mod blosc;
 mod blosc_frame;
 mod buffer;

@@ -18,6 +18,14 @@ pub struct NewFile {
 
 impl NewFile {
     /// Starts a file. Through a link, the file that the link leads to is the one replaced.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) for a URL, and
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the path names something that is not a
+    /// file. [`NotFound`](crate::ErrorKind::NotFound),
+    /// [`PermissionDenied`](crate::ErrorKind::PermissionDenied) or [`Io`](crate::ErrorKind::Io) if the
+    /// file cannot be written.
     pub fn create(path: &Path) -> Result<Self> {
         if path.to_str().is_some_and(|text| Location::parse(text).is_ok_and(|it| it.is_remote())) {
             return Err(Error::unsupported("only local files can be written"));
@@ -54,12 +62,25 @@ impl NewFile {
     }
 
     /// Gives the file its name, unless another has that by now.
+    ///
+    /// # Errors
+    ///
+    /// [`AlreadyExists`](crate::ErrorKind::AlreadyExists) if the name is taken.
+    /// [`NotFound`](crate::ErrorKind::NotFound),
+    /// [`PermissionDenied`](crate::ErrorKind::PermissionDenied) or [`Io`](crate::ErrorKind::Io) if the
+    /// file cannot be written.
     pub fn commit_if_absent(self) -> Result<()> {
         self.temporary.persist_noclobber(&self.path).map_err(|failure| failure.error)?;
         Ok(())
     }
 
     /// Gives the file its name.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](crate::ErrorKind::NotFound),
+    /// [`PermissionDenied`](crate::ErrorKind::PermissionDenied) or [`Io`](crate::ErrorKind::Io) if the
+    /// file cannot be written.
     pub fn commit(self) -> Result<()> {
         if self.replaces {
             // Otherwise a power cut could leave neither the old content nor the new.

@@ -7,6 +7,14 @@ use crate::{Error, ErrorKind, Result};
 const MAX_PARTITIONS: usize = 10_000_000;
 
 /// One partition's place in the whole.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// let partition = catalog.open("scans")?.schema().partition(1).unwrap();
+/// assert_eq!(partition.origin, [0, 16, 0]);
+/// assert_eq!(partition.shape, [16, 4]);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Partition {

@@ -11,6 +11,17 @@ const PROBE_BYTES: u64 = 512;
 
 /// The drivers that sources and catalogs are opened with. It is a value: clones are cheap, and
 /// adding a driver to one leaves the others alone.
+///
+/// ```
+/// # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+/// use sourcebook::drivers::NumpyDriver;
+/// use sourcebook::{Registry, SourceConfig};
+///
+/// let only_numpy = Registry::new().with(NumpyDriver::default());
+/// assert!(only_numpy.open(&SourceConfig::path("catalogs/data/scans/*.npy")).is_ok());
+/// assert!(only_numpy.open(&SourceConfig::path("catalogs/data/weather.h5")).is_err());
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Registry {
     drivers: Vec<Registered>,
@@ -64,6 +75,10 @@ impl Registry {
 
     /// Serves the URLs below one scheme and bucket, such as `s3://lab` or `memory://test`, from a
     /// store of the caller's own.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the URL is malformed or has a path.
     #[cfg(feature = "remote")]
     pub fn with_store(
         mut self,
@@ -75,6 +90,11 @@ impl Registry {
     }
 
     /// A configuration's arguments and storage, as a driver would get them. Nothing is opened.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if `storage_options`, `metadata` or a `cache`
+    /// block is malformed.
     pub fn args(&self, config: &SourceConfig) -> Result<Args> {
         Args::new(config.clone(), &self.stores)
     }
@@ -85,6 +105,11 @@ impl Registry {
     }
 
     /// The driver with this name or alias.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](ErrorKind::Unsupported) if there is no such driver. If it is a built-in one, the
+    /// message names its Cargo feature.
     pub fn driver(&self, name: &str) -> Result<&dyn Driver> {
         let dotted = name.replace(':', ".");
         let found = self.drivers().find(|driver| driver.name() == name);
@@ -101,6 +126,19 @@ impl Registry {
     }
 
     /// Opens a source and discovers its schema.
+    ///
+    /// # Errors
+    ///
+    /// - [`NotFound`](ErrorKind::NotFound) if a file is missing or a glob matches nothing, and
+    ///   [`PermissionDenied`](ErrorKind::PermissionDenied) if it may not be read.
+    /// - [`InvalidArgument`](ErrorKind::InvalidArgument) if an argument is unknown or wrong, and
+    ///   [`UnknownName`](ErrorKind::UnknownName) if it names a node or a column that is not there.
+    /// - [`Unsupported`](ErrorKind::Unsupported) if there is no driver for the data, or it uses
+    ///   something that the driver lacks.
+    /// - [`InvalidData`](ErrorKind::InvalidData) if a file is damaged, and
+    ///   [`TooLarge`](ErrorKind::TooLarge) if it is past a limit.
+    /// - [`Io`](ErrorKind::Io) if the disk or the network fails, and
+    ///   [`Interrupted`](ErrorKind::Interrupted) if the caller asks for a stop.
     pub fn open(&self, config: &SourceConfig) -> Result<Source> {
         self.with_driver(config, false, |driver, args| {
             let plugin = open_selected(driver, args)?;
@@ -109,6 +147,12 @@ impl Registry {
     }
 
     /// Opens a catalog: a YAML file, or a data file that holds several sources.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open`](Self::open). A file that is no catalog is
+    /// [`InvalidData`](ErrorKind::InvalidData), or [`InvalidArgument`](ErrorKind::InvalidArgument) if a
+    /// driver takes it for a single source.
     pub fn open_catalog(&self, config: &SourceConfig) -> Result<Catalog> {
         self.with_driver(config, true, |driver, args| {
             let provider = driver.open_catalog(args, self)?;
@@ -120,6 +164,11 @@ impl Registry {
     }
 
     /// The driver that recognises a source's first file.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](ErrorKind::Unsupported) if no driver recognises it, and the errors of finding and
+    /// reading the file.
     pub fn detect(&self, config: &SourceConfig) -> Result<&dyn Driver> {
         self.recognize(&self.args(config)?, false)
     }

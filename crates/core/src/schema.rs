@@ -27,6 +27,18 @@ impl fmt::Display for Container {
 }
 
 /// All that is known of a source without reading its data.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// use sourcebook::DType;
+///
+/// let scans = catalog.open("scans")?;
+/// let schema = scans.schema();
+/// assert_eq!(schema.dtype(), Some(&DType::Float32));
+/// assert_eq!(schema.shape(), Some(&[3, 40, 4][..]));
+/// assert_eq!(schema.num_partitions(), 9);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Schema {
     pub(crate) form: Form,
@@ -47,6 +59,12 @@ pub(crate) enum Form {
 
 impl Schema {
     /// The schema of an array. An array with no axes is one part of one row.
+    ///
+    /// # Errors
+    ///
+    /// [`Internal`](crate::ErrorKind::Internal) if the partitions do not add up to the shape, and
+    /// [`TooLarge`](crate::ErrorKind::TooLarge) if the array or the number of its partitions is too
+    /// large.
     pub fn array(dtype: DType, shape: Vec<usize>, partitioning: Partitioning) -> Result<Self> {
         byte_len(&dtype, &shape)?;
         let layout = partitioning.resolve(Some(&shape))?;
@@ -54,6 +72,11 @@ impl Schema {
     }
 
     /// The schema of a table.
+    ///
+    /// # Errors
+    ///
+    /// [`Internal`](crate::ErrorKind::Internal) if the partitioning does not suit a table, and
+    /// [`TooLarge`](crate::ErrorKind::TooLarge) if there are too many partitions.
     pub fn table(columns: SchemaRef, partitioning: Partitioning) -> Result<Self> {
         let layout = partitioning.resolve(None)?;
         Ok(Self::of(Form::Table { columns }, layout))
@@ -230,6 +253,10 @@ impl Schema {
     }
 
     /// Data of these types with no rows.
+    ///
+    /// # Errors
+    ///
+    /// [`TooLarge`](crate::ErrorKind::TooLarge) if no array can have the shape of the other axes.
     pub fn empty_data(&self) -> Result<Data> {
         match &self.form {
             Form::Array { dtype, shape } => {

@@ -12,6 +12,18 @@ use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 /// and holds any secret that the configuration does.
 ///
 /// A new file that matches the source's glob shifts nothing, and a file that has changed is an error.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// let snapshots = catalog.open("scans")?.snapshots()?;
+/// let sent = serde_json::to_string(&snapshots[0]).unwrap();
+///
+/// // A worker opens its part, and fails if the file has changed meanwhile.
+/// let received: sourcebook::Snapshot = serde_json::from_str(&sent).unwrap();
+/// let part = received.open(&sourcebook::registry())?;
+/// assert_eq!(part.schema().num_partitions(), 3);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     config: SourceConfig,
@@ -64,6 +76,10 @@ impl Snapshot {
     }
 
     /// Opens a source of just these partitions.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`verify`](Self::verify) and of [`Registry::open`].
     pub fn open(&self, registry: &Registry) -> Result<Source> {
         let opened = registry.open(&self.config);
         // Afterwards, so that no change slips in between; and a change is the better explanation.
@@ -77,6 +93,10 @@ impl Snapshot {
     }
 
     /// Fails unless every file still is the version that was pinned.
+    ///
+    /// # Errors
+    ///
+    /// [`Changed`](ErrorKind::Changed) if a file has changed, and the errors of reaching it.
     pub fn verify(&self, registry: &Registry) -> Result<()> {
         let args = registry.args(&self.config)?;
         let check = |(location, version): &(String, String)| -> Result<()> {

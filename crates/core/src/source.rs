@@ -12,6 +12,17 @@ use crate::{
 };
 
 /// An opened data set. Clones are cheap and share it, and any number of threads may read at once.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// use sourcebook::Selection;
+///
+/// let weather = catalog.open("weather")?;
+/// assert_eq!(weather.len(), Some(6480));
+/// let first_day = weather.read_selection(&Selection::all().filter("hour < 24"))?;
+/// assert_eq!(first_day.num_rows(), 72);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Source(Arc<Inner>);
 
@@ -30,6 +41,14 @@ struct Inner {
 }
 
 /// One labelled sample, such as an encoded image.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// let shapes = catalog.open("shapes")?;
+/// let sample = shapes.sample(0)?;
+/// assert_eq!(shapes.classes()?[sample.label as usize], "circle");
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Sample {
@@ -114,11 +133,20 @@ impl Source {
 
     /// The source as parts that other processes can open. Their partitions, one part after another,
     /// are the source's own. Where the driver can, each part is one file.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](ErrorKind::Unsupported) if this source is a [slice](Self::sliced) of another, and
+    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
     pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
         self.snapshots_with(|plugin| plugin.args_by_file())
     }
 
     /// The whole source as one part that other processes can open.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`snapshots`](Self::snapshots).
     pub fn snapshot(&self) -> Result<Snapshot> {
         self.snapshots_with(|_| None)?.pop().ok_or_else(|| Error::internal("there is no snapshot"))
     }
@@ -139,21 +167,47 @@ impl Source {
     }
 
     /// The files that the source reads.
+    ///
+    /// # Errors
+    ///
+    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
     pub fn files(&self) -> Result<Vec<Object>> {
         self.with_plugin(|plugin| Ok(plugin.files()))
     }
 
-    /// Reads everything, on all cores. Fails at once if that would not fit in memory.
+    /// Reads everything, on all cores.
+    ///
+    /// # Errors
+    ///
+    /// - [`OutOfMemory`](ErrorKind::OutOfMemory) if the result would not fit in memory.
+    /// - [`InvalidData`](ErrorKind::InvalidData) if a file is damaged, and
+    ///   [`Unsupported`](ErrorKind::Unsupported) if it uses a codec or a type that the driver lacks.
+    /// - [`Changed`](ErrorKind::Changed) if a file has changed since the source was opened, and
+    ///   [`NotFound`](ErrorKind::NotFound) or [`PermissionDenied`](ErrorKind::PermissionDenied) if it
+    ///   can no longer be read.
+    /// - [`Io`](ErrorKind::Io) if the disk or the network fails.
+    /// - [`Interrupted`](ErrorKind::Interrupted) if the caller asks for a stop, and
+    ///   [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
+    /// - [`Internal`](ErrorKind::Internal) if a plugin gives data that disagrees with its schema.
     pub fn read(&self) -> Result<Data> {
         self.read_selection(&Selection::all())
     }
 
     /// Reads one partition, on all cores.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfRange`](ErrorKind::OutOfRange) if there is no such partition, and those of
+    /// [`read`](Self::read).
     pub fn read_partition(&self, index: usize) -> Result<Data> {
         self.read_selection(&Selection::all().partition(index))
     }
 
     /// Reads some rows and columns, or a slice, on all cores.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`schema_of`](Self::schema_of) and of [`read`](Self::read).
     pub fn read_selection(&self, selection: &Selection) -> Result<Data> {
         self.read_with(|plugin| {
             Plan::new(plugin.schema(), selection)?.read_cached(plugin, &self.0.row_cache)
@@ -161,6 +215,15 @@ impl Source {
     }
 
     /// The schema of what a selection gives, as one partition.
+    ///
+    /// # Errors
+    ///
+    /// - [`OutOfRange`](ErrorKind::OutOfRange) if the partition or an index of the slice is past the
+    ///   end, or if the slice has too many axes.
+    /// - [`UnknownName`](ErrorKind::UnknownName) if there is no such column.
+    /// - [`InvalidArgument`](ErrorKind::InvalidArgument) if the slice or the condition is malformed, or
+    ///   does not suit this kind of source.
+    /// - [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
     pub fn schema_of(&self, selection: &Selection) -> Result<Schema> {
         self.with_plugin(|plugin| Plan::new(plugin.schema(), selection)?.schema())
     }
@@ -176,12 +239,20 @@ impl Source {
     /// An array's blocks have all its axes and follow each other in C order. They hold whole rows,
     /// unless one row is larger than a block. Where chunks are taller than a block, the stream holds up
     /// to 320 MiB of rows that it has read ahead.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`schema_of`](Self::schema_of). The iterator gives those of [`read`](Self::read).
     pub fn stream(&self, selection: &Selection) -> Result<Blocks> {
         let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
         Ok(Blocks::of_plan(self.clone(), plan))
     }
 
     /// As [`Source::stream`], but a block always holds whole rows, however large one is.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`stream`](Self::stream).
     pub fn stream_rows(&self, selection: &Selection) -> Result<Blocks> {
         let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
         Ok(Blocks::of_plan(self.clone(), plan.in_whole_rows()))
@@ -193,16 +264,30 @@ impl Source {
     }
 
     /// Reads the sample in one row of an image archive.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfRange`](ErrorKind::OutOfRange) if there is no such sample, and those of
+    /// [`classes`](Self::classes) and of [`read`](Self::read).
     pub fn sample(&self, index: usize) -> Result<Sample> {
         self.with_samples(|samples| self.require_sample(index).and_then(|()| samples.sample(index)))
     }
 
     /// An image archive's class names, in the order of their labels.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](ErrorKind::Unsupported) if the source has no labelled samples, and
+    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
     pub fn classes(&self) -> Result<Vec<String>> {
         self.with_samples(|samples| Ok(samples.classes().to_vec()))
     }
 
     /// The label of every sample in an image archive. No image is read.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`classes`](Self::classes).
     pub fn labels(&self) -> Result<Vec<i64>> {
         self.with_samples(|samples| Ok(samples.labels()))
     }

@@ -32,6 +32,10 @@ impl DeviceArray {
     }
 
     /// A copy on the host.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Buffer::read`].
     pub fn read(&self) -> Result<Array> {
         self.buffer.read(&self.shape, self.dtype.clone())
     }

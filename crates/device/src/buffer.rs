@@ -23,6 +23,18 @@ type Callback = Box<dyn Fn(&Buffer) -> Result<()> + Send + Sync>;
 ///
 /// It takes memory from the device's pool on first use, and reads as zeros until it is set. Transfers
 /// run after all that is on the device's queue, and are complete when they return.
+///
+/// ```no_run
+/// use sourcebook_core::DType;
+/// use sourcebook_device::{Buffer, devices};
+///
+/// for device in devices() {
+///     let buffer = Buffer::new(&device, 4)?;
+///     buffer.set_bytes(&[1, 2, 3, 4])?;
+///     assert_eq!(buffer.read(&[4], DType::UInt8)?.as_bytes(), [1, 2, 3, 4]);
+/// }
+/// # Ok::<(), sourcebook_core::Error>(())
+/// ```
 pub struct Buffer {
     device: Device,
     size: usize,
@@ -52,7 +64,11 @@ impl fmt::Debug for Memory {
 }
 
 impl Buffer {
-    /// A buffer that has no memory yet. Fails if the device cannot make one of this size.
+    /// A buffer that has no memory yet.
+    ///
+    /// # Errors
+    ///
+    /// [`TooLarge`](ErrorKind::TooLarge) if the size is past the device's limit for one buffer.
     pub fn new(device: &Device, size: usize) -> Result<Self> {
         let limit = device.max_buffer_size();
         if size as u64 > limit {
@@ -105,6 +121,11 @@ impl Buffer {
 
     /// The memory, for kernels of your own. Enqueue them on [`Device::queue`], or else finish them
     /// before the buffer is next read, set or freed.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Io`](ErrorKind::Io) if OpenCL fails. The error of an
+    /// initializing callback is passed on.
     pub fn memory(&self) -> Result<Memory> {
         let lease = self.lease()?;
         lease.expose();
@@ -112,12 +133,22 @@ impl Buffer {
     }
 
     /// Replaces the content. If the sizes differ, it is kept.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the sizes differ.
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Io`](ErrorKind::Io) if OpenCL fails.
     pub fn set_bytes(&self, bytes: &[u8]) -> Result<()> {
         self.require_size("the data", bytes.len() as u128)?;
         self.overwrite(|queue, lease| queue.write(lease.memory(), bytes))
     }
 
     /// Replaces the content with an array's elements in logical order, whatever its strides.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the sizes differ.
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Io`](ErrorKind::Io) if OpenCL fails.
     pub fn set<T: Element, D: Dimension>(&self, array: &ArrayRef<T, D>) -> Result<()> {
         self.require_size("the array", array.len() as u128 * size_of::<T>() as u128)?;
         let packed = array.as_standard_layout();
@@ -126,6 +157,11 @@ impl Buffer {
 
     /// Replaces the content with another buffer's. On one device the host is not involved, and
     /// between two the bytes pass through it. With itself, nothing happens.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the sizes differ.
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Io`](ErrorKind::Io) if OpenCL fails.
     pub fn set_from(&self, source: &Self) -> Result<()> {
         self.require_size("the source buffer", source.size as u128)?;
         if std::ptr::eq(self, source) || self.size == 0 {
@@ -146,6 +182,11 @@ impl Buffer {
     }
 
     /// Reads the content as an array of this shape and type.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the sizes differ.
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Io`](ErrorKind::Io) if OpenCL fails.
     pub fn read(&self, shape: &[usize], dtype: DType) -> Result<Array> {
         let size = shape.iter().fold(dtype.size() as u128, |n, len| n.saturating_mul(*len as u128));
         self.require_size(
@@ -158,6 +199,11 @@ impl Buffer {
     }
 
     /// Reads the content into an array of yours, in logical order, whatever its strides.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the sizes differ.
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Io`](ErrorKind::Io) if OpenCL fails.
     pub fn read_into<T: Element + bytemuck::Pod, D: Dimension>(
         &self,
         out: &mut ArrayRef<T, D>,
@@ -170,6 +216,11 @@ impl Buffer {
     }
 
     /// Reads the content into bytes of yours.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the sizes differ.
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) or [`Io`](ErrorKind::Io) if OpenCL fails.
     pub fn read_bytes(&self, out: &mut [u8]) -> Result<()> {
         self.require_size("the destination", out.len() as u128)?;
         if self.size == 0 {

@@ -93,6 +93,12 @@ impl Device {
 
     /// The device of a queue of your own. Its buffers are made in that queue's context, and their
     /// transfers run after whatever you have enqueued there, even if the queue is out of order.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](sourcebook_core::ErrorKind::OutOfMemory) or
+    /// [`Io`](sourcebook_core::ErrorKind::Io) if OpenCL fails. It is also an error to call this in a
+    /// forked child of a process that has used OpenCL.
     pub fn from_queue(queue: &CommandQueue) -> Result<Self> {
         driver::require_own_process()?;
         let (id, context) = driver::context_of(queue)?;
@@ -140,12 +146,24 @@ impl Device {
     }
 
     /// The context of its buffers, to build programs in.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](sourcebook_core::ErrorKind::OutOfMemory) or
+    /// [`Io`](sourcebook_core::ErrorKind::Io) if OpenCL fails. It is also an error to call this in a
+    /// forked child of a process that has used OpenCL.
     pub fn context(&self) -> Result<&Context> {
         let make = || Context::from_device(&self.shared.id).map_err(failed("to make a context"));
         self.once(&self.shared.context, || Ok(make()?.into())).map(|context| &**context)
     }
 
     /// The queue of its buffers. Kernels enqueued here are in order with their transfers and freeing.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](sourcebook_core::ErrorKind::OutOfMemory) or
+    /// [`Io`](sourcebook_core::ErrorKind::Io) if OpenCL fails. It is also an error to call this in a
+    /// forked child of a process that has used OpenCL.
     pub fn queue(&self) -> Result<&CommandQueue> {
         Ok(&self.work_queue()?.raw)
     }

@@ -30,6 +30,10 @@ pub fn hint() -> Option<&'static str> {
 }
 
 /// The first of [`devices`], or an error with the [`hint`].
+///
+/// # Errors
+///
+/// [`Unsupported`](sourcebook_core::ErrorKind::Unsupported) if there is no device.
 pub fn default_device() -> Result<Device> {
     found().devices.first().cloned().ok_or_else(|| Error::unsupported(hint().unwrap_or_default()))
 }

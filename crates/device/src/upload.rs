@@ -19,6 +19,12 @@ impl Uploader {
     }
 
     /// A buffer from the pool with these bytes. They have been copied when this returns.
+    ///
+    /// # Errors
+    ///
+    /// [`TooLarge`](sourcebook_core::ErrorKind::TooLarge) if the bytes are past the device's limit for
+    /// one buffer. [`OutOfMemory`](sourcebook_core::ErrorKind::OutOfMemory) or
+    /// [`Io`](sourcebook_core::ErrorKind::Io) if OpenCL fails.
     pub fn send(&mut self, bytes: &[u8]) -> Result<Buffer> {
         let (buffer, lease) = Buffer::for_upload(self.device(), bytes.len())?;
         lease.map_or(Ok(()), |lease| self.staging.write(&lease, 0, bytes))?;

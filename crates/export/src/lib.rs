@@ -23,14 +23,17 @@ pub use crate::text::{Grid, write_json, write_json_lines};
 
 /// Writes a source, or a selection of it, to a file in bounded memory.
 ///
-/// ```no_run
-/// # fn run(source: &sourcebook_core::Source) -> sourcebook_core::Result<()> {
+/// ```
 /// use sourcebook_core::Selection;
 /// use sourcebook_export::Export;
 ///
-/// let report = Export::new(source).selection(Selection::all().rows(..1000)).to_file("first.parquet")?;
-/// println!("{} rows", report.rows);
-/// # Ok(()) }
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("first.csv");
+/// let weather = catalog.open("weather")?;
+/// let report = Export::new(&weather).selection(Selection::all().rows(..1000)).to_file(path)?;
+/// assert_eq!(report.rows, 1000);
+/// # Ok::<(), sourcebook_core::Error>(())
 /// ```
 #[must_use = "nothing is written until `to_file` is called"]
 pub struct Export<'a> {
@@ -79,6 +82,14 @@ impl<'a> Export<'a> {
     /// Writes the format that the path's extension names: `.npy`, `.h5`, `.arrow`, `.parquet`, `.csv` or `.jsonl`.
     ///
     /// The file appears whole or not at all, and a file that the source reads is never replaced.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the extension names no format
+    /// or the target is one of the source's files, and
+    /// [`Unsupported`](sourcebook_core::ErrorKind::Unsupported) if the format cannot hold a type or a
+    /// value. Also the errors of reading the source and of writing the file. An existing file is then
+    /// left as it was.
     pub fn to_file(self, path: impl AsRef<Path>) -> Result<Report> {
         self.write(path.as_ref())
     }

@@ -10,6 +10,8 @@
 //!
 //! This crate serves Sourcebook's own driver and writer, and its interface may change in any release.
 
+#![allow(clippy::missing_errors_doc, reason = "only Sourcebook's own crates call this one")]
+
 pub mod attribute;
 pub mod btree_node;
 pub mod cursor;

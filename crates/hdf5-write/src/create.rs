@@ -14,6 +14,11 @@ use crate::{
 impl File {
     /// Makes a group. Like every `create_` method, it makes missing groups above it, and fails if the
     /// name is taken.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the name is taken or is not
+    /// valid. Also the [errors of any call](crate::File#errors) on a file.
     pub fn create_group(&self, path: &str, title: &str) -> Result<Node> {
         self.create(path, NodeKind::Group, || {
             let messages = new_node::class_attributes(new_node::GROUP, title)?;
@@ -22,6 +27,12 @@ impl File {
     }
 
     /// Writes an array whole, in one piece and uncompressed.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the name is taken or is not
+    /// valid, and [`Unsupported`](sourcebook_core::ErrorKind::Unsupported) if HDF5 has no such type.
+    /// Also the [errors of any call](crate::File#errors) on a file.
     pub fn create_array<'a>(
         &self,
         path: &str,
@@ -41,6 +52,11 @@ impl File {
     }
 
     /// Makes an array of zeros, to be written by slices.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the shape has no axis or an
+    /// empty one, and those of [`create_array`](Self::create_array).
     pub fn create_carray(
         &self,
         path: &str,
@@ -57,6 +73,11 @@ impl File {
     }
 
     /// Makes an array that grows along the one axis whose length is 0.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) unless exactly one axis is
+    /// empty, and those of [`create_array`](Self::create_array).
     pub fn create_earray(
         &self,
         path: &str,
@@ -77,11 +98,20 @@ impl File {
 
     /// Makes a list of rows of any length. With `DType::Bytes(0)` each row is a byte string, and with
     /// `DType::Unicode(0)` it is text.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`create_array`](Self::create_array).
     pub fn create_vlarray(&self, path: &str, dtype: &DType, options: &Options) -> Result<VLArray> {
         self.create_dataset(path, NodeKind::VLArray, || new_node::vlarray(dtype, options))
     }
 
     /// Makes a table whose rows are of a record type.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`create_array`](Self::create_array). It is also an error if the type is not a record,
+    /// or has too many columns for HDF5's header.
     pub fn create_table(&self, path: &str, dtype: &DType, options: &Options) -> Result<Table> {
         let describe = || new_node::chunked(new_node::TABLE, dtype, (&[0], Some(0)), options);
         self.create_dataset(path, NodeKind::Table, describe)

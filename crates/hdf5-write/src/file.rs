@@ -16,6 +16,24 @@ use crate::session::Session;
 ///
 /// Clones and nodes share it, from any thread. It closes when the last of them is dropped; call
 /// [`File::close`] to learn whether that went well.
+///
+/// ```
+/// use sourcebook_hdf5_write::{File, Mode};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run.h5");
+/// let file = File::open(path, Mode::Replace)?;
+/// file.create_array("/model/weights", &[0.5f32, 0.25], "Weights")?;
+/// file.close()?;
+/// # Ok::<(), sourcebook_core::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Any call on the file or on one of its nodes can fail with [`Closed`](ErrorKind::Closed) after
+/// [`close`](Self::close) or in a forked child, and with [`Io`](ErrorKind::Io) if the disk fails. It gives
+/// [`InvalidData`](ErrorKind::InvalidData) or [`Unsupported`](ErrorKind::Unsupported) if a part of the
+/// file that it needs is damaged, or is in a form that this writer does not handle.
 #[derive(Clone)]
 pub struct File(Arc<Shared>);
 
@@ -33,11 +51,24 @@ thread_local! {
 
 impl File {
     /// Opens a file, and locks it against other writers.
+    ///
+    /// # Errors
+    ///
+    /// - [`AlreadyExists`](ErrorKind::AlreadyExists) or [`NotFound`](ErrorKind::NotFound) if the mode
+    ///   needs the file to be absent or present.
+    /// - [`InvalidData`](ErrorKind::InvalidData) or [`Unsupported`](ErrorKind::Unsupported) if it is not
+    ///   an HDF5 file that can be appended to.
+    /// - [`PermissionDenied`](ErrorKind::PermissionDenied) if it may not be written, and
+    ///   [`Io`](ErrorKind::Io) if another writer has it open.
     pub fn open(path: impl AsRef<Path>, mode: Mode) -> Result<Self> {
         Self::open_titled(path, mode, "")
     }
 
     /// As [`File::open`], with the title that a new file gets.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open`](Self::open).
     pub fn open_titled(path: impl AsRef<Path>, mode: Mode, title: &str) -> Result<Self> {
         let name = path.as_ref();
         let state =
@@ -46,7 +77,11 @@ impl File {
     }
 
     /// Writes into a file that gets its name only when it is committed, after [`File::close`].
-    /// Fails if another writer has the file that it would replace.
+    ///
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](ErrorKind::Io) if another writer has the file that it would replace, or if the disk fails.
     pub fn staged(target: &NewFile) -> Result<Self> {
         Ok(Self::new(Path::new(""), Mode::CreateNew, OpenFile::staged(target)?))
     }
@@ -67,12 +102,20 @@ impl File {
     }
 
     /// Waits until all that was written has reached the disk.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](ErrorKind::Io) if the disk fails, and [`Closed`](ErrorKind::Closed) if the file is closed.
     pub fn sync(&self) -> Result<()> {
         self.locked("", |state| state.as_mut().ok_or_else(closed)?.sync())
     }
 
     /// Gives back the reserved space, syncs and unlocks. Later calls do nothing, and so does one in a
     /// forked child.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](ErrorKind::Io) if the disk fails.
     pub fn close(&self) -> Result<()> {
         if self.0.fork_generation != fork_generation() {
             return Ok(());

@@ -40,17 +40,76 @@ macro_rules! leaves {
 
 leaves! {
     /// An array of fixed shape, written by slices.
+    ///
+    /// ```
+    /// use sourcebook_core::DType;
+    /// use sourcebook_hdf5_write::{File, Mode, Options, Values};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.h5");
+    /// let file = File::open(path, Mode::Replace)?;
+    /// let grid = file.create_carray("/grid", &[100, 100], &DType::UInt8, &Options::new())?;
+    /// grid.write(&[10, 20], Values::shaped(&[2, 2], &[1u8, 2, 3, 4])?)?;
+    /// # Ok::<(), sourcebook_core::Error>(())
+    /// ```
     CArray
     /// An array that grows along one axis. Each append is all or nothing.
+    ///
+    /// ```
+    /// use sourcebook_core::DType;
+    /// use sourcebook_hdf5_write::{File, Mode, Options};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.h5");
+    /// let file = File::open(path, Mode::Replace)?;
+    /// let points = file.create_earray("/points", &[0, 2], &DType::Float64, &Options::new())?;
+    /// points.append(&[0.5, 1.5])?;
+    /// assert_eq!(points.shape()?, [1, 2]);
+    /// # Ok::<(), sourcebook_core::Error>(())
+    /// ```
     EArray
     /// A list of rows of any length. Each append is all or nothing.
+    ///
+    /// ```
+    /// use sourcebook_core::DType;
+    /// use sourcebook_hdf5_write::{File, Mode, Options};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.h5");
+    /// let file = File::open(path, Mode::Replace)?;
+    /// let tokens = file.create_vlarray("/tokens", &DType::Int32, &Options::new())?;
+    /// tokens.append(&[7, 8, 9])?;
+    /// tokens.append(&[1])?;
+    /// assert_eq!(tokens.shape()?, [2]);
+    /// # Ok::<(), sourcebook_core::Error>(())
+    /// ```
     VLArray
     /// A list of records. Each append is all or nothing.
+    ///
+    /// ```
+    /// use sourcebook_hdf5_write::{File, Mode, Options, Row, row};
+    ///
+    /// struct Step { epoch: i64, loss: f32 }
+    /// row!(Step { epoch, loss });
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.h5");
+    /// let file = File::open(path, Mode::Replace)?;
+    /// let table = file.create_table("/train", &Step::dtype()?, &Options::new())?;
+    /// table.append_rows(&[Step { epoch: 0, loss: 0.31 }])?;
+    /// assert_eq!(table.num_rows()?, 1);
+    /// # Ok::<(), sourcebook_core::Error>(())
+    /// ```
     Table
 }
 
 impl CArray {
     /// Writes a box whose first element is at `origin`. A kill may leave part of it written.
+    ///
+    /// # Errors
+    ///
+    /// An error if the values have another type or the box does not lie within the array. Also the
+    /// [errors of any call](crate::File#errors) on a file.
     pub fn write<'a>(&self, origin: &[usize], values: impl Into<Values<'a>>) -> Result<()> {
         let values = values.into();
         self.change(|session| {
@@ -67,6 +126,11 @@ impl CArray {
 
 impl EArray {
     /// Appends values of the array's shape on every other axis. Without the growing axis, they are one row.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the values have another type or shape. Also
+    /// the [errors of any call](crate::File#errors) on a file.
     pub fn append<'a>(&self, values: impl Into<Values<'a>>) -> Result<()> {
         let values = values.into();
         self.change(|session| {
@@ -78,16 +142,29 @@ impl EArray {
 
 impl VLArray {
     /// Appends one row. A byte string is a slice of `u8`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the values have another type. Also the [errors
+    /// of any call](crate::File#errors) on a file.
     pub fn append<'a>(&self, row: impl Into<Values<'a>>) -> Result<()> {
         self.append_rows(&[row.into()])
     }
 
     /// Appends one row to an array of text.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`append`](Self::append).
     pub fn append_text(&self, text: &str) -> Result<()> {
         self.append(&*Vec::from_iter(text.chars().map(u32::from)))
     }
 
     /// Appends several rows.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`append`](Self::append).
     pub fn append_rows(&self, rows: &[Values<'_>]) -> Result<()> {
         self.change(|session| {
             let (disk, header, dataset) = session.dataset(self.address)?;
@@ -98,6 +175,11 @@ impl VLArray {
 
 impl Table {
     /// Appends records. Their fields go by name, and must be of the columns' types.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the fields are not the table's columns, or if
+    /// text is too long for its column. Also the [errors of any call](crate::File#errors) on a file.
     pub fn append<'a>(&self, records: impl Into<Values<'a>>) -> Result<()> {
         let records = records.into();
         self.change(|session| {
@@ -113,6 +195,10 @@ impl Table {
     }
 
     /// Appends structs; see [`row!`](crate::row).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`append`](Self::append).
     pub fn append_rows<T: Row>(&self, rows: &[T]) -> Result<()> {
         let dtype = T::dtype()?;
         let mut bytes = Vec::with_capacity(size_of_val(rows));
@@ -154,6 +240,11 @@ impl Table {
     }
 
     /// Appends Arrow columns. A missing value is stored as NaN or NaT, and is an error in other types.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`append`](Self::append). [`Unsupported`](ErrorKind::Unsupported) for a missing value
+    /// that its column cannot hold.
     pub fn append_batch(&self, batch: &RecordBatch) -> Result<()> {
         let target = self.dtype()?;
         let columns = StructArray::from(batch.clone());
@@ -167,11 +258,20 @@ impl Table {
     }
 
     /// The number of rows.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any call](crate::File#errors) on a file.
     pub fn num_rows(&self) -> Result<usize> {
         self.file.with(&self.path, |session| Ok(session.dataset(self.address)?.2.shape[0]))
     }
 
     /// Reads some rows back, as records. For anything more, open the file as a source.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfRange`](ErrorKind::OutOfRange) if the rows reach past the end. Also the [errors of any
+    /// call](crate::File#errors) on a file.
     pub fn read(&self, rows: Range<usize>) -> Result<Array> {
         self.file.with(&self.path, |session| {
             let (disk, header, dataset) = session.dataset(self.address)?;
@@ -182,6 +282,11 @@ impl Table {
     }
 
     /// Keeps only the first rows. A source that has the file open fails from then on.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfRange`](ErrorKind::OutOfRange) if the table has fewer rows. Also the [errors of any
+    /// call](crate::File#errors) on a file.
     pub fn truncate(&self, rows: usize) -> Result<()> {
         self.change(|session| {
             let (_, _, dataset) = session.dataset(self.address)?;
@@ -201,6 +306,11 @@ impl Table {
 
     /// Writes a full index of a column for PyTables' queries, in place of any other. A nested column
     /// is named `outer/inner`. The next append marks the index dirty, until this is called again.
+    ///
+    /// # Errors
+    ///
+    /// An error that names the column, if it is unknown or its type cannot be indexed. Also the [errors
+    /// of any call](crate::File#errors) on a file.
     pub fn create_index(&self, column: &str) -> Result<()> {
         self.change(|session| index::create(session, &self.path, self.address, column))
     }

@@ -73,6 +73,17 @@ impl NodeKind {
 }
 
 /// A group or a dataset of a [`File`]. Turn it into a [`Table`](crate::Table) or an array with `try_into`.
+///
+/// ```
+/// use sourcebook_hdf5_write::{Attribute, File, Mode};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run.h5");
+/// let file = File::open(path, Mode::Replace)?;
+/// file.create_group("/run", "")?.set_attribute("optimizer", "adam")?;
+/// assert_eq!(file.node("/run")?.attribute("optimizer")?, Some(Attribute::from("adam")));
+/// # Ok::<(), sourcebook_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Node {
     pub(crate) file: File,
@@ -83,6 +94,11 @@ pub struct Node {
 
 impl File {
     /// The node at a path.
+    ///
+    /// # Errors
+    ///
+    /// [`UnknownName`](ErrorKind::UnknownName) if there is no such node, and those of
+    /// [`find`](Self::find).
     pub fn node(&self, path: &str) -> Result<Node> {
         let missing =
             || self.locate(Error::new(ErrorKind::UnknownName, "there is no such node"), path);
@@ -90,6 +106,11 @@ impl File {
     }
 
     /// The node at a path, if there is one.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the path is malformed. Also the [errors of any
+    /// call](crate::File#errors) on a file.
     pub fn find(&self, path: &str) -> Result<Option<Node>> {
         self.with(path, |session| {
             let path = path::normalized(path)?;
@@ -117,11 +138,20 @@ impl Node {
     }
 
     /// Its title, which may be empty.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any call](crate::File#errors) on a file.
     pub fn title(&self) -> Result<String> {
         self.with_header(|header| Ok(attribute::get_text(header, TITLE).unwrap_or_default()))
     }
 
     /// The length of each axis. A table and a VLArray have one.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a group. Also the [errors of any
+    /// call](crate::File#errors) on a file.
     pub fn shape(&self) -> Result<Vec<usize>> {
         self.with_header(|header| {
             self.require_data()?;
@@ -137,6 +167,12 @@ impl Node {
     }
 
     /// The type of the values that it takes. Text is stored as UTF-8, and so shows as bytes.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) for a group, and
+    /// [`Unsupported`](ErrorKind::Unsupported) for a type that cannot be written. Also the [errors of
+    /// any call](crate::File#errors) on a file.
     pub fn dtype(&self) -> Result<DType> {
         self.with_header(|header| {
             self.require_data()?;
@@ -150,6 +186,10 @@ impl Node {
     }
 
     /// The names of its attributes in text order, without PyTables' own.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any call](crate::File#errors) on a file.
     pub fn attribute_names(&self) -> Result<Vec<String>> {
         self.with_header(|header| {
             let names = header.messages().iter().filter_map(Message::as_attribute);
@@ -161,11 +201,21 @@ impl Node {
     }
 
     /// An attribute's value, if it has one of that name.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any call](crate::File#errors) on a file.
     pub fn attribute(&self, name: &str) -> Result<Option<Attribute>> {
         self.with_header(|header| attribute::get(header, name).map_err(at_attribute(name)))
     }
 
     /// Adds or replaces an attribute of up to 64 KiB. `TITLE` sets the title.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the name is reserved or not valid, and an
+    /// error that names the attribute if its value is too large. Also the [errors of any
+    /// call](crate::File#errors) on a file.
     pub fn set_attribute(&self, name: &str, value: impl Into<Attribute>) -> Result<()> {
         let value = value.into();
         self.change(|session| {
@@ -180,6 +230,11 @@ impl Node {
     }
 
     /// Removes an attribute, and says whether there was one.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the name is reserved or not valid. Also the
+    /// [errors of any call](crate::File#errors) on a file.
     pub fn remove_attribute(&self, name: &str) -> Result<bool> {
         self.change(|session| {
             check_user_attribute(name)?;

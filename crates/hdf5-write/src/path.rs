@@ -30,6 +30,10 @@ pub(crate) fn split(path: &str) -> (&str, &str) {
 }
 
 /// Fails unless a new node may have this name.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) with the reason.
 pub fn check_name(name: &str) -> Result<()> {
     normalized(name).and_then(|_| check_column_name(name))
 }

@@ -6,6 +6,10 @@ use sourcebook_core::{DType, Element, Error, Field, Record, Result};
 /// [`row!`](crate::row) describes.
 pub trait Row {
     /// The type of its values.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Record::packed`], for a struct.
     fn dtype() -> Result<DType>;
 
     /// The axes of an array.
@@ -93,7 +97,12 @@ impl<T: Row, const N: usize> Row for [T; N] {
 pub struct Text<const N: usize>([u8; N]);
 
 impl<const N: usize> Text<N> {
-    /// Fails if the text is too long.
+    ///
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the text is longer than `N`
+    /// bytes.
     pub fn new(text: impl AsRef<[u8]>) -> Result<Self> {
         let text = text.as_ref();
         let mut padded = [0; N];

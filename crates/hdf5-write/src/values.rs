@@ -14,7 +14,11 @@ pub struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    /// Elements in this machine's byte order. Fails unless the bytes fill the shape.
+    /// Elements in this machine's byte order.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) unless the bytes fill the shape.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &'a [u8]) -> Result<Self> {
         if shape.iter().try_fold(dtype.size(), |len, axis| len.checked_mul(*axis))
             != Some(bytes.len())
@@ -28,12 +32,23 @@ impl<'a> Values<'a> {
         Ok(Self { dtype, shape: shape.to_vec(), bytes })
     }
 
-    /// Numbers in a shape. Fails unless they fill it.
+    /// Numbers in a shape.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) unless the numbers fill the
+    /// shape.
     pub fn shaped<T: Element>(shape: &[usize], values: &'a [T]) -> Result<Self> {
         Self::from_bytes(T::DTYPE, shape, bytemuck::cast_slice(values))
     }
 
     /// A copy in another layout. Fields go by name, and text must fit; numbers are never cast.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the types do not match or
+    /// text is too long, and [`OutOfMemory`](sourcebook_core::ErrorKind::OutOfMemory) if the copy would
+    /// not fit.
     pub fn to_array(&self, target: &DType) -> Result<Array> {
         Array::from_bytes(target.clone(), &self.shape, &self.converted(target)?)
     }

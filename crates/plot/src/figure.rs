@@ -99,16 +99,31 @@ impl Figure {
     }
 
     /// An SVG document that refers to nothing outside itself.
+    ///
+    /// # Errors
+    ///
+    /// An error if a picture within the figure cannot be encoded.
     pub fn to_svg(&self) -> Result<String> {
         self.scene()?.to_svg()
     }
 
     /// The bytes of a PNG file.
+    ///
+    /// # Errors
+    ///
+    /// An error if the picture cannot be drawn or encoded.
     pub fn to_png(&self) -> Result<Vec<u8>> {
         self.scene()?.to_png()
     }
 
     /// Writes the format that the extension names: `.svg` or `.png`. The file appears whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the extension is neither, and
+    /// those of [`to_png`](Self::to_png). [`NotFound`](sourcebook_core::ErrorKind::NotFound),
+    /// [`PermissionDenied`](sourcebook_core::ErrorKind::PermissionDenied) or
+    /// [`Io`](sourcebook_core::ErrorKind::Io) if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let bytes = match Format::of(path)? {

@@ -40,6 +40,17 @@ use crate::settings::Settings;
 const SIDES: std::ops::RangeInclusive<u32> = 200..=8192;
 
 /// What to draw of a source, and how.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// use sourcebook::Selection;
+/// use sourcebook_plot::Plot;
+///
+/// let weather = catalog.open("weather")?;
+/// let figure = Plot::new(&weather).selection(Selection::all().columns(["temperature"])).draw()?;
+/// assert!(figure.to_svg()?.contains("temperature"));
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing is read until `draw` or `to_file` is called"]
 pub struct Plot(Settings);
@@ -108,6 +119,11 @@ impl Plot {
     }
 
     /// Reads the data. An image archive gives a contact sheet, unless columns or an x axis are chosen.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if a setting is out of range or
+    /// does not suit the source, and those of [`Source::read_selection`].
     pub fn draw(&self) -> Result<Figure> {
         let settings = &self.0.with_slice_taken()?;
         if settings.size.is_some_and(|(w, h)| !SIDES.contains(&w) || !SIDES.contains(&h)) {
@@ -129,6 +145,10 @@ impl Plot {
     }
 
     /// Draws and saves. A name that ends in neither `.svg` nor `.png` is refused before any reading.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`draw`](Self::draw) and of [`Figure::save`].
     pub fn to_file(&self, path: impl AsRef<Path>) -> Result<Figure> {
         Format::of(path.as_ref())?;
         let figure = self.draw()?;

@@ -28,6 +28,10 @@ struct Pending {
 
 impl Accumulator {
     /// Reduces by the mean, which for arrays is taken element by element.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if `every` is zero.
     pub fn new(series: impl Recorder + 'static, every: usize) -> Result<Self> {
         if every == 0 {
             return Err(Error::invalid_argument(

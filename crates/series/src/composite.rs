@@ -81,6 +81,11 @@ pub struct ParamsStatistics {
 impl ParamsStatistics {
     /// Makes the group, which gets the layout's title, and its tables. In [`Mode::Append`], those that
     /// exist are resumed.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if a parameter's name repeats or
+    /// is not valid, and those of [`Series::new`](crate::Series::new).
     pub fn new(
         file: &File,
         name: &str,

@@ -11,9 +11,18 @@ use crate::Value;
 pub trait Recorder: Send + Sync {
     /// Fails if an append would be refused for its index or, if one is given, for its value. It changes
     /// nothing, and calls none of the caller's functions.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the index or the value does
+    /// not fit the series, and [`Closed`](sourcebook_core::ErrorKind::Closed) if its file is closed.
     fn check(&self, index: &[i64], value: Option<&Value<'_>>) -> Result<()>;
 
     /// Works out an append, and adds to `writes` all that would change anything.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`check`](Self::check), and of the caller's functions.
     fn prepare<'s>(
         &'s self,
         index: &[i64],
@@ -22,12 +31,25 @@ pub trait Recorder: Send + Sync {
     ) -> Result<()>;
 
     /// The index of the last row that was written.
+    ///
+    /// # Errors
+    ///
+    /// Those of reading the file.
     fn last_index(&self) -> Result<Option<Vec<i64>>>;
 
     /// Drops the rows at the end whose index comes after this one. Indexes compare column by column.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the index does not fit the
+    /// series, and those of writing the file.
     fn truncate_after(&self, index: &[i64]) -> Result<()>;
 
     /// Writes whatever is held back.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`append`](Self::append).
     fn flush(&self) -> Result<()> {
         Ok(())
     }
@@ -38,6 +60,10 @@ pub trait Recorder: Send + Sync {
     }
 
     /// Records a value under an index. If either is wrong, nothing is written.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`prepare`](Self::prepare), and of writing the file.
     fn append(&self, index: &[i64], value: Value<'_>) -> Result<()> {
         let mut writes = Writes::default();
         self.prepare(index, &value, &mut writes)?;

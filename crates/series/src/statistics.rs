@@ -54,6 +54,10 @@ pub struct StatisticsSeries {
 
 impl StatisticsSeries {
     /// As [`Series::new`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Series::new`].
     pub fn new(file: &File, name: &str, statistics: Statistics, layout: &Layout) -> Result<Self> {
         Ok(Self { series: Series::new(file, name, NAMES, layout)?, statistics })
     }

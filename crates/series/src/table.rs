@@ -11,6 +11,19 @@ use crate::{Layout, Recorder, Value, Width, Writes};
 const ROWS_AT_ONCE: usize = 1 << 16;
 
 /// Records several named values in each row.
+///
+/// ```
+/// use sourcebook_hdf5_write::{File, Mode};
+/// use sourcebook_series::{Layout, Recorder, Series};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run.h5");
+/// let file = File::open(path, Mode::Append)?;
+/// let losses = Series::new(&file, "train", ["loss"], &Layout::new().index_names(["epoch"]))?;
+/// losses.append(&[0], 0.31.into())?;
+/// assert_eq!(losses.last_index()?, Some(vec![0]));
+/// # Ok::<(), sourcebook_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Series {
     table: Table,
@@ -23,6 +36,11 @@ pub struct Series {
 
 impl Series {
     /// Makes the table. In [`Mode::Append`], one that exists with the same columns is resumed.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if a name repeats or is not valid, or if the node
+    /// exists and cannot be resumed. Also those of [`File::create_table`].
     pub fn new(
         file: &File,
         name: &str,
@@ -163,6 +181,10 @@ pub struct ErrorSeries(Series);
 
 impl ErrorSeries {
     /// As [`Series::new`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Series::new`].
     pub fn new(file: &File, name: &str, error_name: &str, layout: &Layout) -> Result<Self> {
         Series::new(file, name, [error_name], layout).map(Self)
     }

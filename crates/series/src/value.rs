@@ -18,7 +18,12 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    /// The numbers as one array. Fails for a list whose values differ in shape.
+    /// The numbers as one array.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if the values of a list differ
+    /// in shape.
     pub fn to_array(&self) -> Result<CowArray<'a, f64, IxDyn>> {
         Ok(match self {
             Self::Number(number) => ndarray::arr0(*number).into_dyn().into(),

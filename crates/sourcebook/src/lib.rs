@@ -6,12 +6,14 @@
 //! # fn main() -> sourcebook::Result<()> {
 //! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
 //! use sourcebook::Selection;
+//! use sourcebook::ndarray::Array3;
 //!
 //! let catalog = sourcebook::open_catalog("catalogs/demo.yaml")?;
 //!
-//! // An array, viewed through `ndarray` without a copy.
-//! let scans = catalog.open_with("scans", [("year", 2025)])?.read()?.into_array()?;
-//! assert_eq!(scans.view::<f32>()?.ndim(), 3);
+//! // An owned `ndarray` array, without a copy.
+//! let scans = catalog.open_with("scans", [("year", 2025)])?;
+//! let scans: Array3<f32> = scans.read()?.into_array()?.into_ndarray()?;
+//! assert_eq!(scans.dim(), (2, 40, 4));
 //!
 //! // A table, as Arrow batches.
 //! let selection = Selection::all().rows(..100).columns(["station", "temperature"]);
@@ -21,7 +23,8 @@
 //! # #[cfg(not(all(feature = "catalog", feature = "npy", feature = "hdf5")))] fn main() {}
 //! ```
 //!
-//! [`Source`] has every way to read. To add a format, see [`plugin`].
+//! [`Source`] has every way to read, including rows as your own structs, and [`Error`] says how to branch
+//! on a failure. To add a format, see [`plugin`].
 //!
 //! | Feature | Adds | Default |
 //! |---|---|---|

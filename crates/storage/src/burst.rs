@@ -23,6 +23,10 @@ impl Burst {
     }
 
     /// Fills a buffer with the bytes from `offset` on.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Object::read_ranges`].
     pub fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.reads += 1;
         if self.reads.is_multiple_of(READS_PER_CHECK) {
@@ -36,6 +40,10 @@ impl Burst {
     }
 
     /// Fails if the file has changed since the object was opened.
+    ///
+    /// # Errors
+    ///
+    /// [`Changed`](crate::Error::Changed) if it has.
     pub fn finish(&mut self) -> Result<()> {
         self.file.take().map(drop).map_or(Ok(()), |()| self.object.read_ranges(&mut []))
     }

@@ -80,6 +80,10 @@ impl Interrupt {
     }
 
     /// Fails if this thread's work should stop. A long loop that reads nothing should call it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Interrupted`] once it is time to stop.
     pub fn check() -> Result<()> {
         let Some(inner) = Self::current().0 else { return Ok(()) };
         let periods = (inner.started.elapsed().as_millis() / POLL_EVERY.as_millis()) as u64;
@@ -94,6 +98,10 @@ impl Interrupt {
 
     /// Waits for a message from another thread, and checks for an interrupt meanwhile. It gives
     /// `None` once the sender is gone.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`check`](Self::check).
     pub fn receive<T>(receiver: &Receiver<T>) -> Result<Option<T>> {
         loop {
             match receiver.recv_timeout(POLL_EVERY) {

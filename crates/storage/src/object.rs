@@ -7,6 +7,18 @@ use crate::{Error, Interrupt, Location, Result};
 
 /// One version of a file, or of a member of an archive. Clones are cheap, and any number of threads
 /// may read at once. It displays as its location.
+///
+/// ```
+/// use sourcebook_storage::{Location, Storage};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("a.txt");
+/// # std::fs::write(&path, "hello")?;
+/// let file = Storage::default().open(&Location::from(path.as_path()))?;
+/// assert_eq!(file.read_range(1..4)?, b"ell");
+/// assert!(file.read_range(0..file.size() + 1).is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Object(Arc<Inner<dyn ByteSource>>);
 
@@ -75,12 +87,20 @@ impl Object {
     }
 
     /// Fails if an array of fixed shape has been written to since a growing file was opened.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Changed`] if it has.
     pub fn require_no_overwrite(&self) -> Result<()> {
         self.0.bytes.require_no_overwrite()
     }
 
     /// Fails if the file has changed since it was opened, as a read would. Call it before you serve
     /// something that was read earlier. A remote file is asked about at most once a second.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Changed`] if it has.
     pub fn require_unchanged(&self) -> Result<()> {
         self.0.bytes.require_unchanged()
     }
@@ -97,6 +117,11 @@ impl Object {
 
     /// Fills each buffer with the bytes from its offset on. Ask for many ranges in one call: on a remote
     /// file, neighbours then share a request, and all requests run together.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Truncated`] if a range reaches past the end, and [`Error::Changed`] if the file has
+    /// changed. Also the [errors of any access](crate::Storage#errors).
     pub fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         Interrupt::check()?;
         for (offset, buffer) in ranges.iter() {
@@ -106,11 +131,19 @@ impl Object {
     }
 
     /// Fills one buffer with the bytes from `offset` on.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`read_ranges`](Self::read_ranges).
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
         self.read_ranges(&mut [(offset, buffer)])
     }
 
     /// Reads a range into new memory, once it is known to lie within the file.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`read_ranges`](Self::read_ranges). [`Error::Io`] if the memory is refused.
     pub fn read_range(&self, range: Range<u64>) -> Result<Vec<u8>> {
         self.require(range.end)?;
         let len = usize::try_from(range.end.saturating_sub(range.start)).unwrap_or(usize::MAX);
@@ -122,6 +155,10 @@ impl Object {
     }
 
     /// The first `len` bytes, or all of a shorter file.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`read_ranges`](Self::read_ranges).
     pub fn read_start(&self, len: u64) -> Result<Vec<u8>> {
         self.0.bytes.load_start()?;
         let len = len.min(self.size());
@@ -134,6 +171,10 @@ impl Object {
     }
 
     /// Fails unless the file has at least `size` bytes.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Truncated`] if it has fewer.
     pub fn require(&self, size: u64) -> Result<()> {
         if size <= self.size() {
             return Ok(());

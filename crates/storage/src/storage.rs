@@ -14,6 +14,13 @@ use crate::{
 ///
 /// It remembers what it has seen of servers and archives, so that asking twice costs nothing. Make
 /// a new one to look again.
+///
+/// # Errors
+///
+/// Any access to a location can fail with [`Error::Io`] if the operating system refuses, with
+/// [`Error::Network`] or [`Error::Denied`] for a server, and with [`Error::Damaged`] within an archive. It
+/// gives [`Error::InvalidOption`] for a wrong storage option, [`Error::Unsupported`] if the location needs
+/// a Cargo feature that is off, and [`Error::Interrupted`] if the caller asks for a stop.
 #[derive(Clone, Default)]
 pub struct Storage(Arc<Inner>);
 
@@ -40,6 +47,10 @@ pub struct Stores {
 
 impl Stores {
     /// Adds a store for a URL without a path, such as `s3://lab` or `memory://test`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidLocation`] if the URL is malformed or has a path.
     #[cfg(feature = "remote")]
     pub fn insert(&mut self, url: &str, store: Arc<dyn object_store::ObjectStore>) -> Result<()> {
         let location = Location::parse(url)?;
@@ -75,6 +86,10 @@ impl Storage {
 
     /// Checks the options against the layers that a location uses, without sending a request. It
     /// fails if an option is unknown, or is given to a layer that does not take it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidOption`] with the option's name.
     pub fn check_options(&self, location: &Location) -> Result<()> {
         match location.server() {
             Some(server) => self.0.access.settings(server, &self.0.options).map(drop),
@@ -83,46 +98,81 @@ impl Storage {
     }
 
     /// What lies at a location, following links, or `None` if nothing does.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any access](Storage#errors).
     pub fn kind(&self, location: &Location) -> Result<Option<Kind>> {
         self.store(location)?.kind(location)
     }
 
     /// Notes a file's size and version, and reads its first bytes: 512 of a local file, and about
     /// 256 KiB of a remote one. A remote file that was just listed costs no request until it is read.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotFound`] or [`Error::Absent`] if there is no such file. Also the [errors of any
+    /// access](Storage#errors).
     pub fn open(&self, location: &Location) -> Result<Object> {
         self.store(location)?.open(location)
     }
 
     /// Whether a file still has this [version](Object::version). It uses the cheapest request that
     /// can tell.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any access](Storage#errors).
     pub fn has_version(&self, location: &Location, version: &str) -> Result<bool> {
         let file = location.outermost();
         self.store(file)?.has_version(file, version)
     }
 
     /// Reads the table of contents of a zip archive.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] if it is no valid zip archive, and those of [`Object::read_ranges`].
     pub fn open_zip(&self, archive: &Object) -> Result<ZipArchive> {
         ZipArchive::new(archive.clone(), self.0.spools.clone())
     }
 
     /// The content of a file that gzip, bzip2, xz or zstd compressed, unpacked once into the cache.
     /// Any other file comes back as it is.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] if the compressed data is, and those of [`Cache::get_or_make`] and of
+    /// [`Object::read_ranges`].
     pub fn unpacked(&self, file: &Object) -> Result<Object> {
         unpack::unpacked(|| self.cache(), file)
     }
 
     /// The top folder within a zip or tar archive, or one that holds a compressed file's content.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open`](Self::open) and of [`unpacked`](Self::unpacked). It is also an error if the
+    /// file is neither an archive nor compressed.
     pub fn inside(&self, archive: &Location) -> Result<Location> {
         let file = self.open(archive)?;
         Ok(archive.inside(Format::of(&file, &self.unpacked(&file)?)?))
     }
 
     /// Where files that can be made again are kept.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Cache::from_env`].
     pub fn cache(&self) -> Result<Cache> {
         Cache::from_env()
     }
 
     /// Whether a location holds wildcards and is not simply the name of something that exists.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any access](Storage#errors).
     pub fn is_glob(&self, location: &Location) -> Result<bool> {
         self.store(location)?.is_glob(location)
     }
@@ -131,6 +181,10 @@ impl Storage {
     ///
     /// `*`, `?` and `[a-z]` match within a name, and `**` matches any depth of folders. None of them
     /// matches a leading dot. A part of the path that exists as written is taken as written.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMatch`] if nothing matches. Also the [errors of any access](Storage#errors).
     pub fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
         let found = self.store(pattern)?.glob(pattern)?;
         if found.is_empty() {
@@ -140,11 +194,19 @@ impl Storage {
     }
 
     /// The files directly in a folder, in text order.
+    ///
+    /// # Errors
+    ///
+    /// An error if there is no such folder. Also the [errors of any access](Storage#errors).
     pub fn files_in(&self, folder: &Location) -> Result<Vec<Location>> {
         self.children(folder, |child| child.kind == Kind::File)
     }
 
     /// The folders directly in a folder, in text order. Links are left out, so that a walk ends.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`files_in`](Self::files_in).
     pub fn folders_in(&self, folder: &Location) -> Result<Vec<Location>> {
         self.children(folder, |child| child.kind == Kind::Folder && !child.is_link)
     }

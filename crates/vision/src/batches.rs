@@ -35,6 +35,12 @@ pub struct Batches {
 impl Loader {
     /// The batches of one epoch. They are decoded on as many [`threads`](sourcebook_core::threads)
     /// as this call has, from when the first is asked for.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if a setting is out of range, and
+    /// [`Unsupported`](ErrorKind::Unsupported) if the source has no labelled samples. The iterator gives
+    /// the errors of reading and decoding a sample.
     pub fn batches(&self, source: &Source) -> Result<Batches> {
         self.transform.validate()?;
         let refuse = |cause: String| Err(Error::invalid_argument(cause));

@@ -4,6 +4,17 @@ const DEFAULT_PREFETCH: usize = 2;
 
 /// How a source's images become batches. The batches depend on these settings and the source alone,
 /// never on the number of threads.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// use sourcebook_vision::{Loader, Transform};
+///
+/// let loader = Loader::new(4).transform(Transform::new().resize(16).crop(16)).shuffle(true);
+/// for batch in loader.batches(&catalog.open("shapes")?)? {
+///     assert_eq!(batch?.pixels.shape()[1..], [16, 16, 3]);
+/// }
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Loader {

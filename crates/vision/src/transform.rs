@@ -14,6 +14,14 @@ enum Resize {
 }
 
 /// What becomes of an encoded image. By default it is only decoded, to `u8` of shape `(H, W, 3)`.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// let encoded = catalog.open("shapes")?.sample(0)?.bytes;
+/// let pixels = sourcebook_vision::Transform::new().resize(16).crop(16).apply(&encoded)?;
+/// assert_eq!(pixels.shape(), [16, 16, 3]);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Transform {
@@ -112,11 +120,21 @@ impl Transform {
     }
 
     /// Decodes and transforms one image.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if a setting is out of range,
+    /// [`InvalidData`](sourcebook_core::ErrorKind::InvalidData) if the image is damaged or in an unknown
+    /// format, and [`TooLarge`](sourcebook_core::ErrorKind::TooLarge) if it has too many pixels.
     pub fn apply(&self, encoded: &[u8]) -> Result<Array> {
         self.apply_seeded(encoded, 0)
     }
 
     /// As [`apply`](Self::apply), with a seed for the choices of [`train`](Self::train).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`apply`](Self::apply).
     pub fn apply_seeded(&self, encoded: &[u8], seed: u64) -> Result<Array> {
         self.validate()?;
         let mut renderer = Renderer::default();

@@ -37,6 +37,16 @@ pub struct Outcome {
 }
 
 /// The result of opening every entry of a catalog, nested ones too, with its defaults.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// use sourcebook::catalogs::{Check, Lock};
+///
+/// let check = Check::run(&catalog, Lock::Ignore)?;
+/// assert!(check.is_ok());
+/// assert_eq!(check.outcomes.len(), 3);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Check {
@@ -49,6 +59,11 @@ pub struct Check {
 impl Check {
     /// Checks all entries, on all cores. An entry that fails is reported in its outcome, and does
     /// not make this call fail.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Catalog::walk`], and of reading or writing the lock file. Only a local catalog's lock
+    /// file can be written, and any other is [`Unsupported`](ErrorKind::Unsupported).
     pub fn run(catalog: &Catalog, lock: Lock) -> Result<Self> {
         let file = (lock != Lock::Ignore).then(|| LockFile::beside(catalog)).transpose()?;
         if let (Some(file), Lock::Write) = (&file, lock) {

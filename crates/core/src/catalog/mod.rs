@@ -19,6 +19,15 @@ const MAX_DEPTH: usize = 32;
 /// Named sources. Opening a catalog touches none of their data, and clones are cheap.
 ///
 /// In a name, `/` or `.` descends into a nested catalog, unless an entry has exactly that name.
+///
+/// ```
+/// # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+/// let catalog = sourcebook::open_catalog("catalogs/demo.yaml")?;
+/// let names = Vec::from_iter(catalog.entries().iter().map(|entry| entry.name.as_str()));
+/// assert_eq!(names, ["weather", "scans", "shapes"]);
+/// assert_eq!(catalog.open_with("scans", [("year", 2025)])?.len(), Some(2));
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Catalog(Arc<Inner>);
 
@@ -88,11 +97,21 @@ impl Catalog {
 
     /// The entries, each nested catalog followed by its own under names such as `outer/inner`. A
     /// nested catalog that fails to open, or that includes itself, comes with its error.
+    ///
+    /// # Errors
+    ///
+    /// [`TooLarge`](ErrorKind::TooLarge) if catalogs nest more than 32 deep, or if there are more than
+    /// 50,000 of them.
     pub fn walk(&self) -> Result<Vec<(Entry, Option<Error>)>> {
         walk::walk(self).map_err(|error| self.locate(error))
     }
 
     /// The entry with this name.
+    ///
+    /// # Errors
+    ///
+    /// [`UnknownName`](ErrorKind::UnknownName) if there is no such entry, and those of
+    /// [`open_catalog`](Self::open_catalog) for a nested catalog on the way to it.
     pub fn entry(&self, name: &str) -> Result<Entry> {
         let (catalog, index, _) = self.find(name, &Mapping::new())?;
         Ok(catalog.entry_at(index).clone())
@@ -100,12 +119,21 @@ impl Catalog {
 
     /// An entry's configuration, with its templates rendered and any alias followed. A value in
     /// `parameters` sets the parameter of that name, or else the argument.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`entry`](Self::entry). [`InvalidArgument`](ErrorKind::InvalidArgument) if a parameter
+    /// is unknown or its value is not valid, and an error that names the argument if a template fails.
     pub fn configure(&self, name: &str, parameters: &Mapping) -> Result<SourceConfig> {
         let (catalog, index, parameters) = self.find(name, parameters)?;
         catalog.follow(index, &parameters)
     }
 
     /// An entry as `sourcebook describe --json` prints it, with its secrets masked.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`configure`](Self::configure).
     pub fn describe(&self, name: &str, parameters: &Mapping) -> Result<Value> {
         let (catalog, index, parameters) = self.find(name, parameters)?;
         let entry = catalog.entry_at(index);
@@ -135,11 +163,19 @@ impl Catalog {
     }
 
     /// Opens an entry with its parameters' defaults.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`configure`](Self::configure) and of [`Registry::open`].
     pub fn open(&self, name: &str) -> Result<Source> {
         self.0.registry.open(&self.configure(name, &Mapping::new())?)
     }
 
     /// Opens an entry with some parameters set, as in `open_with("scans", [("year", 2020)])`.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`configure`](Self::configure) and of [`Registry::open`].
     pub fn open_with<K: Into<String>, V: Into<Value>>(
         &self,
         name: &str,
@@ -150,6 +186,10 @@ impl Catalog {
     }
 
     /// Opens an entry that is itself a catalog.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`configure`](Self::configure) and of [`Registry::open_catalog`].
     pub fn open_catalog(&self, name: &str) -> Result<Self> {
         self.0.registry.open_catalog(&self.configure(name, &Mapping::new())?)
     }

@@ -39,6 +39,10 @@ impl Interval {
 
     /// Where the interval lies among values of the column's type that ascend, with NaN last. Those
     /// before the answer are below it, and those after are above. Nulls may lie anywhere.
+    ///
+    /// # Errors
+    ///
+    /// An error if the values cannot be compared as the column's type.
     pub fn span(&self, sorted: &ArrayRef) -> Result<Range<usize>> {
         let batch = Batch { inputs: &vec![sorted.clone(); self.slot + 1], rows: sorted.len() };
         let mut start = 0;
@@ -59,6 +63,10 @@ impl Predicate {
     ///
     /// `lookup` gives ranges, in order and not overlapping, that hold every row whose value lies in an
     /// interval; or `None` if it cannot say.
+    ///
+    /// # Errors
+    ///
+    /// Those of `lookup`.
     pub fn candidates(
         &self,
         mut lookup: impl FnMut(&Interval) -> Result<Option<Vec<Range<usize>>>>,

@@ -47,6 +47,12 @@ enum Fault {
 
 impl Predicate {
     /// Parses a condition on these columns.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the syntax is wrong or the types do not fit,
+    /// [`UnknownName`](ErrorKind::UnknownName) for an unknown column, and
+    /// [`TooLarge`](ErrorKind::TooLarge) if the condition is too long.
     pub fn new(condition: &str, columns: &arrow_schema::Schema) -> Result<Self> {
         if condition.len() > MAX_BYTES {
             return Err(Error::new(
@@ -72,6 +78,10 @@ impl Predicate {
     }
 
     /// Which of `rows` rows match, given the values of [`columns`](Self::columns). None is null.
+    ///
+    /// # Errors
+    ///
+    /// An error if the values cannot be computed with as the condition asks.
     pub fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<BooleanArray> {
         let input = |input: &Input| {
             let mut values = columns[self.columns.partition_point(|at| *at < input.column)].clone();

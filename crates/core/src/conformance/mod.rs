@@ -21,6 +21,11 @@ const RANDOM_RANGES: usize = 24;
 /// - A partition out of range and an unknown column are errors, and so is a read after closing.
 ///
 /// The source is read many times over, so keep it small. It is closed at the end.
+///
+/// # Errors
+///
+/// [`Internal`](ErrorKind::Internal) with the first disagreement, or the error of a read that should
+/// have succeeded.
 pub fn check(source: &Source) -> Result<()> {
     let whole = source.read()?;
     check_schema(source, &whole)?;

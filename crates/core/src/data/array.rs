@@ -53,18 +53,33 @@ fn require_len(dtype: &DType, shape: &[usize], found: usize) -> Result<()> {
 }
 
 impl Array {
-    /// An array of zeros. Fails if it would not fit in memory.
+    /// An array of zeros.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](ErrorKind::OutOfMemory) if it would not fit in memory, and
+    /// [`TooLarge`](ErrorKind::TooLarge) if no array can have that shape.
     pub fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
         let buffer = Buffer::zeroed_for(&dtype, byte_len(&dtype, shape)?)?;
         Ok(Self { dtype, shape: shape.to_vec(), buffer })
     }
 
     /// A copy of `values`, which are in C order.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the values do not fill the shape, and those of
+    /// [`zeros`](Self::zeros).
     pub fn from_slice<T: Element>(shape: &[usize], values: &[T]) -> Result<Self> {
         Self::from_bytes(T::DTYPE, shape, bytemuck::cast_slice(values))
     }
 
     /// A copy of `bytes`, which are in C order and this machine's byte order.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the bytes do not fill the shape, and those of
+    /// [`zeros`](Self::zeros).
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Self> {
         require_len(&dtype, shape, bytes.len())?;
         let mut array = Self::zeros(dtype, shape)?;
@@ -107,17 +122,30 @@ impl Array {
     }
 
     /// The elements in C order, without a copy. Dates and durations are viewed as `i64`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the elements are not of type `T`, and
+    /// [`InvalidData`](ErrorKind::InvalidData) if a `bool` is stored as neither 0 nor 1.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         self.require::<T>()?;
         try_cast_slice(&self.buffer).map_err(Error::invalid_data)
     }
 
-    /// An [`ndarray`] view, without a copy. Fails if the elements are not of type `T`.
+    /// An [`ndarray`] view, without a copy.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`as_slice`](Self::as_slice).
     pub fn view<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
         ArrayViewD::from_shape(self.shape(), self.as_slice()?).map_err(Error::internal)
     }
 
-    /// A mutable [`ndarray`] view, without a copy. Fails if the elements are not of type `T`.
+    /// A mutable [`ndarray`] view, without a copy.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`as_slice`](Self::as_slice).
     pub fn view_mut<T: Element>(&mut self) -> Result<ArrayViewMutD<'_, T>> {
         self.require::<T>()?;
         let values = try_cast_slice_mut(&mut self.buffer).map_err(Error::invalid_data)?;
@@ -126,11 +154,22 @@ impl Array {
 
     /// The rows as a table: one column for each field of a record type, or else one named `value`.
     /// Further axes become nested fixed-size lists.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](ErrorKind::Unsupported) if a type or a time has no Arrow form,
+    /// [`InvalidData`](ErrorKind::InvalidData) if text is not valid Unicode, and
+    /// [`TooLarge`](ErrorKind::TooLarge) if a column would have more than 2³¹ values or bytes.
     pub fn to_batch(&self) -> Result<RecordBatch> {
         columns::batch(self, None)
     }
 
     /// As [`Array::to_batch`], converting only the columns at these positions.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfRange`](ErrorKind::OutOfRange) if there is no column at a position, and those of
+    /// [`to_batch`](Self::to_batch).
     pub fn to_batch_of(&self, columns: &[usize]) -> Result<RecordBatch> {
         columns::batch(self, Some(columns))
     }

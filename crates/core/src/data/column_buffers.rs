@@ -34,6 +34,11 @@ struct Slot {
 
 impl ColumnBuffers {
     /// Zeros for `rows` values of each field. The fields' offsets do not matter.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) or [`TooLarge`](crate::ErrorKind::TooLarge) if the
+    /// columns would not fit.
     pub fn new(fields: Vec<Field>, rows: usize) -> Result<Self> {
         let mut end = 0usize;
         let mut reserve = |len: usize| {
@@ -58,6 +63,10 @@ impl ColumnBuffers {
     }
 
     /// The columns. Numbers and bytes are not copied.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Array::to_batch`](crate::Array::to_batch).
     pub fn finish(mut self) -> Result<Vec<(FieldRef, ArrayRef)>> {
         for Slot { field, values, offsets } in &mut self.slots {
             if let Some(offsets) = offsets {

@@ -22,6 +22,17 @@ pub use self::table::Table;
 use crate::{Error, Result};
 
 /// What a read gives.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// use sourcebook::Data;
+///
+/// match catalog.open("scans")?.read()? {
+///     Data::Array(array) => println!("{:?} of {}", array.shape(), array.dtype()),
+///     Data::Table(table) => println!("{} rows", table.num_rows()),
+/// }
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub enum Data {
     /// From a source whose container is `ndarray`.
@@ -40,6 +51,10 @@ impl Data {
     }
 
     /// The array, or an error if this is a table.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if this is a table.
     pub fn into_array(self) -> Result<Array> {
         match self {
             Self::Array(array) => Ok(array),
@@ -48,6 +63,10 @@ impl Data {
     }
 
     /// The table, or an array's rows as one; see [`Array::to_batch`].
+    ///
+    /// # Errors
+    ///
+    /// For an array, those of [`Array::to_batch`].
     pub fn into_table(self) -> Result<Table> {
         match self {
             Self::Array(array) => Ok(array.to_batch()?.into()),

@@ -11,6 +11,10 @@ use crate::{DType, Error, Field, Interrupt, Record, Result, Table, TimeBase, Tim
 const NOT_A_TIME: i64 = i64::MIN;
 
 /// A table as a one-dimensional array of records, as an export to `.npy` writes it.
+///
+/// # Errors
+///
+/// Those of [`widen`], of [`store`] and of [`Array::zeros`](crate::Array::zeros).
 pub fn to_records(table: &Table) -> Result<crate::Array> {
     let batches = Vec::from_iter(table.batches().iter().cloned().map(StructArray::from));
     let narrowest = widen(&RecordBatch::new_empty(table.schema().clone()).into(), None)?;
@@ -91,6 +95,10 @@ pub fn has_fixed_width(columns: &Fields) -> bool {
 }
 
 /// The record type that holds these rows, and all that `so_far` holds.
+///
+/// # Errors
+///
+/// [`Unsupported`](crate::ErrorKind::Unsupported) if a column's type has no form in a record.
 pub fn widen(rows: &StructArray, so_far: Option<&Record>) -> Result<Record> {
     let fields =
         rows.fields().iter().zip(rows.columns()).enumerate().map(|(index, (column, values))| {
@@ -168,6 +176,11 @@ fn no_numpy_type(values: &dyn Array) -> Error {
 
 /// Writes each value into zeroed memory, `stride` bytes after the last. `dtype` must be what [`widen`]
 /// gives, though fields may lie anywhere, and text may be stored as UTF-8 bytes.
+///
+/// # Errors
+///
+/// [`Unsupported`](crate::ErrorKind::Unsupported) for a value that the type cannot hold, such as a
+/// missing integer, and [`InvalidData`](crate::ErrorKind::InvalidData) for text that is too long.
 pub fn store(values: &dyn Array, dtype: &DType, out: &mut [u8], stride: usize) -> Result<()> {
     let rows = values.len();
     let size = dtype.size();

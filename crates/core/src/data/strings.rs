@@ -8,6 +8,10 @@ pub fn unpadded(element: &[u8]) -> &[u8] {
 }
 
 /// Appends the value in an element of [`DType::Unicode`](crate::DType::Unicode).
+///
+/// # Errors
+///
+/// [`InvalidData`](crate::ErrorKind::InvalidData) if a code point is not a character.
 pub fn decode_utf32(element: &[u8], out: &mut String) -> Result<()> {
     let codes = element.as_chunks().0.iter().take(unpadded(element).len().div_ceil(4));
     for code in codes.copied().map(u32::from_ne_bytes) {

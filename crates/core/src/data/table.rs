@@ -6,6 +6,17 @@ use arrow_schema::SchemaRef;
 use crate::{Error, Result};
 
 /// Rows in one or more Arrow batches of the same schema.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// use sourcebook::arrow_array::cast::AsArray;
+///
+/// let table = catalog.open("weather")?.read()?.into_table()?;
+/// let wet_hours: usize =
+///     table.batches().iter().map(|batch| batch["raining"].as_boolean().true_count()).sum();
+/// assert!(wet_hours < table.num_rows());
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Table {
     schema: SchemaRef,
@@ -13,7 +24,11 @@ pub struct Table {
 }
 
 impl Table {
-    /// A table of these batches. Fails if one has other columns than `schema`.
+    /// A table of these batches.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if a batch has other columns than `schema`.
     pub fn new(schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Self> {
         if let Some(batch) = batches.iter().find(|batch| batch.schema().fields != schema.fields) {
             let expected = &schema;
@@ -46,6 +61,11 @@ impl Table {
     }
 
     /// All rows in one batch. This copies, unless they already are.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if Arrow cannot join the batches, as when a column
+    /// of text would pass 2 GiB.
     pub fn to_batch(&self) -> Result<RecordBatch> {
         match self.batches.as_slice() {
             [only] => Ok(only.clone()),

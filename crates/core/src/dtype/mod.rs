@@ -11,6 +11,15 @@ pub use self::time::{TimeBase, TimeUnit};
 /// The type of an array's elements.
 ///
 /// It displays and parses as NumPy spells it: `float32`, `<i8`, `datetime64[ms]`, `S8`.
+///
+/// ```
+/// use sourcebook::DType;
+///
+/// let dtype: DType = "f4".parse()?;
+/// assert_eq!(dtype, DType::Float32);
+/// assert_eq!(dtype.size(), 4);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the numeric types are what their names say")]

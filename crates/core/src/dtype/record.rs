@@ -47,6 +47,16 @@ impl Field {
 }
 
 /// The layout of a structured element: fields that do not overlap, with any padding between them.
+///
+/// ```
+/// use sourcebook::{DType, Field, Record};
+///
+/// let fields = [Field::new("time", DType::Int64, 0), Field::new("site", DType::Bytes(4), 0)];
+/// let record = Record::packed(fields)?;
+/// assert_eq!(record.fields()[1].offset, 8);
+/// assert_eq!(record.size(), 12);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     fields: Arc<[Field]>,
@@ -54,7 +64,12 @@ pub struct Record {
 }
 
 impl Record {
-    /// A record of `size` bytes. Fails if names repeat, or fields overlap or reach past the end.
+    /// A record of `size` bytes.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if names repeat, or if fields overlap or reach
+    /// past the end.
     pub fn new(fields: Vec<Field>, size: usize) -> Result<Self> {
         let mut names = HashSet::new();
         if let Some(field) = fields.iter().find(|field| !names.insert(&field.name)) {
@@ -76,6 +91,10 @@ impl Record {
     }
 
     /// A record of these fields one after another, whatever offsets they had.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if names repeat.
     pub fn packed(fields: impl IntoIterator<Item = Field>) -> Result<Self> {
         let mut size = 0usize;
         let place = |mut field: Field| {

@@ -75,6 +75,11 @@ impl DType {
     }
 
     /// Reads what [`DType::to_json`] writes. Any format may be the list `[type, shape]`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the JSON is not a type's, and those of
+    /// parsing a type's name and of [`Record::new`](crate::Record::new).
     pub fn from_json(json: &Value) -> Result<Self> {
         #[derive(Deserialize)]
         struct Layout {

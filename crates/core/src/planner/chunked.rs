@@ -50,9 +50,17 @@ pub trait ChunkedArray: Sync {
 
     /// Where each of these chunks is stored, in the order given. A chunk that was never written is
     /// `None`. One call names all that a read needs, or a very large batch of them.
+    ///
+    /// # Errors
+    ///
+    /// Those of reading the array's index of chunks.
     fn locate(&self, numbers: &[usize]) -> Result<Vec<Option<StoredChunk>>>;
 
     /// Replaces the content of `out` with all elements of a chunk, in C order.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if the bytes are damaged.
     fn decode(
         &self,
         number: usize,
@@ -99,6 +107,11 @@ impl StoredChunk {
 impl ArrayRequest {
     /// Reads the elements from the chunks that hold them. Each is taken from the cache, or else is
     /// fetched and decoded once.
+    ///
+    /// # Errors
+    ///
+    /// Those of `array`'s methods and of reading its files. [`Internal`](crate::ErrorKind::Internal) if
+    /// its chunks do not fit its shape.
     pub fn read_chunked(&self, array: &dyn ChunkedArray, out: &mut [u8]) -> Result<()> {
         let Some(size) = self.element_size(out) else { return Ok(()) };
         let chunk_shape = array.chunk_shape();

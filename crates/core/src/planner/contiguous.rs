@@ -31,6 +31,11 @@ const RUN_BIAS: usize = 64;
 impl ArrayRequest {
     /// Reads the elements from uncompressed data that starts at `offset`. `strides` are the bytes
     /// between neighbours on each axis, so the axes may lie in C order, in Fortran order or any other.
+    ///
+    /// # Errors
+    ///
+    /// The errors of reading the file, such as [`InvalidData`](crate::ErrorKind::InvalidData) if it is
+    /// cut short.
     #[allow(unsafe_code, reason = "threads share the result")]
     pub fn read_contiguous(
         &self,

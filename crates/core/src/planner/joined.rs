@@ -13,6 +13,10 @@ type ReadPart<'a> = &'a (dyn Fn(usize, &ArrayRequest, &mut [u8]) -> Result<()> +
 impl ArrayRequest {
     /// Reads from arrays that are joined along their first axis. `starts` has the first row of each in
     /// the whole, in order. `read` is called for those that the request touches, on all cores.
+    ///
+    /// # Errors
+    ///
+    /// Those of `read`.
     pub fn read_joined(&self, starts: &[usize], out: &mut [u8], read: ReadPart<'_>) -> Result<()> {
         if starts.len() == 1 {
             return read(0, self, out);
@@ -26,6 +30,10 @@ impl ArrayRequest {
 
     /// As [`read_joined`](Self::read_joined), where each position on the first axis is one array.
     /// The requests that `read` gets do not have that axis.
+    ///
+    /// # Errors
+    ///
+    /// Those of `read`.
     pub fn read_stacked(&self, out: &mut [u8], read: ReadPart<'_>) -> Result<()> {
         let read_layer = |number: usize, request: &Self, out: &mut [u8]| {
             let mut layer = request.clone();

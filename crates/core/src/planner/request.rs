@@ -26,6 +26,10 @@ impl ArrayRequest {
 
     /// Reads a range of an array's elements in C order, as the few requests that make it up. With this,
     /// a plugin's `read_elements` can call its `read_slice`.
+    ///
+    /// # Errors
+    ///
+    /// Those of `read`.
     pub fn read_range(
         shape: &[usize],
         elements: Range<usize>,

@@ -12,6 +12,23 @@ use crate::{Error, ErrorKind, Mapping, Result, SourceConfig};
 pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_options", "metadata"];
 
 /// A source's arguments, and the way to its files.
+///
+/// ```
+/// # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+/// use sourcebook::SourceConfig;
+///
+/// #[derive(serde::Deserialize)]
+/// struct Options {
+///     skip: usize,
+/// }
+///
+/// // A driver gets this value as the argument of `open`.
+/// let config = SourceConfig::path("catalogs/data/scans/2025-*.npy").arg("skip", "128");
+/// let args = sourcebook::registry().args(&config)?;
+/// assert_eq!(args.parse::<Options>()?.skip, 128);
+/// assert_eq!(args.open_each(|file| Ok(file.size()))?, [768, 768]);
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 pub struct Args {
     config: SourceConfig,
     storage: Storage,
@@ -104,22 +121,41 @@ impl Args {
     /// A name that the struct lacks is an error that suggests the nearest one, and a null counts as
     /// left out. Templates and command lines give text, so text is read as the number, boolean or
     /// list that a field asks for.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if an argument is unknown, missing or of the
+    /// wrong type.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         lenient::parse_arguments(self.config.args.clone())
     }
 
     /// Whether the location is a glob or a list, even one of a single file.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`locations`](Self::locations).
     pub fn is_collection(&self) -> Result<bool> {
         Ok(self.found()?.is_collection)
     }
 
     /// The absolute locations that `path` or `urlpath` names, with globs expanded in text order.
     /// There is at least one.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the path is missing or malformed,
+    /// [`NotFound`](ErrorKind::NotFound) if a glob matches nothing, and the errors of listing a folder.
     pub fn locations(&self) -> Result<&[Location]> {
         Ok(&self.found()?.locations)
     }
 
     /// The one location of a driver that takes no more.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the path names several files, and those of
+    /// [`locations`](Self::locations).
     pub fn location(&self) -> Result<&Location> {
         match self.locations()? {
             [only] => Ok(only),
@@ -133,6 +169,10 @@ impl Args {
 
     /// Opens every location on all cores, and gives what `inspect` makes of each, in order.
     /// An error names its file.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`locations`](Self::locations). Then the first error of opening a file or of `inspect`.
     pub fn open_each<T: Send>(
         &self,
         inspect: impl Fn(Object) -> Result<T> + Sync,
@@ -149,6 +189,11 @@ impl Args {
     /// If the path is one text that names nothing as it is written, `expand` gets its absolute form.
     /// It answers with the files, which become the [`locations`](Self::locations), and with whatever
     /// else it has learnt; or with `None` if the path does not use its syntax.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the path is missing or malformed, and those of
+    /// `expand`. [`NotFound`](ErrorKind::NotFound) if it finds no file.
     pub fn expand_with<T>(
         &self,
         expand: impl Fn(&Location) -> Result<Option<(Vec<Location>, T)>>,
@@ -244,6 +289,10 @@ impl Args {
 
     /// The absolute form of a path, from `path` or from another argument. A relative one is tried in
     /// the configuration's base folder and, unless that is remote, then in the working directory.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the text is neither a path nor a URL.
     pub fn locate(&self, text: &str) -> Result<Location> {
         let given = Location::parse(text)?;
         let mut anchored = given.absolute()?;

@@ -12,7 +12,11 @@ use crate::{Array, Data, Error, Mapping, Result, Schema, Table};
 /// Two methods are enough: [`schema`](Self::schema) and [`read_partition`](Self::read_partition).
 /// The others have defaults that are built on those two. Overriding them lets the reader take less than
 /// a partition at a time, which makes selections cheap, spreads one partition over all cores, and
-/// streams it in bounded memory. There are three kinds of source, and each uses its own methods.
+/// streams it in bounded memory.
+///
+/// # The three kinds of source
+///
+/// The schema says which kind a source is, and the reader calls only the methods of that kind.
 ///
 /// | Kind | The reader first asks | and then reads with |
 /// |---|---|---|
@@ -23,17 +27,66 @@ use crate::{Array, Data, Error, Mapping, Result, Schema, Table};
 /// The methods speak of *positions*: a table is a sequence of rows, and an array a sequence of elements
 /// in C order. Every partition and every range of rows is one range of positions.
 ///
-/// All methods are blocking, and are called from many threads at once. Indices and ranges have been
-/// checked against the schema.
+/// # The order of calls
+///
+/// 1. [`Driver::open`](super::Driver::open) makes the source. Sourcebook then calls
+///    [`schema`](Self::schema), [`samples`](Self::samples) and [`files`](Self::files). It may call them
+///    again at any time, so they should be cheap and always give the same answer.
+/// 2. For each read, the reader checks the selection against the schema, asks the methods in the
+///    table's middle column how to divide the work, and gives the parts to the methods in its last column.
+///    The parts are read in any order and from many threads at once, and reads may overlap.
+/// 3. [`close`](Self::close) is called if the user closes the source. No read starts after that, and the
+///    source is dropped when those in progress end.
+///
+/// All methods are blocking. Their indices and ranges have been checked against the schema.
+///
+/// # Example
+///
+/// ```
+/// use sourcebook::plugin::{DataSource, Partitioning};
+/// use sourcebook::{Array, DType, Data, Result, Schema, Selection, Source};
+///
+/// /// The numbers from 0 to 29, in three partitions.
+/// struct Counting(Schema);
+///
+/// impl DataSource for Counting {
+///     fn schema(&self) -> &Schema {
+///         &self.0
+///     }
+///
+///     fn read_partition(&self, index: usize) -> Result<Data> {
+///         let first = 10 * index as u32;
+///         Ok(Array::from_vec(&[10], Vec::from_iter(first..first + 10))?.into())
+///     }
+/// }
+///
+/// let schema = Schema::array(DType::UInt32, vec![30], Partitioning::parts([10; 3]))?;
+/// let source = Source::new(Counting(schema));
+/// let taken = source.read_selection(&Selection::all().take([25, 3]))?;
+/// assert_eq!(taken.into_array()?.into_vec::<u32>()?, [25, 3]);
+/// sourcebook::conformance::check(&source)?;
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 pub trait DataSource: Send + Sync {
     /// What was discovered when the source was opened.
     fn schema(&self) -> &Schema;
 
     /// Reads one partition whole. With the range methods overridden, [`read_partition_by_range`]
     /// does it.
+    ///
+    /// # Errors
+    ///
+    /// Whatever keeps it from giving the right values, such as
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) for a damaged file. The reader adds the catalog
+    /// and the entry to an error.
     fn read_partition(&self, index: usize) -> Result<Data>;
 
-    /// Fills `out` with a range of an array's elements, in this machine's byte order.
+    /// Fills `out` with a range of an array's elements, in this machine's byte order. The default reads
+    /// each partition that the range touches whole, and copies from it.
+    ///
+    /// # Errors
+    ///
+    /// As [`read_partition`](Self::read_partition).
     fn read_elements(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
         let size = out.len() / elements.len().max(1);
         let mut filled = 0;
@@ -52,6 +105,10 @@ pub trait DataSource: Send + Sync {
     /// or [`ArrayRequest::read_contiguous`]. It is called once for a whole read, which the request
     /// spreads over all cores. The default calls [`read_elements`](Self::read_elements) once for each
     /// piece that holds a wanted element.
+    ///
+    /// # Errors
+    ///
+    /// As [`read_partition`](Self::read_partition).
     fn read_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
         let shape = self.schema().shape().unwrap_or_default();
         let piece_end = |start, bytes| self.piece_end(start, bytes);
@@ -81,6 +138,11 @@ pub trait DataSource: Send + Sync {
     }
 
     /// Reads a range of a table's rows, and of them the columns at these positions, in this order.
+    /// The default reads each partition that the range touches whole, and keeps a part of it.
+    ///
+    /// # Errors
+    ///
+    /// As [`read_partition`](Self::read_partition).
     fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
         let mut batches = Vec::new();
         for (index, within) in overlaps(self.schema(), rows) {
@@ -94,6 +156,10 @@ pub trait DataSource: Send + Sync {
 
     /// As [`read_rows`](Self::read_rows), for rows that are listed in ascending order without repeats.
     /// The default reads those that lie in one small piece together.
+    ///
+    /// # Errors
+    ///
+    /// As [`read_partition`](Self::read_partition).
     fn take_rows(&self, rows: &[usize], columns: &[usize]) -> Result<Table> {
         let piece_end = |start, bytes| self.piece_end(start, bytes);
         crate::read::take_by_ranges(rows, &piece_end, &|rows| self.read_rows(rows, columns))
@@ -107,7 +173,11 @@ pub trait DataSource: Send + Sync {
     }
 
     /// The parts of a range of rows, in order, outside which none can match. Override it if an index
-    /// or statistics tell; see [`Predicate::candidates`].
+    /// or statistics tell; see [`Predicate::candidates`]. The default is the whole range.
+    ///
+    /// # Errors
+    ///
+    /// As [`read_partition`](Self::read_partition).
     fn candidate_rows(
         &self,
         rows: Range<usize>,
@@ -117,7 +187,12 @@ pub trait DataSource: Send + Sync {
     }
 
     /// As [`read_rows`](Self::read_rows), keeping the rows that match. Override it if rows can be
-    /// dropped before their other columns are converted.
+    /// dropped before their other columns are converted. The default is
+    /// [`read_and_filter`](super::read_and_filter).
+    ///
+    /// # Errors
+    ///
+    /// As [`read_partition`](Self::read_partition).
     fn read_matching(
         &self,
         rows: Range<usize>,
@@ -129,14 +204,19 @@ pub trait DataSource: Send + Sync {
 
     /// Cuts a partition of unknown length into pieces that give the columns at these positions, in
     /// this order. The reader then stops as soon as it has its rows, decodes on all cores, and streams
-    /// in bounded memory. With `None`, it takes the partition whole.
+    /// in bounded memory. With `None`, the default, it takes the partition whole.
+    ///
+    /// # Errors
+    ///
+    /// As [`read_partition`](Self::read_partition).
     fn scan_partition(&self, _index: usize, _columns: &[usize]) -> Result<Option<Scan>> {
         Ok(None)
     }
 
     /// Where to end a piece of work that starts at position `start` and should give about `bytes`
     /// of data. Answer with a place where the file is cheap to cut, such as a chunk's border. The
-    /// answer may lie past the end.
+    /// answer may lie past the end. The default is a partition's border, so override this along with
+    /// `read_elements` or `read_rows` to spread one partition over all cores.
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
         let last =
             start.saturating_add(bytes.saturating_sub(1) / self.schema().position_bytes(None));
@@ -150,13 +230,14 @@ pub trait DataSource: Send + Sync {
         (rows.len() as u64).saturating_mul(self.schema().position_bytes(Some(columns)) as u64)
     }
 
-    /// Random access, if each row is a labelled sample.
+    /// Random access, if each row is a labelled sample. The default is `None`.
     fn samples(&self) -> Option<&dyn Samples> {
         None
     }
 
     /// The files that the source reads. An export refuses to overwrite them, and a
-    /// [`Snapshot`](crate::Snapshot) pins their versions.
+    /// [`Snapshot`](crate::Snapshot) pins their versions. If one is remote, reads get more threads.
+    /// The default is none.
     fn files(&self) -> Vec<Object> {
         Vec::new()
     }
@@ -164,7 +245,8 @@ pub trait DataSource: Send + Sync {
     /// If each of [`files`](Self::files) is one part of the partitioning, or is counted in
     /// [`Partitioning::by_file`](super::Partitioning::by_file), and gives the same partitions when it
     /// is opened alone: the arguments to add for each. A worker then opens only the file that it reads.
-    /// Arguments whose names start with `_` are not shown to users.
+    /// Arguments whose names start with `_` are not shown to users. With `None`, the default, each
+    /// worker opens the whole source.
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
         None
     }
@@ -202,6 +284,11 @@ pub type Piece = Box<dyn FnOnce() -> Result<Table> + Send>;
 
 /// Reads a partition through the source's own `read_elements` or `read_rows`, or through the
 /// `read_slice` of an array with stored chunks. That method must be overridden.
+///
+/// # Errors
+///
+/// [`OutOfRange`](crate::ErrorKind::OutOfRange) if there is no such partition,
+/// [`Internal`](crate::ErrorKind::Internal) if its length is unknown, and those of the source's method.
 pub fn read_partition_by_range(source: &dyn DataSource, index: usize) -> Result<Data> {
     let schema = source.schema();
     schema.require_partition(index)?;

@@ -4,43 +4,106 @@ use super::{Args, DataSource};
 use crate::{Catalog, Entry, Error, Mapping, Parameter, Registry, Result, SourceConfig};
 
 /// Opens sources of one format.
+///
+/// Only [`name`](Self::name) and [`open`](Self::open) are required. For an entry of a catalog, Sourcebook
+/// first checks the names against [`arguments`](Self::arguments) and follows any
+/// [`redirect`](Self::redirect). If no driver is named, it asks each whether it
+/// [`recognizes`](Self::recognizes) the first file, starting with the one that was added last. It then
+/// calls [`open`](Self::open) or [`open_catalog`](Self::open_catalog).
+///
+/// ```
+/// # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+/// use sourcebook::plugin::storage::Object;
+/// use sourcebook::plugin::{Args, DataSource, Driver, Partitioning};
+/// use sourcebook::{Array, DType, Data, Result, Schema, SourceConfig};
+///
+/// /// Opens any file as an array of its bytes.
+/// struct BytesDriver;
+///
+/// impl Driver for BytesDriver {
+///     fn name(&self) -> &str {
+///         "bytes"
+///     }
+///
+///     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
+///         let file = args.storage().open(args.location()?)?;
+///         let len = file.size() as usize;
+///         let schema = Schema::array(DType::UInt8, vec![len], Partitioning::parts([len]))?;
+///         Ok(Box::new(Bytes { schema, file }))
+///     }
+/// }
+///
+/// struct Bytes {
+///     schema: Schema,
+///     file: Object,
+/// }
+///
+/// impl DataSource for Bytes {
+///     fn schema(&self) -> &Schema {
+///         &self.schema
+///     }
+///
+///     fn read_partition(&self, _index: usize) -> Result<Data> {
+///         Ok(Array::try_from(self.file.read_range(0..self.file.size())?)?.into())
+///     }
+/// }
+///
+/// let registry = sourcebook::registry().with(BytesDriver);
+/// let source = registry.open(&SourceConfig::path("catalogs/demo.yaml").driver("bytes"))?;
+/// assert!(source.read()?.into_array()?.as_bytes().starts_with(b"description:"));
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 pub trait Driver: Send + Sync {
     /// The name that catalogs use.
     fn name(&self) -> &str;
 
     /// Discovers a source's schema and partitions, reading as little as it can.
+    ///
+    /// # Errors
+    ///
+    /// Those that [`Registry::open`] lists. The registry adds the catalog and the entry.
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>>;
 
-    /// One line for `sourcebook drivers`.
+    /// One line for `sourcebook drivers`. The default is empty.
     fn description(&self) -> &str {
         ""
     }
 
-    /// Other names for the driver, such as Intake's class paths.
+    /// Other names for the driver, such as Intake's class paths. The default is none.
     fn aliases(&self) -> &[&str] {
         &[]
     }
 
     /// The names of the driver's own arguments, if it tells them; see [`field_names`](super::field_names).
     /// A catalog can then refuse a mistyped one without opening the source, and a table gets the
-    /// arguments `columns` and `where` without any work of the driver's.
+    /// arguments `columns` and `where` without any work of the driver's. The default is `None`.
     fn arguments(&self) -> Option<Vec<&str>> {
         None
     }
 
-    /// Whether a file or folder looks like this format, for sources that name no driver.
+    /// Whether a file or folder looks like this format, for sources that name no driver. The default
+    /// recognises nothing.
     fn recognizes(&self, _probe: &Probe<'_>) -> bool {
         false
     }
 
     /// Lists the sources in a file that holds several.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open). The default is [`InvalidArgument`](crate::ErrorKind::InvalidArgument),
+    /// for a format that holds one source.
     fn open_catalog(&self, args: &Args, _registry: &Registry) -> Result<Box<dyn CatalogProvider>> {
         let cause = format!("a source of the {} driver is not a catalog", self.name());
         Err(Error::invalid_argument(cause).in_file(&args.locations()?[0]))
     }
 
     /// For a driver that stands for another entry, as `alias` does: that entry's configuration.
-    /// `given` holds what the caller set.
+    /// `given` holds what the caller set. The default is `None`.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Catalog::configure`] for the other entry.
     fn redirect(
         &self,
         _config: &SourceConfig,
@@ -76,6 +139,11 @@ pub trait CatalogProvider: Send + Sync {
     }
 
     /// The configuration of the entry at a position, with the caller's parameters applied.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if a parameter is wrong, or whatever else
+    /// keeps the entry from being rendered.
     fn configure(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig>;
 
     /// The catalog's own name.

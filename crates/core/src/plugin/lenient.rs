@@ -15,6 +15,11 @@ fn arguments<T: DeserializeOwned>(values: Mapping, common: &[&str]) -> Result<T>
 
 /// Reads a struct from a mapping as [`Args::parse`](super::Args::parse) does, for a driver that
 /// gathers its arguments from more than one place.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if an argument is unknown, missing or of the
+/// wrong type.
 pub fn parse_arguments<T: DeserializeOwned>(mut values: Mapping) -> Result<T> {
     values.retain(|name, value| !COMMON_ARGUMENTS.contains(&name.as_str()) && !value.is_null());
     arguments(values, &COMMON_ARGUMENTS[..3])

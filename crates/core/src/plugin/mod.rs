@@ -2,6 +2,10 @@
 //!
 //! A plugin is a [`Driver`], which opens a [`DataSource`] from its arguments. Add it to a
 //! [`Registry`](crate::Registry), and test it with [`conformance::check`](crate::conformance::check).
+//!
+//! [`DataSource`] explains the three kinds of source, the order of calls and each default. An array that
+//! is stored in chunks implements [`ChunkedArray`] too, and gets every kind of slice from
+//! [`ArrayRequest::read_chunked`].
 
 mod args;
 mod braces;

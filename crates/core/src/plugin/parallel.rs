@@ -87,6 +87,10 @@ pub(crate) fn workers() -> usize {
 
 /// Applies `work` to every item, and gives the results in order. After a failure no new item is
 /// started, and the error of the earliest item is returned.
+///
+/// # Errors
+///
+/// Those of `work`, and [`Interrupted`](crate::ErrorKind::Interrupted) if the caller asks for a stop.
 pub fn map<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> Result<R> + Sync,
@@ -104,6 +108,10 @@ pub fn map<T: Send, R: Send>(
 
 /// As [`map`], for work that reads files. If `is_remote`, it has dozens of threads, whatever the
 /// number of cores, since they mostly wait for the network.
+///
+/// # Errors
+///
+/// Those of [`map`].
 pub fn map_io<T: Send, R: Send>(
     is_remote: bool,
     items: impl IntoIterator<Item = T>,

@@ -58,6 +58,10 @@ impl StoredType {
     }
 
     /// A record of `size` bytes whose fields are each stored in their own way.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Record::new`].
     pub fn record(fields: Vec<(Field, Self)>, size: usize) -> Result<Self> {
         let typed =
             |(field, stored): (Field, Self)| (Field { dtype: stored.dtype, ..field }, stored.fix);

@@ -21,6 +21,17 @@ pub struct Block {
 /// A stream of [`Block`]s in bounded memory, from [`Source::partitions`] or [`Source::stream`].
 ///
 /// It reads only while it is asked for a block, and ends after its first error.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// let mut rows = 0;
+/// for block in catalog.open("weather")?.partitions() {
+///     let block = block?;
+///     assert_eq!(block.origin, [rows]);
+///     rows += block.data.num_rows();
+/// }
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "a stream reads nothing until it is iterated"]
 pub struct Blocks {

@@ -208,6 +208,10 @@ pub(crate) fn keep_matching(
 }
 
 /// The default of [`DataSource::read_matching`], which tests what [`DataSource::read_rows`] gives.
+///
+/// # Errors
+///
+/// Those of [`DataSource::read_rows`] and of [`Predicate::evaluate`].
 pub fn read_and_filter<S: DataSource + ?Sized>(
     source: &S,
     rows: Range<usize>,

@@ -7,6 +7,12 @@ use crate::{DType, Error, ErrorKind, Result, Schema, Selection, Source};
 impl Source {
     /// Fills `out` with an array's elements in C order from the element `first` on, on all cores.
     /// `out` must hold a whole number of elements, and be aligned for them.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the source is a table or `out` ends within an
+    /// element, [`OutOfRange`](ErrorKind::OutOfRange) if the elements reach past the end, and those of
+    /// [`read`](Self::read).
     pub fn read_elements(&self, first: usize, out: &mut [u8]) -> Result<()> {
         self.with_plugin(|plugin| {
             let (dtype, shape) = array_form(plugin.schema())?;
@@ -28,6 +34,11 @@ impl Source {
 
     /// Where to end a [`read_elements`](Self::read_elements) of about `bytes` that starts at `first`,
     /// so that the next one decodes nothing again. It is never past the array's end.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the source is a table, and
+    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
     pub fn window_end(&self, first: usize, bytes: usize) -> Result<usize> {
         self.with_plugin(|plugin| {
             let (dtype, shape) = array_form(plugin.schema())?;

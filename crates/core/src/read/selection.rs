@@ -145,6 +145,11 @@ impl Selection {
 }
 
 /// The position of each name among `all`. An unknown or repeated name is an error.
+///
+/// # Errors
+///
+/// [`UnknownName`](crate::ErrorKind::UnknownName) if a name is not among `all`, and
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if it is given twice.
 pub fn column_positions(names: &[String], all: &[&str]) -> Result<Vec<usize>> {
     let positions: HashMap<&str, usize> = all.iter().copied().zip(0..all.len()).rev().collect();
     let mut seen = HashSet::new();

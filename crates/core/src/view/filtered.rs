@@ -28,6 +28,11 @@ pub struct FilteredTable {
 
 impl FilteredTable {
     /// `names` are the columns to give. The condition may name any of the table's.
+    ///
+    /// # Errors
+    ///
+    /// [`UnknownName`](crate::ErrorKind::UnknownName) if there is no such column, and those of
+    /// [`Predicate::new`].
     pub fn new(whole: Box<dyn DataSource>, names: &[String], condition: &str) -> Result<Self> {
         let stored = whole.schema();
         let (columns, fields) = project(stored, names)?;

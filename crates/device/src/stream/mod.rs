@@ -32,6 +32,10 @@ impl Part {
     }
 
     /// The only array, or an error if there are more.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) unless the part has exactly one array.
     pub fn into_array(self) -> Result<DeviceArray> {
         let count = self.arrays.len();
         let several = |_| Error::invalid_argument(format!("the part has {count} arrays, not one"));
@@ -44,6 +48,10 @@ impl Part {
     }
 
     /// The column of this name.
+    ///
+    /// # Errors
+    ///
+    /// [`UnknownName`](ErrorKind::UnknownName) if there is no such column.
     pub fn column(&self, name: &str) -> Result<&DeviceArray> {
         let position = self.names.iter().position(|candidate| candidate == name);
         let unknown = || Error::unknown_name("column", name, &self.names);
@@ -65,6 +73,10 @@ pub struct Parts<'a> {
 }
 
 /// Streams each partition of an array, or the numeric columns of each partition of a table.
+///
+/// # Errors
+///
+/// For a table, those of [`columns_to_device`]. The iterator gives the errors of reading and of OpenCL.
 pub fn to_device(source: &Source, device: &Device) -> Result<Parts<'static>> {
     match source.schema().dtype() {
         Some(dtype) => Parts::new(array::feed(source, dtype), device),
@@ -76,6 +88,11 @@ pub fn to_device(source: &Source, device: &Device) -> Result<Parts<'static>> {
 ///
 /// They must be numbers, booleans or fixed-size lists of those. A missing float becomes NaN, and any
 /// other missing value is an error.
+///
+/// # Errors
+///
+/// [`UnknownName`](ErrorKind::UnknownName) if there is no such column, and an error that names a column
+/// whose type a buffer cannot hold. The iterator gives the errors of reading and of OpenCL.
 pub fn columns_to_device<S: Into<String>>(
     source: &Source,
     columns: impl IntoIterator<Item = S>,
@@ -85,6 +102,10 @@ pub fn columns_to_device<S: Into<String>>(
 }
 
 /// Streams any groups of arrays, such as the pixels and labels of image batches.
+///
+/// # Errors
+///
+/// The iterator gives the errors of `groups`, and those of [`Uploader::send`].
 pub fn arrays_to_device<'a, G: IntoIterator<Item = Array>>(
     groups: impl IntoIterator<Item = Result<G>, IntoIter: Send + 'a>,
     device: &Device,

@@ -69,6 +69,10 @@ impl<'a> Grid<'a> {
     ///
     /// # Panics
     /// If the row or the column is out of range.
+    ///
+    /// # Errors
+    ///
+    /// An error that names the column, if the value has no form as text.
     pub fn display(&self, row: usize, column: usize) -> Result<(String, bool)> {
         let cell = self.cell(row, column)?;
         let mut text = String::new();

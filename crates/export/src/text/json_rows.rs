@@ -13,6 +13,10 @@ use super::json::{write_cell, write_elements};
 /// Floats are exact. NaN and NaT are `null`, and the infinities `"Infinity"` and `"-Infinity"`. A
 /// complex number is `{"real", "imag"}`, a date is ISO 8601 text, and a duration is its count of
 /// units. Bytes are text if they are UTF-8, and else `{"base64"}`.
+///
+/// # Errors
+///
+/// Those of `out`, and an error that names the column if a value has no form in JSON.
 pub fn write_json(data: &Data, mut out: impl Write) -> Result<()> {
     let grid = Grid::new(data);
     let mut line = Vec::new();
@@ -31,6 +35,10 @@ pub fn write_json(data: &Data, mut out: impl Write) -> Result<()> {
 }
 
 /// Writes each row as [`write_json`] does, on a line of its own and with no list around them.
+///
+/// # Errors
+///
+/// Those of [`write_json`].
 pub fn write_json_lines(data: &Data, mut out: impl Write) -> Result<()> {
     let grid = Grid::new(data);
     let mut lines = Vec::new();

@@ -103,6 +103,10 @@ impl CacheKey {
 
 impl Cache {
     /// The cache in `SOURCEBOOK_CACHE_DIR` or else in the platform's folder for caches.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidOption`] if no folder is known, and those of [`at`](Self::at).
     pub fn from_env() -> Result<Self> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let platform = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
@@ -116,6 +120,10 @@ impl Cache {
     }
 
     /// The cache in a folder, limited to `SOURCEBOOK_CACHE_LIMIT` or else to 50 GiB.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidOption`] if `SOURCEBOOK_CACHE_LIMIT` is not a size.
     pub fn at(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
         let limit = match std::env::var("SOURCEBOOK_CACHE_LIMIT")
@@ -155,6 +163,10 @@ impl Cache {
 
     /// The file of an entry. If there is none that `is_valid` accepts, one caller fills a new file
     /// with `make`, while all others, in any process, wait for it.
+    ///
+    /// # Errors
+    ///
+    /// Those of `make`, and [`Error::Io`] if the cache cannot be written.
     pub fn get_or_make<E: From<Error>>(
         &self,
         key: &CacheKey,
@@ -172,6 +184,10 @@ impl Cache {
     }
 
     /// Fails unless the cache's disk has room for `bytes` more.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if it has not.
     pub fn require_room(&self, bytes: u64) -> Result<()> {
         let disk = self.folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
         match disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize)) {

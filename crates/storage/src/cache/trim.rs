@@ -54,6 +54,10 @@ struct StoredEntry {
 
 impl Cache {
     /// The entries, the most recently used first.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::Error::Io) if the folder cannot be read.
     pub fn list(&self) -> Result<Vec<CacheEntry>> {
         let describe = |stored: StoredEntry| {
             let record = self.record(&stored.id).filter(|record| record.kind != HIDDEN_KIND)?;
@@ -70,6 +74,10 @@ impl Cache {
 
     /// Removes every entry but those being made right now, and gives the bytes freed. Nothing else
     /// in the folder is touched.
+    ///
+    /// # Errors
+    ///
+    /// [`Io`](crate::Error::Io) if the folder cannot be read or an entry cannot be removed.
     pub fn clear(&self) -> Result<u64> {
         let freed = self.stored()?.iter().map(|stored| self.remove(stored)).sum::<io::Result<_>>();
         freed.map_err(|error| self.failed(error))

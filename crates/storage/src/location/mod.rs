@@ -155,6 +155,10 @@ impl Location {
     }
 
     /// The same location, whatever the working directory becomes. Links are not resolved.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if the working directory is needed and cannot be found.
     pub fn absolute(&self) -> Result<Self> {
         match self.outermost().as_path().map(std::path::absolute) {
             Some(path) => {

@@ -15,6 +15,10 @@ const MAX_LAYERS: usize = 8;
 impl Location {
     /// Reads a path, which may start with `~/`; a URL; or a chain of layers that ends in one of
     /// those, such as `simplecache::zip://day/*.npy::https://host/all.zip`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidLocation`] if the text is empty or malformed.
     pub fn parse(text: &str) -> Result<Self> {
         Self::parse_chain(text, MAX_LAYERS).map_err(|reason| match text {
             "" => Error::invalid("''", reason),

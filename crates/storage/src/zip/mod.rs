@@ -33,6 +33,10 @@ impl ZipArchive {
     }
 
     /// The names of the members, in the archive's order.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] if a name cannot be decoded.
     pub fn names(&self) -> Result<Vec<String>> {
         let names = self.directory.file_names().map(|name| name.map(String::from));
         names.collect::<std::result::Result<_, _>>().map_err(|e| zip_error(&self.object, e))
@@ -41,6 +45,11 @@ impl ZipArchive {
     /// Opens a stored or deflated member.
     ///
     /// Its checksum is verified by the read that completes it, in whatever order its parts are read.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotFound`] if there is no such member, [`Error::Unsupported`] if it is encrypted or
+    /// compressed in another way, and [`Error::Damaged`] if its header is.
     pub fn open(&mut self, name: &str) -> Result<Object> {
         let archive = &self.object;
         let place = format!("{archive}, member '{name}'");
