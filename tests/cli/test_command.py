@@ -124,7 +124,7 @@ def test_control_characters_never_reach_the_terminal():
 
 
 def test_a_wide_array_is_fitted_to_the_terminal():
-    lines = at_terminal("head", DEMO, "scans").splitlines()
+    lines = at_terminal("head", DEMO, "scans", "--slice", "...,0").splitlines()
     assert len(lines) == 5 and max(map(len, lines)) <= 60
     assert "more columns" in lines[-1]
 

@@ -3,10 +3,15 @@
 import os
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
+import dask.array as da
 import h5py
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as np_st
 
 import sourcebook as sb
 from support import assert_same, python, values
@@ -101,6 +106,33 @@ def test_a_changed_file_is_an_error_and_then_reads_anew(dtype):
     assert np.asarray(source[3:4]).sum() == 1
 
 
+@pytest.mark.parametrize("options", [{}, {"chunks": (10,), "compression": "gzip"}])
+def test_a_fill_value_is_not_served_once_the_place_is_written(options):
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("x", (100,), "i4", fillvalue=-1, **options)
+        if options:
+            file["x"][0] = 1
+    source = sb.open("a.h5")
+    assert source[55] == -1
+    with h5py.File("a.h5", "a") as file:
+        file["x"][55] = 42
+    with pytest.raises(sb.ChangedError):
+        source[55]
+
+
+def test_joined_files_share_the_cache_as_one_array_does():
+    for number in range(10):
+        write(values("f8", (80, 512)), (4, 512), f"part-{number}.h5")
+    other = write(values("f8", (4, 512)), (4, 512))
+    sb.set_chunk_cache_size(2 << 20)
+    other[0]
+    joined = sb.open("part-*.h5")
+    joined[:, 0], joined[:, 1]
+    before = sb.chunk_cache_stats()["hits"]
+    joined[:, 2]
+    assert sb.chunk_cache_stats()["hits"] - before > 100
+
+
 def test_a_changed_remote_file_is_noticed_within_a_second(web):
     write(values("f8", (400, 1000)), (100, 1000), "www/a.h5")
     source = sb.open(f"{web.url}/a.h5")
@@ -175,6 +207,70 @@ def test_a_slice_of_a_dask_array_reads_only_its_chunks(chunks):
     with decodes(1):
         assert_same(lazy[12:14, 12:, :3].compute(), array[12:14, 12:, :3])
     assert_same(lazy.compute(), array)
+
+
+@pytest.mark.parametrize(
+    ("compute", "count"),
+    [
+        (lambda array: array[5, 3, 3] - array[16, 3, 3], 2),
+        (lambda array: array[[35, 6, 35], :4, 4:8], 2),
+        (lambda array: array[6:4:-1, 0], 4),
+        (lambda array: array[::-3][2:][1, ..., [2, 1]], 4),
+    ],
+)
+def test_any_slices_of_dask_blocks_read_only_their_chunks(compute, count):
+    array = values("f4", (40, 16, 16))
+    lazy = write(array, (10, 4, 4)).to_dask(chunks="auto")
+    with decodes(count):
+        found = np.asarray(compute(lazy).compute(scheduler="synchronous"))
+    assert_same(found, np.asarray(compute(da.from_array(array)).compute()))
+
+
+@given(st.data())
+def test_slices_of_dask_blocks_are_those_of_a_plain_dask_array(data):
+    array = values("S3", (7, 5, 6))
+    np.save("a.npy", array)
+    lazy = sb.open("a.npy").to_dask(chunks=(3, 2, 4))
+    plain = da.from_array(array, (3, 2, 4))
+    for _ in range(2):
+        key = data.draw(np_st.basic_indices(plain.shape, allow_newaxis=True))
+        if plain.ndim and len(plain) and data.draw(st.booleans()):
+            key = data.draw(st.lists(st.integers(-len(plain), len(plain) - 1), max_size=5))
+        lazy = lazy[key]
+        plain = plain[key]
+        array = np.asarray(array[key], array.dtype)
+        assert lazy.chunks == plain.chunks
+        assert_same(np.asarray(lazy.compute(scheduler="synchronous"), array.dtype), array)
+
+
+def test_an_assignment_to_dask_blocks_shows_in_their_slices():
+    lazy = write(np.zeros((4, 4)), (2, 2)).to_dask(chunks=2)
+    lazy[1, 1] = 7
+    assert lazy[1, :2].compute().tolist() == [0, 7]
+
+
+def test_dask_blocks_check_the_files_that_they_read():
+    for name in "ab":
+        write(np.zeros((4, 4)), (2, 2), f"{name}.h5")
+    lazy = sb.open("?.h5").to_dask(chunks=3)
+    assert lazy.sum().compute() == 0
+    Path("b.h5").rename("b.bak")
+    with pytest.raises(FileNotFoundError):
+        lazy.compute()
+    write(np.ones((4, 4)), (2, 2), "b.h5")
+    with pytest.raises(sb.ChangedError, match=r"b\.h5"):
+        lazy[3:5].compute()
+    assert lazy[:4].sum().compute() == 0
+
+
+def test_automatic_dask_blocks_follow_large_chunks_and_each_files_grid():
+    for name in "ab":
+        with h5py.File(f"{name}.h5", "w") as file:
+            file.create_dataset("x", (365, 300, 300), "f4", chunks=(100, 300, 300))
+            file.create_dataset("large", (2000, 400, 200), "f4", chunks=(1000, 200, 200))
+    lengths = sb.open("?.h5", key="x").to_dask(chunks="auto").chunks[0]
+    assert set(np.cumsum(lengths)) <= {100, 200, 300, 365, 465, 565, 665, 730}
+    assert sb.open("a.h5", key="large").to_dask(chunks="auto").chunksize == (1000, 200, 200)
 
 
 def test_automatic_dask_blocks_are_whole_stored_chunks():

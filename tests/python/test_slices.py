@@ -365,6 +365,26 @@ def test_a_slice_too_large_for_memory_is_refused_with_advice():
         sb.open("a.npy")[:, ::2]
 
 
+def test_too_many_points_or_combinations_are_refused_with_advice():
+    sparse_npy("a.npy", "u1", (1 << 14, 1 << 14, 1 << 14))
+    source = sb.open("a.npy")
+    many = np.zeros(3_000_000, int)
+    with pytest.raises(sb.OutOfMemoryError, match="smaller slice"):
+        source[many[:, None], many, many[:, None]]
+    with pytest.raises(sb.OutOfMemoryError, match="smaller slice"):
+        source.oindex[many, many, many]
+
+
+@pytest.mark.parametrize("key", [np.s_[1:-1], np.s_[::-2], np.s_[4::3], np.s_[-2::-4]])
+def test_a_range_across_very_many_chunks(key):
+    array = np.zeros(300_001, "i4")
+    with h5py.File("a.h5", "w") as file:
+        dataset = file.create_dataset("x", array.shape, "i4", chunks=(3,))
+        for start in [0, 150_000, 299_980]:
+            dataset[start : start + 21] = array[start : start + 21] = range(start, start + 21)
+    assert_same(sb.open("a.h5")[key], array[key])
+
+
 def test_a_series_of_a_sparse_terabyte_takes_little_memory():
     with h5py.File("a.h5", "w") as file:
         shape = (250_000, 1000, 1000)

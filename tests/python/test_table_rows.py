@@ -1,8 +1,12 @@
 """Lists of a table's rows, loops over them, and the arguments `columns` and `where`."""
 
+from datetime import date
+
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tables
 from hypothesis import given
@@ -115,6 +119,66 @@ def test_a_row_with_a_null_is_like_a_frames():
     source = sb.open("a.pq")
     for row in [0, 1, 2, 1]:
         assert_series_equal(source[row], source[row : row + 1].iloc[0])
+
+
+DAY = date(1970, 1, 1)
+COLUMNS = {
+    "nulls": {"n": [1, None, 3, None], "x": [None, 1.5, 2.5, 3.5], "s": ["a", None, None, "d"]},
+    "numbers with nulls": {"n": [1, None, 3, None], "x": [0.5, 1.5, float("nan"), 3.5]},
+    "dates": {"day": [DAY, DAY.replace(2024), DAY.replace(1066), DAY], "n": [1, 2, 3, 4]},
+    "two units": {
+        "a": pa.array([0, 1, 2, 3], pa.duration("s")),
+        "b": pa.array([0, 4, 5, 6], pa.duration("ms")),
+    },
+    "zones": {"t": pa.array([0, 1, None, 10**9], pa.timestamp("s", "Europe/Oslo")), "n": [1] * 4},
+    "half floats": {"x": np.array([0.1, 2, -3, 6e4], "f2"), "s": list("abcd")},
+    "records": {"r": [{"a": n, "b": [n, 2.5], "c": {"d": str(n)}} for n in range(4)]},
+    "lists": {"texts": [[], ["a"], ["b", "c"], []], "rows": [[[1], [2, 3]], [[4]], [], [[5]]]},
+}
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_rows_of_every_type_are_built_without_a_frame(name, monkeypatch):
+    pq.write_table(pa.table(COLUMNS[name]), "a.parquet")
+    source = sb.open("a.parquet")
+    expected = [source[row : row + 1].iloc[0] for row in range(4)]
+    for row in range(4):
+        source[row]
+    monkeypatch.delattr(sb._frames, "to_pandas")
+    for row in range(4):
+        assert_series_equal(source[row], expected[row])
+        assert list(map(repr, source[row].array)) == list(map(repr, expected[row].array))
+
+
+@pytest.mark.parametrize(
+    "fields", [[("z", "c8"), ("x", "f4")], [("z", "c16"), ("m", "i2", (2, 3))]]
+)
+def test_rows_with_complex_numbers_and_matrices(fields):
+    with tables.open_file("a.h5", "w") as file:
+        file.create_table("/", "t", values(fields, 5))
+    source = sb.open("a.h5")
+    for row in range(5):
+        expected = source[row : row + 1].iloc[0]
+        assert list(map(repr, source[row].array)) == list(map(repr, expected.array))
+
+
+def test_a_row_keeps_a_category_that_earlier_rows_lack():
+    for number, names in enumerate([["a", "b"], ["y", "z"]]):
+        pd.DataFrame({"c": pd.Categorical(names)}).to_parquet(f"{number}.parquet")
+    assert [row["c"] for row in sb.open("*.parquet")] == ["a", "b", "y", "z"]
+
+
+def test_stepped_rows_of_a_store_keep_a_frequency():
+    whole = pd.DataFrame({"x": range(9)}, pd.date_range("2024", periods=9))
+    whole.to_hdf("a.h5", key="k")
+    for rows in [np.s_[::2], np.s_[::-1], np.s_[7:1:-3]]:
+        assert sb.open("a.h5")[rows].index.freq == whole.iloc[rows].index.freq
+
+
+def test_listed_rows_may_hold_more_bytes_than_one_batch_can():
+    pq.write_table(pa.table({"blob": [b"x" * (1 << 20), b"y"]}), "a.parquet")
+    blobs = sb.open("a.parquet").to_arrow(rows=[0] * 2049 + [1])["blob"]
+    assert [len(blobs), len(blobs[2048].as_py()), blobs[-1].as_py()] == [2050, 1 << 20, b"y"]
 
 
 def test_a_loop_reads_each_chunk_at_most_twice():

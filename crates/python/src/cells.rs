@@ -2,19 +2,26 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
-use arrow_array::{Array, RecordBatch, types};
-use arrow_schema::DataType;
+use arrow_array::{Array, ArrayRef, RecordBatch, types};
+use arrow_schema::{DataType, TimeUnit};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
-/// The values of a batch's first row, or `None` if one is null or has no plain form. Times are counts.
-pub(crate) fn first_row<'py>(
-    py: Python<'py>,
-    batch: &RecordBatch,
-) -> Option<Vec<Bound<'py, PyAny>>> {
-    batch.columns().iter().map(|column| cell(py, column, 0)).collect()
+/// Whether each value of a row is null, and the values, unless one of them has no plain form.
+pub(crate) type Row<'py> = (Vec<u8>, Option<Vec<Bound<'py, PyAny>>>);
+
+/// A batch's first row. A time is a count and its unit, and a record is a dict.
+pub(crate) fn first_row<'py>(py: Python<'py>, batch: &RecordBatch) -> Row<'py> {
+    let nulls = Vec::from_iter(batch.columns().iter().map(|column| u8::from(column.is_null(0))));
+    let value = |column: &ArrayRef| match column.is_null(0) {
+        true => Some(py.None().into_bound(py)),
+        false => cell(py, column, 0),
+    };
+    (nulls, batch.columns().iter().map(value).collect())
 }
 
+/// A null within a value changes the types of its neighbours in pandas, so it has no plain form.
 fn cell<'py>(py: Python<'py>, column: &dyn Array, row: usize) -> Option<Bound<'py, PyAny>> {
     if column.is_null(row) {
         return None;
@@ -38,10 +45,29 @@ fn cell<'py>(py: Python<'py>, column: &dyn Array, row: usize) -> Option<Bound<'p
         DataType::UInt16 => number!(types::UInt16Type),
         DataType::UInt32 => number!(types::UInt32Type),
         DataType::UInt64 => number!(types::UInt64Type),
+        DataType::Float16 => {
+            column.as_primitive::<types::Float16Type>().value(row).to_f64().into_bound_py_any(py)
+        }
         DataType::Float32 => number!(Float32Type),
         DataType::Float64 => number!(Float64Type),
-        DataType::Timestamp(..) | DataType::Duration(_) => {
-            column.to_data().buffer::<i64>(0)[row].into_bound_py_any(py)
+        DataType::Timestamp(unit, _) | DataType::Duration(unit) => {
+            let unit = match unit {
+                TimeUnit::Second => "s",
+                TimeUnit::Millisecond => "ms",
+                TimeUnit::Microsecond => "us",
+                TimeUnit::Nanosecond => "ns",
+            };
+            (column.to_data().buffer::<i64>(0)[row], unit).into_bound_py_any(py)
+        }
+        DataType::Date32 => {
+            (column.as_primitive::<types::Date32Type>().value(row), "D").into_bound_py_any(py)
+        }
+        DataType::Struct(fields) => {
+            let record = PyDict::new(py);
+            for (field, member) in fields.iter().zip(column.as_struct().columns()) {
+                record.set_item(field.name(), cell(py, member, row)?).ok()?;
+            }
+            Ok(record.into_any())
         }
         DataType::Utf8 => column.as_string::<i32>().value(row).into_bound_py_any(py),
         DataType::LargeUtf8 => column.as_string::<i64>().value(row).into_bound_py_any(py),

@@ -49,6 +49,11 @@ mod _native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pyfunction]
+    fn require_slice_memory(py: Python<'_>, bytes: u64) -> PyResult<()> {
+        call(py, || sourcebook::plugin::require_slice_memory(bytes))
+    }
+
+    #[pyfunction]
     fn threads() -> usize {
         sourcebook::threads()
     }

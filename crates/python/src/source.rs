@@ -135,12 +135,11 @@ impl Source {
         Ok(Some((array.into(), is_scalar)))
     }
 
-    /// The plain values of a table's row, if it has such a form.
-    fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+    fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<cells::Row<'py>> {
         let read = || self.0.read_selection(&Selection::all().rows(row..=row))?.into_table();
         let table = call(py, read)?;
         let batch = table.batches().iter().find(|batch| batch.num_rows() > 0);
-        Ok(batch.and_then(|batch| cells::first_row(py, batch)))
+        Ok(batch.map(|batch| cells::first_row(py, batch)).unwrap_or_default())
     }
 
     /// `convert` is `table` or `array` to have that whatever the container is.

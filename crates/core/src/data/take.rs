@@ -7,7 +7,7 @@ use arrow_select::interleave::interleave;
 use super::Table;
 use crate::Result;
 
-/// The most rows in a batch of the result, so that its text stays within Arrow's 32-bit offsets.
+/// The most rows in a batch of the result.
 const MAX_BATCH_ROWS: usize = 1 << 16;
 
 /// A batch's number, and a row within it.
@@ -30,8 +30,24 @@ impl Table {
         // Merging different dictionaries would reorder them, so their rows stay in separate batches.
         let can_mix = places.len() > 1 && self.has_equal_dictionaries();
         let runs = places.chunk_by(|place, next| can_mix || place.0 == next.0);
-        let batches = runs.flat_map(|run| run.chunks(MAX_BATCH_ROWS)).map(|run| self.gather(run));
-        Self::new(self.schema().clone(), batches.collect::<Result<_>>()?)
+        let mut batches = Vec::new();
+        for run in runs.flat_map(|run| run.chunks(MAX_BATCH_ROWS)) {
+            self.gather_in_batches(run, &mut batches)?;
+        }
+        Self::new(self.schema().clone(), batches)
+    }
+
+    /// Large values can overflow a batch's 32-bit offsets. Arrow finds that out before it copies them,
+    /// so the rows are halved until they fit.
+    fn gather_in_batches(&self, places: &[Place], batches: &mut Vec<RecordBatch>) -> Result<()> {
+        match self.gather(places) {
+            Err(_) if places.len() > 1 => {
+                let (first, second) = places.split_at(places.len() / 2);
+                self.gather_in_batches(first, batches)?;
+                self.gather_in_batches(second, batches)
+            }
+            batch => batch.map(|batch| batches.push(batch)),
+        }
     }
 
     fn has_equal_dictionaries(&self) -> bool {

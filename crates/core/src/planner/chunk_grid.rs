@@ -3,10 +3,16 @@
 //! Each dimension of the request is divided among the chunks along it. The touched chunks are then all
 //! combinations of one such share from each dimension, so they are counted and never listed.
 
+use std::borrow::Cow;
+
 use super::walk::Walk;
 use super::{ArrayRequest, Positions};
 
+/// A stepped dimension with more shares than this works each one out when it is needed.
+const MAX_STORED_SHARES: usize = 1 << 16;
+
 /// The steps of one dimension that lie in one chunk.
+#[derive(Clone)]
 struct Share {
     /// What this dimension adds to the chunk's number.
     number: usize,
@@ -16,6 +22,7 @@ struct Share {
 }
 
 /// One axis of the grid.
+#[derive(Clone, Copy)]
 struct GridAxis {
     len: usize,
     chunk_len: usize,
@@ -33,8 +40,40 @@ impl GridAxis {
 }
 
 pub(super) struct TouchedChunks {
-    /// The shares of each dimension.
-    dimensions: Vec<Vec<Share>>,
+    dimensions: Vec<Shares>,
+}
+
+/// The shares of one dimension.
+enum Shares {
+    Stored(Vec<Share>),
+    OnDemand(SteppedShares),
+}
+
+impl Shares {
+    fn len(&self) -> usize {
+        match self {
+            Self::Stored(all) => all.len(),
+            Self::OnDemand(stepped) => stepped.len,
+        }
+    }
+
+    fn get(&self, index: usize) -> Cow<'_, Share> {
+        match self {
+            Self::Stored(all) => Cow::Borrowed(&all[index]),
+            Self::OnDemand(stepped) => Cow::Owned(stepped.get(index)),
+        }
+    }
+
+    fn count_whole(&self) -> usize {
+        let whole = |index: usize| usize::from(self.get(index).is_whole);
+        match self {
+            Self::Stored(all) => (0..all.len()).map(whole).sum(),
+            // Those between the first and the last are all whole, or none of them is.
+            Self::OnDemand(SteppedShares { len, .. }) => {
+                whole(0) + (len - 2) * whole(1) + whole(len - 1)
+            }
+        }
+    }
 }
 
 impl TouchedChunks {
@@ -55,20 +94,24 @@ impl TouchedChunks {
         }
         grid.reverse();
         let shares = |(axis, result_stride): (usize, usize)| match &request.axes[axis] {
-            Positions::List(_) => listed_shares(request, axis, &grid, result_stride),
-            stepped => stepped_shares(stepped, &grid[axis], result_stride),
+            Positions::List(_) => {
+                Shares::Stored(listed_shares(request, axis, &grid, result_stride))
+            }
+            stepped => match SteppedShares::new(stepped.clone(), grid[axis], result_stride) {
+                many if many.len > MAX_STORED_SHARES => Shares::OnDemand(many),
+                few => Shares::Stored((0..few.len).map(|index| few.get(index)).collect()),
+            },
         };
         Self { dimensions: request.result_strides(size).map(shares).collect() }
     }
 
     pub(super) fn count(&self) -> usize {
-        self.dimensions.iter().map(Vec::len).product()
+        self.dimensions.iter().map(Shares::len).product()
     }
 
     /// How many of them hold elements that the request does not take.
     pub(super) fn count_partial(&self) -> usize {
-        let count_whole = |shares: &Vec<Share>| shares.iter().filter(|it| it.is_whole).count();
-        self.count() - self.dimensions.iter().map(count_whole).product::<usize>()
+        self.count() - self.dimensions.iter().map(Shares::count_whole).product::<usize>()
     }
 
     /// The place in the grid, counted in C order, of the touched chunk at `index`.
@@ -93,30 +136,56 @@ impl TouchedChunks {
         walks
     }
 
-    fn shares_from_last(&self, mut index: usize) -> impl Iterator<Item = &Share> {
+    fn shares_from_last(&self, mut index: usize) -> impl Iterator<Item = Cow<'_, Share>> {
         self.dimensions.iter().rev().map(move |shares| {
-            let share = &shares[index % shares.len()];
+            let share = shares.get(index % shares.len());
             index /= shares.len();
             share
         })
     }
 }
 
-fn stepped_shares(positions: &Positions, axis: &GridAxis, result_stride: usize) -> Vec<Share> {
-    let mut shares = Vec::new();
-    let mut index = 0;
-    while index < positions.len() {
+/// The shares of evenly spaced positions, in the order of the result.
+struct SteppedShares {
+    positions: Positions,
+    axis: GridAxis,
+    result_stride: usize,
+    len: usize,
+}
+
+impl SteppedShares {
+    fn new(positions: Positions, axis: GridAxis, result_stride: usize) -> Self {
+        let chunk_at = |index: usize| positions.get(index) / axis.chunk_len;
+        let crossed = chunk_at(0).abs_diff(chunk_at(positions.len() - 1)) + 1;
+        Self { len: crossed.min(positions.len()), positions, axis, result_stride }
+    }
+
+    fn get(&self, number: usize) -> Share {
+        let Self { positions, axis, .. } = self;
+        let index = self.first_index(number);
         let chunk = positions.get(index) / axis.chunk_len;
         let origin = chunk * axis.chunk_len;
         let indices = index..positions.run_end(index, &(origin..origin + axis.extent_at(origin)));
-        index = indices.end;
-        shares.push(Share {
+        Share {
             number: chunk * axis.number_stride,
             is_whole: indices.len() == axis.extent_at(origin),
-            walk: Walk::even(positions, indices, origin, axis.byte_stride, result_stride),
-        });
+            walk: Walk::even(positions, indices, origin, axis.byte_stride, self.result_stride),
+        }
     }
-    shares
+
+    /// The index of a share's first position. Either each position has a chunk of its own, or the
+    /// steps are so short that no chunk is skipped.
+    fn first_index(&self, number: usize) -> usize {
+        if number == 0 || self.len == self.positions.len() {
+            return number;
+        }
+        let first = self.positions.get(0);
+        let second = self.positions.get(1);
+        let chunk_len = self.axis.chunk_len;
+        let behind =
+            if second > first { first % chunk_len } else { chunk_len - 1 - first % chunk_len };
+        (number * chunk_len - behind).div_ceil(first.abs_diff(second))
+    }
 }
 
 /// The shares of the dimension that `leader` leads, which has a list of positions or of points.

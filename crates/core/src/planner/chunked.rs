@@ -130,7 +130,7 @@ impl ArrayRequest {
             fill_chunk: OnceLock::new(),
         };
         for first in (0..count).step_by(CHUNKS_AT_A_TIME) {
-            read.read_batch(first..count.min(first + CHUNKS_AT_A_TIME), self.keeps_chunks)?;
+            read.read_batch(first..count.min(first + CHUNKS_AT_A_TIME), self)?;
         }
         Ok(())
     }
@@ -174,7 +174,7 @@ impl Job {
 }
 
 impl ChunkedRead<'_> {
-    fn read_batch(&self, indices: Range<usize>, keeps_chunks: bool) -> Result<()> {
+    fn read_batch(&self, indices: Range<usize>, request: &ArrayRequest) -> Result<()> {
         let numbers = Vec::from_iter(indices.clone().map(|index| self.touched.number(index)));
         let cached = self.array.cache().get_all::<Vec<u8>>(&numbers)?;
         let mut jobs = Vec::with_capacity(numbers.len());
@@ -186,8 +186,10 @@ impl ChunkedRead<'_> {
             }
         }
         if !missed.is_empty() {
-            if keeps_chunks && self.admission.get().is_none() {
-                let bytes = self.touched.count_partial().saturating_mul(self.chunk_bytes);
+            if request.keeps_chunks && self.admission.get().is_none() {
+                // The other files of a joined array are taken to want as much as this one.
+                let count = self.touched.count_partial().saturating_mul(request.parts);
+                let bytes = count.saturating_mul(self.chunk_bytes);
                 let _ = self.admission.set(self.array.cache().admission(bytes)?);
             }
             self.locate(&missed, &mut jobs)?;

@@ -94,8 +94,9 @@ impl ArrayRequest {
                 parts.entry(number).or_insert(Part { first_row: span.start, runs: Vec::new() });
             part.runs.push((indices, target));
         }
+        let whole = Self { parts: self.parts.saturating_mul(parts.len()), ..self.clone() };
         let read_part = |(number, part): (usize, Part<'_>)| {
-            part.read(self, &|request, out| read(number, request, out))
+            part.read(&whole, &|request, out| read(number, request, out))
         };
         parallel::map(parts, read_part).map(drop)
     }

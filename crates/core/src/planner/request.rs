@@ -17,11 +17,13 @@ pub struct ArrayRequest {
     pub(crate) paired: Vec<usize>,
     /// Whether a later read is likely to want the rest of the chunks that this one decodes.
     pub(crate) keeps_chunks: bool,
+    /// How many joined arrays the whole read is divided among. They share the cache.
+    pub(crate) parts: usize,
 }
 
 impl ArrayRequest {
     pub(crate) fn new(axes: Vec<Positions>) -> Self {
-        Self { axes, paired: Vec::new(), keeps_chunks: true }
+        Self { axes, paired: Vec::new(), keeps_chunks: true, parts: 1 }
     }
 
     /// Reads a range of an array's elements in C order, as the few requests that make it up. With this,

@@ -43,7 +43,7 @@ pub use crate::partition::Partitioning;
 pub use crate::planner::{ArrayRequest, ChunkCache, ChunkedArray, StoredChunk};
 pub use crate::read::{column_positions, read_and_filter};
 #[doc(hidden)]
-pub use crate::view::FilteredTable;
+pub use crate::{read::require_slice_memory, view::FilteredTable};
 // A release exported these here, so the paths must keep compiling.
 #[doc(hidden)]
 pub use crate::text::{escape_controls, nearest_name, replace_controls};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{PIECE_BYTES, pieces, window_bytes};
-use crate::data::{byte_len, memory};
+use crate::data::memory;
 use crate::plugin::{ArrayRequest, DataSource, Partitioning, parallel};
 use crate::slice::{Window, signed};
 use crate::{Array, DType, Error, Index, Record, Result, Schema, Selection, Slice};
@@ -75,7 +75,8 @@ impl ArrayPlan {
     pub(super) fn read(&self, plugin: &dyn DataSource) -> Result<Array> {
         let dtype = self.dtype();
         if self.is_sliced {
-            memory::require_or_advise(byte_len(&dtype, &self.shape)? as u64, SLICE_ADVICE)?;
+            let times = |bytes: u64, len: &usize| bytes.saturating_mul(*len as u64);
+            require_slice_memory(self.shape.iter().fold(dtype.size() as u64, times))?;
         }
         let mut array = Array::zeros(dtype, &self.shape)?;
         if !array.as_bytes().is_empty() {
@@ -180,6 +181,11 @@ impl ArrayPlan {
         }
         Band { elements: element..element + 1, row_elements: 1 }
     }
+}
+
+/// Fails with advice that fits a slice, unless this much memory is free.
+pub fn require_slice_memory(bytes: u64) -> Result<()> {
+    memory::require_or_advise(bytes, SLICE_ADVICE)
 }
 
 /// Fills `out` with a request's elements, in the way that suits the plugin.

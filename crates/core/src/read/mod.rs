@@ -18,6 +18,7 @@ use std::ops::Range;
 
 use self::array::ArrayPlan;
 pub(crate) use self::array::read_request;
+pub use self::array::require_slice_memory;
 use self::array_stream::ArrayStream;
 pub use self::batches::RecordBatches;
 pub use self::blocks::{Block, Blocks};

@@ -76,7 +76,7 @@ impl Window {
             axes[*axis] = axes[*axis].pick(chosen);
         }
         let paired = inner.paired.iter().filter_map(|axis| self.result_axes[*axis]).collect();
-        ArrayRequest { axes, paired, keeps_chunks: inner.keeps_chunks }
+        ArrayRequest { axes, paired, keeps_chunks: inner.keeps_chunks, parts: inner.parts }
     }
 
     /// Keeps no more than `count` positions on the result's first axis.

@@ -3,30 +3,17 @@
 from __future__ import annotations
 
 import json
-import math
-from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 from . import _frames, _hints, _native, _registry
-from ._driver import Driver
+from ._dask_job import Job, open_snapshot
 from ._errors import InvalidArgumentError
 from ._extras import require
 from ._recipe import Configured
 from ._source import to_python
-
-
-class _Job(NamedTuple):
-    """What the tasks of one collection share."""
-
-    token: str
-    driver_name: str
-    driver: type[Driver] | None
-    threads: int
-    columns: tuple[str, ...] | None
-    where: str | None
 
 
 class _Task:
@@ -35,7 +22,7 @@ class _Task:
     It is no tuple, since Dask would search a tuple for keys and calls.
     """
 
-    def __init__(self, job: _Job, snapshot: str, index: int, origin: list[int]) -> None:
+    def __init__(self, job: Job, snapshot: str, index: int, origin: list[int]) -> None:
         self.job = job
         self.snapshot = snapshot
         self.index = index
@@ -45,7 +32,7 @@ class _Task:
         return self.job.token, self.snapshot, self.index, self.origin
 
     def read(self, columns: list[str] | None = None) -> Any:
-        source = _open(self.job, self.snapshot)
+        source = open_snapshot(self.job, self.snapshot)
         _registry.BUILT_IN.verify_snapshot(self.snapshot)
         if columns is None and self.job.columns is not None:
             columns = list(self.job.columns)
@@ -54,23 +41,16 @@ class _Task:
         return to_python(source.read(part, None, self.job.threads), origin)
 
 
-@lru_cache(8)
-def _open(job: _Job, snapshot: str) -> _native.Source:
-    """Kept open, since the next task likely reads the same file."""
-    return _registry.for_driver(job.driver_name, job.driver).open_snapshot(snapshot)
-
-
 class _ArrayPart:
     """The files of one snapshot as an array that Dask can index.
 
     Each task is Dask's own `getter` on one of these, so Dask folds later slices into the read.
     """
 
-    def __init__(self, job: _Job, snapshot: str, ndim: int, checks_each_read: bool) -> None:
+    def __init__(self, job: Job, snapshot: str, ndim: int) -> None:
         self.job = job
         self.snapshot = snapshot
         self.ndim = ndim
-        self.checks_each_read = checks_each_read
 
     def __dask_tokenize__(self) -> object:
         return self.job.token, self.snapshot, self.ndim
@@ -78,9 +58,8 @@ class _ArrayPart:
     def __getitem__(self, key: tuple[Any, ...]) -> Any:
         from ._indexing import ArrayIndexer
 
-        source = _open(self.job, self.snapshot)
-        if self.checks_each_read:
-            _registry.BUILT_IN.verify_snapshot(self.snapshot)
+        source = open_snapshot(self.job, self.snapshot)
+        _registry.BUILT_IN.verify_snapshot(self.snapshot)
         read = ArrayIndexer(source, self.job.threads)
         if len(source.shape) == self.ndim:
             return read(key)
@@ -114,12 +93,11 @@ def to_dask(
         raise InvalidArgumentError(
             "to_dask takes columns and where for a table, and this is an array"
         )
-    # Blocks of the user's own shape may cross files, so they read the whole source.
-    snapshots = source.snapshots() if chunks is None else [(source.snapshot(), source.npartitions)]
+    snapshots = source.snapshots()
     # A Python driver may read what no snapshot pins, so no two of its collections are the same.
     identity = uuid4().hex if configured.driver else repr((snapshots, threads, columns, where))
     token = blake2b(identity.encode(), digest_size=16).hexdigest()
-    job = _Job(
+    job = Job(
         token,
         json.loads(configured.config_json)["driver"],
         configured.driver,
@@ -127,8 +105,13 @@ def to_dask(
         None if columns is None else tuple(columns),
         where,
     )
+    if chunks is not None and source.npartitions:
+        require("dask.array", "dask")
+        from ._dask_blocks import in_blocks
+
+        return in_blocks(source, job, snapshots, chunks)
     if not is_table:
-        return _array(source, job, snapshots, chunks)
+        return _array(source, job, snapshots)
     tasks: list[_Task] = []
     for snapshot, count in snapshots:
         for index in range(count):
@@ -137,7 +120,7 @@ def to_dask(
     return _frame(source, tasks, (None, (0, 0), columns, where, None))
 
 
-def _array(source: _native.Source, job: _Job, snapshots: list[tuple[str, int]], chunks: Any) -> Any:
+def _array(source: _native.Source, job: Job, snapshots: list[tuple[str, int]]) -> Any:
     import numpy as np
 
     from ._arrays import dtype_from_json
@@ -147,12 +130,7 @@ def _array(source: _native.Source, job: _Job, snapshots: list[tuple[str, int]], 
     shape = tuple(source.shape)
     if not source.npartitions:
         return array.empty(shape, dtype=dtype)
-    follows_partitions = chunks is None
-    if follows_partitions:
-        chunks = tuple(map(tuple, json.loads(source.schema())["chunks"]))
-    else:
-        chunks = _block_lengths(array, chunks, shape, dtype, source.stored_chunks)
-        snapshots = [(snapshots[0][0], math.prod(map(len, chunks)))]
+    chunks = tuple(map(tuple, json.loads(source.schema())["chunks"]))
     # A glob of one file has that file's snapshot, but other chunks.
     name = "sourcebook-" + blake2b(repr((job.token, chunks)).encode(), digest_size=16).hexdigest()
 
@@ -161,25 +139,13 @@ def _array(source: _native.Source, job: _Job, snapshots: list[tuple[str, int]], 
     blocks = zip(numbers, array.core.slices_from_chunks(chunks), strict=True)
     for number, (snapshot, count) in enumerate(snapshots):
         part = f"part-{number}-{name}"
-        graph[part] = _ArrayPart(job, snapshot, len(shape), follows_partitions)
+        graph[part] = _ArrayPart(job, snapshot, len(shape))
         own_blocks = list(islice(blocks, count))
         first_row = own_blocks[0][1][0].start if shape else 0
         for block, key in own_blocks:
             rows = [slice(rows.start - first_row, rows.stop - first_row) for rows in key[:1]]
             graph[name, *block] = (array.core.getter, part, (*rows, *key[1:]))
     return array.Array(graph, name, chunks, meta=np.empty((0,) * len(shape), dtype))
-
-
-def _block_lengths(
-    array: Any, chunks: Any, shape: tuple[Any, ...], dtype: Any, stored: list[int] | None
-) -> Any:
-    """Dask's form of `chunks`. Automatic blocks are whole stored chunks, or else whole rows."""
-    units = stored or [1, *shape[1:]][: len(shape)]
-    units = [max(1, min(unit, length)) for unit, length in zip(units, shape, strict=True)]
-    try:
-        return array.core.normalize_chunks(chunks, shape, dtype=dtype, previous_chunks=tuple(units))
-    except (TypeError, ValueError, ZeroDivisionError) as error:
-        raise InvalidArgumentError(f"chunks={chunks!r} does not fit {shape}: {error}") from None
 
 
 def _frame(source: _native.Source, tasks: list[_Task], no_rows: _native.Part) -> Any:

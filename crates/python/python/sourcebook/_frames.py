@@ -36,7 +36,7 @@ def to_pandas(table: _native.Table, labels: int | range | NDArray[Any]) -> Any:
     frame = frame.set_axis(index) if plain.num_columns else pd.DataFrame(index=index)
     for place, values in special.items():
         frame.insert(place, arrow.schema.names[place], values, allow_duplicates=True)
-    return _hints.restore(frame, arrow)
+    return _hints.restore(frame, arrow, places.step if isinstance(places, range) else 1)
 
 
 def _exact_values(field: Any, column: Any) -> Any:

@@ -32,8 +32,8 @@ def only_column(frame: Any, name: str) -> Any:
     )
 
 
-def restore(frame: Any, arrow: Any) -> Any:
-    """`frame` has the columns of `arrow`, in the same order."""
+def restore(frame: Any, arrow: Any, step: int) -> Any:
+    """`frame` has the columns of `arrow`, in the same order, and every `step`th stored row."""
     hints = [_hints(field) for field in arrow.schema]
     if not any(hints) and not _hints(arrow.schema):
         return frame
@@ -53,7 +53,7 @@ def restore(frame: Any, arrow: Any) -> Any:
         for name, hint in zip(arrow.schema.names, hints, strict=True)
     ]
     levels = sorted((hint["level"], at) for at, hint in enumerate(hints) if "level" in hint)
-    index = [_index(frame.iloc[:, at], labels[at], hints[at].get("freq")) for _, at in levels]
+    index = [_index(frame.iloc[:, at], labels[at], hints[at].get("freq"), step) for _, at in levels]
     kept = [at for at, hint in enumerate(hints) if "level" not in hint]
     frame = frame.iloc[:, kept].set_axis(
         _columns([labels[at] for at in kept], _hints(arrow.schema)), axis=1
@@ -91,16 +91,13 @@ def _typed(column: Any, dtype: str) -> Any:
     )
 
 
-def _index(values: Any, name: Any, freq: str | None) -> Any:
-    index = (
-        require("pandas", "pandas")
-        .Index(values, dtype=values.dtype, tupleize_cols=False)
-        .set_names([name])
-    )
+def _index(values: Any, name: Any, freq: str | None, step: int) -> Any:
+    pd = require("pandas", "pandas")
+    index = pd.Index(values, dtype=values.dtype, tupleize_cols=False).set_names([name])
     # Rows that were filtered or joined may no longer keep the step.
     with suppress(ValueError):
         if freq:
-            index.freq = freq
+            index.freq = pd.tseries.frequencies.to_offset(freq) * step
     # pandas converts from UTC, and that drops a step of days or longer.
     return index.tz_convert(index.tz) if getattr(index, "tz", None) else index
 

@@ -73,8 +73,12 @@ class ArrayIndexer:
         is_outer = len(arrays) > 1 and math.prod(map(math.prod, shapes)) == count
         if is_outer and all(it.dtype != bool or it.ndim == 1 for it in arrays):
             return self._read_product(items)
-        if count >= _MANY_POINTS and count * _POINT_BYTES >= self._spanned_bytes(items, axes):
-            return self._read_spanned(items, axes)
+        if count >= _MANY_POINTS:
+            fits_spanned = count * _POINT_BYTES >= self._spanned_bytes(items, axes)
+            point_bytes = self._dtype.itemsize + (0 if fits_spanned else _POINT_BYTES)
+            _native.require_slice_memory(min(count * point_bytes, sys.maxsize))
+            if fits_spanned:
+                return self._read_spanned(items, axes)
         return self._read_points(items, points_shape)
 
     def _read_nothing(self, items: list[Item], axes: list[int]) -> NDArray[Any]:

@@ -1,7 +1,8 @@
 """One row of a table as a pandas Series, fast enough for a loop.
 
 Making a data frame of one row takes hundreds of microseconds. So only the first row goes that way,
-and shows which type each value has in a Series. Later rows are built from plain values.
+and shows which type each value has in a Series. Later rows are built from plain values. A null
+changes those types, so each pattern of nulls has its own first row.
 """
 
 from __future__ import annotations
@@ -25,33 +26,41 @@ MakeSeries = Callable[[Any, Any], Any]
 """Makes a row's Series of its values and its name."""
 
 
+Build = Callable[[list[Any], int], Any]
+"""Makes a row's Series of its plain values and its number."""
+
+# Learning costs about as much as a row that goes through a data frame, so it must end somewhere.
+_MAX_LESSONS = 256
+
+
 class RowReader:
     """Reads single rows of one opened table."""
 
     def __init__(self, engine: _native.Source) -> None:
         self._engine = engine
-        self._build: Callable[[list[Any], int], Any] | None = None
-        self._has_learnt = False
+        self._builders: dict[bytes, Build] = {}
+        """By the pattern of nulls."""
+        self._lessons = 0
 
     def __call__(self, row: int) -> Any:
-        cells = self._engine.row(row) if self._build or not self._has_learnt else None
-        if cells is not None and self._build:
-            return self._build(cells, row)
+        nulls, cells = self._engine.row(row)
+        if cells is not None and (build := self._builders.get(nulls)):
+            return build(cells, row)
         table = self._engine.read((None, (row, row + 1), None, None, None), "table")
         series = _frames.to_pandas(table, row).iloc[0]
-        if cells is not None:
-            self._build = _learn(self._engine, series, cells, row)
-            self._has_learnt = True
+        if cells is not None and self._lessons < _MAX_LESSONS:
+            self._lessons += 1
+            if build := _learn(self._engine, series, cells, row):
+                self._builders[nulls] = build
         return series
 
 
-def _learn(
-    engine: _native.Source, example: Any, cells: list[Any], row: int
-) -> Callable[[list[Any], int], Any] | None:
+def _learn(engine: _native.Source, example: Any, cells: list[Any], row: int) -> Build | None:
     """A function that makes a Series like `example` of plain values, if there is one."""
     hints = {name: json.loads(text) for name, text in engine.column_metadata(_hints.KEY)}
     names = [column["name"] for column in json.loads(engine.schema())["columns"]]
-    if any("dtype" in hint for hint in hints.values()):
+    # Another part of the table may have other categories.
+    if example.dtype == "category" or any("dtype" in hint for hint in hints.values()):
         return None
     levels = {
         at: hints[name]["level"] for at, name in enumerate(names) if "level" in hints.get(name, {})
@@ -59,14 +68,14 @@ def _learn(
     label_places = sorted(levels, key=levels.__getitem__)
     value_places = [at for at in range(len(names)) if at not in levels]
     example_labels = example.name if len(levels) > 1 else [example.name] * len(levels)
-    labels = [_converter(label) for label in example_labels]
-    values = [_converter(value) for value in example.array]
+    labels = list(map(_converter, example_labels, (cells[at] for at in label_places)))
+    values = list(map(_converter, example.array, (cells[at] for at in value_places)))
     if None in labels or None in values:
         return None
     label_steps = list(zip(label_places, filter(None, labels), strict=True))
     converters = list(filter(None, values))
     dtype = example.dtype
-    is_numpy = isinstance(dtype, np.dtype) and dtype.kind in "biufO"
+    is_numpy = isinstance(dtype, np.dtype) and dtype.kind in "biufcO"
     make_series = _series_maker(example) if is_numpy else partial(_construct, example.index, dtype)
     count = len(converters)
 
@@ -83,20 +92,51 @@ def _learn(
     return build if _is_same(build(cells, row), example) else None
 
 
-def _converter(example: Any) -> Convert | None:
-    """What turns a plain value into one of the example's type."""
-    if isinstance(example, pd.Timestamp):
-        unit = example.unit
-        zone = example.tz
-        if zone is None:
-            return lambda count: pd.Timestamp(np.datetime64(count, unit))
-        return lambda count: pd.Timestamp(np.datetime64(count, unit), tz="UTC").tz_convert(zone)
+def _converter(example: Any, cell: Any) -> Convert | None:
+    """What turns plain values like `cell` into values like `example`."""
+    if cell is None:
+        return lambda _: example
+    if isinstance(cell, tuple):
+        return _time_converter(example)
+    if isinstance(cell, list):
+        return _list_converter(example, cell) if isinstance(example, np.ndarray) else None
+    kind: Convert = type(example)
+    if isinstance(cell, dict) and isinstance(example, complex | np.complexfloating):
+        return lambda parts: kind(complex(*parts.values()))
+    if isinstance(cell, dict) and isinstance(example, dict) and list(cell) == list(example):
+        members = {name: _converter(example[name], cell[name]) for name in cell}
+        known = {name: convert for name, convert in members.items() if convert}
+        if len(known) < len(members):
+            return None
+        return lambda record: {name: convert(record[name]) for name, convert in known.items()}
+    is_plain = isinstance(example, np.bool_ | np.number | int | float | complex | str | bytes)
+    return kind if is_plain else None
+
+
+def _time_converter(example: Any) -> Convert | None:
+    """A plain time is a count and its unit. Another column may give the Series a finer one."""
     if isinstance(example, pd.Timedelta):
-        return lambda count: pd.Timedelta(np.timedelta64(count, example.unit))
-    if isinstance(example, np.ndarray):
-        return partial(np.array, dtype=example.dtype) if example.dtype.kind in "biuf" else None
-    is_plain = isinstance(example, np.bool_ | np.integer | np.floating | int | float | str | bytes)
-    return type(example) if is_plain else None
+        return lambda time: pd.Timedelta(np.timedelta64(*time)).as_unit(example.unit)
+    if not isinstance(example, pd.Timestamp):
+        return None
+    unit = example.unit
+    zone = example.tz
+
+    def convert(time: tuple[int, Any]) -> Any:
+        stamp = pd.Timestamp(np.datetime64(*time))
+        stamp = stamp if time[1] == unit else stamp.as_unit(unit)
+        return stamp if zone is None else stamp.tz_localize("UTC").tz_convert(zone)
+
+    return convert
+
+
+def _list_converter(example: Any, cell: list[Any]) -> Convert | None:
+    if example.dtype.kind in "biuf":
+        return partial(np.array, dtype=example.dtype)
+    convert = _converter(example[0], cell[0]) if example.dtype == object and cell else None
+    if convert is None:
+        return None
+    return lambda items: np.fromiter(map(convert, items), object, len(items))
 
 
 def _construct(index: Any, dtype: Any, values: Any, name: Any) -> Any:

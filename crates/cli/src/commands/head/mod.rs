@@ -2,7 +2,7 @@
 
 mod planes;
 
-use sourcebook::{Data, Error, ErrorKind, Result, Schema, Source};
+use sourcebook::{Data, Error, ErrorKind, Index, Schema, Source};
 use sourcebook_export::{Grid, write_json};
 
 use self::planes::Planes;
@@ -17,6 +17,8 @@ const MAX_VALUES: usize = 1 << 24;
 pub(super) const MAX_ROW_VALUES: usize = 256;
 /// Rows larger than this are not read whole just to show their first values.
 const LARGE_ROW_BYTES: usize = 1 << 20;
+/// About the most that is read of such a row, however large its elements are.
+const MAX_SHOWN_BYTES: usize = 16 << 20;
 
 /// How many rows to print: as many as `-n` says, or all of `--rows`, or else a few.
 pub(super) fn row_count(asked: Option<usize>, part: &SelectionArgs) -> usize {
@@ -63,62 +65,58 @@ pub(super) fn run(
     {
         return planes.read(source, &all)?.print(output);
     }
-    let mut preview = Preview::new(&schema);
-    if has_large_rows(&schema) && !rows.is_empty() {
-        preview.total_columns = columns;
-        for row in rows {
-            let first_block = source.stream(&all.clone().rows(row..=row))?.next().transpose()?;
-            first_block.iter().try_for_each(|block| preview.push(&block.data))?;
-        }
-    } else {
-        preview.push(&source.read_selection(&selection)?)?;
+    let selection = match start_of_large_rows(&schema, columns) {
+        Some(start) => selection.slice(start),
+        None => selection,
+    };
+    let has_wide_rows = schema.shape().is_some_and(|shape| shape.len() > 1);
+    let max_columns = if has_wide_rows { MAX_ROW_VALUES } else { usize::MAX };
+    print_rows(&source.read_selection(&selection)?, max_columns, columns, output)
+}
+
+/// If an array's rows are large, the smallest box of each that holds the values that are shown.
+/// `columns` is the number of values in a row, of which a record has several.
+fn start_of_large_rows(schema: &Schema, columns: usize) -> Option<Vec<Index>> {
+    let (Some(dtype), Some([_, row @ ..])) = (schema.dtype(), schema.shape()) else { return None };
+    let elements: usize = row.iter().product();
+    if elements * dtype.size() <= LARGE_ROW_BYTES {
+        return None;
     }
-    preview.print(output)
+    let shown = MAX_ROW_VALUES.div_ceil((columns / elements).max(1));
+    let mut wanted = shown.min(MAX_SHOWN_BYTES.div_ceil(dtype.size()));
+    let mut indices = Vec::new();
+    for len in row.iter().rev() {
+        indices.push(Index::from(0..wanted as i64));
+        wanted = wanted.div_ceil(*len);
+    }
+    indices.push(Index::ALL);
+    indices.reverse();
+    Some(indices)
 }
 
-fn has_large_rows(schema: &Schema) -> bool {
-    let (Some(dtype), Some([_, row @ ..])) = (schema.dtype(), schema.shape()) else { return false };
-    row.iter().product::<usize>() * dtype.size() > LARGE_ROW_BYTES
-}
-
-struct Preview {
-    columns: Vec<Column>,
+/// Prints up to `max_columns` of the data, and says how many of the source's are left out.
+fn print_rows(
+    data: &Data,
     max_columns: usize,
     total_columns: usize,
-}
-
-impl Preview {
-    fn new(schema: &Schema) -> Self {
-        let has_wide_rows = schema.shape().is_some_and(|shape| shape.len() > 1);
-        let max_columns = if has_wide_rows { MAX_ROW_VALUES } else { usize::MAX };
-        Self { columns: Vec::new(), max_columns, total_columns: 0 }
-    }
-
-    fn push(&mut self, data: &Data) -> Result<()> {
-        let grid = Grid::new(data);
-        self.total_columns = self.total_columns.max(grid.num_columns());
-        self.max_columns = self.max_columns.min(grid.num_columns());
-        let new =
-            (self.columns.len()..self.max_columns).map(|index| Column::text([grid.name(index)]));
-        self.columns.extend(new);
-        self.columns.truncate(self.max_columns);
-        for (index, column) in self.columns.iter_mut().enumerate() {
-            for row in 0..grid.num_rows() {
-                let (text, is_number) = grid.display(row, index)?;
-                column.push(&text, is_number);
-            }
+    output: &mut Output,
+) -> Outcome {
+    let grid = Grid::new(data);
+    let mut columns = Vec::new();
+    for index in 0..grid.num_columns().min(max_columns) {
+        let mut column = Column::text([grid.name(index)]);
+        for row in 0..grid.num_rows() {
+            let (text, is_number) = grid.display(row, index)?;
+            column.push(&text, is_number);
         }
-        Ok(())
+        columns.push(column);
     }
-
-    fn print(mut self, output: &mut Output) -> Outcome {
-        table::fit(&mut self.columns);
-        table::print(&self.columns, output)?;
-        let hidden = self.total_columns - self.columns.len();
-        if hidden > 0 {
-            output.finish()?;
-            note(&format!("… and {hidden} more columns; --json shows them all"));
-        }
-        Ok(())
+    table::fit(&mut columns);
+    table::print(&columns, output)?;
+    let hidden = total_columns.saturating_sub(columns.len());
+    if hidden > 0 {
+        output.finish()?;
+        note(&format!("… and {hidden} more columns; --json shows them all"));
     }
+    Ok(())
 }

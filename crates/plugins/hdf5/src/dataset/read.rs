@@ -44,6 +44,10 @@ impl Dataset {
 
     fn read_stored_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
         let strides = || c_strides(&self.shape, self.size());
+        // These values come from the header, so no read would notice that the file has changed.
+        if matches!(self.layout, DataLayout::Unwritten | DataLayout::Compact(_)) {
+            self.file.object().require_unchanged()?;
+        }
         match (&self.layout, &self.fill) {
             (DataLayout::Unwritten, None) => out.fill(0),
             (DataLayout::Unwritten, Some(fill)) => {
@@ -121,6 +125,10 @@ impl ChunkedArray for ChunkedDataset<'_> {
             stored
         };
         let chunks = lookup.find_all(file, self.chunking, numbers)?;
+        // The index is kept in memory, and a missing chunk may have been written since.
+        if chunks.iter().any(Option::is_none) {
+            file.object().require_unchanged()?;
+        }
         Ok(chunks.into_iter().map(|chunk| chunk.map(stored)).collect())
     }
 
