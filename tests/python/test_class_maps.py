@@ -34,6 +34,21 @@ def test_a_file_as_any_editor_saves_it(content):
     assert list(images) == [(b"s", 0)] * 3 + [(b"c", 1)] * 2 + [(b"a", 2)]
 
 
+@pytest.mark.parametrize("content", [b"\xef\xbb\xbfcaf\xe9", "ant\n".encode("utf-16") + b"x"])
+def test_text_that_contradicts_its_byte_order_mark_is_refused(content):
+    save("map.txt", content)
+    with pytest.raises(ValueError, match=r"map\.txt.*byte order mark"):
+        sb.open("data/train", class_map="map.txt")
+
+
+def test_an_archive_with_a_condition_is_a_table_without_counts():
+    filtered = sb.open("data/train", where="label == 1")
+    assert len(filtered.read()) == 2
+    assert "class_counts" not in filtered.metadata
+    with pytest.raises(AttributeError, match="`where`"):
+        filtered.batches(2)
+
+
 def test_a_json_file():
     save("map.json", '{"ant": 2.0, "café": "1", "sea lion": 0}'.encode("utf-8-sig"))
     assert sb.open("data/train", class_map="map.json").classes == ["sea lion", "café", "ant"]

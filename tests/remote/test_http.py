@@ -15,7 +15,7 @@ import pytest
 
 import sourcebook as sb
 from servers import Web, cut, program, reset, status, together, trickle
-from support import DEMO, as_json, assert_same, conforms, fails, read_array, values
+from support import DEMO, as_json, assert_same, conforms, fails, read_array, values, write_tar
 
 
 def serve(web, shape=(300, 1000), name="a.npy", seed=0):
@@ -284,6 +284,23 @@ def test_globs_and_folders_through_index_pages():
             assert as_json("head", f"{url}/demo.yaml", entry) == as_json("head", DEMO, entry)
         assert as_json("head", f"{url}/**/é*.npy") == [[0, 1, 2]]
         fails("head", f"{url}/data/scans", "--driver", "csv", saying="web page")
+
+
+def test_names_become_the_same_data_as_on_a_disk():
+    sites = ["50%", "Köln", "New York", "no#1", "why?"]
+    pd.DataFrame({"site": sites, "n": range(5)}).to_parquet("www/hive", partition_cols=["site"])
+    for site in sites:
+        Path(f"www/{site}.csv").write_text("n\n1\n")
+        write_tar(f"www/tars/{site}.tar", {"0.jpg": b"x"})
+    Path("www/c.yaml").write_text("sources: {hive: {driver: parquet, args: {path: hive}}}")
+    as_json("check", "www/c.yaml", "--lock")
+    with program(
+        [sys.executable, "-um", "http.server", "-b", "127.0.0.1", "-d", "www", "0"]
+    ) as url:
+        assert sorted(sb.open(f"{url}/hive", "parquet").read()["site"]) == sites
+        assert sorted(sb.open(url + "/{site}.csv", "csv").read()["site"]) == sites
+        assert sb.open(f"{url}/tars").classes == sb.open("www/tars").classes
+        as_json("check", f"{url}/c.yaml", "--locked")
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sourcebook_storage::{Access, Stores, redact, redact_arguments};
+use sourcebook_storage::{Access, redact, redact_arguments};
 
 use crate::Error;
-use crate::plugin::Args;
 
 /// Named values in their written order: arguments, parameters or metadata.
 pub type Mapping = serde_json::Map<String, Value>;
@@ -97,16 +96,6 @@ impl SourceConfig {
     #[must_use]
     pub fn with_args(self, args: &Mapping) -> Self {
         args.iter().fold(self, |config, (name, value)| config.arg(name, value.clone()))
-    }
-
-    /// The same source with its path made absolute, so that it means the same in any working
-    /// directory. No file is opened, and a glob that matches nothing stays as it is.
-    #[must_use]
-    pub fn absolute(&self) -> Self {
-        // What is wrong with the path is reported when the source is opened.
-        let args = Args::new(self.clone(), &Stores::default()).ok();
-        let args = args.filter(|args| args.patterns().is_ok());
-        args.map_or_else(|| self.clone(), |args| args.absolute_config())
     }
 
     /// Adds the catalog and entry to an error, if the source comes from one.

@@ -335,7 +335,7 @@ impl From<ArrowError> for Error {
         match error {
             ArrowError::IoError(_, error) => error.into(),
             ArrowError::ExternalError(carried) => match carried.downcast() {
-                Ok(own) => *own,
+                Ok(ours) => *ours,
                 Err(other) => {
                     Self::caused_by(ErrorKind::InvalidData, ArrowError::ExternalError(other))
                 }

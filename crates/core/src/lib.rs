@@ -22,6 +22,7 @@ mod registry;
 #[cfg(feature = "rows")]
 mod rows;
 mod sample_iter;
+mod samples;
 mod schema;
 mod slice;
 mod snapshot;
@@ -49,6 +50,7 @@ pub use crate::partition::Partition;
 pub use crate::planner::{ChunkCacheStats, chunk_cache_stats, set_chunk_cache_size};
 pub use crate::plugin::guard::silence_caught_panics;
 pub use crate::plugin::parallel::{set_threads, threads, with_threads};
+pub use crate::plugin::samples::Sample;
 #[cfg(feature = "tokio")]
 pub use crate::read::BlockStream;
 pub use crate::read::{Block, Blocks, RecordBatches, Selection};
@@ -61,6 +63,6 @@ pub use crate::sample_iter::SampleIter;
 pub use crate::schema::{Container, Schema};
 pub use crate::slice::{Index, Slice};
 pub use crate::snapshot::Snapshot;
-pub use crate::source::{Sample, Source};
+pub use crate::source::Source;
 #[cfg(feature = "tokio")]
 pub use crate::unblock::unblock;

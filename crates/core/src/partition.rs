@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use crate::{Error, ErrorKind, Result};
 
+/// The size of a slice's partitions, as near as whole rows allow.
+pub(crate) const SLICE_PARTITION_BYTES: usize = 64 << 20;
+
 const MAX_PARTITIONS: usize = 10_000_000;
 
 /// One partition's place in the whole.
@@ -80,16 +83,16 @@ impl Partitioning {
     }
 
     /// Resolves the rule; `shape` is the array's, or `None` for a table.
-    pub(crate) fn resolve(mut self, shape: Option<&[usize]>) -> Result<Layout> {
+    pub(crate) fn resolve(mut self, shape: Option<&[usize]>) -> Result<ResolvedPartitions> {
         let by_file = self.by_file.take();
-        let layout = self.resolve_parts(shape)?;
-        if by_file.as_ref().is_some_and(|counts| counts.iter().sum::<usize>() != layout.count) {
+        let resolved = self.resolve_parts(shape)?;
+        if by_file.as_ref().is_some_and(|counts| counts.iter().sum::<usize>() != resolved.count) {
             return Err(Error::internal("the driver's partitions do not fit its files"));
         }
-        Ok(Layout { by_file, ..layout })
+        Ok(ResolvedPartitions { by_file, ..resolved })
     }
 
-    fn resolve_parts(self, shape: Option<&[usize]>) -> Result<Layout> {
+    fn resolve_parts(self, shape: Option<&[usize]>) -> Result<ResolvedPartitions> {
         let mismatch = || Error::internal("the driver's partitions do not fit its schema");
         let too_many = || {
             let message = format!("more than {MAX_PARTITIONS} partitions; make `chunks` larger");
@@ -103,7 +106,9 @@ impl Partitioning {
                 return Err(too_many());
             }
             (Parts::Stacked, Some([count, ..])) => vec![rows_on(1).unwrap_or(1); *count],
-            (Parts::Uncounted(count), None) => return Ok(Layout { count, ..Layout::default() }),
+            (Parts::Uncounted(count), None) => {
+                return Ok(ResolvedPartitions { count, ..ResolvedPartitions::default() });
+            }
             _ => return Err(mismatch()),
         };
         let mut starts = Vec::new();
@@ -120,13 +125,20 @@ impl Partitioning {
         if !stacked && rows_on(0).is_some_and(|expected| expected != rows) {
             return Err(mismatch());
         }
-        Ok(Layout { starts, count, rows: Some(rows), chunk: self.chunk, stacked, by_file: None })
+        Ok(ResolvedPartitions {
+            starts,
+            count,
+            rows: Some(rows),
+            chunk: self.chunk,
+            stacked,
+            by_file: None,
+        })
     }
 }
 
 /// A resolved [`Partitioning`]. Its rows run through all parts, also in a stack.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Layout {
+pub(crate) struct ResolvedPartitions {
     /// Each part's first partition and first row.
     starts: Vec<(usize, usize)>,
     pub(crate) count: usize,
@@ -136,7 +148,7 @@ pub(crate) struct Layout {
     by_file: Option<Vec<usize>>,
 }
 
-impl Layout {
+impl ResolvedPartitions {
     /// A partition's part, that part's first row, and the partition's rows.
     pub(crate) fn locate(&self, partition: usize) -> Option<(usize, usize, Range<usize>)> {
         let rows = self.rows.filter(|_| partition < self.count)?;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::data::byte_len;
 use crate::dtype::Shape;
-use crate::partition::{Layout, Partitioning};
+use crate::partition::{Partitioning, ResolvedPartitions};
 use crate::slice::Window;
 use crate::{Array, DType, Data, Error, Mapping, Partition, Result, Table};
 
@@ -42,7 +42,7 @@ impl fmt::Display for Container {
 #[derive(Clone, Debug)]
 pub struct Schema {
     pub(crate) form: Form,
-    layout: Layout,
+    partitions: ResolvedPartitions,
     metadata: Mapping,
     stored_chunks: Option<Vec<usize>>,
     codecs: Vec<String>,
@@ -67,8 +67,8 @@ impl Schema {
     /// large.
     pub fn array(dtype: DType, shape: Vec<usize>, partitioning: Partitioning) -> Result<Self> {
         byte_len(&dtype, &shape)?;
-        let layout = partitioning.resolve(Some(&shape))?;
-        Ok(Self::of(Form::Array { dtype, shape }, layout))
+        let partitions = partitioning.resolve(Some(&shape))?;
+        Ok(Self::of(Form::Array { dtype, shape }, partitions))
     }
 
     /// The schema of a table.
@@ -78,14 +78,14 @@ impl Schema {
     /// [`Internal`](crate::ErrorKind::Internal) if the partitioning does not suit a table, and
     /// [`TooLarge`](crate::ErrorKind::TooLarge) if there are too many partitions.
     pub fn table(columns: SchemaRef, partitioning: Partitioning) -> Result<Self> {
-        let layout = partitioning.resolve(None)?;
-        Ok(Self::of(Form::Table { columns }, layout))
+        let partitions = partitioning.resolve(None)?;
+        Ok(Self::of(Form::Table { columns }, partitions))
     }
 
-    fn of(form: Form, layout: Layout) -> Self {
+    fn of(form: Form, partitions: ResolvedPartitions) -> Self {
         Self {
             form,
-            layout,
+            partitions,
             metadata: Mapping::new(),
             stored_chunks: None,
             codecs: Vec::new(),
@@ -131,8 +131,15 @@ impl Schema {
         columns: SchemaRef,
         partitioning: Option<Partitioning>,
     ) -> Result<Self> {
-        let layout = partitioning.map_or(Ok(self.layout.clone()), |rule| rule.resolve(None))?;
-        Ok(Self { form: Form::Table { columns }, layout, ..self.clone() })
+        let partitions =
+            partitioning.map_or(Ok(self.partitions.clone()), |rule| rule.resolve(None))?;
+        Ok(Self { form: Form::Table { columns }, partitions, ..self.clone() })
+    }
+
+    /// The schema of some rows that only reading finds, without what the metadata says of all rows.
+    pub(crate) fn without_counts(mut self) -> Self {
+        self.metadata.shift_remove("class_counts");
+        self
     }
 
     /// Adds metadata, replacing keys that it has already.
@@ -176,28 +183,28 @@ impl Schema {
 
     /// The length of the first axis, unless only reading would tell, or there is no axis.
     pub fn num_rows(&self) -> Option<usize> {
-        self.shape().map_or(self.layout.rows, |shape| shape.first().copied())
+        self.shape().map_or(self.partitions.rows, |shape| shape.first().copied())
     }
 
     /// The number of partitions.
     pub fn num_partitions(&self) -> usize {
-        self.layout.count
+        self.partitions.count
     }
 
     /// A partition's place, or `None` if it is out of range or only reading would tell.
     pub fn partition(&self, index: usize) -> Option<Partition> {
-        let (part, part_start, rows) = self.layout.locate(index)?;
+        let (part, part_start, rows) = self.partitions.locate(index)?;
         let (mut origin, mut shape) = match self.shape() {
             None => (vec![0], vec![0]),
             Some(whole) => (vec![0; whole.len()], whole[self.file_axes()..].to_vec()),
         };
-        if self.layout.stacked {
+        if self.partitions.stacked {
             origin[0] = part;
         }
         if let Some(len) = shape.first_mut() {
             *len = rows.len();
             origin[self.file_axes()] =
-                rows.start - if self.layout.stacked { part_start } else { 0 };
+                rows.start - if self.partitions.stacked { part_start } else { 0 };
         }
         Some(Partition { origin, shape })
     }
@@ -206,12 +213,12 @@ impl Schema {
     pub fn chunks(&self) -> Option<Vec<Vec<usize>>> {
         let shape = self.shape()?;
         let mut chunks: Vec<_> = shape.iter().map(|len| vec![*len]).collect();
-        if self.layout.stacked {
+        if self.partitions.stacked {
             chunks[0] = vec![1; shape[0]];
         }
         if let Some(cut) = chunks.get_mut(self.file_axes()) {
-            let all = (0..self.num_partitions()).map_while(|index| self.layout.locate(index));
-            let of_first_file = all.take_while(|(part, ..)| !self.layout.stacked || *part == 0);
+            let all = (0..self.num_partitions()).map_while(|index| self.partitions.locate(index));
+            let of_first_file = all.take_while(|(part, ..)| !self.partitions.stacked || *part == 0);
             *cut = of_first_file.map(|(.., rows)| rows.len()).collect();
         }
         Some(chunks)
@@ -294,18 +301,19 @@ impl Schema {
 
     /// The positions that a partition covers: rows of a table, or elements of an array in C order.
     pub(crate) fn span(&self, partition: usize) -> Option<Range<usize>> {
-        let (.., rows) = self.layout.locate(partition)?;
+        let (.., rows) = self.partitions.locate(partition)?;
         Some(rows.start * self.positions_per_row()..rows.end * self.positions_per_row())
     }
 
     /// The partition that holds a position, and its span.
     pub(crate) fn partition_at(&self, position: usize) -> Option<(usize, Range<usize>)> {
-        let index = self.layout.partition_of(position.checked_div(self.positions_per_row())?)?;
+        let index =
+            self.partitions.partition_of(position.checked_div(self.positions_per_row())?)?;
         Some((index, self.span(index)?))
     }
 
     pub(crate) fn partitions_per_part(&self) -> Vec<usize> {
-        self.layout.partitions_per_part()
+        self.partitions.partitions_per_part()
     }
 
     pub(crate) fn require_partition(&self, index: usize) -> Result<()> {
@@ -341,7 +349,7 @@ impl Schema {
     }
 
     fn file_axes(&self) -> usize {
-        usize::from(self.layout.stacked)
+        usize::from(self.partitions.stacked)
     }
 
     fn positions_per_row(&self) -> usize {

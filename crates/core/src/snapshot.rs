@@ -32,10 +32,47 @@ pub struct Snapshot {
     partitions: usize,
 }
 
+impl Source {
+    /// The source as parts that other processes can open. Their partitions, one part after another,
+    /// are the source's own. Where the driver can, each part is one file.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](ErrorKind::Unsupported) if this source is a [slice](Self::sliced) of another, and
+    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
+    pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        self.snapshots_with(|plugin| plugin.args_by_file())
+    }
+
+    /// The whole source as one part that other processes can open.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`snapshots`](Self::snapshots).
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.snapshots_with(|_| None)?.pop().ok_or_else(|| Error::internal("there is no snapshot"))
+    }
+
+    fn snapshots_with(
+        &self,
+        args_by_file: fn(&dyn DataSource) -> Option<Vec<Mapping>>,
+    ) -> Result<Vec<Snapshot>> {
+        self.with_plugin(|plugin| {
+            if self.is_view() {
+                return Err(Error::unsupported(
+                    "a sliced source cannot be sent to another process",
+                ));
+            }
+            let path = self.expanded_path().cloned();
+            Ok(Snapshot::of(plugin, args_by_file(plugin), self.config(), path))
+        })
+    }
+}
+
 impl Snapshot {
     /// `path` names what the source's own path did, with its globs expanded. With `args_by_file` there
     /// is a snapshot for each file, and otherwise one of the whole.
-    pub(crate) fn of(
+    fn of(
         plugin: &dyn DataSource,
         args_by_file: Option<Vec<Mapping>>,
         config: &SourceConfig,

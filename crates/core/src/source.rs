@@ -4,12 +4,9 @@ use std::sync::{Arc, PoisonError, RwLock};
 use serde_json::Value;
 use sourcebook_storage::Object;
 
-use crate::plugin::{ChunkCache, DataSource, Samples, parallel};
+use crate::plugin::{ChunkCache, DataSource, parallel};
 use crate::read::Plan;
-use crate::{
-    Blocks, Data, Error, ErrorKind, Mapping, Result, Schema, Selection, Snapshot, SourceConfig,
-    trace,
-};
+use crate::{Data, Error, ErrorKind, Result, Schema, Selection, SourceConfig, trace};
 
 /// An opened data set. Clones are cheap and share it, and any number of threads may read at once.
 ///
@@ -38,31 +35,6 @@ struct Inner {
     is_view: bool,
     /// Blocks of a table's rows that small reads keep coming back to.
     row_cache: ChunkCache,
-}
-
-/// One labelled sample, such as an encoded image.
-///
-/// ```
-/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
-/// let shapes = catalog.open("shapes")?;
-/// let sample = shapes.sample(0)?;
-/// assert_eq!(shapes.classes()?[sample.label as usize], "circle");
-/// # Ok::<(), sourcebook::Error>(())
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Sample {
-    /// The bytes as they are stored.
-    pub bytes: Vec<u8>,
-    /// The position of its class in [`Source::classes`].
-    pub label: i64,
-}
-
-impl Sample {
-    /// A sample of these bytes and this label.
-    pub fn new(bytes: Vec<u8>, label: i64) -> Self {
-        Self { bytes, label }
-    }
 }
 
 impl Source {
@@ -131,41 +103,6 @@ impl Source {
         &self.0.config
     }
 
-    /// The source as parts that other processes can open. Their partitions, one part after another,
-    /// are the source's own. Where the driver can, each part is one file.
-    ///
-    /// # Errors
-    ///
-    /// [`Unsupported`](ErrorKind::Unsupported) if this source is a [slice](Self::sliced) of another, and
-    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
-    pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
-        self.snapshots_with(|plugin| plugin.args_by_file())
-    }
-
-    /// The whole source as one part that other processes can open.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`snapshots`](Self::snapshots).
-    pub fn snapshot(&self) -> Result<Snapshot> {
-        self.snapshots_with(|_| None)?.pop().ok_or_else(|| Error::internal("there is no snapshot"))
-    }
-
-    fn snapshots_with(
-        &self,
-        args_by_file: fn(&dyn DataSource) -> Option<Vec<Mapping>>,
-    ) -> Result<Vec<Snapshot>> {
-        self.with_plugin(|plugin| {
-            if self.0.is_view {
-                return Err(Error::unsupported(
-                    "a sliced source cannot be sent to another process",
-                ));
-            }
-            let path = self.0.expanded_path.clone();
-            Ok(Snapshot::of(plugin, args_by_file(plugin), self.config(), path))
-        })
-    }
-
     /// The files that the source reads.
     ///
     /// # Errors
@@ -228,68 +165,9 @@ impl Source {
         self.with_plugin(|plugin| Plan::new(plugin.schema(), selection)?.schema())
     }
 
-    /// Streams the partitions in order. Small ones are read together, 16 MiB at a time.
-    pub fn partitions(&self) -> Blocks {
-        Blocks::partitions(self.clone())
-    }
-
-    /// Streams a selection in blocks of about 16 MiB, or 64 MiB of remote data, however large its
-    /// partitions are.
-    ///
-    /// An array's blocks have all its axes and follow each other in C order. They hold whole rows,
-    /// unless one row is larger than a block. Where chunks are taller than a block, the stream holds up
-    /// to 320 MiB of rows that it has read ahead.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`schema_of`](Self::schema_of). The iterator gives those of [`read`](Self::read).
-    pub fn stream(&self, selection: &Selection) -> Result<Blocks> {
-        let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
-        Ok(Blocks::of_plan(self.clone(), plan))
-    }
-
-    /// As [`Source::stream`], but a block always holds whole rows, however large one is.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`stream`](Self::stream).
-    pub fn stream_rows(&self, selection: &Selection) -> Result<Blocks> {
-        let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
-        Ok(Blocks::of_plan(self.clone(), plan.in_whole_rows()))
-    }
-
     /// Whether the rows are labelled samples, as in an image archive.
     pub fn has_samples(&self) -> bool {
         self.0.has_samples
-    }
-
-    /// Reads the sample in one row of an image archive.
-    ///
-    /// # Errors
-    ///
-    /// [`OutOfRange`](ErrorKind::OutOfRange) if there is no such sample, and those of
-    /// [`classes`](Self::classes) and of [`read`](Self::read).
-    pub fn sample(&self, index: usize) -> Result<Sample> {
-        self.with_samples(|samples| self.require_sample(index).and_then(|()| samples.sample(index)))
-    }
-
-    /// An image archive's class names, in the order of their labels.
-    ///
-    /// # Errors
-    ///
-    /// [`Unsupported`](ErrorKind::Unsupported) if the source has no labelled samples, and
-    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
-    pub fn classes(&self) -> Result<Vec<String>> {
-        self.with_samples(|samples| Ok(samples.classes().to_vec()))
-    }
-
-    /// The label of every sample in an image archive. No image is read.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`classes`](Self::classes).
-    pub fn labels(&self) -> Result<Vec<i64>> {
-        self.with_samples(|samples| Ok(samples.labels()))
     }
 
     /// Releases the source's files, for every clone. Reads in progress finish and later ones fail.
@@ -300,6 +178,14 @@ impl Source {
             plugin.close();
         }
         self.0.row_cache.clear();
+    }
+
+    pub(crate) fn is_view(&self) -> bool {
+        self.0.is_view
+    }
+
+    pub(crate) fn expanded_path(&self) -> Option<&Value> {
+        self.0.expanded_path.as_ref()
     }
 
     /// Runs `work` on the open plugin, and names the catalog and entry in its error.
@@ -325,14 +211,6 @@ impl Source {
     /// Adds the catalog and entry to an error, or else the path.
     pub(crate) fn locate(&self, error: Error) -> Error {
         self.config().locate(error).at(self.config().place_or_path())
-    }
-
-    pub(crate) fn with_samples<T>(
-        &self,
-        work: impl FnOnce(&dyn Samples) -> Result<T>,
-    ) -> Result<T> {
-        let none = || Error::unsupported("this source has no labelled samples");
-        self.with_plugin(|plugin| work(plugin.samples().ok_or_else(none)?))
     }
 }
 

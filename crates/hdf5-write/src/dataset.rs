@@ -24,12 +24,13 @@ use sourcebook_hdf5_format::{DataLayout, fill_value, layout, time_units};
 use crate::chunks::{Chunks, Region};
 use crate::disk::Disk;
 use crate::element::ElementType;
+use crate::errors::{cannot_extend, damaged};
 use crate::filters::Filters;
 use crate::new_node::MAX_CHUNK_BYTES;
 use crate::structures::chunk_tree::ChunkTree;
 use crate::structures::global_heap::{Collection, REFERENCE_SIZE};
 use crate::structures::header::{Header, kind};
-use crate::structures::{attribute, cannot_extend, damaged, dataspace};
+use crate::structures::{attribute, dataspace};
 use crate::{Attribute, Values, first_chunk};
 
 /// When libhdf5 rewrites a chunk and it comes out at the same size, it keeps the old mask of skipped

@@ -9,7 +9,7 @@ use sourcebook_hdf5_format::datatype::{Datatype, TypeClass, time64_microseconds}
 use sourcebook_hdf5_format::enumeration::Enumeration;
 
 use crate::Values;
-use crate::structures::damaged;
+use crate::errors::damaged;
 
 pub(crate) struct ElementType {
     /// What callers give. As in PyTables, a `Time64Col` is `float64` and an enumeration its integers.

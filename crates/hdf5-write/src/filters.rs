@@ -6,8 +6,8 @@ use sourcebook_core::{Error, Result};
 use sourcebook_hdf5_format::filters::{self, BLOSC, DEFLATE, FLETCHER32, Filter, SHUFFLE};
 use sourcebook_hdf5_format::put::Put;
 
+use crate::errors::cannot_extend;
 use crate::options::{BLOSC_ZLIB, BLOSC_ZSTD, Codec, Compression};
-use crate::structures::cannot_extend;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {

@@ -25,6 +25,7 @@ mod create;
 mod dataset;
 mod disk;
 mod element;
+mod errors;
 mod file;
 mod filters;
 mod first_chunk;

@@ -210,7 +210,7 @@ impl Source {
         };
         let mut label = 0;
         let read = |out: &mut [u8]| call(py, || self.0.sample_into(index, out));
-        Ok((PyBytes::new_with(py, len, |out| read(out).map(|own| label = own))?, label))
+        Ok((PyBytes::new_with(py, len, |out| read(out).map(|found| label = found))?, label))
     }
 
     fn samples<'py>(&self, py: Python<'py>, indices: Vec<usize>) -> PyResult<Vec<Sample<'py>>> {

@@ -45,6 +45,7 @@
 //! | `full` | all of them | no |
 
 mod built_in;
+pub mod drivers;
 
 use std::path::Path;
 
@@ -73,22 +74,6 @@ pub use sourcebook_vision as vision;
 #[cfg(feature = "catalog")]
 pub mod catalogs {
     pub use sourcebook_catalog::{CatalogBuilder, Check, Lock, Outcome};
-}
-
-/// The built-in drivers, for a [`Registry`] of your own choosing.
-pub mod drivers {
-    #[cfg(feature = "catalog")]
-    pub use sourcebook_catalog::{AliasDriver, YamlCatalogDriver, YamlFilesDriver};
-    #[cfg(feature = "hdf5")]
-    pub use sourcebook_hdf5::Hdf5Driver;
-    #[cfg(feature = "npy")]
-    pub use sourcebook_npy::NumpyDriver;
-    #[cfg(feature = "csv")]
-    pub use sourcebook_tabular::CsvDriver;
-    #[cfg(feature = "parquet")]
-    pub use sourcebook_tabular::ParquetDriver;
-    #[cfg(feature = "tar")]
-    pub use sourcebook_tar::TarImagesDriver;
 }
 
 /// Opens a data file, a folder or a glob, with the built-in driver that recognises it.

@@ -73,7 +73,7 @@ impl Object {
         self.0.bytes.grown_size().unwrap_or(self.0.size)
     }
 
-    /// Whether Sourcebook's HDF5 writer had the file open when this was opened. Its rows then stay as
+    /// Whether a writer of Sourcebook's had the file open when this was opened. Its rows then stay as
     /// they are, but its metadata moves on, and must not be cached.
     pub fn is_growing(&self) -> bool {
         self.0.bytes.grown_size().is_some()

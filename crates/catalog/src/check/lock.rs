@@ -155,7 +155,7 @@ impl LockFile {
         let folder = self.location.anonymous().parent();
         let whole = location.to_string();
         let outermost = file.to_string();
-        match folder.and_then(|folder| Some(file.below(&folder)?.into_owned())) {
+        match folder.and_then(|folder| Some(file.unescape(&file.below(&folder)?).into_owned())) {
             Some(path) => format!("{}{path}", whole.strip_suffix(&outermost).unwrap_or_default()),
             None => whole,
         }

@@ -22,9 +22,11 @@ pub(super) fn run(
         None => config,
     })?;
     if !source.has_samples() {
-        return Err(Error::unsupported("only an image archive has an index")
-            .at(&target.path)
-            .into());
+        return Err(Error::unsupported(
+            "only an image archive has an index, and only without the argument `where`",
+        )
+        .at(&target.path)
+        .into());
     }
     let classes = source.classes()?;
     let tars = source.files()?.len();

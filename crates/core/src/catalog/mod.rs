@@ -95,17 +95,6 @@ impl Catalog {
         self.0.provider.entries()
     }
 
-    /// The entries, each nested catalog followed by its own under names such as `outer/inner`. A
-    /// nested catalog that fails to open, or that includes itself, comes with its error.
-    ///
-    /// # Errors
-    ///
-    /// [`TooLarge`](ErrorKind::TooLarge) if catalogs nest more than 32 deep, or if there are more than
-    /// 50,000 of them.
-    pub fn walk(&self) -> Result<Vec<(Entry, Option<Error>)>> {
-        walk::walk(self).map_err(|error| self.locate(error))
-    }
-
     /// The entry with this name.
     ///
     /// # Errors
@@ -138,9 +127,10 @@ impl Catalog {
         let (catalog, index, parameters) = self.find(name, parameters)?;
         let entry = catalog.entry_at(index);
         let config = catalog.render(index, &parameters)?;
-        let is_own =
-            |shared: &&Parameter| entry.parameters.iter().any(|own| own.name == shared.name);
-        let shared = catalog.parameters().iter().filter(|shared| !is_own(shared));
+        let is_declared = |shared: &&Parameter| {
+            entry.parameters.iter().any(|declared| declared.name == shared.name)
+        };
+        let shared = catalog.parameters().iter().filter(|shared| !is_declared(shared));
         let args = json!(config.args).to_string();
         let shown = json!(config.shown_args());
         // A parameter's default may be what was just masked.
@@ -206,7 +196,10 @@ impl Catalog {
 
     /// An entry's name in the outermost catalog.
     fn full_name(&self, name: &str) -> String {
-        self.config().entry.as_ref().map_or_else(|| name.to_owned(), |own| format!("{own}/{name}"))
+        self.config()
+            .entry
+            .as_ref()
+            .map_or_else(|| name.to_owned(), |parent| format!("{parent}/{name}"))
     }
 
     fn render(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
@@ -242,13 +235,15 @@ impl Catalog {
         parameters: &Mapping,
         config: &SourceConfig,
     ) -> Result<()> {
-        let Some(own) = self.driver_of(config).and_then(Driver::arguments) else { return Ok(()) };
+        let Some(arguments) = self.driver_of(config).and_then(Driver::arguments) else {
+            return Ok(());
+        };
         let declared = entry
             .parameters
             .iter()
             .chain(self.parameters())
             .map(|parameter| parameter.name.as_str());
-        let valid: Vec<_> = declared.chain(own).chain(COMMON_ARGUMENTS).collect();
+        let valid: Vec<_> = declared.chain(arguments).chain(COMMON_ARGUMENTS).collect();
         let is_valid = |name: &str| valid.contains(&name) || TABLE_ARGUMENTS.contains(&name);
         match parameters.keys().find(|name| config.args.contains_key(*name) && !is_valid(name)) {
             Some(name) => {
@@ -294,14 +289,14 @@ impl Catalog {
                     catalog.locate(error.with_entry(Some(&catalog.0.location), Some(&entry)))
                 );
             };
-            let mut own = parameters.clone();
-            own.retain(|name, _| {
+            let mut declared_here = parameters.clone();
+            declared_here.retain(|name, _| {
                 declares(&catalog.entry_at(index).parameters, name)
                     || declares(catalog.parameters(), name)
             });
-            catalog = catalog.0.registry.open_catalog(&catalog.follow(index, &own)?)?;
+            catalog = catalog.0.registry.open_catalog(&catalog.follow(index, &declared_here)?)?;
             rest = remainder;
-            taken.extend(own);
+            taken.extend(declared_here);
         }
         Err(self.locate(too_deep()))
     }

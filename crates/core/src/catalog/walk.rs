@@ -6,9 +6,18 @@ use crate::{Error, ErrorKind, Interrupt, Mapping, Result};
 /// A few files that each include the next one twice would list for ever.
 const MAX_NESTED_CATALOGS: usize = 50_000;
 
-pub(super) fn walk(catalog: &Catalog) -> Result<Vec<(Entry, Option<Error>)>> {
-    let mut walk = Walk { parents: vec![catalog.identity()], opened: 0, all: Vec::new() };
-    walk.visit(catalog, "").map(|()| walk.all)
+impl Catalog {
+    /// The entries, each nested catalog followed by its own under names such as `outer/inner`. A
+    /// nested catalog that fails to open, or that includes itself, comes with its error.
+    ///
+    /// # Errors
+    ///
+    /// [`TooLarge`](ErrorKind::TooLarge) if catalogs nest more than 32 deep, or if there are more than
+    /// 50,000 of them.
+    pub fn walk(&self) -> Result<Vec<(Entry, Option<Error>)>> {
+        let mut walk = Walk { parents: vec![self.identity()], opened: 0, all: Vec::new() };
+        walk.visit(self, "").map(|()| walk.all).map_err(|error| self.locate(error))
+    }
 }
 
 struct Walk {
@@ -23,9 +32,9 @@ impl Walk {
         for (index, entry) in catalog.entries().iter().enumerate() {
             let name = format!("{prefix}{}", entry.name);
             let child = entry.is_catalog.then(|| self.open(catalog, index)).transpose();
-            let (child, fault) =
+            let (child, failure) =
                 child.map_or_else(|error| (None, Some(error)), |child| (child, None));
-            self.all.push((Entry { name: name.clone(), ..entry.clone() }, fault));
+            self.all.push((Entry { name: name.clone(), ..entry.clone() }, failure));
             Interrupt::check()?;
             let Some(child) = child else { continue };
             self.opened += 1;

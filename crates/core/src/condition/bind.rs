@@ -2,11 +2,11 @@
 
 use arrow_schema::{DataType, Field, Fields};
 
+use super::error::ConditionError;
 use super::expression::{Arithmetic, Comparison, Kind, Logic, Number, Scalar, Test};
 use super::numbers::fold;
 use super::operand::Operand;
 use super::syntax::Syntax;
-use super::{Fault, Input};
 use crate::{Error, ErrorKind};
 
 /// A longer list is searched, and a shorter one compared value by value.
@@ -40,7 +40,17 @@ pub(super) struct Binder<'a> {
     inputs: Vec<Input>,
 }
 
-pub(super) fn bind(syntax: &Syntax, columns: &Fields) -> Result<(Test, Vec<Input>), Fault> {
+/// A column that a condition names, or a field within one.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Input {
+    pub(super) column: usize,
+    pub(super) fields: Vec<usize>,
+}
+
+pub(super) fn bind(
+    syntax: &Syntax,
+    columns: &Fields,
+) -> Result<(Test, Vec<Input>), ConditionError> {
     let mut binder = Binder { columns, inputs: Vec::new() };
     Ok((binder.operand(syntax)?.into_test()?, binder.inputs))
 }
@@ -59,27 +69,28 @@ fn find<'f>(fields: &'f Fields, name: &str) -> Option<(Vec<usize>, &'f Field)> {
 }
 
 impl Binder<'_> {
-    fn column(&mut self, name: &str) -> Result<Operand, Fault> {
+    fn column(&mut self, name: &str) -> Result<Operand, ConditionError> {
         let (path, field) = find(self.columns, name).ok_or_else(|| {
-            Fault::Name(Error::unknown_name(
+            ConditionError::Name(Error::unknown_name(
                 "column",
                 name,
                 self.columns.iter().map(|field| field.name()),
             ))
         })?;
         let input = Input { column: path[0], fields: path[1..].to_vec() };
-        let slot = self.inputs.iter().position(|own| *own == input).unwrap_or(self.inputs.len());
+        let slot =
+            self.inputs.iter().position(|known| *known == input).unwrap_or(self.inputs.len());
         if slot == self.inputs.len() {
             self.inputs.push(input);
         }
         Ok(Operand::column(slot, field))
     }
 
-    fn number(&mut self, syntax: &Syntax) -> Result<Number, Fault> {
+    fn number(&mut self, syntax: &Syntax) -> Result<Number, ConditionError> {
         self.operand(syntax)?.into_number()
     }
 
-    fn operand(&mut self, syntax: &Syntax) -> Result<Operand, Fault> {
+    fn operand(&mut self, syntax: &Syntax) -> Result<Operand, ConditionError> {
         let constant = |scalar| Operand::Number(Number::Constant(scalar));
         let minus_one = Number::Constant(Scalar::Int(-1));
         Ok(match syntax {
@@ -117,12 +128,12 @@ impl Binder<'_> {
         })
     }
 
-    fn operands(&mut self, all: &[Syntax]) -> Result<Vec<Operand>, Fault> {
+    fn operands(&mut self, all: &[Syntax]) -> Result<Vec<Operand>, ConditionError> {
         all.iter().map(|syntax| self.operand(syntax)).collect()
     }
 
-    fn call(&mut self, name: &str, argument: &Syntax) -> Result<Operand, Fault> {
-        let function = FUNCTIONS.iter().find(|(own, _)| *own == name);
+    fn call(&mut self, name: &str, argument: &Syntax) -> Result<Operand, ConditionError> {
+        let function = FUNCTIONS.iter().find(|(known, _)| *known == name);
         Ok(match (name, function, argument) {
             (
                 "Timestamp" | "pd.Timestamp" | "datetime64" | "np.datetime64" | "date",
@@ -146,7 +157,7 @@ impl Binder<'_> {
             _ => {
                 let all =
                     ["abs", "isnan", "isnull"].into_iter().chain(FUNCTIONS.map(|(name, _)| name));
-                return Err(Fault::Name(
+                return Err(ConditionError::Name(
                     Error::unknown_name("function", name, all)
                         .with_kind(ErrorKind::InvalidArgument),
                 ));
@@ -155,12 +166,12 @@ impl Binder<'_> {
     }
 }
 
-fn arithmetic(operator: Arithmetic, left: Number, right: Number) -> Result<Number, Fault> {
+fn arithmetic(operator: Arithmetic, left: Number, right: Number) -> Result<Number, ConditionError> {
     let kind = match (left.kind().with(right.kind()), operator, &right) {
         (kind, Arithmetic::Bits(_) | Arithmetic::ShiftLeft | Arithmetic::ShiftRight, _)
             if kind.is_float() =>
         {
-            return Err(Fault::Type(
+            return Err(ConditionError::Type(
                 "a float has no bits to combine; put brackets around each comparison".to_owned(),
             ));
         }
@@ -181,7 +192,7 @@ fn arithmetic(operator: Arithmetic, left: Number, right: Number) -> Result<Numbe
 }
 
 /// Of truth values, or of the bits of integers.
-fn logical(logic: Logic, operands: Vec<Operand>) -> Result<Operand, Fault> {
+fn logical(logic: Logic, operands: Vec<Operand>) -> Result<Operand, ConditionError> {
     const MAX_BIT_OPERANDS: usize = 64;
     if operands.len() > MAX_BIT_OPERANDS
         || !operands.iter().all(|operand| matches!(operand, Operand::Number(_)))
@@ -195,7 +206,7 @@ fn logical(logic: Logic, operands: Vec<Operand>) -> Result<Operand, Fault> {
     operands.into_iter().try_fold(neutral, combine).map(Operand::Number)
 }
 
-fn membership(value: Operand, items: Vec<Operand>) -> Result<Test, Fault> {
+fn membership(value: Operand, items: Vec<Operand>) -> Result<Test, ConditionError> {
     let mut scalars = Vec::new();
     let mut texts = Vec::new();
     let mut tests = Vec::new();
@@ -216,7 +227,7 @@ fn membership(value: Operand, items: Vec<Operand>) -> Result<Test, Fault> {
             ) => {
                 tests.push(value.clone().compare(Comparison::Equal, item)?);
             }
-            _ => return Err(Fault::Type(
+            _ => return Err(ConditionError::Type(
                 "`in` takes a column, or arithmetic on columns, and a list of values of its type"
                     .to_owned(),
             )),
@@ -230,16 +241,15 @@ fn membership(value: Operand, items: Vec<Operand>) -> Result<Test, Fault> {
         Operand::Number(number) => {
             // Each value is compared in the kind that `==` would take for it.
             for kind in [Kind::I32, Kind::I64, Kind::I128, Kind::F32, Kind::F64] {
-                let own = Vec::from_iter(
+                let of_kind = Vec::from_iter(
                     scalars
                         .iter()
                         .copied()
                         .filter(|scalar| scalar.kind().with(number.kind()) == kind),
                 );
-                tests
-                    .extend((!own.is_empty()).then(|| {
-                        Test::NumberIn(kind, Box::new(number.clone()), sorted(own, kind))
-                    }));
+                tests.extend((!of_kind.is_empty()).then(|| {
+                    Test::NumberIn(kind, Box::new(number.clone()), sorted(of_kind, kind))
+                }));
             }
         }
         _ => {}

@@ -60,13 +60,13 @@ impl Batch<'_> {
             Test::Text(comparison, slot, text) => {
                 let column = self.column(*slot, present);
                 let found = match comparison {
-                    Comparison::Equal => test_texts(column, &|own| own == text),
-                    _ => test_texts(column, &|own| comparison.holds(own.cmp(text))),
+                    Comparison::Equal => test_texts(column, &|value| value == text),
+                    _ => test_texts(column, &|value| comparison.holds(value.cmp(text))),
                 };
                 (found, *comparison == Comparison::Unequal)
             }
             Test::TextIn(slot, texts) => {
-                (test_texts(self.column(*slot, present), &|own| texts.contains(own)), false)
+                (test_texts(self.column(*slot, present), &|value| texts.contains(value)), false)
             }
             Test::Texts(comparison, left, right) => {
                 let left = self.plain(*left, present)?;
@@ -231,7 +231,7 @@ fn test_texts(column: &ArrayRef, holds: &impl Fn(&[u8]) -> bool) -> BooleanBuffe
 }
 
 fn rank(column: &ArrayRef, comparison: Comparison, label: &[u8]) -> Result<BooleanBuffer> {
-    let labels = test_texts(column.as_any_dictionary().values(), &|own| own == label);
+    let labels = test_texts(column.as_any_dictionary().values(), &|value| value == label);
     let place = labels.set_indices().next().ok_or_else(|| {
         let label = String::from_utf8_lossy(label);
         Error::invalid_argument(format!(

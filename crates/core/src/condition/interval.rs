@@ -123,10 +123,10 @@ impl Predicate {
             match (test, self.interval(test)) {
                 (Test::Logic(Logic::And, inner), _) => pending.extend(inner),
                 (_, None) => found.extend(self.rows_of(test, lookup)?),
-                (_, Some(new)) => match intervals.iter_mut().find(|own| own.slot == new.slot) {
-                    Some(own) => {
-                        own.below.extend(new.below);
-                        own.above.extend(new.above);
+                (_, Some(new)) => match intervals.iter_mut().find(|known| known.slot == new.slot) {
+                    Some(known) => {
+                        known.below.extend(new.below);
+                        known.above.extend(new.above);
                     }
                     None => intervals.push(new),
                 },
@@ -173,8 +173,8 @@ impl Predicate {
         };
         let with = |comparison| {
             let mut test = test.clone();
-            if let Test::Text(own, ..) | Test::Numbers(own, ..) = &mut test {
-                *own = comparison;
+            if let Test::Text(operator, ..) | Test::Numbers(operator, ..) = &mut test {
+                *operator = comparison;
             }
             test
         };
@@ -186,11 +186,11 @@ impl Predicate {
 
 fn intersection(one: Rows, other: Rows) -> Rows {
     let shared = one.iter().flat_map(|rows| {
-        let later = &other[other.partition_point(|own| own.end <= rows.start)..];
+        let later = &other[other.partition_point(|range| range.end <= rows.start)..];
         later
             .iter()
-            .take_while(|own| own.start < rows.end)
-            .map(|own| own.start.max(rows.start)..own.end.min(rows.end))
+            .take_while(|range| range.start < rows.end)
+            .map(|range| range.start.max(rows.start)..range.end.min(rows.end))
     });
     shared.collect()
 }

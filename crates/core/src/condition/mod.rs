@@ -1,6 +1,7 @@
 //! Conditions on the rows of a table, in the language of PyTables' `read_where`.
 
 mod bind;
+mod error;
 mod evaluate;
 mod expression;
 mod interval;
@@ -14,6 +15,7 @@ mod tokens;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BooleanArray};
 
+use self::bind::Input;
 use self::evaluate::Batch;
 use self::expression::Test;
 pub use self::interval::Interval;
@@ -29,20 +31,6 @@ pub struct Predicate {
     test: Test,
     inputs: Vec<Input>,
     columns: Vec<usize>,
-}
-
-/// A column that a condition names, or a field within one.
-#[derive(Clone, Debug, PartialEq)]
-struct Input {
-    column: usize,
-    fields: Vec<usize>,
-}
-
-enum Fault {
-    /// With the byte at which it was found.
-    Syntax(usize, String),
-    Type(String),
-    Name(Error),
 }
 
 impl Predicate {
@@ -65,7 +53,7 @@ impl Predicate {
                 |precedence| bind::bind(&syntax::parse(&tokens, precedence)?, columns.fields());
             bind(Precedence::Python).or_else(|_| bind(Precedence::Pandas))
         });
-        let (test, inputs) = bound.map_err(|fault| fault.into_error(condition))?;
+        let (test, inputs) = bound.map_err(|error| error.into_error(condition))?;
         let mut columns = Vec::from_iter(inputs.iter().map(|input| input.column));
         columns.sort_unstable();
         columns.dedup();
@@ -100,23 +88,5 @@ impl Predicate {
         };
         let inputs = self.inputs.iter().map(input).collect::<Result<Vec<_>>>()?;
         Ok(BooleanArray::new(Batch { inputs: &inputs, rows }.test(&self.test)?, None))
-    }
-}
-
-impl Fault {
-    fn into_error(self, condition: &str) -> Error {
-        let more = if condition.chars().count() > 80 { "…" } else { "" };
-        let place = format!("where \"{condition:.80}{more}\"");
-        match self {
-            Self::Syntax(at, cause) if at == condition.len() => {
-                Error::invalid_argument(format!("{place}, at the end: {cause}"))
-            }
-            Self::Syntax(at, cause) => Error::invalid_argument(format!(
-                "{place}, character {}: {cause}",
-                condition[..at].chars().count() + 1
-            )),
-            Self::Type(cause) => Error::invalid_argument(format!("{place}: {cause}")),
-            Self::Name(error) => error.at(place),
-        }
     }
 }

@@ -6,7 +6,7 @@ use arrow_schema::{DataType, Field, TimeUnit};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 
-use super::Fault;
+use super::error::ConditionError;
 use super::expression::{Arithmetic, Comparison, Kind, Number, Scalar, Slot, Test};
 use crate::plugin::ENUM_VALUES_KEY;
 
@@ -107,7 +107,7 @@ impl Operand {
     }
 
     /// As in PyTables, a time is its seconds since 1970, and a label its number.
-    pub(super) fn into_number(self) -> Result<Number, Fault> {
+    pub(super) fn into_number(self) -> Result<Number, ConditionError> {
         match self {
             Self::Number(number) => Ok(number),
             Self::Test(Test::Constant(value)) => Ok(Number::Constant(Scalar::Int(value.into()))),
@@ -116,14 +116,16 @@ impl Operand {
             Self::Text(TextColumn { slot, codes: Some(codes), .. }) => {
                 Ok(Number::Codes(slot, codes))
             }
-            other => Err(Fault::Type(format!("expected a number, found {}", other.describe()))),
+            other => {
+                Err(ConditionError::Type(format!("expected a number, found {}", other.describe())))
+            }
         }
     }
 
-    pub(super) fn into_test(self) -> Result<Test, Fault> {
+    pub(super) fn into_test(self) -> Result<Test, ConditionError> {
         match self {
             Self::Test(test) => Ok(test),
-            other => Err(Fault::Type(format!(
+            other => Err(ConditionError::Type(format!(
                 "expected a comparison or a boolean column, found {}",
                 other.describe()
             ))),
@@ -144,8 +146,12 @@ impl Operand {
         }
     }
 
-    pub(super) fn compare(self, comparison: Comparison, other: Self) -> Result<Test, Fault> {
-        let mismatch = Fault::Type(format!(
+    pub(super) fn compare(
+        self,
+        comparison: Comparison,
+        other: Self,
+    ) -> Result<Test, ConditionError> {
+        let mismatch = ConditionError::Type(format!(
             "{} cannot be compared with {}",
             self.describe(),
             other.describe()
@@ -195,20 +201,20 @@ impl Operand {
 
 impl TimeColumn {
     fn in_ticks_of(&self, tick: i128) -> Number {
-        let own = Number::Column(Kind::I64, self.slot);
+        let ticks = Number::Column(Kind::I64, self.slot);
         if tick == self.tick {
-            return own;
+            return ticks;
         }
         Number::Arithmetic(
             Kind::I128,
             Arithmetic::Multiply,
-            Box::new([own, Number::Constant(Scalar::Int(self.tick / tick))]),
+            Box::new([ticks, Number::Constant(Scalar::Int(self.tick / tick))]),
         )
     }
 
-    fn compare(&self, comparison: Comparison, text: &[u8]) -> Result<Test, Fault> {
+    fn compare(&self, comparison: Comparison, text: &[u8]) -> Result<Test, ConditionError> {
         let text = String::from_utf8_lossy(text);
-        let instant = self.instant(&text).map_err(Fault::Type)?;
+        let instant = self.instant(&text).map_err(ConditionError::Type)?;
         // An instant between two ticks equals neither.
         let comparison = match comparison {
             _ if instant % self.tick == 0 => comparison,

@@ -1,6 +1,6 @@
 //! Parses a condition as Python would.
 
-use super::Fault;
+use super::error::ConditionError;
 use super::expression::{Arithmetic, Comparison, Logic, Scalar};
 use super::tokens::Token;
 
@@ -42,13 +42,16 @@ enum Infix {
     In { is_negated: bool },
 }
 
-pub(super) fn parse(tokens: &[(Token, usize)], precedence: Precedence) -> Result<Syntax, Fault> {
+pub(super) fn parse(
+    tokens: &[(Token, usize)],
+    precedence: Precedence,
+) -> Result<Syntax, ConditionError> {
     let mut parser = Parser { rest: tokens, precedence };
     let whole = parser.expression(0, 0)?;
     match parser.peek() {
         Token::End => Ok(whole),
-        Token::Symbol("=") => Err(parser.fault("write == to compare")),
-        _ => Err(parser.fault("expected an operator; put a name with spaces in backticks")),
+        Token::Symbol("=") => Err(parser.syntax_error("write == to compare")),
+        _ => Err(parser.syntax_error("expected an operator; put a name with spaces in backticks")),
     }
 }
 
@@ -67,8 +70,8 @@ impl<'a> Parser<'a> {
         self.rest = &self.rest[usize::from(self.rest.len() > 1)..];
     }
 
-    fn fault(&self, cause: &str) -> Fault {
-        Fault::Syntax(self.rest[0].1, cause.to_owned())
+    fn syntax_error(&self, cause: &str) -> ConditionError {
+        ConditionError::Syntax(self.rest[0].1, cause.to_owned())
     }
 
     fn spelling(token: &Token) -> &str {
@@ -87,11 +90,11 @@ impl<'a> Parser<'a> {
         is_next
     }
 
-    fn expect(&mut self, symbol: &str) -> Result<(), Fault> {
+    fn expect(&mut self, symbol: &str) -> Result<(), ConditionError> {
         match self.peek() {
             _ if self.accept(symbol) => Ok(()),
-            Token::Symbol("=") => Err(self.fault("write == to compare")),
-            _ => Err(self.fault(&format!("expected {symbol}"))),
+            Token::Symbol("=") => Err(self.syntax_error("write == to compare")),
+            _ => Err(self.syntax_error(&format!("expected {symbol}"))),
         }
     }
 
@@ -128,12 +131,12 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes the operators that bind more tightly than `floor`.
-    fn expression(&mut self, floor: u8, mut depth: usize) -> Result<Syntax, Fault> {
+    fn expression(&mut self, floor: u8, mut depth: usize) -> Result<Syntax, ConditionError> {
         let mut left = self.prefix(depth + 1)?;
         while let Some((infix, level)) = self.infix().filter(|(_, level)| *level > floor) {
             left = match (infix, left) {
                 // A long row of `|` stays flat.
-                (Infix::Logic(logic), Syntax::Logic(own, mut operands)) if own == logic => {
+                (Infix::Logic(logic), Syntax::Logic(inner, mut operands)) if inner == logic => {
                     self.advance();
                     operands.push(self.expression(level, depth + 1)?);
                     Syntax::Logic(logic, operands)
@@ -153,7 +156,7 @@ impl<'a> Parser<'a> {
         level: u8,
         left: Syntax,
         depth: usize,
-    ) -> Result<Syntax, Fault> {
+    ) -> Result<Syntax, ConditionError> {
         let mut right = |floor| {
             self.advance();
             self.expression(floor, depth)
@@ -168,12 +171,13 @@ impl<'a> Parser<'a> {
     }
 
     /// `a < b < c` means `a < b and b < c`.
-    fn chain(&mut self, first: Syntax, depth: usize) -> Result<Syntax, Fault> {
+    fn chain(&mut self, first: Syntax, depth: usize) -> Result<Syntax, ConditionError> {
         let mut left = Some(first);
         let mut links = Vec::new();
         while let Some((infix, COMPARISON)) = self.infix() {
-            let operand =
-                left.take().ok_or_else(|| self.fault("put brackets around each comparison"))?;
+            let operand = left
+                .take()
+                .ok_or_else(|| self.syntax_error("put brackets around each comparison"))?;
             self.advance();
             if let Infix::Compare(comparison) = infix {
                 let right = self.expression(COMPARISON, depth)?;
@@ -192,7 +196,7 @@ impl<'a> Parser<'a> {
         Ok(if links.len() == 1 { links.swap_remove(0) } else { Syntax::Logic(Logic::And, links) })
     }
 
-    fn list(&mut self, depth: usize) -> Result<Vec<Syntax>, Fault> {
+    fn list(&mut self, depth: usize) -> Result<Vec<Syntax>, ConditionError> {
         let close = if self.accept("(") { ")" } else { self.expect("[").map(|()| "]")? };
         let mut items = Vec::new();
         while !self.accept(close) {
@@ -204,12 +208,12 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    fn prefix(&mut self, depth: usize) -> Result<Syntax, Fault> {
+    fn prefix(&mut self, depth: usize) -> Result<Syntax, ConditionError> {
         if depth > 2 * MAX_DEPTH {
-            return Err(self.fault(&format!("it nests more than {MAX_DEPTH} deep")));
+            return Err(self.syntax_error(&format!("it nests more than {MAX_DEPTH} deep")));
         }
         let token = self.peek();
-        let missing = self.fault("expected a column or a value");
+        let missing = self.syntax_error("expected a column or a value");
         self.advance();
         Ok(match (token, Self::spelling(token)) {
             (_, "not" | "NOT") => Syntax::Not(Box::new(self.expression(NOT, depth + 1)?)),
@@ -230,7 +234,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn bracketed(&mut self, depth: usize) -> Result<Syntax, Fault> {
+    fn bracketed(&mut self, depth: usize) -> Result<Syntax, ConditionError> {
         let inner = self.expression(0, depth + 1)?;
         self.expect(")").map(|()| inner)
     }

@@ -1,6 +1,6 @@
 //! Cuts a condition into names, literals and symbols.
 
-use super::Fault;
+use super::error::ConditionError;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token {
@@ -23,12 +23,13 @@ const SYMBOLS: [&str; 26] = [
 ];
 
 /// Each token, and the byte at which it starts.
-pub(super) fn tokens(text: &str) -> Result<Vec<(Token, usize)>, Fault> {
+pub(super) fn tokens(text: &str) -> Result<Vec<(Token, usize)>, ConditionError> {
     let mut rest = text.trim_start();
     let mut found = Vec::new();
     while !rest.is_empty() {
         let at = text.len() - rest.len();
-        let (token, len) = token(rest).map_err(|cause| Fault::Syntax(at, cause.to_owned()))?;
+        let (token, len) =
+            token(rest).map_err(|cause| ConditionError::Syntax(at, cause.to_owned()))?;
         found.push((token, at));
         rest = rest[len..].trim_start();
     }

@@ -1,11 +1,13 @@
 //! The checks that every plugin must pass.
 
+mod common;
 mod slices;
 
 use std::ops::Range;
 
-use crate::plugin::{Predicate, c_strides, checked_partition};
-use crate::{Array, Block, Data, Error, ErrorKind, Result, Selection, Source, Table};
+use self::common::{check_blocks, ensure, random};
+use crate::plugin::{Predicate, checked_partition};
+use crate::{Array, Data, ErrorKind, Result, Selection, Source, Table};
 
 const READER_THREADS: usize = 4;
 const RANDOM_RANGES: usize = 24;
@@ -37,10 +39,6 @@ pub fn check(source: &Source) -> Result<()> {
     check_conditions(source, &whole)?;
     check_elements(source, &whole)?;
     check_refusals(source)
-}
-
-fn ensure(holds: bool, fault: impl std::fmt::Display) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::internal(fault).at("conformance")) }
 }
 
 fn check_schema(source: &Source, whole: &Data) -> Result<()> {
@@ -78,41 +76,6 @@ fn check_partitions(source: &Source, whole: &Data) -> Result<()> {
         let panicked = |_| ensure(false, "a read panicked");
         readers.into_iter().try_for_each(|reader| reader.join().unwrap_or_else(panicked))
     })
-}
-
-/// Each block must start where the last one ended, and hold what the whole does there.
-fn check_blocks(
-    what: &str,
-    blocks: impl Iterator<Item = Result<Block>>,
-    whole: &Data,
-) -> Result<()> {
-    let mut position = 0;
-    let mut bytes = Vec::new();
-    let mut batches = Vec::new();
-    let strides = match whole {
-        Data::Array(array) => c_strides(array.shape(), 1),
-        Data::Table(_) => vec![1],
-    };
-    for block in blocks {
-        let Block { origin, data } = block?;
-        let start: usize = origin.iter().zip(&strides).map(|(at, step)| at * step).sum();
-        ensure(start == position, format!("{what} has a block out of place, at {origin:?}"))?;
-        match data {
-            Data::Array(array) => {
-                position += array.shape().iter().product::<usize>();
-                bytes.extend_from_slice(array.as_bytes());
-            }
-            Data::Table(table) => {
-                position += table.num_rows();
-                batches.extend(table.into_batches());
-            }
-        }
-    }
-    let joins = match whole {
-        Data::Array(array) => array.as_bytes() == bytes,
-        Data::Table(table) => Table::new(table.schema().clone(), batches)? == *table,
-    };
-    ensure(joins, format!("{what} does not join to the whole read"))
 }
 
 fn check_selections(source: &Source, whole: &Data) -> Result<()> {
@@ -223,12 +186,6 @@ fn check_refusals(source: &Source) -> Result<()> {
     ensure(unknown.is_err(), "an unknown column was not refused")?;
     source.close();
     ensure(fails(source.read(), ErrorKind::Closed), "a closed source was read")
-}
-
-/// A number from a fixed sequence that looks random.
-fn random(seed: usize) -> usize {
-    let mixed = (seed as u64 + 1).pow(2).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    (mixed >> 16) as usize
 }
 
 /// The ranges at the edges of `0..len`, and then some from a fixed sequence.

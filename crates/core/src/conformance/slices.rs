@@ -1,6 +1,6 @@
 //! Checks random slices against the whole read, element by element and without the planner.
 
-use super::{check_blocks, ensure, random};
+use super::common::{check_blocks, ensure, random};
 use crate::plugin::c_strides;
 use crate::slice::signed;
 use crate::{Array, Data, Index, Result, Selection, Slice, Source, Table};

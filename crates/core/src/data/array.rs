@@ -1,11 +1,10 @@
 use std::fmt;
 
-use arrow_array::RecordBatch;
 use bytemuck::checked::{try_cast_slice, try_cast_slice_mut};
 use ndarray::{ArrayViewD, ArrayViewMutD};
 
+use super::Element;
 use super::memory::Buffer;
-use super::{Element, columns};
 use crate::dtype::Shape;
 use crate::plugin::copy_strided;
 use crate::{DType, Error, ErrorKind, Record, Result};
@@ -150,28 +149,6 @@ impl Array {
         self.require::<T>()?;
         let values = try_cast_slice_mut(&mut self.buffer).map_err(Error::invalid_data)?;
         ArrayViewMutD::from_shape(&*self.shape, values).map_err(Error::internal)
-    }
-
-    /// The rows as a table: one column for each field of a record type, or else one named `value`.
-    /// Further axes become nested fixed-size lists.
-    ///
-    /// # Errors
-    ///
-    /// [`Unsupported`](ErrorKind::Unsupported) if a type or a time has no Arrow form,
-    /// [`InvalidData`](ErrorKind::InvalidData) if text is not valid Unicode, and
-    /// [`TooLarge`](ErrorKind::TooLarge) if a column would have more than 2³¹ values or bytes.
-    pub fn to_batch(&self) -> Result<RecordBatch> {
-        columns::batch(self, None)
-    }
-
-    /// As [`Array::to_batch`], converting only the columns at these positions.
-    ///
-    /// # Errors
-    ///
-    /// [`OutOfRange`](ErrorKind::OutOfRange) if there is no column at a position, and those of
-    /// [`to_batch`](Self::to_batch).
-    pub fn to_batch_of(&self, columns: &[usize]) -> Result<RecordBatch> {
-        columns::batch(self, Some(columns))
     }
 
     /// Copies some fields of each record into `out`, packed as `target` says.

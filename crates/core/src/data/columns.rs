@@ -289,3 +289,27 @@ pub(super) fn fit(len: usize) -> Result<i32> {
         Error::new(ErrorKind::TooLarge, message)
     })
 }
+
+impl Array {
+    /// The rows as a table: one column for each field of a record type, or else one named `value`.
+    /// Further axes become nested fixed-size lists.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](ErrorKind::Unsupported) if a type or a time has no Arrow form,
+    /// [`InvalidData`](ErrorKind::InvalidData) if text is not valid Unicode, and
+    /// [`TooLarge`](ErrorKind::TooLarge) if a column would have more than 2³¹ values or bytes.
+    pub fn to_batch(&self) -> Result<RecordBatch> {
+        batch(self, None)
+    }
+
+    /// As [`Array::to_batch`], converting only the columns at these positions.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfRange`](ErrorKind::OutOfRange) if there is no column at a position, and those of
+    /// [`to_batch`](Self::to_batch).
+    pub fn to_batch_of(&self, columns: &[usize]) -> Result<RecordBatch> {
+        batch(self, Some(columns))
+    }
+}

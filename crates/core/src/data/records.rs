@@ -213,7 +213,7 @@ pub fn store(values: &dyn Array, dtype: &DType, out: &mut [u8], stride: usize) -
             for (at, field) in record.fields().iter().enumerate() {
                 let record = values.as_struct();
                 let is_in_order =
-                    record.fields().get(at).is_some_and(|own| *own.name() == field.name);
+                    record.fields().get(at).is_some_and(|stored| *stored.name() == field.name);
                 let column = if is_in_order {
                     record.columns().get(at)
                 } else {

@@ -82,7 +82,7 @@ impl DType {
     /// parsing a type's name and of [`Record::new`](crate::Record::new).
     pub fn from_json(json: &Value) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Layout {
+        struct RecordJson {
             names: Vec<String>,
             formats: Vec<Value>,
             offsets: Vec<usize>,
@@ -94,7 +94,7 @@ impl DType {
         if let Some(name) = json.as_str() {
             return name.parse();
         }
-        let layout = Layout::deserialize(json).map_err(Error::invalid_argument)?;
+        let layout = RecordJson::deserialize(json).map_err(Error::invalid_argument)?;
         if layout.formats.len() != layout.names.len() || layout.offsets.len() != layout.names.len()
         {
             return Err(Error::invalid_argument(

@@ -8,9 +8,6 @@ use super::cache_block::CacheBlock;
 use super::{braces, lenient, parallel};
 use crate::{Error, ErrorKind, Mapping, Result, SourceConfig};
 
-/// The arguments that every driver takes, and none has to declare.
-pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_options", "metadata"];
-
 /// A source's arguments, and the way to its files.
 ///
 /// ```
@@ -327,5 +324,17 @@ fn as_path(locations: &[Location], as_list: bool) -> Value {
     match locations {
         [only] if !as_list => only.to_full_text().into(),
         all => all.iter().map(Location::to_full_text).collect(),
+    }
+}
+
+impl SourceConfig {
+    /// The same source with its path made absolute, so that it means the same in any working
+    /// directory. No file is opened, and a glob that matches nothing stays as it is.
+    #[must_use]
+    pub fn absolute(&self) -> Self {
+        // What is wrong with the path is reported when the source is opened.
+        let args = Args::new(self.clone(), &Stores::default()).ok();
+        let args = args.filter(|args| args.patterns().is_ok());
+        args.map_or_else(|| self.clone(), |args| args.absolute_config())
     }
 }

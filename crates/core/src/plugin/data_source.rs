@@ -1,7 +1,10 @@
 use std::ops::Range;
 
+use arrow_schema::Fields;
 use sourcebook_storage::Object;
 
+use super::matching::read_matches;
+use super::take::take_by_ranges;
 use super::{ArrayRequest, Predicate, Samples};
 use crate::dtype::Shape;
 use crate::schema::Form;
@@ -162,7 +165,7 @@ pub trait DataSource: Send + Sync {
     /// As [`read_partition`](Self::read_partition).
     fn take_rows(&self, rows: &[usize], columns: &[usize]) -> Result<Table> {
         let piece_end = |start, bytes| self.piece_end(start, bytes);
-        crate::read::take_by_ranges(rows, &piece_end, &|rows| self.read_rows(rows, columns))
+        take_by_ranges(rows, &piece_end, &|rows| self.read_rows(rows, columns))
     }
 
     /// The rows around this one that are best read together, such as its chunk. When small reads come
@@ -199,7 +202,7 @@ pub trait DataSource: Send + Sync {
         columns: &[usize],
         predicate: &Predicate,
     ) -> Result<Table> {
-        super::read_and_filter(self, rows, columns, predicate)
+        read_and_filter(self, rows, columns, predicate)
     }
 
     /// Cuts a partition of unknown length into pieces that give the columns at these positions, in
@@ -330,7 +333,7 @@ pub(crate) fn checked_partition<S: DataSource + ?Sized>(source: &S, index: usize
     let schema = source.schema();
     let data = source.read_partition(index)?;
     let shape = schema.partition(index).map(|partition| partition.shape);
-    let fault = match (&schema.form, &data, shape.as_deref()) {
+    let mismatch = match (&schema.form, &data, shape.as_deref()) {
         (Form::Array { dtype, .. }, Data::Array(array), Some(shape)) => (array.dtype() != dtype
             || array.shape() != shape)
             .then(|| format!("expected Array({dtype}, {}), got {array:?}", Shape(shape))),
@@ -345,10 +348,47 @@ pub(crate) fn checked_partition<S: DataSource + ?Sized>(source: &S, index: usize
         (Form::Table { .. }, Data::Table(_), _) => None,
         _ => Some(format!("expected a container of type {}", schema.container())),
     };
-    match fault {
-        Some(fault) => Err(Error::internal(format!(
-            "the driver's partition {index} disagrees with its schema: {fault}"
+    match mismatch {
+        Some(mismatch) => Err(Error::internal(format!(
+            "the driver's partition {index} disagrees with its schema: {mismatch}"
         ))),
         None => Ok(data),
     }
+}
+
+/// The default of [`DataSource::read_matching`], which tests what [`DataSource::read_rows`] gives.
+///
+/// # Errors
+///
+/// Those of [`DataSource::read_rows`] and of [`Predicate::evaluate`].
+pub fn read_and_filter<S: DataSource + ?Sized>(
+    source: &S,
+    rows: Range<usize>,
+    columns: &[usize],
+    predicate: &Predicate,
+) -> Result<Table> {
+    let all =
+        source.schema().columns().ok_or_else(|| Error::internal("an array has no columns"))?;
+    let read = |rows, columns: &[usize]| {
+        checked_rows(source, rows, columns, &all.project(columns)?.fields)
+    };
+    let size = |columns: &[usize]| source.estimate_bytes(rows.clone(), columns);
+    read_matches(all, rows.clone(), columns, predicate, &size, &read)
+}
+
+/// Reads rows, and fails unless the driver gives that many, with the `expected` columns.
+pub(crate) fn checked_rows<S: DataSource + ?Sized>(
+    source: &S,
+    rows: Range<usize>,
+    columns: &[usize],
+    expected: &Fields,
+) -> Result<Table> {
+    let table = source.read_rows(rows.clone(), columns)?;
+    if table.num_rows() != rows.len() || table.schema().fields != *expected {
+        let count = table.num_rows();
+        let columns = table.schema();
+        let cause = format!("for rows {rows:?} the driver gave {count} rows of [{columns}]");
+        return Err(Error::internal(cause));
+    }
+    Ok(table)
 }

@@ -5,8 +5,10 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeser
 use serde::forward_to_deserialize_any;
 use serde_json::{Error as JsonError, Value};
 
-use super::COMMON_ARGUMENTS;
 use crate::{Error, Mapping, Result};
+
+/// The arguments that every driver takes, and none has to declare.
+pub(crate) const COMMON_ARGUMENTS: [&str; 4] = ["path", "urlpath", "storage_options", "metadata"];
 
 /// Reads a struct from `values`. `common` are names that are valid too, for suggestions.
 fn arguments<T: DeserializeOwned>(values: Mapping, common: &[&str]) -> Result<T> {

@@ -14,22 +14,27 @@ mod data_source;
 mod driver;
 pub(crate) mod guard;
 mod lenient;
+mod matching;
 pub mod parallel;
 mod region;
-mod samples;
+pub(crate) mod samples;
 mod stored;
+mod take;
 
 pub use sourcebook_storage as storage;
 
 pub use self::args::Args;
-pub(crate) use self::args::COMMON_ARGUMENTS;
-pub(crate) use self::data_source::checked_partition;
-pub use self::data_source::{DataSource, Piece, RowBlock, Scan, read_partition_by_range};
+pub use self::data_source::{
+    DataSource, Piece, RowBlock, Scan, read_and_filter, read_partition_by_range,
+};
+pub(crate) use self::data_source::{checked_partition, checked_rows};
 pub use self::driver::{CatalogProvider, Driver, Probe};
 pub use self::guard::guarded;
+pub(crate) use self::lenient::COMMON_ARGUMENTS;
 #[cfg(feature = "rows")]
 pub(crate) use self::lenient::struct_fields;
 pub use self::lenient::{field_names, parse_arguments};
+pub(crate) use self::matching::{keep_matching, needed_columns};
 pub use self::region::{Region, c_strides, copy_strided};
 pub use self::samples::Samples;
 pub use self::stored::StoredType;
@@ -41,7 +46,7 @@ pub use crate::dtype::Shape;
 pub use crate::new_file::NewFile;
 pub use crate::partition::Partitioning;
 pub use crate::planner::{ArrayRequest, ChunkCache, ChunkedArray, StoredChunk};
-pub use crate::read::{column_positions, read_and_filter};
+pub use crate::read::column_positions;
 #[doc(hidden)]
 pub use crate::{read::require_slice_memory, view::FilteredTable};
 // A release exported these here, so the paths must keep compiling.

@@ -28,8 +28,8 @@ thread_local! {
 /// How many threads a read uses, its caller's included: what [`set_threads`] said, or else
 /// `SOURCEBOOK_THREADS`, or else one for each core.
 pub fn threads() -> usize {
-    if let own @ 1.. = OWN_THREADS.get() {
-        return own;
+    if let count @ 1.. = OWN_THREADS.get() {
+        return count;
     }
     if THREADS.load(Relaxed) == 0 {
         let chosen = std::env::var("SOURCEBOOK_THREADS").ok().and_then(|n| n.trim().parse().ok());

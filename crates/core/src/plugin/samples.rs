@@ -1,9 +1,34 @@
-//! Rows that are labelled samples: what a plugin provides, and what a [`Source`] makes of it.
+//! Rows that are labelled samples, as a plugin provides them.
 
 use std::io::Write;
 use std::path::Path;
 
-use crate::{Error, Result, Sample, Source};
+use crate::{Error, Result};
+
+/// One labelled sample, such as an encoded image.
+///
+/// ```
+/// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+/// let shapes = catalog.open("shapes")?;
+/// let sample = shapes.sample(0)?;
+/// assert_eq!(shapes.classes()?[sample.label as usize], "circle");
+/// # Ok::<(), sourcebook::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The bytes as they are stored.
+    pub bytes: Vec<u8>,
+    /// The position of its class in [`Source::classes`](crate::Source::classes).
+    pub label: i64,
+}
+
+impl Sample {
+    /// A sample of these bytes and this label.
+    pub fn new(bytes: Vec<u8>, label: i64) -> Self {
+        Self { bytes, label }
+    }
+}
 
 /// Random access to the rows of a table of labelled samples. Rows have been checked against the schema.
 pub trait Samples: Send + Sync {
@@ -68,81 +93,5 @@ pub trait Samples: Send + Sync {
     /// Those of writing the file. The default is [`Unsupported`](crate::ErrorKind::Unsupported).
     fn write_index(&self, _to: &Path) -> Result<()> {
         Err(Error::unsupported("this source has no index"))
-    }
-}
-
-impl Source {
-    /// Reads the samples in some rows of an image archive, in the order given. On an object store,
-    /// their requests run together.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`sample`](Self::sample).
-    pub fn samples(&self, indices: &[usize]) -> Result<Vec<Sample>> {
-        self.with_samples(|samples| {
-            indices.iter().try_for_each(|&index| self.require_sample(index))?;
-            samples.read_samples(indices)
-        })
-    }
-
-    /// The size of a sample in bytes, if it is known without reading.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`sample`](Self::sample).
-    pub fn sample_len(&self, index: usize) -> Result<Option<usize>> {
-        self.with_samples(|samples| {
-            self.require_sample(index).and_then(|()| samples.sample_len(index))
-        })
-    }
-
-    /// Reads a sample into the caller's memory, which has its [size](Self::sample_len), and gives
-    /// its label.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`sample`](Self::sample).
-    pub fn sample_into(&self, index: usize, out: &mut [u8]) -> Result<i64> {
-        self.with_samples(|samples| {
-            self.require_sample(index).and_then(|()| samples.read_sample_into(index, out))
-        })
-    }
-
-    /// Where a sample lies, such as its tar and member.
-    ///
-    /// # Errors
-    ///
-    /// [`OutOfRange`](crate::ErrorKind::OutOfRange) if there is no such sample, and those of
-    /// [`classes`](Self::classes).
-    pub fn sample_place(&self, index: usize) -> Result<String> {
-        self.with_samples(|samples| self.require_sample(index).map(|()| samples.place(index)))
-    }
-
-    /// Whether an image archive was opened with `on_error: skip`.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`classes`](Self::classes).
-    pub fn skips_broken_samples(&self) -> Result<bool> {
-        self.with_samples(|samples| Ok(samples.skips_broken()))
-    }
-
-    /// Writes an image archive's portable index, which its `index` argument loads.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`classes`](Self::classes). [`Unsupported`](crate::ErrorKind::Unsupported) if the driver
-    /// has no index. [`NotFound`](crate::ErrorKind::NotFound),
-    /// [`PermissionDenied`](crate::ErrorKind::PermissionDenied) or [`Io`](crate::ErrorKind::Io) if the
-    /// file cannot be written.
-    pub fn write_index(&self, to: impl AsRef<Path>) -> Result<()> {
-        self.with_samples(|samples| samples.write_index(to.as_ref()))
-    }
-
-    pub(crate) fn require_sample(&self, index: usize) -> Result<()> {
-        match self.schema().num_rows() {
-            Some(count) if index >= count => Err(Error::out_of_range("sample", index, count)),
-            _ => Ok(()),
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{PIECE_BYTES, pieces, window_bytes};
+use super::pieces::{PIECE_BYTES, pieces, window_bytes};
 use crate::data::memory;
 use crate::plugin::{ArrayRequest, DataSource, Partitioning, parallel};
 use crate::slice::{Window, signed};

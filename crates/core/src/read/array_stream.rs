@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use super::{ArrayPlan, Block, WINDOW_BYTES, window_bytes};
+use super::Block;
+use super::array::ArrayPlan;
+use super::pieces::{WINDOW_BYTES, window_bytes};
 use crate::planner::Positions;
 use crate::plugin::{DataSource, Region};
 use crate::{Array, Result};

@@ -1,22 +1,14 @@
 use std::collections::VecDeque;
 use std::iter::FusedIterator;
 
-use super::{ArrayStream, Plan, window_bytes};
+use super::Plan;
+use super::array_stream::ArrayStream;
+use super::pieces::window_bytes;
 use crate::plugin::{DataSource, parallel};
-use crate::{Data, Result, Selection, Source};
+use crate::{Block, Data, Result, Selection, Source};
 
 /// The most partitions in a window, however small they are.
 const MAX_WINDOW_PARTITIONS: usize = 1024;
-
-/// One step of a stream.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Block {
-    /// Where its first element lies, on each axis of what is streamed. For a table, its first row.
-    pub origin: Vec<usize>,
-    /// Its values.
-    pub data: Data,
-}
 
 /// A stream of [`Block`]s in bounded memory, from [`Source::partitions`] or [`Source::stream`].
 ///
@@ -55,8 +47,40 @@ enum Next {
     End,
 }
 
+impl Source {
+    /// Streams the partitions in order. Small ones are read together, 16 MiB at a time.
+    pub fn partitions(&self) -> Blocks {
+        Blocks::partitions(self.clone())
+    }
+
+    /// Streams a selection in blocks of about 16 MiB, or 64 MiB of remote data, however large its
+    /// partitions are.
+    ///
+    /// An array's blocks have all its axes and follow each other in C order. They hold whole rows,
+    /// unless one row is larger than a block. Where chunks are taller than a block, the stream holds up
+    /// to 320 MiB of rows that it has read ahead.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`schema_of`](Self::schema_of). The iterator gives those of [`read`](Self::read).
+    pub fn stream(&self, selection: &Selection) -> Result<Blocks> {
+        let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
+        Ok(Blocks::of_plan(self.clone(), plan))
+    }
+
+    /// As [`Source::stream`], but a block always holds whole rows, however large one is.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`stream`](Self::stream).
+    pub fn stream_rows(&self, selection: &Selection) -> Result<Blocks> {
+        let plan = self.with_plugin(|plugin| Plan::new(plugin.schema(), selection))?;
+        Ok(Blocks::of_plan(self.clone(), plan.in_whole_rows()))
+    }
+}
+
 impl Blocks {
-    pub(crate) fn partitions(source: Source) -> Self {
+    fn partitions(source: Source) -> Self {
         let next = match Plan::new(source.schema(), &Selection::all()) {
             Ok(Plan::Array(whole)) if source.schema().prefers_slices() => {
                 Next::ChunkedPartition { index: 0, whole: Box::new(whole) }
@@ -70,7 +94,7 @@ impl Blocks {
         &self.source
     }
 
-    pub(crate) fn of_plan(source: Source, plan: Plan) -> Self {
+    fn of_plan(source: Source, plan: Plan) -> Self {
         Self { source, next: Next::Window(Box::new(plan)), ready: VecDeque::new() }
     }
 }

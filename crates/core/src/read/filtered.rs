@@ -3,22 +3,20 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use arrow_array::{BooleanArray, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use arrow_select::filter::filter_record_batch;
 
-use super::table::{TablePlan, checked_rows};
-use super::{Block, PIECE_BYTES, pieces, window_bytes};
+use super::Block;
+use super::pieces::{PIECE_BYTES, pieces, window_bytes};
+use super::table::TablePlan;
 use crate::data::memory;
-use crate::plugin::{DataSource, Partitioning, Predicate, parallel};
+use crate::plugin::{DataSource, Partitioning, Predicate, keep_matching, needed_columns, parallel};
 use crate::{Error, Result, Schema, Table};
 
 /// A whole read asks after this many pieces whether there is memory for as many again.
 const PIECES_AT_A_TIME: usize = 256;
 /// Matches are joined into batches of about this size, since each batch costs its consumer a call.
 const JOINED_BYTES: usize = 256 << 10;
-/// If the other columns are this many times as large as the condition's, those are read first.
-const MUCH_LARGER: u64 = 8;
 
 #[derive(Debug)]
 pub(crate) struct FilteredPlan {
@@ -88,7 +86,7 @@ impl FilteredPlan {
         let Some(outcomes) = outcomes else { return Ok(None) };
         let mut batches = Vec::new();
         for outcome in outcomes {
-            // A fault past the last wanted row must not depend on the number of threads.
+            // An error past the last wanted row must not depend on the number of threads.
             if self.limit == Some(0) {
                 break;
             }
@@ -175,72 +173,4 @@ fn least_bytes(batch: &RecordBatch) -> usize {
         .iter()
         .map(|column| column.to_data().get_slice_memory_size().unwrap_or(usize::MAX >> 32))
         .sum()
-}
-
-/// The selected columns and the condition's, in the table's order.
-pub(crate) fn needed_columns(columns: &[usize], predicate: &Predicate) -> Vec<usize> {
-    let mut all = [columns, predicate.columns()].concat();
-    all.sort_unstable();
-    all.dedup();
-    all
-}
-
-/// `table` has the columns that `held` lists in order.
-pub(crate) fn keep_matching(
-    table: &Table,
-    held: &[usize],
-    columns: &[usize],
-    predicate: &Predicate,
-) -> Result<Table> {
-    let places = |wanted: &[usize]| {
-        Vec::from_iter(wanted.iter().map(|at| held.partition_point(|own| own < at)))
-    };
-    let tested = places(predicate.columns());
-    let kept = places(columns);
-    let keep = |batch: &RecordBatch| {
-        let matches = predicate.evaluate(batch.project(&tested)?.columns(), batch.num_rows())?;
-        Ok(filter_record_batch(&batch.project(&kept)?, &matches)?)
-    };
-    Table::new(
-        table.schema().project(&kept)?.into(),
-        table.batches().iter().map(keep).collect::<Result<_>>()?,
-    )
-}
-
-/// The default of [`DataSource::read_matching`], which tests what [`DataSource::read_rows`] gives.
-///
-/// # Errors
-///
-/// Those of [`DataSource::read_rows`] and of [`Predicate::evaluate`].
-pub fn read_and_filter<S: DataSource + ?Sized>(
-    source: &S,
-    rows: Range<usize>,
-    columns: &[usize],
-    predicate: &Predicate,
-) -> Result<Table> {
-    let all =
-        source.schema().columns().ok_or_else(|| Error::internal("an array has no columns"))?;
-    let read = |rows, columns: &[usize]| {
-        checked_rows(source, rows, columns, &all.project(columns)?.fields)
-    };
-    let held = needed_columns(columns, predicate);
-    let size = |columns| source.estimate_bytes(rows.clone(), columns);
-    if size(&held) / MUCH_LARGER <= size(predicate.columns()) {
-        return keep_matching(&read(rows, &held)?, &held, columns, predicate);
-    }
-    let tested = read(rows.clone(), predicate.columns())?.to_batch()?;
-    let matches = predicate.evaluate(tested.columns(), rows.len())?;
-    let mut runs = matches.values().set_slices();
-    let Some((first, end)) = runs.next() else {
-        return Table::new(all.project(columns)?.into(), Vec::new());
-    };
-    let end = runs.last().map_or(end, |(_, end)| end);
-    let table = read(rows.start + first..rows.start + end, columns)?;
-    let mut at = first;
-    let keep = |batch: &RecordBatch| {
-        let own: BooleanArray = matches.slice(at, batch.num_rows());
-        at += batch.num_rows();
-        Ok(filter_record_batch(batch, &own)?)
-    };
-    Table::new(table.schema().clone(), table.batches().iter().map(keep).collect::<Result<_>>()?)
 }

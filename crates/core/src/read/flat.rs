@@ -1,6 +1,7 @@
 //! An array as a plain run of elements, for callers that bring their own memory.
 
-use super::{ArrayPlan, pieces};
+use super::array::ArrayPlan;
+use super::pieces::pieces;
 use crate::schema::Form;
 use crate::{DType, Error, ErrorKind, Result, Schema, Selection, Source};
 

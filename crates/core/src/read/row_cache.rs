@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 
-use super::table::{TablePlan, checked_rows};
-use crate::plugin::{ChunkCache, DataSource, RowBlock};
+use super::table::TablePlan;
+use crate::plugin::{ChunkCache, DataSource, RowBlock, checked_rows};
 use crate::{Result, Table};
 
 /// A read is small if its block has at least this many times as many rows.

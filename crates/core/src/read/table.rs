@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use arrow_schema::{Fields, SchemaRef};
+use arrow_schema::SchemaRef;
 
+use super::pieces::{PIECE_BYTES, pieces, window_bytes};
 use super::take::take_rows;
 use super::uncounted::Uncounted;
-use super::{Block, PIECE_BYTES, column_positions, pieces, window_bytes};
+use super::{Block, column_positions};
 use crate::data::memory;
 use crate::planner::Positions;
-use crate::plugin::{DataSource, Partitioning, parallel};
+use crate::plugin::{DataSource, Partitioning, checked_rows, parallel};
 use crate::slice::Window;
 use crate::{Error, Index, Result, Schema, Selection, Table};
 
@@ -236,21 +237,4 @@ fn uncounted_rows(selection: &Selection) -> Result<(Range<usize>, usize)> {
     };
     let step = positions.get(last.min(1)) - positions.get(0);
     Ok((rows.start + positions.get(0)..rows.start + positions.get(last) + 1, step.max(1)))
-}
-
-/// Reads rows, and fails unless the driver gives that many, with the `expected` columns.
-pub(super) fn checked_rows<S: DataSource + ?Sized>(
-    source: &S,
-    rows: Range<usize>,
-    columns: &[usize],
-    expected: &Fields,
-) -> Result<Table> {
-    let table = source.read_rows(rows.clone(), columns)?;
-    if table.num_rows() != rows.len() || table.schema().fields != *expected {
-        let count = table.num_rows();
-        let columns = table.schema();
-        let cause = format!("for rows {rows:?} the driver gave {count} rows of [{columns}]");
-        return Err(Error::internal(cause));
-    }
-    Ok(table)
 }

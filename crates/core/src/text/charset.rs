@@ -26,7 +26,8 @@ impl Charset {
         let bare = name.to_lowercase().replace(['-', '_', ' '], "");
         // These are the names that the standard lacks, or gives another meaning than Python does.
         let encoding = match bare.as_str() {
-            "latin" | "latin1" | "l1" | "iso88591" => return Some(Self::Latin1),
+            "latin" | "latin1" | "l1" | "iso88591" | "cp819" | "ibm819" | "isoir100"
+            | "csisolatin1" => return Some(Self::Latin1),
             "utf8sig" | "ascii" | "usascii" => encoding_rs::UTF_8,
             "utf16" | "utf16le" => encoding_rs::UTF_16LE,
             "utf16be" => encoding_rs::UTF_16BE,

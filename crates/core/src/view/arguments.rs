@@ -21,9 +21,9 @@ struct Options {
 /// does not [list its arguments](Driver::arguments) gets them all.
 pub(crate) fn open_selected(driver: &dyn Driver, args: &mut Args) -> Result<Box<dyn DataSource>> {
     let is_given = |name: &str| args.config().args.contains_key(name);
-    let own = TABLE_ARGUMENTS.into_iter().any(is_given).then(|| driver.arguments()).flatten();
-    let Some(own) = own else { return driver.open(args) };
-    if own.contains(&"where") || (own.contains(&"columns") && !is_given("where")) {
+    let declared = TABLE_ARGUMENTS.into_iter().any(is_given).then(|| driver.arguments()).flatten();
+    let Some(declared) = declared else { return driver.open(args) };
+    if declared.contains(&"where") || (declared.contains(&"columns") && !is_given("where")) {
         return driver.open(args);
     }
     let original = args.config().args.clone();
@@ -34,7 +34,7 @@ pub(crate) fn open_selected(driver: &dyn Driver, args: &mut Args) -> Result<Box<
     // The condition may name any column, so the driver is asked for all. If its files only agree in the
     // chosen ones, the condition can only name those.
     let opened = driver.open(args).or_else(|error| {
-        let Some(columns) = given.get("columns").filter(|_| own.contains(&"columns")) else {
+        let Some(columns) = given.get("columns").filter(|_| declared.contains(&"columns")) else {
             return Err(error);
         };
         args.values_mut().insert("columns".to_owned(), columns.clone());

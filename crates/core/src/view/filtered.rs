@@ -7,8 +7,10 @@ use arrow_schema::SchemaRef;
 use sourcebook_storage::{Object, PerProcess};
 
 use super::projected::project;
-use crate::plugin::{DataSource, Partitioning, Piece, Predicate, Scan, checked_partition};
-use crate::read::{keep_matching, needed_columns};
+use crate::plugin::{
+    DataSource, Partitioning, Piece, Predicate, Scan, checked_partition, keep_matching,
+    needed_columns,
+};
 use crate::{Data, Error, Mapping, Result, Schema, Table};
 
 /// The stored rows that one piece of work looks through.
@@ -43,7 +45,7 @@ impl FilteredTable {
             partitioning = partitioning.by_file(by_file);
         }
         Ok(Self {
-            schema: stored.with_columns(fields.clone(), Some(partitioning))?,
+            schema: stored.with_columns(fields.clone(), Some(partitioning))?.without_counts(),
             predicate: Predicate::new(condition, all)?.into(),
             whole: whole.into(),
             fields,

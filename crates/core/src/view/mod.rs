@@ -16,9 +16,6 @@ use crate::plugin::DataSource;
 use crate::schema::Form;
 use crate::{Result, Slice, Source};
 
-/// The size of a slice's partitions, as near as whole rows allow.
-const PARTITION_BYTES: usize = 64 << 20;
-
 impl Source {
     /// A slice as a source of its own, which can be streamed, exported, plotted and sliced again.
     /// Nothing is read yet. It shares this source's files and [`config`](Self::config), and reading it

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use sourcebook_core::{DType, Result, Source, threads};
 
-use super::{Feed, Part, in_partition};
+use super::part::{Feed, Part, in_partition};
 use crate::lease::Lease;
 use crate::staging::{SLOT_BYTES, STEP_BYTES, Target};
 use crate::{Buffer, DeviceArray, Uploader};

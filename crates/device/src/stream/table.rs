@@ -3,7 +3,7 @@
 use sourcebook_core::{Data, Error, Result, Selection, Source};
 
 use super::column::ColumnType;
-use super::{Feed, Part, in_partition};
+use super::part::{Feed, Part, in_partition};
 use crate::{Buffer, DeviceArray, Uploader};
 
 pub(super) fn numeric_columns(source: &Source) -> Result<Vec<String>> {

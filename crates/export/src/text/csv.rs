@@ -4,7 +4,7 @@ use sourcebook_core::Result;
 
 use super::cell::Cell;
 use super::grid::Grid;
-use super::plain::write_plain;
+use super::value::write_value;
 
 pub(crate) struct CsvLines {
     guard: bool,
@@ -37,7 +37,7 @@ impl CsvLines {
     fn push_cell(&mut self, column: usize, cell: &Cell<'_>) {
         self.text.extend((column > 0).then_some(','));
         let start = self.text.len();
-        write_plain(cell, &mut self.text);
+        write_value(cell, &mut self.text);
         if !matches!(cell, Cell::Text(_) | Cell::Bytes(_) | Cell::List(_) | Cell::Record(_)) {
             return;
         }

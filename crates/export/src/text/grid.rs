@@ -2,7 +2,7 @@ use sourcebook_core::plugin::c_strides;
 use sourcebook_core::{Array, Data, Field, Record, Result};
 
 use super::cell::Cell;
-use super::plain::write_plain;
+use super::value::write_value;
 
 /// Longer bytes that are not text are shown by their length.
 const MAX_SHOWN_BYTES: usize = 16;
@@ -86,7 +86,7 @@ impl<'a> Grid<'a> {
                     format!("<{} bytes>", bytes.len())
                 };
             }
-            _ => write_plain(&cell, &mut text),
+            _ => write_value(&cell, &mut text),
         }
         Ok((
             text,

@@ -6,8 +6,8 @@ mod csv;
 mod grid;
 mod json;
 mod json_rows;
-mod plain;
 mod time;
+mod value;
 
 pub(crate) use self::csv::CsvLines;
 pub use self::grid::Grid;

@@ -22,7 +22,7 @@ use self::page::PAGE;
 pub(crate) use self::page::is_atomic;
 use self::recent::RecentPages;
 use self::space::FreeSpace;
-use crate::structures::damaged;
+use crate::errors::damaged;
 
 // The mark lies in the scratch pad of the root group's entry, which libhdf5 overwrites when it opens the
 // file to write.

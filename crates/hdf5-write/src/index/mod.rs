@@ -14,10 +14,11 @@ use sourcebook_core::{DType, Error, Interrupt, Result};
 use self::arrays::{CHUNK_ROWS, IndexArray, IndexArrays};
 use self::sort::sort;
 use crate::dataset::Dataset;
+use crate::errors::cannot_extend;
 use crate::new_node::{self, Class};
 use crate::session::{self, IfTaken, Session};
+use crate::structures::attribute;
 use crate::structures::symbols::{self, Child};
-use crate::structures::{attribute, cannot_extend};
 use crate::{Attribute, path};
 
 const INDEX: Class = Class("INDEX", "2.1");

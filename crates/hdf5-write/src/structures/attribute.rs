@@ -10,9 +10,10 @@ use sourcebook_hdf5_format::names::decode_name;
 use sourcebook_hdf5_format::time_units;
 
 use super::header::{Header, Message, kind};
-use super::{damaged, part, types};
+use super::{part, types};
 use crate::disk::Disk;
 use crate::element::ElementType;
+use crate::errors::damaged;
 use crate::{Attribute, Values};
 
 fn message(name: &str, datatype: &[u8], dataspace: &[u8], value: &[u8]) -> Result<Message> {

@@ -17,8 +17,9 @@ use sourcebook_core::Result;
 use sourcebook_hdf5_format::btree_node::{self, COUNT_AT, NodeForm, PREFIX_BYTES, SIBLINGS_AT};
 use sourcebook_hdf5_format::cursor::little_endian;
 
-use super::{Put, UNDEFINED, damaged, difference};
+use super::{Put, UNDEFINED, difference};
 use crate::disk::{Disk, is_atomic};
+use crate::errors::damaged;
 
 const LEFT: usize = 0;
 const RIGHT: usize = 1;

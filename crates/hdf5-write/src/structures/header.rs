@@ -15,8 +15,9 @@ use sourcebook_hdf5_format::header::{
 };
 use sourcebook_hdf5_format::names::latin1_spelling;
 
-use super::{Put, cannot_extend, damaged, difference, part};
+use super::{Put, difference, part};
 use crate::disk::{Disk, is_atomic};
+use crate::errors::{cannot_extend, damaged};
 
 const MAX_MESSAGE_BYTES: usize = 65528;
 const MAX_MESSAGES: usize = 65534;

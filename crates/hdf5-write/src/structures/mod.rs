@@ -13,21 +13,14 @@ pub(crate) mod superblock;
 pub(crate) mod symbols;
 pub(crate) mod types;
 
-use std::fmt::Display;
 use std::ops::Range;
 
-use sourcebook_core::{Error, Result};
+use sourcebook_core::Result;
 use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::dataspace::Dataspace;
 pub(crate) use sourcebook_hdf5_format::put::{Put, UNDEFINED};
 
-pub(crate) fn damaged(what: &str) -> Error {
-    Error::invalid_data(format!("the file is damaged: found {what}"))
-}
-
-pub(crate) fn cannot_extend(why: impl Display) -> Error {
-    Error::unsupported(format!("it cannot be changed safely: {why}"))
-}
+use crate::errors::damaged;
 
 pub(crate) fn part(bytes: &[u8], at: usize, len: usize) -> Result<&[u8]> {
     let part = bytes.get(at..).and_then(|rest| rest.get(..len));

@@ -4,7 +4,7 @@ use sourcebook_core::{Error, Result};
 use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::superblock::{ENCODED_BYTES, SIGNATURE, Superblock};
 
-use super::{cannot_extend, damaged};
+use crate::errors::{cannot_extend, damaged};
 
 /// Parses the start of a file. It must be a superblock of version 0, with addresses of 8 bytes.
 pub(crate) fn parse_writable(start: &[u8], file_size: u64) -> Result<Superblock> {

@@ -14,11 +14,12 @@ use sourcebook_hdf5_format::symbol_table::{
     self, EntryCache, NODE_PREFIX_BYTES, SymbolEntry, SymbolTableMessage,
 };
 
+use super::UNDEFINED;
 use super::btree::{Node, StoreMode, Tree, search};
 use super::header::{Header, Message, kind};
 use super::local_heap::{self, LocalHeap};
-use super::{UNDEFINED, cannot_extend};
 use crate::disk::{Disk, is_atomic};
+use crate::errors::cannot_extend;
 
 const ENTRY_BYTES: usize = SymbolEntry::size(Widths::FULL);
 /// A key of the tree is the offset of a name, and so is the start of an entry.

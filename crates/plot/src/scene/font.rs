@@ -4,8 +4,6 @@ use std::sync::LazyLock;
 
 use ab_glyph::{Font, FontRef, GlyphId, PxScale, ScaleFont};
 
-use super::Position;
-
 static FONT: LazyLock<FontRef<'static>> = LazyLock::new(|| {
     FontRef::try_from_slice(dejavu::sans::regular()).expect("the built-in font is valid")
 });
@@ -33,7 +31,7 @@ pub(crate) fn text_width(text: &str, size: f32) -> f32 {
 pub(super) fn draw(
     text: &str,
     size: f32,
-    (mut x, y): Position,
+    (mut x, y): (f32, f32),
     mut cover: impl FnMut(i64, i64, f32),
 ) {
     for id in glyphs(text) {

@@ -120,7 +120,7 @@ fn combined(files: &[NpyFile], combine: Option<Combine>) -> Result<(Vec<usize>, 
     for file in files {
         let own_dtype = file.header.stored.dtype();
         let own_shape = &file.header.shape;
-        let fault = if own_dtype != dtype {
+        let mismatch = if own_dtype != dtype {
             let layout = if own_dtype.to_string() == dtype.to_string() {
                 ", padded differently"
             } else {
@@ -143,7 +143,7 @@ fn combined(files: &[NpyFile], combine: Option<Combine>) -> Result<(Vec<usize>, 
         } else {
             continue;
         };
-        return Err(Error::invalid_data(fault).in_file(&file.object));
+        return Err(Error::invalid_data(mismatch).in_file(&file.object));
     }
     if combine == Some(Combine::Stack) {
         return Ok(([&[files.len()], &shape[..]].concat(), Partitioning::stacked()));
@@ -170,9 +170,9 @@ impl DataSource for NumpySource {
             let index = self.file_at(elements.start);
             let first = self.starts[index];
             let end = self.starts[index + 1].min(elements.end);
-            let own;
-            (own, out) = out.split_at_mut((end - elements.start) * self.element_size);
-            self.files[index].read(elements.start - first..end - first, own)?;
+            let target;
+            (target, out) = out.split_at_mut((end - elements.start) * self.element_size);
+            self.files[index].read(elements.start - first..end - first, target)?;
             elements.start = end;
         }
         Ok(())

@@ -50,10 +50,16 @@ impl ClassMap {
         // A class map has no `encoding` argument, and Windows editors save it as Windows-1252. The
         // detectors among libraries guess from statistics, which a few short names would mislead. So
         // text that is not UTF-8 is Windows-1252, unless a byte order mark says otherwise.
-        let (text, ..) = match UTF_8.decode(&bytes) {
+        let (text, encoding, is_malformed) = match UTF_8.decode(&bytes) {
             (.., true) => WINDOWS_1252.decode(&bytes),
             well_formed => well_formed,
         };
+        if is_malformed {
+            let name = encoding.name();
+            let cause =
+                format!("it starts with the byte order mark of {name}, but is not valid {name}");
+            return Err(Error::invalid_data(cause));
+        }
         if text.contains('\0') {
             return Err(Error::invalid_data(
                 "it is not text with one name a line; save it as UTF-8 (a pickle cannot be read)",

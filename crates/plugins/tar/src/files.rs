@@ -51,7 +51,9 @@ impl Files {
         let parent = tars[0].parent().unwrap_or_else(|| tars[0].clone());
         let folder = std::iter::successors(Some(parent.clone()), Location::parent).find(holds_all);
         let folder = folder.unwrap_or(parent);
-        let name = |tar: &Location| tar.below(&folder).unwrap_or_else(|| tar.name()).into_owned();
+        let name = |tar: &Location| {
+            tar.unescape(&tar.below(&folder).unwrap_or_else(|| tar.name())).into_owned()
+        };
         let names = Vec::from_iter(tars.iter().map(name));
 
         let is_remote = tars.iter().any(Location::is_remote);

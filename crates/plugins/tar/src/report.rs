@@ -49,7 +49,7 @@ impl<'a> Report<'a> {
             Some(problem) if !options.skips_broken() || rows.len() == 0 => return Err(problem),
             Some(problem) => notice(format!(
                 "left out {samples} broken sample(s) and the rest of {tars} damaged tar(s); \
-                 the first fault: {problem}"
+                 the first problem: {problem}"
             )),
             None => report.require_rows()?,
         }

@@ -64,7 +64,7 @@ class Catalog(Mapping[str, Any]):
     def check(self, *, lock: bool = False, locked: bool = False) -> list[dict[str, Any]]:
         """Opens every entry, and gives each one's `name`, `ok` and `error`.
 
-        `lock` writes the lock file if all are in order, and `locked` holds them against it.
+        `lock` writes the lock file if all are in order, and `locked` compares them with it.
         """
         if lock and locked:
             raise InvalidArgumentError("give lock or locked, not both")

@@ -103,5 +103,8 @@ class ImageMethods:
 
     def _samples(self) -> _native.Source:
         if not self._engine.has_samples:
-            raise UnknownAttributeError("only an image archive has classes, targets and batches")
+            raise UnknownAttributeError(
+                "only an image archive has classes, targets and batches, "
+                "and only without the argument `where`"
+            )
         return self._engine

@@ -6,7 +6,8 @@ use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use self::parse::normalized;
+use percent_encoding::percent_decode_str;
+
 use crate::secrets::without_signature;
 use crate::{Error, Result, redact};
 
@@ -134,6 +135,17 @@ impl Location {
         rest.map(Path::to_string_lossy)
     }
 
+    /// A part of this location's path as it is spelled where the file lies. In a web address, that
+    /// means without its percent-encoding. Use it wherever a name becomes data.
+    pub fn unescape<'a>(&self, part: &'a str) -> Cow<'a, str> {
+        match self.root() {
+            Some(Root::Server(server)) if server.is_http() => {
+                percent_decode_str(part).decode_utf8().unwrap_or(part.into())
+            }
+            _ => part.into(),
+        }
+    }
+
     /// This location as seen from `folder`. An absolute one stays as it is.
     #[must_use]
     pub fn relative_to(&self, folder: &Self) -> Self {
@@ -247,7 +259,7 @@ impl Location {
     pub(crate) fn is_within(&self, prefix: &Self) -> bool {
         let file = self.outermost();
         let prefix = prefix.outermost();
-        let decoded = percent_encoding::percent_decode_str(&file.key())
+        let decoded = percent_decode_str(&file.key())
             .decode_utf8_lossy()
             .replace(['\\', ';'], "/")
             .replace(char::is_control, "");
@@ -298,4 +310,19 @@ impl fmt::Debug for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Location({self})")
     }
+}
+
+/// Removes empty components and resolves `.` and `..`, which joining `CATALOG_DIR` leaves behind. A
+/// trailing slash stays.
+pub(crate) fn normalized(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.extend((path.ends_with('/') && !parts.is_empty()).then_some(""));
+    parts.join("/")
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
-use super::{Format, Location, Root, Server};
+use super::{Format, Location, Root, Server, normalized};
 use crate::{Error, Result, redact};
 
 const CACHE_LAYERS: [&str; 2] = ["simplecache", "filecache"];
@@ -111,21 +111,6 @@ fn from_file_url(rest: &str) -> PathBuf {
 
 fn is_encoded(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'%'))
-}
-
-/// Removes empty components and resolves `.` and `..`, which joining `CATALOG_DIR` leaves behind. A
-/// trailing slash stays.
-pub(crate) fn normalized(path: &str) -> String {
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    parts.extend((path.ends_with('/') && !parts.is_empty()).then_some(""));
-    parts.join("/")
 }
 
 #[cfg(test)]

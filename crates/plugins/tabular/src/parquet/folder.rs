@@ -52,8 +52,8 @@ pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Ve
         // If several folders are listed, a `key=value` in their own names gives a column too.
         let root = if args.is_collection()? { "" } else { &root };
         for location in files {
-            let keys =
-                keys_in(below(&location.key(), root)).map_err(|error| error.in_file(&location))?;
+            let keys = keys_in(&location.unescape(below(&location.key(), root)));
+            let keys = keys.map_err(|error| error.in_file(&location))?;
             data_files.push(DataFile { location, fields: fields.clone(), keys });
         }
     }

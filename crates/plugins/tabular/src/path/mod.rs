@@ -50,6 +50,7 @@ pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<
                 });
                 found
                     .and_then(|found| found.ok_or_else(cause))
+                    .map(|columns| unescaped(columns, location))
                     .map_err(|error| error.in_file(location))
             };
             return args.locations()?.iter().map(columns).collect();
@@ -87,7 +88,17 @@ fn expand(args: &Args, path: &Location) -> Result<Option<MatchedFiles>> {
     for location in candidates.map_err(|error| Error::from(error).in_file(path))? {
         let found =
             pattern.columns(&below_root(&location)).map_err(|error| error.in_file(&location))?;
-        matched.extend(found.map(|columns| (location, columns)));
+        matched.extend(found.map(|columns| (location.clone(), unescaped(columns, &location))));
     }
     Ok(Some(matched))
+}
+
+/// A file has the same columns on a web server as on a disk.
+fn unescaped(mut columns: Vec<PathColumn>, location: &Location) -> Vec<PathColumn> {
+    for column in &mut columns {
+        if let PathValue::Text(Some(text)) = &mut column.value {
+            *text = location.unescape(text).into_owned();
+        }
+    }
+    columns
 }

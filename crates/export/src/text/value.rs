@@ -6,7 +6,7 @@ use super::cell::Cell;
 use super::{json, time};
 
 /// Appends the value as a CSV or a table shows it, unquoted. Nested values are JSON.
-pub(crate) fn write_plain(cell: &Cell<'_>, out: &mut String) {
+pub(crate) fn write_value(cell: &Cell<'_>, out: &mut String) {
     // Writing to a string cannot fail.
     let _ = match cell {
         Cell::Null => Ok(()),

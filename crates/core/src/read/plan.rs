@@ -1,0 +1,89 @@
+//! Chooses how a selection is read.
+
+use super::array::ArrayPlan;
+use super::array_stream::ArrayStream;
+use super::filtered::FilteredPlan;
+use super::table::TablePlan;
+use super::{Block, Selection, row_cache};
+use crate::plugin::{ChunkCache, DataSource, Predicate};
+use crate::schema::Form;
+use crate::{Data, Error, Result, Schema};
+
+/// A [`Selection`] checked against a schema, and turned into positions.
+#[derive(Debug)]
+pub(crate) enum Plan {
+    Array(ArrayStream),
+    Table(TablePlan),
+    Filtered(Box<FilteredPlan>),
+}
+
+impl Plan {
+    pub(crate) fn new(schema: &Schema, selection: &Selection) -> Result<Self> {
+        if let Some(index) = selection.partition {
+            schema.require_partition(index)?;
+        }
+        Ok(match (&schema.form, &selection.condition) {
+            (Form::Array { dtype, shape }, None) => {
+                Self::Array(ArrayStream::new(ArrayPlan::new(schema, dtype, shape, selection)?))
+            }
+            (Form::Array { .. }, Some(_)) => {
+                return Err(Error::invalid_argument("`where` needs a table, and this is an array"));
+            }
+            (Form::Table { columns }, None) => {
+                Self::Table(TablePlan::new(schema, columns, selection)?)
+            }
+            (Form::Table { columns }, Some(condition)) => {
+                let scan = TablePlan::new(schema, columns, selection)?;
+                let predicate = Predicate::new(condition, columns)?;
+                Self::Filtered(Box::new(FilteredPlan::new(
+                    scan,
+                    columns,
+                    predicate,
+                    selection.limit,
+                )?))
+            }
+        })
+    }
+
+    pub(crate) fn in_whole_rows(mut self) -> Self {
+        if let Self::Array(stream) = &mut self {
+            stream.in_whole_rows = true;
+        }
+        self
+    }
+
+    pub(crate) fn schema(&self) -> Result<Schema> {
+        match self {
+            Self::Array(stream) => stream.plan.schema(),
+            Self::Table(plan) => plan.schema(),
+            Self::Filtered(plan) => plan.schema(),
+        }
+    }
+
+    pub(crate) fn read(self, plugin: &dyn DataSource) -> Result<Data> {
+        match self {
+            Self::Array(stream) => stream.plan.read(plugin).map(Data::Array),
+            Self::Table(plan) => plan.read(plugin).map(Data::Table),
+            Self::Filtered(plan) => plan.read(plugin).map(Data::Table),
+        }
+    }
+
+    /// As [`read`](Self::read), for a read that may be one step of a loop over a table's rows.
+    pub(crate) fn read_cached(self, plugin: &dyn DataSource, cache: &ChunkCache) -> Result<Data> {
+        if let Self::Table(plan) = &self
+            && let Some(table) = row_cache::read(plugin, cache, plan)?
+        {
+            return Ok(table.into());
+        }
+        self.read(plugin)
+    }
+
+    /// Reads the next window of a stream. Nothing means the end.
+    pub(super) fn next_blocks(&mut self, plugin: &dyn DataSource) -> Result<Vec<Block>> {
+        match self {
+            Self::Array(stream) => stream.next_block(plugin).map(Vec::from_iter),
+            Self::Table(plan) => plan.next_blocks(plugin),
+            Self::Filtered(plan) => plan.next_blocks(plugin),
+        }
+    }
+}
