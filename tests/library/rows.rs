@@ -225,6 +225,8 @@ fn times_are_counts_text_or_the_standard_types() {
     let since_1970 = Duration::from_millis(86_400_500);
     assert_eq!(values(times()), Ok(vec![SystemTime::UNIX_EPOCH + since_1970]));
     assert!(values::<(Duration,)>(times()).is_err());
+    let message = values::<std::net::IpAddr>(times()).unwrap_err();
+    assert!(message.contains("row 0: '1970-01-02T00:00:00.5' does not fit the field"), "{message}");
     assert_eq!(values(arrow::Date32Array::from(vec![-1])), Ok(vec!["1969-12-31".to_owned()]));
     assert_eq!(values(arrow::Time32SecondArray::from(vec![61])), Ok(vec!["00:01:01".to_owned()]));
     let lengths = |count| arrow::DurationMillisecondArray::from(vec![count]);
@@ -339,4 +341,32 @@ proptest! {
         let records = Array::from_rows(DType::of_row(&event("", 0.0, 0), 15)?, &events)?;
         prop_assert_eq!(records.deserialize::<Event>()?, events);
     }
+}
+
+#[test]
+fn a_struct_that_was_implemented_by_hand_for_maps_alone_works() -> Result<()> {
+    #[derive(Debug, PartialEq)]
+    struct Hour(i32);
+
+    impl<'de> Deserialize<'de> for Hour {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_struct("Hour", &["hour"], Hour(0))
+        }
+    }
+
+    impl<'de> serde::de::Visitor<'de> for Hour {
+        type Value = Self;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a map")
+        }
+
+        fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+            Ok(Self(map.next_entry::<&str, i32>()?.unwrap().1))
+        }
+    }
+
+    let hours: Vec<Hour> = demo().open("weather")?.deserialize(&Selection::all().rows(2..4))?;
+    assert_eq!(hours, [Hour(0), Hour(1)]);
+    Ok(())
 }

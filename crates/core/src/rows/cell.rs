@@ -14,20 +14,14 @@ use crate::schema::type_name;
 
 type Result<T> = std::result::Result<T, Mismatch>;
 
+/// It is two words, so that it is passed in registers.
 #[derive(Clone, Copy)]
 pub(super) struct Cell<'c, 'de> {
     pub(super) column: &'c Column<'de>,
     pub(super) row: usize,
-    /// Whether a struct whose fields all have columns may get their values in order, without names.
-    pub(super) may_skip_names: bool,
 }
 
 impl<'c, 'de> Cell<'c, 'de> {
-    #[inline]
-    pub(super) fn at(self, column: &'c Column<'de>, row: usize) -> Self {
-        Self { column, row, ..self }
-    }
-
     /// This cell, or its label if it is a key of a dictionary. A null is an error.
     #[inline]
     fn present(self) -> Result<Self> {
@@ -42,7 +36,8 @@ impl<'c, 'de> Cell<'c, 'de> {
 
     fn label(self, keys: &Column<'_>, labels: &'c Column<'de>) -> Result<Self> {
         let key = keys.number(self.row).and_then(|key| key.to_integer());
-        self.at(labels, key.ok_or_else(|| Mismatch::new("the key has no label"))?).present()
+        let row = key.ok_or_else(|| Mismatch::new("the key has no label"))?;
+        Self { column: labels, row }.present()
     }
 
     #[cold]
@@ -104,7 +99,7 @@ impl<'c, 'de> Cell<'c, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         let len = positions.len();
-        let mut members = RecordAccess { cell: self, columns, positions, current: 0 };
+        let mut members = RecordAccess { row: self.row, columns, positions, current: 0 };
         let value = visitor.visit_seq(&mut members)?;
         require_all_taken(len, members.positions.len()).map(|()| value)
     }
@@ -116,7 +111,7 @@ impl<'c, 'de> Cell<'c, 'de> {
         positions: impl ExactSizeIterator<Item = usize>,
         visitor: V,
     ) -> Result<V::Value> {
-        visitor.visit_map(RecordAccess { cell: self, columns, positions, current: 0 })
+        visitor.visit_map(RecordAccess { row: self.row, columns, positions, current: 0 })
     }
 }
 
@@ -193,7 +188,10 @@ impl<'de> Deserializer<'de> for Cell<'_, 'de> {
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.text(&visitor)? {
             Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
-            Cow::Owned(text) => visitor.visit_string(text),
+            // The caller has not seen this text, so a parser's error alone would say little.
+            Cow::Owned(text) => visitor.visit_str(&text).map_err(|error: Mismatch| {
+                Mismatch::new(format_args!("'{text}' does not fit the field: {error}"))
+            }),
         }
     }
 
@@ -241,7 +239,7 @@ impl<'de> Deserializer<'de> for Cell<'_, 'de> {
             Values::List { ranges, items } => {
                 let rows = ranges(cell.row);
                 let len = rows.len();
-                let mut list = ListAccess { items: cell.at(items, 0), rows };
+                let mut list = ListAccess { items, rows };
                 let value = visitor.visit_seq(&mut list)?;
                 require_all_taken(len, list.rows.len()).map(|()| value)
             }
@@ -274,8 +272,8 @@ impl<'de> Deserializer<'de> for Cell<'_, 'de> {
                 cell.visit_named(&members.columns, 0..members.columns.len(), visitor)
             }
             Values::Map { ranges, keys, values } => visitor.visit_map(PairAccess {
-                keys: ListAccess { items: cell.at(keys, 0), rows: ranges(cell.row) },
-                values: ListAccess { items: cell.at(values, 0), rows: ranges(cell.row) },
+                keys: ListAccess { items: keys, rows: ranges(cell.row) },
+                values: ListAccess { items: values, rows: ranges(cell.row) },
             }),
             _ => Err(cell.unexpected(&visitor)),
         }
@@ -299,7 +297,7 @@ impl<'de> Deserializer<'de> for Cell<'_, 'de> {
         };
         let Some(binding) = members.binding(fields) else { return cell.deserialize_map(visitor) };
         let positions = binding.positions.iter().copied();
-        if cell.may_skip_names && positions.len() == fields.len() {
+        if members.may_skip_names && positions.len() == fields.len() {
             cell.visit_members(&members.columns, positions, visitor)
         } else {
             cell.visit_named(&members.columns, positions, visitor)
@@ -325,7 +323,7 @@ impl<'de> Deserializer<'de> for Cell<'_, 'de> {
 
 /// Some members of one record.
 struct RecordAccess<'c, 'de, P> {
-    cell: Cell<'c, 'de>,
+    row: usize,
     columns: &'c [Column<'de>],
     positions: P,
     /// The position of the column whose name was given last.
@@ -336,7 +334,7 @@ impl<'de, P> RecordAccess<'_, 'de, P> {
     #[inline]
     fn member<S: DeserializeSeed<'de>>(&self, position: usize, seed: S) -> Result<S::Value> {
         let column = &self.columns[position];
-        let value = seed.deserialize(self.cell.at(column, self.cell.row));
+        let value = seed.deserialize(Cell { column, row: self.row });
         value.map_err(|mismatch| mismatch.in_column(column.name))
     }
 }
@@ -373,7 +371,7 @@ impl<'de, P: ExactSizeIterator<Item = usize>> MapAccess<'de> for RecordAccess<'_
 
 /// The items of one list.
 struct ListAccess<'c, 'de> {
-    items: Cell<'c, 'de>,
+    items: &'c Column<'de>,
     rows: Range<usize>,
 }
 
@@ -382,7 +380,7 @@ impl<'de> SeqAccess<'de> for ListAccess<'_, 'de> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.rows.next().map(|row| seed.deserialize(Cell { row, ..self.items })).transpose()
+        self.rows.next().map(|row| seed.deserialize(Cell { column: self.items, row })).transpose()
     }
 
     fn size_hint(&self) -> Option<usize> {

@@ -61,6 +61,8 @@ pub(super) enum Values<'a> {
 /// The columns of a table or of a nested record.
 pub(super) struct Members<'a> {
     pub(super) columns: Vec<Column<'a>>,
+    /// Whether a struct whose fields all have columns may get their values in order, without names.
+    pub(super) may_skip_names: bool,
     binding: OnceCell<Binding>,
 }
 
@@ -86,6 +88,24 @@ impl<'a> Column<'a> {
         let members = Members::new(batch.schema_ref().fields(), batch.columns());
         // No message names the type of a whole row.
         Self { name: "", data_type: &DataType::Null, values: Values::Record(members), nulls: None }
+    }
+
+    /// Has every record within this column give its values with their names.
+    pub(super) fn insist_on_names(&mut self) {
+        match &mut self.values {
+            Values::Record(members) => {
+                members.may_skip_names = false;
+                members.columns.iter_mut().for_each(Self::insist_on_names);
+            }
+            Values::List { items: inner, .. } | Values::Dictionary { labels: inner, .. } => {
+                inner.insist_on_names();
+            }
+            Values::Map { keys, values, .. } => {
+                keys.insist_on_names();
+                values.insist_on_names();
+            }
+            _ => {}
+        }
     }
 
     #[inline]
@@ -221,7 +241,7 @@ impl<'a> Members<'a> {
     fn new(fields: &'a Fields, arrays: &'a [ArrayRef]) -> Self {
         let columns =
             fields.iter().zip(arrays).map(|(field, array)| Column::new(field.name(), array));
-        Self { columns: columns.collect(), binding: OnceCell::new() }
+        Self { columns: columns.collect(), may_skip_names: true, binding: OnceCell::new() }
     }
 
     /// The columns of a struct's fields. They are looked up once, for the first struct that asks, and

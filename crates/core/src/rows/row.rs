@@ -18,18 +18,25 @@ pub(super) fn append_rows<'de, T: Deserialize<'de>>(
     rows: &mut Vec<T>,
 ) -> Result<()> {
     Interrupt::check()?;
-    let column = Column::of_batch(batch);
-    // Values in order are several times as fast as values by name, but a `Deserialize` that was written
-    // by hand may refuse them. So a row that fails is tried again with names, and that error counts.
-    let mut cell = Cell { column: &column, row: 0, may_skip_names: true };
-    while cell.row < batch.num_rows() {
-        match T::deserialize(Row(cell)) {
-            Ok(row) => {
-                rows.push(row);
-                cell.row += 1;
+    let mut column = Column::of_batch(batch);
+    // Values in order are faster than values by name, but a `Deserialize` that was written by hand may
+    // refuse them. So a row that fails is tried again with names, and that error counts.
+    let mut has_names = false;
+    let mut row = 0;
+    let count = batch.num_rows();
+    while row < count {
+        match T::deserialize(Row(Cell { column: &column, row })) {
+            Ok(value) => {
+                rows.push(value);
+                row += 1;
             }
-            Err(_) if cell.may_skip_names => cell.may_skip_names = false,
-            Err(mismatch) => return Err(explain(mismatch, first_row + cell.row, batch, all_names)),
+            Err(mismatch) if has_names => {
+                return Err(explain(mismatch, first_row + row, batch, all_names));
+            }
+            Err(_) => {
+                column.insist_on_names();
+                has_names = true;
+            }
         }
     }
     Ok(())
@@ -45,6 +52,7 @@ fn explain(mismatch: Mismatch, row: usize, batch: &RecordBatch, all_names: &[Str
 struct Row<'c, 'de>(Cell<'c, 'de>);
 
 impl<'c, 'de> Row<'c, 'de> {
+    #[inline]
     fn columns(&self) -> &'c [Column<'de>] {
         match &self.0.column.values {
             Values::Record(members) => &members.columns,
@@ -58,7 +66,8 @@ impl<'c, 'de> Row<'c, 'de> {
         read: impl FnOnce(Cell<'c, 'de>) -> Result<T, Mismatch>,
     ) -> Result<T, Mismatch> {
         match self.columns() {
-            [only] => read(self.0.at(only, self.0.row)).map_err(|error| error.in_column(only.name)),
+            [only] => read(Cell { column: only, row: self.0.row })
+                .map_err(|error| error.in_column(only.name)),
             all => Err(Mismatch::new(format_args!(
                 "a row of {} columns needs a struct, a tuple or a map",
                 all.len()
