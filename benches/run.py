@@ -28,7 +28,10 @@ from remote import measure_remote
 from slices import measure_slices
 
 ROOT = Path(__file__).resolve().parent.parent
-NAMES = "reads listing python remote exports device plots hdf5 slices images image-scale writing"
+NAMES = (
+    "reads listing python remote exports device plots hdf5 library slices images image-scale "
+    "writing"
+)
 RNG = np.random.default_rng(0)
 
 
@@ -162,6 +165,8 @@ def main() -> None:
             measure_scale(Path(name))
         if "hdf5" in wanted:
             measure_hdf5_reads(Path(name), peak_resident_mib)
+        if "library" in wanted:
+            subprocess.run(["cargo", "bench", "--locked", "--bench", "library"], check=True)
         if "slices" in wanted:
             measure_slices(Path(name), peak_resident_mib)
         if "writing" in wanted:

@@ -45,6 +45,13 @@ def test_the_columns_of_a_fortran_file_share_requests(web):
     assert len(web.log) <= 4
 
 
+def test_a_tall_fortran_file_is_fetched_once(web):
+    array = np.asfortranarray(values("f8", (8000, 300)))
+    np.save("www/f.npy", array)
+    assert_same(sb.open(f"{web.url}/f.npy").read(), array)
+    assert web.sent < array.nbytes + (1 << 19)
+
+
 @pytest.mark.parametrize("read", [lambda s: s.read(), lambda s: list(s.read_chunked())])
 def test_dozens_of_requests_are_in_flight_on_one_thread(web, read):
     np.save("www/a.npy", np.zeros((64, 1 << 20), "u1"))

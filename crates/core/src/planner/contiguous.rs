@@ -13,17 +13,20 @@ use super::walk::{Offsets, Walk, with_part};
 use crate::Result;
 use crate::plugin::parallel;
 
-/// The most bytes and runs in a tile.
+/// The most bytes and runs in a tile, and how it may be cut.
 struct Limits {
     bytes: usize,
     runs: usize,
+    /// Whether tiles are only cut across the file's order, so that no two have bytes between each
+    /// other's runs. A remote request fetches short gaps too, and would fetch those bytes again.
+    follows_file: bool,
 }
 
-const LOCAL_TILE: Limits = Limits { bytes: 256 << 10, runs: 1024 };
+const LOCAL_TILE: Limits = Limits { bytes: 256 << 10, runs: 1024, follows_file: false };
 /// A remote tile costs a round trip, and its runs are requested together.
-const REMOTE_TILE: Limits = Limits { bytes: 2 << 20, runs: 1 << 16 };
+const REMOTE_TILE: Limits = Limits { bytes: 4 << 20, runs: 1 << 16, follows_file: true };
 /// A local task has this many tiles' worth of work, which repays the start of a thread.
-const LOCAL_TASK: Limits = Limits { bytes: 2 << 20, runs: 512 };
+const LOCAL_TASK: Limits = Limits { bytes: 2 << 20, runs: 512, follows_file: false };
 /// When the file's and the result's innermost axes differ, a tile keeps this many bytes along the
 /// file's for each step along any other. Long runs save system calls.
 const RUN_BIAS: usize = 64;
@@ -115,7 +118,7 @@ impl Tile {
     /// Halves the tile until its parts are within the limits.
     fn cut(self, limits: &Limits, parts: &mut Vec<Self>) {
         let fits = self.runs() <= limits.runs && self.runs() * self.run_bytes <= limits.bytes;
-        let Some(index) = self.walk_to_halve().filter(|_| !fits) else {
+        let Some(index) = self.walk_to_halve(limits).filter(|_| !fits) else {
             return parts.push(self);
         };
         let len = self.walks[index].len;
@@ -124,11 +127,11 @@ impl Tile {
         }
     }
 
-    fn walk_to_halve(&self) -> Option<usize> {
+    fn walk_to_halve(&self, limits: &Limits) -> Option<usize> {
         let is_long = |index: &usize| self.walks[*index].len > 1;
         let in_file_order = || self.order.iter().copied().filter(is_long);
         let innermost = in_file_order().next()?;
-        if Some(innermost) == (0..self.walks.len()).rfind(is_long) {
+        if limits.follows_file || Some(innermost) == (0..self.walks.len()).rfind(is_long) {
             return in_file_order().next_back();
         }
         // A transposition needs tiles that are wide in both the file and the result.

@@ -12,6 +12,9 @@ use crate::{Result, Table};
 /// If the other columns are this many times as large as the condition's, those are read first.
 const MUCH_LARGER: u64 = 8;
 
+/// Reads some columns of a range of rows.
+type ReadRows<'a> = &'a dyn Fn(Range<usize>, &[usize]) -> Result<Table>;
+
 /// The selected columns and the condition's, in the table's order.
 pub(crate) fn needed_columns(columns: &[usize], predicate: &Predicate) -> Vec<usize> {
     let mut all = [columns, predicate.columns()].concat();
@@ -50,7 +53,7 @@ pub(super) fn read_matches(
     columns: &[usize],
     predicate: &Predicate,
     size: &dyn Fn(&[usize]) -> u64,
-    read: &dyn Fn(Range<usize>, &[usize]) -> Result<Table>,
+    read: ReadRows<'_>,
 ) -> Result<Table> {
     let held = needed_columns(columns, predicate);
     if size(&held) / MUCH_LARGER <= size(predicate.columns()) {

@@ -184,6 +184,10 @@ impl ArrayPlan {
 }
 
 /// Fails with advice that fits a slice, unless this much memory is free.
+///
+/// # Errors
+///
+/// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if it is not.
 pub fn require_slice_memory(bytes: u64) -> Result<()> {
     memory::require_or_advise(bytes, SLICE_ADVICE)
 }

@@ -83,7 +83,7 @@ impl Blocks {
     fn partitions(source: Source) -> Self {
         let next = match Plan::new(source.schema(), &Selection::all()) {
             Ok(Plan::Array(whole)) if source.schema().prefers_slices() => {
-                Next::ChunkedPartition { index: 0, whole: Box::new(whole) }
+                Next::ChunkedPartition { index: 0, whole }
             }
             _ => Next::Partition { index: 0, row: 0 },
         };

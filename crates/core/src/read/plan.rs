@@ -12,7 +12,7 @@ use crate::{Data, Error, Result, Schema};
 /// A [`Selection`] checked against a schema, and turned into positions.
 #[derive(Debug)]
 pub(crate) enum Plan {
-    Array(ArrayStream),
+    Array(Box<ArrayStream>),
     Table(TablePlan),
     Filtered(Box<FilteredPlan>),
 }
@@ -24,7 +24,8 @@ impl Plan {
         }
         Ok(match (&schema.form, &selection.condition) {
             (Form::Array { dtype, shape }, None) => {
-                Self::Array(ArrayStream::new(ArrayPlan::new(schema, dtype, shape, selection)?))
+                let plan = ArrayPlan::new(schema, dtype, shape, selection)?;
+                Self::Array(Box::new(ArrayStream::new(plan)))
             }
             (Form::Array { .. }, Some(_)) => {
                 return Err(Error::invalid_argument("`where` needs a table, and this is an array"));

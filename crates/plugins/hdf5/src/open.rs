@@ -37,6 +37,7 @@ struct Opened {
     content: Content,
 }
 
+#[allow(clippy::large_enum_variant, reason = "it only carries a node from opening to its source")]
 enum Content {
     Array(Dataset),
     /// With the names of its chosen columns.
