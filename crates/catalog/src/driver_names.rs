@@ -10,6 +10,11 @@ pub(crate) fn is_catalog_driver(driver: &str) -> bool {
     is_one_of(driver, &CATALOG_FILE) || is_one_of(driver, &CATALOG_FILES)
 }
 
+/// Whether an entry of this driver is a nested catalog, in YAML or in a data file.
+pub(crate) fn opens_as_catalog(driver: &str) -> bool {
+    is_catalog_driver(driver) || driver == "hdf5_cat"
+}
+
 pub(crate) fn is_alias_driver(driver: &str) -> bool {
     is_one_of(driver, &ALIAS)
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use sourcebook_core::text::nearest_name;
 use sourcebook_core::{Entry, Error, ErrorKind, Mapping, Registry, Result, SourceConfig};
 
-use crate::driver_names::{is_alias_driver, is_catalog_driver};
+use crate::driver_names::{is_alias_driver, opens_as_catalog};
 use crate::field::{section, text};
 use crate::parameter;
 use crate::scope::Scope;
@@ -56,7 +56,7 @@ fn summary(name: String, definition: &Value) -> Entry {
         Entry::new(name, drivers(definition).first().map_or("", |(_, driver, _)| driver));
     entry.description = text(definition.get("description"));
     entry.metadata = section(definition, "metadata").unwrap_or_default();
-    entry.is_catalog = is_catalog_driver(&entry.driver);
+    entry.is_catalog = opens_as_catalog(&entry.driver);
     let declared = definition["parameters"].as_object().into_iter().flatten();
     entry.parameters =
         declared.map(|(name, definition)| parameter::declared(name, definition)).collect();

@@ -31,6 +31,7 @@ pub fn registry() -> Registry {
     add!("parquet", ParquetDriver, PARQUET);
     add!("npy", NumpyDriver, NUMPY);
     add!("hdf5", Hdf5Driver, HDF5);
+    add!("hdf5", Hdf5CatalogDriver, HDF5_CATALOG);
     add!("tar", TarImagesDriver, TAR_IMAGES);
     registry
 }
@@ -89,6 +90,9 @@ const HDF5: MissingDriver = MissingDriver {
     opens_folders: false,
 };
 
+const HDF5_CATALOG: MissingDriver =
+    MissingDriver { names: &["hdf5_cat"], endings: &[], signature: None, ..HDF5 };
+
 const TAR_IMAGES: MissingDriver = MissingDriver {
     feature: "tar",
     names: &["tar_images"],
@@ -104,8 +108,17 @@ mod tests {
 
     use super::*;
 
-    const ALL: [&MissingDriver; 8] =
-        [&YAML_CATALOG, &YAML_FILES, &ALIAS, &CSV, &PARQUET, &NUMPY, &HDF5, &TAR_IMAGES];
+    const ALL: [&MissingDriver; 9] = [
+        &YAML_CATALOG,
+        &YAML_FILES,
+        &ALIAS,
+        &CSV,
+        &PARQUET,
+        &NUMPY,
+        &HDF5,
+        &HDF5_CATALOG,
+        &TAR_IMAGES,
+    ];
     const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../catalogs/data");
 
     #[test]

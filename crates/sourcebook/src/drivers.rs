@@ -3,7 +3,7 @@
 #[cfg(feature = "catalog")]
 pub use sourcebook_catalog::{AliasDriver, YamlCatalogDriver, YamlFilesDriver};
 #[cfg(feature = "hdf5")]
-pub use sourcebook_hdf5::Hdf5Driver;
+pub use sourcebook_hdf5::{Hdf5CatalogDriver, Hdf5Driver};
 #[cfg(feature = "npy")]
 pub use sourcebook_npy::NumpyDriver;
 #[cfg(feature = "csv")]

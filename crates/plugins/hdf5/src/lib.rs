@@ -34,6 +34,7 @@ mod table;
 mod tree;
 mod value;
 
+use serde::Deserialize;
 use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};
 use sourcebook_core::{Registry, Result};
 use sourcebook_hdf5_format::SIGNATURE;
@@ -81,5 +82,45 @@ impl Driver for Hdf5Driver {
         let storage = args.storage();
         let object = storage.open(args.location()?)?;
         Ok(Box::new(Group::open(object, storage, options.key.as_deref(), args.absolute_config())?))
+    }
+}
+
+/// The `hdf5_cat` driver, which names a file or one of its groups as a nested catalog. Its argument is
+/// `key`.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Hdf5CatalogDriver;
+
+#[derive(Deserialize)]
+struct CatalogOptions {
+    key: Option<String>,
+}
+
+impl Driver for Hdf5CatalogDriver {
+    fn name(&self) -> &str {
+        "hdf5_cat"
+    }
+
+    fn description(&self) -> &str {
+        "An HDF5 file, or one of its groups, as a nested catalog"
+    }
+
+    fn arguments(&self) -> Option<Vec<&str>> {
+        Some(field_names::<CatalogOptions>())
+    }
+
+    fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
+        open::source(args)
+    }
+
+    fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
+        let options: CatalogOptions = args.parse()?;
+        let storage = args.storage();
+        let object = storage.open(args.location()?)?;
+        // The entries are plain nodes, and what a catalog says of the whole is not about each of them.
+        let mut config = args.absolute_config().driver(Hdf5Driver.name());
+        config.metadata.clear();
+        config.args.shift_remove("metadata");
+        Ok(Box::new(Group::open(object, storage, options.key.as_deref(), config)?))
     }
 }
