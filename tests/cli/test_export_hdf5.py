@@ -14,6 +14,7 @@ import pytest
 import sourcebook as sb
 from support import (
     DEMO,
+    as_json,
     assert_same,
     fails,
     output,
@@ -130,3 +131,68 @@ def test_a_failed_export_leaves_the_old_file():
 def test_a_file_that_is_being_written_is_not_replaced():
     with sb.hdf5.File("x.h5", "w"):
         fails("export", DEMO, "weather", "--to", "x.h5", saying="another writer")
+
+
+@pytest.mark.parametrize(
+    ("data", "part"),
+    [
+        (np.arange(4, dtype="i2"), []),
+        (np.arange(4, dtype="i2"), ["--rows", "1:3"]),
+        (np.ones((4, 3), "i2"), ["--slice", ":,1"]),
+        (np.int16(7), []),
+        (np.zeros((2, 0), "i2"), []),
+        (np.zeros(3, "i4,f4"), ["--where", "f0 == 0", "--columns", "f1"]),
+    ],
+)
+def test_attributes_are_kept(data, part):
+    attributes = {
+        "units": "°C",
+        "sentence": "N.",
+        "empty": "",
+        "scale_factor": 0.01,
+        "count": 2**63 + 1,
+        "checked": True,
+        "matrix": [[1.5, -np.inf], [np.nan, 4]],
+        "offset": np.nan,
+        "axes": [-1, 2],
+        "nothing": np.zeros(0),
+    }
+    with h5py.File("a.h5", "w") as file:
+        file["x"] = data
+        file["x"].attrs.update(attributes, names=["é", "long"])
+    result = run("export", "a.h5", "x", *part, "--to", "x.h5")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert as_json("inspect", "x.h5")["metadata"] == as_json("inspect", "a.h5")["metadata"]
+    with pytables("x.h5") as theirs, h5py.File("x.h5") as other:
+        for name, value in attributes.items():
+            np.testing.assert_equal(theirs.root.data.attrs[name], value)
+        assert other["data"].attrs["names"].tolist() == ["é".encode(), b"long"]
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [("i2", -999), ("f4", 1e20), ("f4", np.nan)])
+def test_a_fill_value_keeps_the_type_of_its_array(dtype, fill):
+    with h5py.File("a.h5", "w") as file:
+        file["x"] = np.array([1, fill], dtype)
+        file["x"].attrs.update(_FillValue=np.array([fill], dtype), valid_range=[0.1, 0.2])
+    output("export", "a.h5", "--to", "x.h5")
+    with h5py.File("x.h5") as file:
+        assert_same(file["data"].attrs["_FillValue"], np.array([fill], dtype))
+        assert file["data"].attrs["valid_range"].tolist() == [0.1, 0.2]
+
+
+def test_metadata_that_is_changed_or_left_out_is_named():
+    pq.write_table(pa.table({"a": [[1]], "b": [[2]]}), "t.parquet")
+    as_text = {"tree": {"a": 1}, "ragged": [[1], []], "mixed": [2**53 + 1, 0.5], "zero": "a\0b"}
+    left_out = {"CLASS": "IMAGE", "long": "x" * 70_000, "DIMENSION_LIST": [["/x"]]}
+    metadata = {"who": "me"} | as_text | left_out
+    entry = {"driver": "parquet", "args": {"urlpath": "t.parquet"}, "metadata": metadata}
+    Path("c.yaml").write_text(json.dumps({"sources": {"t": entry}}))
+    result = run("export", "c.yaml", "t", "--to", "x.h5")
+    assert result.returncode == 0
+    with h5py.File("x.h5") as file:
+        assert "data" not in file and file.attrs["who"] == b"me"
+        for name, value in as_text.items():
+            assert json.loads(file.attrs[name]) == value
+            assert f"'{name}' has no type in HDF5" in result.stderr
+        assert file.attrs["CLASS"] == b"GROUP" and not {"long", "DIMENSION_LIST"} & {*file.attrs}
+    assert all(f"'{name}' is left out" in result.stderr for name in left_out)

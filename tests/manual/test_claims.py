@@ -106,13 +106,11 @@ def test_an_image_is_large_binary_and_is_called_binary():
     assert [column["type"] for column in columns if column["name"] == "image"] == ["binary"]
 
 
-def test_an_export_to_hdf5_holds_no_metadata():
-    weather = sb.open_catalog(DEMO).weather
-    assert weather.metadata["temperature_unit"] == "degC"
-    weather.export("weather.h5")
+def test_an_export_to_hdf5_keeps_the_title_and_the_metadata():
+    sb.open_catalog(DEMO).weather.export("weather.h5")
     with tables.open_file("weather.h5") as file:
-        assert "temperature_unit" not in file.root.data.attrs
-        assert file.root.data.title == ""
+        assert file.root.data.attrs.temperature_unit == "degC"
+        assert file.root.data.title == "Hourly readings"
 
 
 def test_a_table_has_room_for_about_2000_columns():

@@ -1,13 +1,13 @@
 //! HDF5, as PyTables writes it: one node, compressed with zlib so that every reader takes it.
 
+mod attributes;
 mod column;
 mod node;
 mod table;
 
-use serde_json::Value;
 use sourcebook_core::plugin::{NewFile, Region};
-use sourcebook_core::{Array, DType, Data, Result, Schema};
-use sourcebook_hdf5_write::{Attribute, CArray, EArray, File, Node, Values};
+use sourcebook_core::{Array, DType, Data, Mapping, Result, Schema};
+use sourcebook_hdf5_write::{CArray, EArray, File, Values};
 
 use self::node::{PATH, options};
 use self::table::TableNodes;
@@ -20,6 +20,9 @@ const MAX_ROW_BYTES: usize = 32 << 20;
 pub(crate) struct Hdf5Sink {
     file: File,
     target: Target,
+    metadata: Mapping,
+    /// The type of an array's values.
+    dtype: Option<DType>,
 }
 
 enum Target {
@@ -28,8 +31,8 @@ enum Target {
     /// An array whose rows arrive in parts, with its shape and the number of elements written so
     /// far.
     Parts(CArray, Vec<usize>, usize),
-    /// An array of no axes, which comes whole, and the source's description.
-    Scalar(Box<Schema>),
+    /// An array of no axes, which comes whole.
+    Scalar,
     Empty,
 }
 
@@ -64,7 +67,7 @@ impl Hdf5Sink {
         let target =
             match plain_array(schema).map(|(dtype, shape)| (shape, stored_type(dtype, shape))) {
                 None => Target::Table(TableNodes::create(&file, schema, input)?),
-                Some(([], _)) => Target::Scalar(Box::new(schema.clone())),
+                Some(([], _)) => Target::Scalar,
                 Some((_, (dtype, shape)))
                     if shape[1..].contains(&0) || (shape[0] == 0 && takes_parts(schema)) =>
                 {
@@ -83,35 +86,13 @@ impl Hdf5Sink {
                     &options(),
                 )?),
             };
-        file.find(PATH)?.iter().try_for_each(|node| describe(node, schema))?;
-        Ok(Self { file, target })
-    }
-}
-
-/// Keeps the source's title, and the metadata that is plain text or a number.
-fn describe(node: &Node, schema: &Schema) -> Result<()> {
-    for (name, value) in schema.metadata() {
-        let value: Attribute = match value {
-            Value::String(text) => text.as_str().into(),
-            Value::Bool(flag) => (*flag).into(),
-            number => {
-                let integer =
-                    number.as_i64().map(Attribute::from).or(number.as_u64().map(Attribute::from));
-                let Some(value) = integer.or(number.as_f64().map(Attribute::from)) else {
-                    continue;
-                };
-                value
-            }
-        };
-        use sourcebook_core::ErrorKind::{InvalidArgument, TooLarge};
-        match node.set_attribute(if name == "title" { "TITLE" } else { name }, value) {
-            // Metadata is skipped if PyTables reserves its name, or if it is too long for an
-            // attribute.
-            Err(error) if matches!(error.kind(), InvalidArgument | TooLarge) => {}
-            other => other?,
+        let mut metadata = input.source.schema().metadata().clone();
+        if schema.num_rows() != input.source.len() {
+            // These count the rows of the whole source.
+            metadata.shift_remove("class_counts");
         }
+        Ok(Self { file, target, metadata, dtype: schema.dtype().cloned() })
     }
-    Ok(())
 }
 
 fn whole(array: &Array) -> Result<Values<'_>> {
@@ -138,14 +119,17 @@ impl Sink for Hdf5Sink {
                 }
                 Ok(())
             }
-            Target::Scalar(schema) => {
-                describe(&self.file.create_array(PATH, whole(&data.into_array()?)?, "")?, schema)
+            Target::Scalar => {
+                self.file.create_array(PATH, whole(&data.into_array()?)?, "").map(drop)
             }
             Target::Empty => Ok(()),
         }
     }
 
     fn finish(self: Box<Self>) -> Result<usize> {
+        // A table whose columns all became VLArrays has no node of its own.
+        let node = self.file.find(PATH)?.map_or_else(|| self.file.node("/"), Ok)?;
+        attributes::write(&node, &self.metadata, self.dtype.as_ref())?;
         self.file.close().map(|()| 0)
     }
 }
