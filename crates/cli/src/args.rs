@@ -35,6 +35,19 @@ pub(crate) struct RemoteOptions {
     pub(crate) trust: bool,
 }
 
+#[derive(Args)]
+pub(crate) struct ListOptions {
+    /// Also list the entries of nested catalogs
+    #[arg(short, long)]
+    pub(crate) recursive: bool,
+    /// Open each entry, and show its shape and type
+    #[arg(short, long)]
+    pub(crate) long: bool,
+    /// Only entries with any of these words in their name, description or metadata
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) search: Option<String>,
+}
+
 #[derive(Subcommand)]
 pub(crate) enum CacheAction {
     /// List the entries, the most recently used first
@@ -45,20 +58,16 @@ pub(crate) enum CacheAction {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// List a catalog's entries, opening no data
+    /// List a catalog's entries
     #[command(after_help = "Examples:
   sourcebook list catalog.yaml
-  sourcebook list run.h5 --recursive")]
+  sourcebook list run.h5 --recursive --long")]
     List {
         /// A YAML catalog, a folder, an .npz or an HDF5 file
         #[arg(value_hint = ValueHint::FilePath)]
         catalog: String,
-        /// Also list the entries of nested catalogs
-        #[arg(short, long)]
-        recursive: bool,
-        /// Only entries with any of these words in their name, description or metadata
-        #[arg(long, value_name = "TEXT")]
-        search: Option<String>,
+        #[command(flatten)]
+        options: ListOptions,
     },
     /// Show an entry's rendered arguments, opening no data
     #[command(after_help = "Example:

@@ -42,3 +42,8 @@ impl Fields {
 pub(crate) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
+
+/// Descriptions are prose, wrapped to suit the catalog's file.
+pub(crate) fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_ascii_whitespace()).join(" ")
+}

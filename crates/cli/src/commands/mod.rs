@@ -1,6 +1,6 @@
 mod cache;
-mod catalog;
 mod check;
+mod describe;
 #[cfg(feature = "device")]
 mod devices;
 mod export;
@@ -8,6 +8,7 @@ mod follow;
 mod head;
 mod index;
 mod inspect;
+mod list;
 #[cfg(feature = "plot")]
 mod plot;
 
@@ -25,11 +26,9 @@ use crate::target::mapping;
 pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) -> Outcome {
     let open_catalog = |path: &str| opener.catalog(path);
     match command {
-        Command::List { catalog, recursive, search } => {
-            catalog::list(&open_catalog(&catalog)?, recursive, search.as_deref(), output)
-        }
+        Command::List { catalog, options } => list::run(&open_catalog(&catalog)?, &options, output),
         Command::Describe { catalog, entry, parameters } => {
-            catalog::describe(&open_catalog(&catalog)?, &entry, &mapping(&parameters), output)
+            describe::run(&open_catalog(&catalog)?, &entry, &mapping(&parameters), output)
         }
         Command::Inspect { target } => inspect::run(target.open(opener)?.schema(), output),
         Command::Head { target, count, follow: true, part } => {
