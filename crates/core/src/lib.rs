@@ -39,7 +39,7 @@ pub use sourcebook_storage::object_store;
 pub use sourcebook_storage::{Cache, CacheEntry, Interrupt, Progress, on_notice};
 pub use {arrow_array, arrow_schema, half, ndarray, num_complex, serde_json};
 
-pub use crate::catalog::{Catalog, Entry, Parameter};
+pub use crate::catalog::{Catalog, Entry, Hit, Parameter};
 pub use crate::config::{Mapping, SourceConfig};
 pub use crate::data::{Array, Data, Element, Table};
 pub use crate::dtype::{DType, Field, Record, TimeBase, TimeUnit};

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use pyo3::prelude::*;
 use sourcebook::catalogs::{Check, Lock};
 
@@ -18,15 +20,23 @@ impl Catalog {
         self.0.name()
     }
 
-    fn walk(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+    /// The names of all entries, or of those at and below some paths.
+    fn walk(&self, py: Python<'_>, within: Option<HashSet<String>>) -> PyResult<Vec<String>> {
+        let is_wanted = |name: &str| {
+            let mut paths = name.match_indices('/').map(|(at, _)| &name[..at]).chain([name]);
+            within.as_ref().is_none_or(|within| paths.any(|path| within.contains(path)))
+        };
         let names = || {
-            self.0
-                .walk()?
-                .into_iter()
-                .map(|(entry, error)| error.map_or(Ok(entry.name), Err))
-                .collect()
+            let wanted = self.0.walk()?.into_iter().filter(|(entry, _)| is_wanted(&entry.name));
+            wanted.map(|(entry, error)| error.map_or(Ok(entry.name), Err)).collect()
         };
         call(py, names)
+    }
+
+    /// For each hit, the names of the catalogs that lead to it, and then its own.
+    fn search(&self, py: Python<'_>, text: &str, depth: usize) -> PyResult<Vec<Vec<String>>> {
+        let hits = call(py, || self.0.search(text, depth))?;
+        Ok(hits.into_iter().map(|hit| [hit.parents, vec![hit.entry.name]].concat()).collect())
     }
 
     fn check(&self, py: Python<'_>, write: bool, verify: bool) -> PyResult<String> {
@@ -48,21 +58,8 @@ impl Catalog {
         call(py, || to_json(&self.0.metadata()))
     }
 
-    /// The names of all entries, or of those that match a search.
-    #[pyo3(signature = (search=None))]
-    fn names(&self, search: Option<&str>) -> Vec<&str> {
-        let entries =
-            self.0.entries().iter().filter(|entry| search.is_none_or(|text| entry.matches(text)));
-        entries.map(|entry| entry.name.as_str()).collect()
-    }
-
-    fn catalog_names(&self) -> Vec<&str> {
-        self.0
-            .entries()
-            .iter()
-            .filter(|entry| entry.is_catalog)
-            .map(|entry| entry.name.as_str())
-            .collect()
+    fn names(&self) -> Vec<&str> {
+        self.0.entries().iter().map(|entry| entry.name.as_str()).collect()
     }
 
     /// An entry's driver, description and parameters' names, and whether it is a catalog.

@@ -1,4 +1,6 @@
+mod descent;
 mod entry;
+mod search;
 mod walk;
 
 use std::collections::HashMap;
@@ -9,6 +11,7 @@ use serde_json::{Value, json};
 use sourcebook_storage::redact;
 
 pub use self::entry::{Entry, Parameter};
+pub use self::search::Hit;
 use crate::plugin::{COMMON_ARGUMENTS, CatalogProvider, Driver};
 use crate::view::TABLE_ARGUMENTS;
 use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from . import _native, _registry
@@ -29,11 +29,15 @@ class Catalog(Mapping[str, Any]):
     """
 
     def __init__(
-        self, native: _native.Catalog, names: list[str] | None = None, entry: Entry | None = None
+        self,
+        native: _native.Catalog,
+        hits: dict[str, str] | None = None,
+        entry: Entry | None = None,
     ) -> None:
         self._engine = native
-        self._chosen = None if names is None else dict.fromkeys(names)
-        """The names that a search found, or `None` for all entries."""
+        self._hits = hits
+        """The name and the path of each entry that a search found, or `None` for all entries."""
+        self._paths = None if hits is None else set(hits.values())
         self._entry = entry
         """The entry that this catalog was opened from."""
 
@@ -58,8 +62,11 @@ class Catalog(Mapping[str, Any]):
         return dict(json.loads(self._engine.metadata()))
 
     def walk(self) -> list[str]:
-        """The names of all entries, nested ones too, as `list --recursive`."""
-        return list(filter(self._is_chosen, self._engine.walk()))
+        """The names of all entries, nested ones too, as `list --recursive`.
+
+        Of a search's results, it gives the hits and whatever is nested in them.
+        """
+        return self._engine.walk(self._paths)
 
     def check(self, *, lock: bool = False, locked: bool = False) -> list[dict[str, Any]]:
         """Opens every entry, and gives each one's `name`, `ok` and `error`.
@@ -71,24 +78,31 @@ class Catalog(Mapping[str, Any]):
         engine = _registry.with_all().open_catalog(self._engine.config())
         return list(json.loads(engine.check(bool(lock), bool(locked))))
 
-    def search(self, text: str, depth: int = 2) -> Catalog:
+    def search(self, text: str, depth: int | None = 2) -> Catalog:
         """The entries with any word of `text` in their name, description or metadata.
 
-        Nested catalogs are searched down to `depth` levels, unless they fail to open.
+        Nested catalogs are searched down to `depth` levels, or all of them if it is `None`. A
+        warning tells of those that lie deeper or fail to open.
         """
-        names = self._engine.names(text)
-        for name in self._engine.catalog_names() if depth > 1 else []:
-            with suppress(Error):
-                names += [f"{name}.{inner}" for inner in self._child(name).search(text, depth - 1)]
-        return Catalog(self._engine, list(filter(self._is_chosen, names)))
+        levels = sys.maxsize if depth is None else int(min(max(depth, 1), sys.maxsize))
+        own = set(self._engine.names())
+        hits: dict[str, str] = {}
+        for names in self._engine.search(text, levels):
+            path = "/".join(names)
+            name = ".".join(names)
+            if self._is_chosen(path):
+                # The name with dots may be that of another entry.
+                hits[path if name in hits or name in own else name] = path
+        return Catalog(self._engine, hits)
 
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
             raise WrongTypeError(f"an entry's name is text, not {type(name).__name__}")
-        is_catalog = self._engine.entry(name)[3]
+        path = (self._hits or {}).get(name, name)
+        is_catalog = self._engine.entry(path)[3]
         if not self._is_chosen(name):
             raise UnknownNameError(f"the entry '{name}' is not among the search's results")
-        return self._child(name) if is_catalog else Source(Entry(self._engine, name, {}))
+        return self._child(path) if is_catalog else Source(Entry(self._engine, path, {}))
 
     def __getattr__(self, name: str) -> Any:
         # Python and notebooks probe for underscore names, and `_engine` is unset while unpickling.
@@ -126,7 +140,7 @@ class Catalog(Mapping[str, Any]):
         return hash(self._engine.config())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _open, (self._engine.config(), None if self._chosen is None else self._names())
+        return _open, (self._engine.config(), self._hits)
 
     def __repr__(self) -> str:
         return printable(f"<sourcebook.Catalog {self._title()}>")
@@ -153,12 +167,14 @@ class Catalog(Mapping[str, Any]):
         )
 
     def _names(self) -> list[str]:
-        return self._engine.names() if self._chosen is None else list(self._chosen)
+        return self._engine.names() if self._hits is None else list(self._hits)
 
     def _is_chosen(self, name: str) -> bool:
-        if self._chosen is None or name in self._chosen:
+        """Whether the name is that of a hit or of something within one, in either spelling."""
+        if self._hits is None or self._paths is None:
             return True
-        return any(name[:at] in self._chosen for at, letter in enumerate(name) if letter in "./")
+        starts = [name[:at] for at, letter in enumerate(name) if letter in "./"]
+        return any(start in self._hits or start in self._paths for start in [name, *starts])
 
 
 def open_catalog(
@@ -176,8 +192,13 @@ def open_catalog(
     return _open(_native.trusted(config) if trust else config)
 
 
-def _open(config_json: str, names: list[str] | None = None, entry: Entry | None = None) -> Catalog:
-    return Catalog(_registry.with_registered().open_catalog(config_json), names, entry)
+def _open(
+    config_json: str, hits: dict[str, str] | list[str] | None = None, entry: Entry | None = None
+) -> Catalog:
+    # A stored pickle may have only the names.
+    if isinstance(hits, list):
+        hits = {name: name for name in hits}
+    return Catalog(_registry.with_registered().open_catalog(config_json), hits, entry)
 
 
 def _nested(entry: Entry) -> Catalog:

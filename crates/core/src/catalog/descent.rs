@@ -1,0 +1,47 @@
+//! The way down through nested catalogs, with the limits that make it end.
+
+use super::{Catalog, MAX_DEPTH, too_deep};
+use crate::{Error, ErrorKind, Mapping, Result};
+
+/// A few files that each include the next one twice would list for ever.
+const MAX_NESTED_CATALOGS: usize = 50_000;
+
+pub(super) struct Descent {
+    /// The identities of the catalogs that have been entered and not left, outermost first.
+    parents: Vec<Mapping>,
+    entered: usize,
+}
+
+impl Descent {
+    pub(super) fn starting_at(top: &Catalog) -> Self {
+        Self { parents: vec![top.identity()], entered: 0 }
+    }
+
+    /// Opens an entry that is a catalog, unless it is one of the catalogs around it.
+    pub(super) fn open(&self, catalog: &Catalog, index: usize) -> Result<Catalog> {
+        let child = catalog.0.registry.open_catalog(&catalog.follow(index, &Mapping::new())?)?;
+        if self.parents.contains(&child.identity()) {
+            return Err(child.locate(Error::invalid_data("the catalog includes itself")));
+        }
+        Ok(child)
+    }
+
+    pub(super) fn enter(&mut self, child: &Catalog) -> Result<()> {
+        // The first level cannot multiply, so its size needs no limit.
+        self.entered += usize::from(self.parents.len() > 1);
+        if self.parents.len() > MAX_DEPTH {
+            return Err(too_deep());
+        } else if self.entered > MAX_NESTED_CATALOGS {
+            return Err(Error::new(
+                ErrorKind::TooLarge,
+                format!("more than {MAX_NESTED_CATALOGS} catalogs are nested in it"),
+            ));
+        }
+        self.parents.push(child.identity());
+        Ok(())
+    }
+
+    pub(super) fn leave(&mut self) {
+        self.parents.pop();
+    }
+}
