@@ -28,8 +28,23 @@ VALUES = st.recursive(
 @example([first + second for first in WORDS for second in WORDS])
 @example({first + second: 1 for first in WORDS for second in WORDS})
 def test_any_value_loads_as_itself(value):
+    Path("c.yaml").unlink(missing_ok=True)
     catalog = sb.CatalogBuilder(metadata={"value": value}).save("c.yaml")
     in_pyyaml = yaml.safe_load(Path("c.yaml").read_bytes())
     # JSON tells 1 from 1.0 and from True, and shows the order of keys.
     assert json.dumps(in_pyyaml["metadata"]["value"]) == json.dumps(value)
     assert json.dumps(catalog.metadata["value"]) == json.dumps(value)
+
+
+@settings(max_examples=100)
+@given(
+    VALUES, st.sampled_from(['{"sources": {"old": {"driver": "x"}}}', "sources:\n    old: {}\n"])
+)
+@example([1e-9, 1e21, *WORDS], '{"sources": {}}')
+def test_any_value_is_added_as_itself(value, text):
+    Path("c.yaml").write_text(text)
+    sb.CatalogBuilder().add_entry("new", "x", value=value).add_to("c.yaml")
+    load = json.loads if text.startswith("{") else yaml.safe_load
+    for reader in {load, yaml.safe_load}:
+        found = reader(Path("c.yaml").read_bytes())["sources"]["new"]["value"]
+        assert json.dumps(found) == json.dumps(value)

@@ -1,15 +1,15 @@
 //! Builds catalogs in code, and writes them as YAML.
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::path::Path;
 
 use serde_json::{Value, json};
+use sourcebook_core::plugin::Args;
 use sourcebook_core::plugin::storage::Location;
-use sourcebook_core::plugin::{Args, NewFile};
 use sourcebook_core::{Error, Mapping, Registry, Result, SourceConfig};
 
-use crate::{infer, template, yaml};
+use crate::infer::{self, Findings, LargeFiles};
+use crate::{save, template, yaml};
 
 /// Builds a catalog of version 1, and saves it as YAML.
 ///
@@ -31,6 +31,7 @@ pub struct CatalogBuilder {
     entries: Vec<(String, Value, bool)>,
     names: HashSet<String>,
     skipped: Vec<String>,
+    passed_over: Vec<String>,
 }
 
 impl CatalogBuilder {
@@ -56,12 +57,17 @@ impl CatalogBuilder {
     ///
     /// Those of [`from_folder`](Self::from_folder).
     pub fn from_config(folder: &SourceConfig, registry: &Registry) -> Result<Self> {
-        Self::survey(&registry.args(folder)?, registry)
+        Self::survey(&registry.args(folder)?, registry, LargeFiles::Nested)
     }
 
-    pub(crate) fn survey(folder: &Args, registry: &Registry) -> Result<Self> {
-        let (found, skipped) = infer::survey(folder, registry)?;
-        let mut builder = Self { skipped, ..Self::default() };
+    pub(crate) fn survey(
+        folder: &Args,
+        registry: &Registry,
+        large_files: LargeFiles,
+    ) -> Result<Self> {
+        let Findings { found, skipped, passed_over } =
+            infer::survey(folder, registry, large_files)?;
+        let mut builder = Self { skipped, passed_over: passed_over.lines(), ..Self::default() };
         for source in found {
             let numbered = (2..).map(|number| format!("{}_{number}", source.name));
             let name = [source.name.clone()]
@@ -76,6 +82,11 @@ impl CatalogBuilder {
     /// Why [`from_folder`](Self::from_folder) left out files that looked like data.
     pub fn skipped(&self) -> &[String] {
         &self.skipped
+    }
+
+    /// A line for each kind of file that [`from_folder`](Self::from_folder) did not take for data.
+    pub fn passed_over(&self) -> &[String] {
+        &self.passed_over
     }
 
     /// Sets what the catalog says about itself.
@@ -146,6 +157,10 @@ impl CatalogBuilder {
     /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if a value cannot be written as
     /// YAML without a change.
     pub fn to_yaml(&self, folder: Option<&Path>) -> Result<String> {
+        self.text_and_document(folder).map(|(text, _)| text)
+    }
+
+    fn text_and_document(&self, folder: Option<&Path>) -> Result<(String, Value)> {
         let folder = folder.map(|folder| Location::from(folder).absolute()).transpose()?;
         let document = self.document(folder.as_ref());
         let text = yaml::write(&document)?;
@@ -154,10 +169,14 @@ impl CatalogBuilder {
                 "the catalog holds a value that YAML would change",
             ));
         }
-        Ok(text)
+        Ok((text, document))
     }
 
     /// Writes the catalog to a file, whole or not at all.
+    ///
+    /// If the file exists and holds anything that the new one lacks, such as an entry or a comment, it is
+    /// kept beside the new one as `NAME.bak`, with a [notice](sourcebook_core::on_notice). An earlier copy
+    /// is never replaced.
     ///
     /// # Errors
     ///
@@ -165,14 +184,43 @@ impl CatalogBuilder {
     /// [`PermissionDenied`](sourcebook_core::ErrorKind::PermissionDenied) or
     /// [`Io`](sourcebook_core::ErrorKind::Io) if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write_with(path.as_ref(), save::replace)
+    }
+
+    /// Adds the entries to a catalog's file, and leaves the rest of its text as it is. If there is no such
+    /// file, this is [`save`](Self::save).
+    ///
+    /// ```
+    /// use sourcebook_catalog::CatalogBuilder;
+    /// use sourcebook_core::SourceConfig;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("catalog.yaml");
+    /// let written = "sources:\n  old: {driver: csv}  # Ask before you change this.\n";
+    /// std::fs::write(&path, written)?;
+    /// let scans = SourceConfig::path("/lab/scans/*.npy").driver("numpy");
+    /// CatalogBuilder::new().add_source("scans", &scans, "")?.add_to(&path)?;
+    /// assert!(std::fs::read_to_string(&path)?.starts_with(written));
+    /// assert_eq!(sourcebook::open_catalog(&path)?.entries()[1].name, "scans");
+    /// # Ok::<(), sourcebook_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`save`](Self::save). [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if
+    /// a name is taken or the file is no catalog of version 1,
+    /// [`InvalidData`](sourcebook_core::ErrorKind::InvalidData) if it is not valid YAML, and
+    /// [`Unsupported`](sourcebook_core::ErrorKind::Unsupported) if it shares its `sources` through an
+    /// alias. The file is then left as it was.
+    pub fn add_to(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.write_with(path.as_ref(), save::extend)
+    }
+
+    fn write_with(&self, path: &Path, write: fn(&Path, &str, &Value) -> Result<()>) -> Result<()> {
         let path = std::path::absolute(path)?;
-        let save = || -> Result<()> {
-            let text = self.to_yaml(path.parent())?;
-            let file = NewFile::create(&path)?;
-            file.file().write_all(text.as_bytes())?;
-            file.commit()
-        };
-        save().map_err(|error| error.in_file(path.display()))
+        self.text_and_document(path.parent())
+            .and_then(|(text, document)| write(&path, &text, &document))
+            .map_err(|error| error.in_file(path.display()))
     }
 
     pub(crate) fn document(&self, folder: Option<&Location>) -> Value {

@@ -11,7 +11,7 @@ use crate::scope::Scope;
 use crate::version2::Version2;
 use crate::{field, parameter, version1, yaml};
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 
 pub(crate) struct Document {
     name: String,
@@ -91,15 +91,16 @@ pub(crate) fn load(file: &Object) -> Result<Value> {
 }
 
 fn parse(file: &Object) -> Result<Value> {
-    if file.size() > MAX_FILE_BYTES {
-        let cause = format!(
-            "a catalog may take {} MiB, and this takes {} bytes",
-            MAX_FILE_BYTES >> 20,
-            file.size()
-        );
-        return Err(Error::new(ErrorKind::TooLarge, cause).in_file(file));
-    }
+    check_size(file.size()).map_err(|error| error.in_file(file))?;
     yaml::load(&file.read_start(MAX_FILE_BYTES)?).map_err(|error| error.in_file(file))
+}
+
+pub(crate) fn check_size(bytes: u64) -> Result<()> {
+    if bytes > MAX_FILE_BYTES {
+        let cause = format!("a catalog may take {} MiB, and this takes more", MAX_FILE_BYTES >> 20);
+        return Err(Error::new(ErrorKind::TooLarge, cause));
+    }
+    Ok(())
 }
 
 pub(crate) fn is_catalog(top: &Value) -> bool {

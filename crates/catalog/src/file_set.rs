@@ -10,6 +10,7 @@ use sourcebook_core::{Entry, Error, Mapping, Parameter, Registry, Result, Source
 use crate::builder::{self, CatalogBuilder};
 use crate::document::{self, Document};
 use crate::driver_names::CATALOG_FILE;
+use crate::infer::LargeFiles;
 use crate::{field, yaml};
 
 pub(crate) struct FileSet {
@@ -30,7 +31,8 @@ impl FileSet {
         // A generated catalog has no file, so it is treated as if it lay in the first folder.
         let generated = |top| vec![(first.join("catalog"), top)];
         if files.is_empty() {
-            files = generated(CatalogBuilder::survey(args, registry)?.document(None));
+            let found = CatalogBuilder::survey(args, registry, LargeFiles::Flat)?;
+            files = generated(found.document(None));
         } else if ["false", "no"]
             .contains(&field::text(config.args.get("flatten")).to_lowercase().as_str())
         {

@@ -15,6 +15,7 @@ mod file_set;
 mod fuzz;
 mod infer;
 mod parameter;
+mod save;
 mod scope;
 mod template;
 mod version1;

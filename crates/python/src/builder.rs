@@ -25,6 +25,10 @@ impl Builder {
         self.0.skipped().to_vec()
     }
 
+    fn passed_over(&self) -> Vec<String> {
+        self.0.passed_over().to_vec()
+    }
+
     fn describe(&mut self, py: Python<'_>, description: &str, metadata: &str) -> PyResult<()> {
         call(py, || {
             from_json(metadata)
@@ -52,5 +56,9 @@ impl Builder {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         call(py, || self.0.save(path))
+    }
+
+    fn add_to(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        call(py, || self.0.add_to(path))
     }
 }

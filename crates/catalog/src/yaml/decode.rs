@@ -1,6 +1,6 @@
 //! Bytes to text, in the encodings that editors save.
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use sourcebook_core::text::utf16_without_mark;
 use sourcebook_core::{Error, Result};
 
@@ -18,6 +18,19 @@ pub(super) fn text(bytes: &[u8]) -> Result<String> {
         )));
     }
     Ok(text.trim_start_matches('\u{FEFF}').to_owned())
+}
+
+/// Encodes `new` as the file whose text is `old` is encoded, with the same byte order mark.
+pub(super) fn encode_like(file: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let encoding = Encoding::for_bom(file).map_or(encoding_without_mark(file), |(found, _)| found);
+    // `encoding_rs` has no encoder for UTF-16.
+    let encode = |text: &str| match encoding {
+        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.as_bytes().to_vec(),
+    };
+    let mark = file.strip_suffix(&encode(old)[..]).unwrap_or_default();
+    [mark, &encode(new)].concat()
 }
 
 pub(super) fn encoding_without_mark(bytes: &[u8]) -> &'static Encoding {

@@ -2,16 +2,18 @@
 
 pub(crate) mod binary;
 mod decode;
+mod insert;
 mod scalar;
 mod write;
 
 use std::collections::HashMap;
 
-use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span, Tag};
 use serde_json::Value;
 use sourcebook_core::plugin::storage::Location;
 use sourcebook_core::{Error, ErrorKind, Mapping, Result};
 
+pub(crate) use self::insert::with_entries;
 pub(crate) use self::write::write;
 
 const MAX_DEPTH: usize = 64;
@@ -28,14 +30,30 @@ pub(crate) fn has_yaml_name(location: &Location) -> bool {
 
 pub(crate) fn load(bytes: &[u8]) -> Result<Value> {
     let text = decode::text(bytes)?;
-    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut loader = Loader::default();
-    for event in Parser::new_from_str_with_options(&text, options) {
+    for event in parser(&text) {
         let (event, span) =
             event.map_err(|error| at_marker(syntax_error(&text, &error), error.marker()))?;
         loader.handle(event).map_err(|error| at_marker(error, &span.start))?;
     }
     Ok(loader.document.unwrap_or_default())
+}
+
+fn parser(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), ScanError>> {
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    Parser::new_from_str_with_options(text, options)
+}
+
+/// Whether a document has a `#` that is not part of a scalar.
+pub(crate) fn has_comments(bytes: &[u8]) -> bool {
+    let Ok(text) = decode::text(bytes) else { return false };
+    let count = |text: &str| text.matches('#').count();
+    let in_scalars = parser(&text).map_while(Result::ok).map(|(event, span)| match event {
+        // A value can have a `#` from an escape, and a block scalar's span a comment on its first line.
+        Event::Scalar { value, .. } => count(&value).min(span.slice(&text).map_or(0, count)),
+        _ => 0,
+    });
+    count(&text) > in_scalars.sum()
 }
 
 /// Shows the line with its tabs and no-break spaces made visible, since they often are the cause.

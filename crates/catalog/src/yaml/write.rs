@@ -6,7 +6,7 @@ use sourcebook_core::{Error, Result};
 /// A character that `serde-saphyr` always writes as [`ESCAPED_MARK`], within double quotes.
 const MARK: char = '\u{FFFF}';
 const ESCAPED_MARK: &str = "\\uFFFF";
-const ENTRY_INDENT: usize = 2;
+pub(super) const ENTRY_INDENT: usize = 2;
 
 /// A document that loads to the same values here and in PyYAML.
 pub(crate) fn write(document: &Value) -> Result<String> {
@@ -25,6 +25,35 @@ pub(crate) fn write(document: &Value) -> Result<String> {
         }
     }
     Ok(separate_entries(&text))
+}
+
+/// A value on one line, in the form that is both JSON and YAML 1.1.
+pub(super) fn write_flow(value: &Value) -> Result<String> {
+    let joined = |parts: Result<Vec<String>>| parts.map(|parts| parts.join(", "));
+    Ok(match value {
+        Value::Array(items) => format!("[{}]", joined(items.iter().map(write_flow).collect())?),
+        Value::Object(pairs) => {
+            let pair = |(key, item): (&String, &Value)| {
+                Ok(format!("{}: {}", quoted(key), write_flow(item)?))
+            };
+            format!("{{{}}}", joined(pairs.iter().map(pair).collect())?)
+        }
+        Value::String(text) => quoted(text),
+        // YAML 1.1 would take JSON's `1e-9` for text.
+        other => write(other)?.trim_end().to_owned(),
+    })
+}
+
+/// JSON's string, with the further escapes that YAML needs.
+fn quoted(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | MARK => {
+            format!("\\u{:04X}", u32::from(c))
+        }
+        _ if c.is_control() || is_invisible(c) => format!("\\u{:04X}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    Value::from(text).to_string().chars().map(escape).collect()
 }
 
 /// Puts a blank line between the nested blocks of the second level, which are a catalog's entries.

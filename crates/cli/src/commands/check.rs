@@ -56,7 +56,9 @@ pub(super) fn init(
     let bar = Progress::start("Looking");
     let builder = CatalogBuilder::from_config(&opener.config(folder), opener.registry)?;
     drop(bar);
-    builder.skipped().iter().for_each(|reason| note(&format!("left out: {reason}")));
+    for reason in builder.skipped().iter().chain(builder.passed_over()) {
+        note(&format!("left out: {reason}"));
+    }
     if let Some(to) = to {
         return Ok(builder.save(to)?);
     }

@@ -23,7 +23,7 @@ class CatalogBuilder:
         builder = cls()
         config = to_json({"args": {"path": file_name(folder), "storage_options": storage_options}})
         builder._engine = _native.Builder.from_folder(config, _registry.BUILT_IN)
-        for reason in builder._engine.skipped():
+        for reason in builder._engine.skipped() + builder._engine.passed_over():
             warnings.warn(printable(f"left out: {reason}"), stacklevel=2)
         return builder
 
@@ -52,6 +52,17 @@ class CatalogBuilder:
         return self._engine.to_yaml()
 
     def save(self, path: Path) -> Catalog:
-        """Writes the catalog and opens it. Paths within its folder start with `CATALOG_DIR`."""
+        """Writes the catalog and opens it. Paths within its folder start with `CATALOG_DIR`.
+
+        An old file that holds anything the new one lacks is kept as `NAME.bak`, with a warning.
+        """
         self._engine.save(file_name(path))
+        return open_catalog(path)
+
+    def add_to(self, path: Path) -> Catalog:
+        """Adds the entries to a catalog's file, and opens it. The rest of its text stays as it is.
+
+        If there is no such file, this is `save`.
+        """
+        self._engine.add_to(file_name(path))
         return open_catalog(path)

@@ -1,0 +1,397 @@
+//! Finds the data in a folder, and the fewest entries that read all of it.
+
+mod description;
+mod names;
+mod passed_over;
+mod sequence;
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::Value;
+use sourcebook_core::plugin::storage::{Access, Kind, Location, Object, Storage};
+use sourcebook_core::plugin::{Args, parallel};
+use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
+
+use self::names::{Family, identifier};
+use self::passed_over::{Kind as Passed, PassedOver, extension};
+use self::sequence::Join;
+use crate::driver_names::{is_catalog_driver, opens_as_catalog};
+use crate::yaml;
+
+const MAX_DEPTH: usize = 16;
+/// A file with more nodes is large.
+const MAX_NODES: usize = 20;
+
+/// What becomes of a file with many nodes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LargeFiles {
+    /// One entry that is a nested catalog, which keeps a catalog's text short.
+    Nested,
+    /// An entry for each node, as for a small file.
+    Flat,
+}
+
+pub(crate) struct FoundSource {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) config: SourceConfig,
+}
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(crate) found: Vec<FoundSource>,
+    /// Why files that looked like data were left out.
+    pub(crate) skipped: Vec<String>,
+    pub(crate) passed_over: PassedOver,
+}
+
+pub(crate) fn survey(
+    args: &Args,
+    registry: &Registry,
+    large_files: LargeFiles,
+) -> Result<Findings> {
+    let root = args.location()?;
+    let mut survey = Survey {
+        root,
+        registry,
+        large_files,
+        storage: args.storage().clone(),
+        access: args.storage().access_for_entries(root)?,
+        findings: Findings::default(),
+    };
+    if survey.storage.kind(root)? == Some(Kind::File) {
+        return Err(Error::invalid_argument("expected a folder, found a file").in_file(root));
+    }
+    parallel::waiting_if(root.is_remote(), || survey.folder(root, 0))?;
+    Ok(survey.findings)
+}
+
+struct Survey<'a> {
+    root: &'a Location,
+    registry: &'a Registry,
+    large_files: LargeFiles,
+    storage: Storage,
+    /// Carries the storage options to each source, so that they are not written into the entries.
+    access: Access,
+    findings: Findings,
+}
+
+/// The path of a source within a file, and the arguments that choose it.
+type Node = (String, Mapping);
+
+impl Survey<'_> {
+    /// Adds the sources in a folder and below it.
+    ///
+    /// The folder is first offered to the drivers as a whole. The files that are left are grouped into
+    /// families, by driver and by their names without digits.
+    fn folder(&mut self, folder: &Location, depth: usize) -> Result<()> {
+        let (mut files, mut folders) = self.list(folder)?;
+
+        // Some drivers read a folder as a whole. If it holds only one file, the entry names the
+        // file instead.
+        let driver = self.driver_of(folder).ok().flatten();
+        let whole = driver
+            .and_then(|driver| self.open(&driver, &[folder.to_full_text()], &Mapping::new()).ok());
+        if let Some(source) = whole.filter(|source| {
+            source.files().is_ok_and(|all| {
+                (source.has_samples() && !self.has_other_classes_alone(source, &all))
+                    || all.iter().any(|file| file.location().parent().as_ref() != Some(folder))
+            })
+        }) {
+            let taken =
+                HashSet::from_iter(source.files()?.iter().map(|file| file.location().clone()));
+            files.retain(|file| !taken.contains(file));
+            let has_taken =
+                |inner: &mut Location| taken.iter().any(|file| file.below(inner).is_some());
+            for inner in Vec::from_iter(folders.extract_if(.., has_taken)) {
+                self.add_or_skip(|survey| survey.pass_over_rest(&inner, &taken, depth + 1))?;
+            }
+            let name = if depth == 0 { folder.name().into_owned() } else { self.relative(folder) };
+            self.push(&name, description::of_source(&source), source.config());
+        }
+
+        let drivers = parallel::map(&files, |file| Ok(self.driver_of(file)))?;
+        let mut families: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (file, driver) in files.into_iter().zip(drivers) {
+            match driver {
+                Ok(Some(driver)) => {
+                    families.entry((names::without_numbers(&file), driver)).or_default().push(file);
+                }
+                Ok(None) => self.pass_over(Passed::Unknown(extension(&file.name())), &file),
+                Err(error) => self.add_or_skip(|_| Err(error))?,
+            }
+        }
+        for ((_, driver), files) in families {
+            self.family(&driver, &Family::new(files))?;
+        }
+        folders.iter().try_for_each(|inner| {
+            self.add_or_skip(|survey| match depth < MAX_DEPTH {
+                true => survey.folder(inner, depth + 1),
+                false => Err(Error::new(
+                    ErrorKind::TooLarge,
+                    format!("more than {MAX_DEPTH} folders deep"),
+                )
+                .in_file(inner)),
+            })
+        })
+    }
+
+    /// The files and the folders in a folder that may hold data.
+    fn list(&mut self, folder: &Location) -> Result<(Vec<Location>, Vec<Location>)> {
+        let is_hidden = |it: &mut Location| it.name().starts_with('.') || it.name() == "__MACOSX";
+        let mut files = self.storage.files_in(folder)?;
+        let mut folders = self.storage.folders_in(folder)?;
+        files.extract_if(.., is_hidden).for_each(|file| self.pass_over(Passed::HiddenFile, &file));
+        let is_yaml = |file: &mut Location| yaml::has_yaml_name(file);
+        files.extract_if(.., is_yaml).for_each(|file| self.pass_over(Passed::Yaml, &file));
+        folders.extract_if(.., is_hidden).for_each(|it| self.pass_over(Passed::HiddenFolder, &it));
+        unlisted_links(folder).iter().for_each(|link| self.pass_over(Passed::Link, link));
+        Ok((files, folders))
+    }
+
+    fn pass_over(&mut self, kind: Passed, location: &Location) {
+        self.findings.passed_over.add(kind, self.relative(location));
+    }
+
+    /// Counts the files that a source did not take from one of its own folders.
+    fn pass_over_rest(
+        &mut self,
+        folder: &Location,
+        taken: &HashSet<Location>,
+        depth: usize,
+    ) -> Result<()> {
+        let (files, folders) = self.list(folder)?;
+        for file in files.iter().filter(|file| !taken.contains(file)) {
+            self.pass_over(Passed::BesideSource(extension(&file.name())), file);
+        }
+        let mut within_limit = folders.iter().filter(|_| depth < MAX_DEPTH);
+        within_limit.try_for_each(|inner| self.pass_over_rest(inner, taken, depth + 1))
+    }
+
+    fn add_or_skip(&mut self, add: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        match add(self) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(error) => self.findings.skipped.push(error.to_string()),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn config(&self) -> SourceConfig {
+        let mut config = SourceConfig::default();
+        config.access = self.access.clone();
+        config
+    }
+
+    /// A tar is read as one class when its folder is opened. Opened alone, it may turn out to hold
+    /// a folder for each class.
+    fn has_other_classes_alone(&self, source: &Source, files: &[Object]) -> bool {
+        let ([only], Some(driver)) = (files, &source.config().driver) else { return false };
+        let alone = self.open(driver, &[only.location().to_full_text()], &Mapping::new());
+        alone.and_then(|alone| alone.classes()).is_ok_and(|classes| classes.len() > 1)
+    }
+
+    /// The driver that recognises a file or folder as data, if there is one.
+    fn driver_of(&self, location: &Location) -> Result<Option<String>> {
+        match self.registry.detect(&self.config().arg("path", location.to_full_text())) {
+            Ok(driver) => Ok((!is_catalog_driver(driver.name())).then(|| driver.name().to_owned())),
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Joins a family's files if they are a sequence. The members of an ensemble become smaller families,
+    /// and files that do not open together are added one by one.
+    fn family(&mut self, driver: &str, family: &Family) -> Result<()> {
+        if family.files.len() == 1 {
+            return self.add_or_skip(|survey| survey.add(driver, family).map(drop));
+        }
+        let smaller = match family.split_by_member() {
+            Some(members) => members,
+            None => match self.add(driver, family) {
+                Ok(Added::All) => return Ok(()),
+                Ok(Added::NoSequence) => family.split(),
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                Ok(Added::TooManyNodes) | Err(_) => {
+                    family.files.iter().map(|file| Family::new(vec![file.clone()])).collect()
+                }
+            },
+        };
+        smaller.iter().try_for_each(|family| self.family(driver, family))
+    }
+
+    /// Adds files as one entry, or as one for each source within them; or else adds nothing.
+    fn add(&mut self, driver: &str, family: &Family) -> Result<Added> {
+        let files = &family.files[..];
+        let folder = files[0].parent().map(|folder| self.relative(&folder)).unwrap_or_default();
+        let name = format!("{folder}/{}", family.stem());
+        let name = if identifier(&name).is_empty() { self.root.name().into_owned() } else { name };
+        let first_error = match self.open_exactly(driver, family, &Mapping::new()) {
+            Ok(source) => {
+                self.push(&name, description::of_source(&source) + &span(files), source.config());
+                return Ok(Added::All);
+            }
+            Err(error) => error,
+        };
+
+        let nodes = self.nodes(driver, &files[0]);
+        let count = nodes.as_ref().map(Vec::len);
+        // Joined nodes are kept while they make fewer entries than the files would.
+        let is_large = count.map_or_else(
+            |error| error.kind() == ErrorKind::TooLarge,
+            |count| count > MAX_NODES.max(files.len()),
+        );
+        if let Some(nesting) = self.nesting_driver(driver).filter(|_| is_large) {
+            let [only] = files else { return Ok(Added::TooManyNodes) };
+            let catalog = self.open_catalog(&nesting, only)?;
+            self.push(
+                &name,
+                description::of_file(&catalog.metadata(), count.ok()),
+                catalog.config(),
+            );
+            return Ok(Added::All);
+        }
+        let Some(nodes) = nodes.ok().filter(|nodes| !nodes.is_empty()) else {
+            return Err(first_error);
+        };
+        if parallel::map(&files[1..], |file| Ok(self.nodes(driver, file)? == nodes))?
+            .contains(&false)
+        {
+            return Err(first_error);
+        }
+        self.add_nodes(driver, family, &name, &nodes)
+    }
+
+    /// Adds an entry for each of the nodes that all files of a family have.
+    fn add_nodes(
+        &mut self,
+        driver: &str,
+        family: &Family,
+        name: &str,
+        nodes: &[Node],
+    ) -> Result<Added> {
+        let files = &family.files[..];
+        let open_in = |node: usize, file: usize| {
+            self.open_exactly(driver, &Family::new(vec![files[file].clone()]), &nodes[node].1)
+        };
+        let paths = Vec::from_iter(nodes.iter().map(|(path, _)| path.as_str()));
+        let joins = match files {
+            [_] => Some(vec![Join::Usual; nodes.len()]),
+            _ => sequence::plan(&paths, files.len(), &open_in)?,
+        };
+        let Some(joins) = joins else { return Ok(Added::NoSequence) };
+        let open = |(node, join): (usize, Join)| {
+            let mut args = nodes[node].1.clone();
+            if join == Join::FirstFile {
+                return Ok((open_in(node, 0)?, format!(", the same in {} files", files.len())));
+            } else if join == Join::Stack {
+                args.insert("combine".into(), "stack".into());
+            }
+            Ok((self.open_exactly(driver, family, &args)?, span(files)))
+        };
+        let mut opened: Vec<Result<_>> = joins.into_iter().enumerate().map(open).collect();
+        if let Some(failed) = opened.iter().position(Result::is_err).filter(|_| files.len() > 1) {
+            opened.swap_remove(failed)?;
+        }
+        for (path, opened) in paths.iter().zip(opened) {
+            self.add_or_skip(|survey| {
+                let (source, note) = opened?;
+                let description = description::of_source(&source) + &note;
+                survey.push(&format!("{name}/{path}"), description, source.config());
+                Ok(())
+            })?;
+        }
+        Ok(Added::All)
+    }
+
+    /// The driver that names a whole file of this format in a catalog, as `hdf5_cat` does for `hdf5`.
+    fn nesting_driver(&self, driver: &str) -> Option<String> {
+        let name = format!("{driver}_cat");
+        let is_offered = opens_as_catalog(&name) && self.registry.driver(&name).is_ok();
+        (self.large_files == LargeFiles::Nested && is_offered).then_some(name)
+    }
+
+    fn open_catalog(&self, driver: &str, file: &Location) -> Result<Catalog> {
+        self.registry.open_catalog(&self.config().arg("path", file.to_full_text()).driver(driver))
+    }
+
+    /// The sources that a file holds.
+    fn nodes(&self, driver: &str, file: &Location) -> Result<Vec<Node>> {
+        let catalog = self.open_catalog(driver, file)?;
+        let leaves = catalog.walk()?.into_iter().filter(|(entry, _)| !entry.is_catalog);
+        let node = |name: String| {
+            let mut args = catalog.configure(&name, &Mapping::new())?.args;
+            args.shift_remove("path");
+            Ok((name, args))
+        };
+        leaves.map(|(entry, _)| node(entry.name)).collect()
+    }
+
+    /// Opens the first of a family's paths that matches exactly its files. Each is tried with the files
+    /// joined as the driver does by default, and then with them concatenated, unless `args` says how.
+    fn open_exactly(&self, driver: &str, family: &Family, args: &Mapping) -> Result<Source> {
+        let files = &family.files;
+        let paths = family.paths();
+        let mut joined = args.clone();
+        joined.entry("combine").or_insert("concat".into());
+        let mut failure = None;
+        for (path, args) in paths.iter().flat_map(|path| [(path, args), (path, &joined)]) {
+            match self.open(driver, path, args) {
+                Ok(source) if source.files()?.iter().map(|file| file.location()).eq(files) => {
+                    return Ok(source);
+                }
+                Ok(_) => {}
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        Err(failure.unwrap_or_else(|| {
+            Error::invalid_data("no path names just this file").in_file(&files[0])
+        }))
+    }
+
+    fn open(&self, driver: &str, path: &[String], args: &Mapping) -> Result<Source> {
+        let has_braces = path.iter().any(|path| path.contains('{'));
+        let path = if let [only] = path { Value::from(only.as_str()) } else { Value::from(path) };
+        let config = self.config().driver(driver);
+        // Intake's tabular drivers know only `urlpath`, and take braces in it for a pattern.
+        let config = match (driver, has_braces) {
+            ("csv" | "parquet", true) => config.arg("urlpath", path).arg("path_as_pattern", false),
+            ("csv" | "parquet", false) => config.arg("urlpath", path),
+            _ => config.arg("path", path),
+        };
+        self.registry.open(&config.with_args(args))
+    }
+
+    fn relative(&self, location: &Location) -> String {
+        location.below(self.root).unwrap_or_default().into_owned()
+    }
+
+    fn push(&mut self, name: &str, description: String, config: &SourceConfig) {
+        let name =
+            Some(identifier(name)).filter(|name| !name.is_empty()).unwrap_or_else(|| "data".into());
+        self.findings.found.push(FoundSource { name, description, config: config.clone() });
+    }
+}
+
+/// What became of a family. Unless it is `All`, nothing was added.
+enum Added {
+    All,
+    NoSequence,
+    TooManyNodes,
+}
+
+/// The end of the description of joined files.
+fn span(files: &[Location]) -> String {
+    let [first, .., last] = files else { return String::new() };
+    format!(" in {} files, from {} to {} in text order", files.len(), first.name(), last.name())
+}
+
+/// The links in a local folder that lead to no file. Storage lists them neither as files nor as folders.
+fn unlisted_links(folder: &Location) -> Vec<Location> {
+    let children = folder.as_path().and_then(|path| path.read_dir().ok()).into_iter().flatten();
+    let links =
+        children.flatten().filter(|child| child.file_type().is_ok_and(|it| it.is_symlink()));
+    let mut links = Vec::from_iter(links.map(|link| link.path()).filter(|path| !path.is_file()));
+    links.sort_unstable();
+    links.iter().map(|link| Location::from(link.as_path())).collect()
+}
