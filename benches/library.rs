@@ -57,7 +57,7 @@ fn main() -> Result<()> {
     }
     let divisor = if arguments.iter().any(|argument| argument == "--small") { 100 } else { 1 };
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    println!("| Task | Sourcebook | Peer | Ratio |\n|---|---|---|---|");
+    println!("| Task | Peer | Sourcebook | Ratio |\n|---|---|---|---|");
     owned_array(&folder.path().join("array.npy"), PLANES / divisor)?;
     rows_into_structs(&folder.path().join("table.h5"), ROWS / divisor)
 }
@@ -94,9 +94,9 @@ fn owned_array(path: &Path, planes: usize) -> Result<()> {
         let output = command.args(["--peak-memory", reader]).arg(path).output()?;
         Ok(String::from_utf8(output.stdout)?.trim().parse::<f64>()? / bytes as f64)
     };
-    let own = peak("sourcebook")?;
+    let ours = peak("sourcebook")?;
     let peer = peak("ndarray-npy")?;
-    println!("| Its peak memory, over its size | {own:.3} | {peer:.3} | {:.2} |", own / peer);
+    println!("| Its peak memory, over its size | {peer:.3} | {ours:.3} | {:.2} |", peer / ours);
     Ok(())
 }
 
@@ -182,23 +182,23 @@ fn stored_by_hand(table: &Table) -> Result<Vec<Stored>> {
 /// Checks that both give the same result, times them in turns, and prints their medians.
 fn compare<T: PartialEq>(
     task: &str,
-    own: impl Fn() -> Result<T>,
+    ours: impl Fn() -> Result<T>,
     peer: impl Fn() -> Result<T>,
 ) -> Result<()> {
-    if own()? != peer()? {
+    if ours()? != peer()? {
         return Err(format!("{task}: the results differ").into());
     }
     let mut own_times = Vec::new();
     let mut peer_times = Vec::new();
     for _ in 0..ROUNDS {
-        own_times.push(milliseconds(&own)?);
+        own_times.push(milliseconds(&ours)?);
         peer_times.push(milliseconds(&peer)?);
     }
-    let [own, peer] = [own_times, peer_times].map(|mut times| {
+    let [ours, peer] = [own_times, peer_times].map(|mut times| {
         times.sort_by(f64::total_cmp);
         times[ROUNDS / 2]
     });
-    println!("| {task} | {own:.0} ms | {peer:.0} ms | {:.2} |", own / peer);
+    println!("| {task} | {peer:.0} ms | {ours:.0} ms | {:.2}x |", peer / ours);
     Ok(())
 }
 

@@ -148,3 +148,16 @@ proptest! {
         prop_assert_eq!(cast(value), (rounded as i128 == value.into()).then_some(rounded));
     }
 }
+
+#[test]
+fn a_cast_to_half_floats_rounds_once() -> sourcebook::Result<()> {
+    use sourcebook::half::f16;
+
+    // The tie between 1 and the next half float, and its two neighbours.
+    let tie = 1.0 + 2f64.powi(-11);
+    let array = Array::from_vec(&[4], vec![tie.next_down(), tie, tie.next_up(), -tie.next_up()])?;
+    let rounded =
+        Vec::from_iter(array.cast::<f16>()?.into_vec::<f16>()?.into_iter().map(f64::from));
+    assert_eq!(rounded, [1.0, 1.0, 1.0009765625, -1.0009765625]);
+    Ok(())
+}

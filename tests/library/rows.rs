@@ -370,3 +370,61 @@ fn a_struct_that_was_implemented_by_hand_for_maps_alone_works() -> Result<()> {
     assert_eq!(hours, [Hour(0), Hour(1)]);
     Ok(())
 }
+
+#[test]
+fn a_float_never_takes_a_time() {
+    let times = arrow::TimestampMicrosecondArray::from(vec![1_700_000_000_250_000]);
+    assert!(values::<f64>(times.clone()).unwrap_err().contains("expected float64"));
+    assert_eq!(values::<i64>(times), Ok(vec![1_700_000_000_250_000]));
+}
+
+#[test]
+fn the_last_day_of_the_calendar_is_text() -> Result<()> {
+    assert_eq!(
+        values::<String>(arrow::Date32Array::from(vec![2_932_896])).unwrap(),
+        ["9999-12-31"]
+    );
+    let dtype = DType::DateTime(sourcebook::TimeBase::Second.into());
+    let stored = Array::from_rows(dtype, &["9999-12-31T23:59:59", "1970-01-01T02:00:00+02:00"])?;
+    assert_eq!(stored.deserialize::<String>()?, ["9999-12-31T23:59:59", "1970-01-01T00:00:00"]);
+    Ok(())
+}
+
+#[test]
+fn any_decimal_gives_its_nearest_float() {
+    let one = 10i128.pow(18);
+    let decimals = arrow::Decimal128Array::from(vec![one + 1, one - 1, one * 10i128.pow(19) * 3]);
+    let decimals = decimals.with_precision_and_scale(38, 18).unwrap();
+    assert_eq!(values::<f64>(decimals.clone()), Ok(vec![1.0, 1.0, 3e19]));
+    assert!(values::<i64>(decimals).unwrap_err().contains("1.000000000000000001 does not fit"));
+}
+
+#[test]
+fn half_floats_and_complex_numbers_go_both_ways() -> Result<()> {
+    use sourcebook::half::f16;
+    use sourcebook::num_complex::Complex64;
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Wave {
+        gain: f16,
+        phase: Complex64,
+    }
+    let fields = [Field::new("gain", DType::Float16, 0), Field::new("phase", DType::Complex128, 0)];
+    let waves = [Wave { gain: f16::from_f32(0.1), phase: Complex64::new(1.5, -2.0) }];
+    let stored = Array::from_rows(DType::Record(Record::packed(fields)?), &waves)?;
+    assert_eq!(sourcebook::Data::from(stored).deserialize::<Wave>()?, waves);
+    Ok(())
+}
+
+#[test]
+fn a_field_whose_column_is_not_selected_is_an_error() -> Result<()> {
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Partial {
+        hour: i32,
+        humidity: Option<u8>,
+    }
+    let weather = demo().open("weather")?;
+    let error = weather.deserialize::<Partial>(&Selection::all().columns(["hour"])).unwrap_err();
+    assert!(error.to_string().contains("'humidity', which is not selected"), "{error}");
+    Ok(())
+}

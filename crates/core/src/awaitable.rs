@@ -96,10 +96,13 @@ impl Source {
     /// # Errors
     ///
     /// Those of [`read_selection`](Self::read_selection) and of [`unblock`].
-    pub async fn read_selection_async(&self, selection: &Selection) -> Result<Data> {
+    pub fn read_selection_async(
+        &self,
+        selection: &Selection,
+    ) -> impl Future<Output = Result<Data>> + Send + use<> {
         let source = self.clone();
         let selection = selection.clone();
-        unblock(move || source.read_selection(&selection)).await
+        unblock(move || source.read_selection(&selection))
     }
 
     /// The awaitable form of [`deserialize`](Self::deserialize).
@@ -108,13 +111,13 @@ impl Source {
     ///
     /// Those of [`deserialize`](Self::deserialize) and of [`unblock`].
     #[cfg(feature = "rows")]
-    pub async fn deserialize_async<T: serde::de::DeserializeOwned + Send + 'static>(
+    pub fn deserialize_async<T: serde::de::DeserializeOwned + Send + 'static>(
         &self,
         selection: &Selection,
-    ) -> Result<Vec<T>> {
+    ) -> impl Future<Output = Result<Vec<T>>> + Send + use<T> {
         let source = self.clone();
         let selection = selection.clone();
-        unblock(move || source.deserialize(&selection)).await
+        unblock(move || source.deserialize(&selection))
     }
 
     /// The awaitable form of [`sample`](Self::sample).

@@ -48,7 +48,7 @@ impl Number {
 
     #[inline]
     pub(crate) fn to_f16(self) -> Option<f16> {
-        self.to_float(f16::MANTISSA_DIGITS, f16::from_f64, f16::is_finite)
+        self.to_float(f16::MANTISSA_DIGITS, nearest_f16, f16::is_finite)
     }
 
     #[inline]
@@ -100,6 +100,18 @@ impl Number {
         };
         Some(round(value)).filter(|rounded| is_finite(*rounded) || !value.is_finite())
     }
+}
+
+/// `f16::from_f64` rounds twice, and so misses the nearest value just above a tie. Rounding to an odd
+/// `f32` first keeps the fact that the value was inexact.
+fn nearest_f16(value: f64) -> f16 {
+    let single = value as f32;
+    let is_settled = !single.is_finite() || f64::from(single) == value || single.to_bits() & 1 == 1;
+    f16::from_f32(match is_settled {
+        true => single,
+        false if f64::from(single) < value => single.next_up(),
+        false => single.next_down(),
+    })
 }
 
 impl fmt::Display for Number {

@@ -8,7 +8,7 @@ use super::memory::Buffer;
 use super::{Array, Element};
 use crate::dtype::Shape;
 use crate::plugin::{c_strides, parallel};
-use crate::{Error, Result};
+use crate::{Data, Error, Result};
 
 /// How many elements one thread casts at a time.
 const CAST_PIECE: usize = 1 << 20;
@@ -146,6 +146,15 @@ impl<T: Element, D: Dimension> TryFrom<Array> for ndarray::Array<T, D> {
 
     fn try_from(array: Array) -> Result<Self> {
         array.into_ndarray()
+    }
+}
+
+/// As [`Data::into_array`], and then [`Array::into_ndarray`].
+impl<T: Element, D: Dimension> TryFrom<Data> for ndarray::Array<T, D> {
+    type Error = Error;
+
+    fn try_from(data: Data) -> Result<Self> {
+        data.into_array()?.into_ndarray()
     }
 }
 

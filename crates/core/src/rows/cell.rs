@@ -9,8 +9,9 @@ use serde::de::{DeserializeSeed, Deserializer, Expected, MapAccess, SeqAccess, V
 use super::column::{Column, Values};
 use super::mismatch::Mismatch;
 use super::time::Kind;
-use crate::Element;
+use crate::data::number::Number;
 use crate::schema::type_name;
+use crate::{DType, Element};
 
 type Result<T> = std::result::Result<T, Mismatch>;
 
@@ -26,7 +27,11 @@ impl<'c, 'de> Cell<'c, 'de> {
     #[inline]
     fn present(self) -> Result<Self> {
         if self.column.is_null(self.row) {
-            return Err(Mismatch::new("the value is missing; make the field an `Option`"));
+            // Only the items of a list or a map are in a column without a name.
+            return Err(Mismatch::new(match self.column.name {
+                "" => "an item is missing; make the items `Option`s",
+                _ => "the value is missing; make the field an `Option`",
+            }));
         }
         match &self.column.values {
             Values::Dictionary { keys, labels } => self.label(keys, labels),
@@ -50,8 +55,17 @@ impl<'c, 'de> Cell<'c, 'de> {
     #[inline(never)]
     fn converted<T: Element>(self) -> Result<T> {
         let cell = self.present()?;
-        let Some(number) = cell.column.number(cell.row) else {
+        let is_float = matches!(T::DTYPE, DType::Float16 | DType::Float32 | DType::Float64);
+        // A float could be taken for seconds, whatever the column counts.
+        if (is_float || T::DTYPE == DType::Bool) && cell.column.clock().is_some() {
             return Err(cell.unexpected(&T::DTYPE.to_string().as_str()));
+        }
+        let number = match &cell.column.values {
+            Values::Decimal(text) => decimal(&text(cell.row), is_float, &T::DTYPE)?,
+            _ => match cell.column.number(cell.row) {
+                Some(number) => number,
+                None => return Err(cell.unexpected(&T::DTYPE.to_string().as_str())),
+            },
         };
         T::from_number(number).ok_or_else(|| {
             let found = type_name(cell.column.data_type);
@@ -113,6 +127,18 @@ impl<'c, 'de> Cell<'c, 'de> {
     ) -> Result<V::Value> {
         visitor.visit_map(RecordAccess { row: self.row, columns, positions, current: 0 })
     }
+}
+
+/// A decimal as the nearest float, or else as an integer, which must be exact.
+fn decimal(text: &str, as_float: bool, wanted: &DType) -> Result<Number> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let number = if as_float {
+        text.parse().map(Number::Real).ok()
+    } else {
+        let integer = whole.parse().map(Number::Signed).or(whole.parse().map(Number::Unsigned));
+        integer.ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+    };
+    number.ok_or_else(|| Mismatch::new(format_args!("the decimal {text} does not fit {wanted}")))
 }
 
 /// A tuple or an array stops asking when it is full, which must not drop the other values silently.

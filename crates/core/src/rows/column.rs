@@ -132,20 +132,9 @@ impl<'a> Column<'a> {
             Values::Float16(values) => values[row].to_number(),
             Values::Float32(values) => values[row].to_number(),
             Values::Float64(values) => values[row].to_number(),
-            Values::Decimal(text) => return decimal(&text(row)),
             _ => return None,
         })
     }
-}
-
-/// A whole decimal stays exact, and any other becomes the nearest float. A float that has lost its
-/// fraction could pass for an integer, so such a decimal is no number.
-fn decimal(text: &str) -> Option<Number> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    if fraction.bytes().all(|digit| digit == b'0') {
-        return whole.parse().map(Number::Signed).or(whole.parse().map(Number::Unsigned)).ok();
-    }
-    text.parse().ok().filter(|value: &f64| value.fract() != 0.0).map(Number::Real)
 }
 
 impl<'a> Values<'a> {

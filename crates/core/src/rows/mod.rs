@@ -16,7 +16,7 @@ use self::row::append_rows;
 pub use self::stream::RowStream;
 pub use self::stream::Rows;
 use crate::data::memory;
-use crate::{Array, Result, Table};
+use crate::{Array, Data, Result, Table};
 
 impl Table {
     /// Converts each row to a `T`. To read only the columns that `T` names, use
@@ -26,18 +26,9 @@ impl Table {
     /// field without a column must be an `Option` or have a `#[serde(default)]`. A tuple takes all the
     /// columns in order, and a table of one column also gives that column's plain values.
     ///
-    /// | Column | Field |
-    /// |---|---|
-    /// | Numbers and booleans | Any number that holds the value, by the rules of [`Array::cast`] |
-    /// | Text, and bytes that are UTF-8, such as HDF5's fixed strings | `String`, `&str`, or an enum of unit variants |
-    /// | Bytes | `Vec<u8>`, `&[u8]` or `[u8; N]` |
-    /// | Any column with nulls | `Option<T>`. NaN is a value, and NaT is a null. |
-    /// | Nested records | A struct, a tuple or a map |
-    /// | Lists and array members | `Vec<T>` or `[T; N]`, nested for each axis |
-    /// | Dates and times | An integer count of the column's unit, `SystemTime`, or ISO 8601 text, which the types of `chrono` and `jiff` parse |
-    /// | Durations | An integer count of the column's unit, or `Duration` |
-    /// | Decimals | `f64` or `String` |
-    /// | Dictionaries and enumerations | What their labels convert to |
+    /// Numbers convert by the rules of [`Array::cast`], text and UTF-8 bytes give a `String`, a null
+    /// needs an `Option`, a nested record gives a struct, and a list gives a `Vec` or an array. The
+    /// manual's page on Rust lists the field types for every column type, including times.
     ///
     /// ```
     /// #[derive(serde::Deserialize)]
@@ -84,5 +75,19 @@ impl Array {
         let mut rows = Vec::new();
         memory::reserve(&mut rows, batch.num_rows())?;
         append_rows(&batch, 0, &names, &mut rows).map(|()| rows)
+    }
+}
+
+impl Data {
+    /// Converts each row of a table or an array to a `T`, as [`Table::deserialize`] does.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Table::deserialize`] and of [`Array::deserialize`].
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        match self {
+            Self::Array(array) => array.deserialize(),
+            Self::Table(table) => table.deserialize(),
+        }
     }
 }

@@ -112,8 +112,15 @@ struct Groups<T> {
 
 impl<T: DeserializeOwned> Groups<T> {
     fn new(source: &Source, selection: &Selection) -> Result<Self> {
-        let chosen = selection.column_names().map(<[String]>::to_vec);
-        let names = chosen.unwrap_or_else(|| column_names(source.schema()));
+        let names = column_names(source.schema());
+        // An optional field would otherwise be `None` although the source has values for it.
+        let mut named = named_columns::<T>(&names).into_iter().flatten().map(|at| &names[at]);
+        if let Some(chosen) = selection.column_names()
+            && let Some(name) = named.find(|name| !chosen.contains(name))
+        {
+            let cause = format!("the struct names the column '{name}', which is not selected");
+            return Err(source.locate(Error::invalid_argument(cause)));
+        }
         let mut selection = selection.clone();
         if let (None, Some(named)) = (selection.column_names(), named_columns::<T>(&names)) {
             selection = selection.columns(named.into_iter().map(|position| &names[position]));

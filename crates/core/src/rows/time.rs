@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use arrow_schema::{DataType, TimeUnit as ArrowUnit};
+use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
-use jiff::{SignedDuration, Timestamp, civil};
+use jiff::{SignedDuration, civil};
 
 use crate::{DType, TimeBase};
 
+const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
 
@@ -80,10 +82,10 @@ impl Clock {
     /// ISO 8601 text, for the years from -9999 to 9999.
     pub(super) fn text(self, count: i64) -> Option<String> {
         let duration = self.signed_duration(count)?;
-        let instant = Timestamp::from_duration(duration).ok();
-        let date_time = || Some(Offset::UTC.to_datetime(instant?));
+        // The range of `Timestamp` ends a day before that of a civil time, and so lacks 9999-12-31.
+        let date_time = || EPOCH.checked_add(duration).ok();
         Some(match self.kind {
-            Kind::Instant => instant?.to_string(),
+            Kind::Instant => format!("{}Z", date_time()?),
             Kind::DateTime => date_time()?.to_string(),
             Kind::Date => date_time()?.date().to_string(),
             Kind::TimeOfDay => date_time()?.time().to_string(),
@@ -93,11 +95,14 @@ impl Clock {
 
     /// The count for ISO 8601 text. A time with an offset is counted in UTC.
     pub(super) fn count_of_text(self, text: &str) -> Option<i64> {
-        let civil_instant = || Offset::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
-        self.count_of_nanoseconds(match self.kind {
-            Kind::Duration => text.parse::<SignedDuration>().ok()?.as_nanos(),
-            _ => text.parse::<Timestamp>().ok().or_else(civil_instant)?.as_nanosecond(),
-        })
+        if self.kind == Kind::Duration {
+            return self.count_of_nanoseconds(text.parse::<SignedDuration>().ok()?.as_nanos());
+        }
+        let pieces = Pieces::parse(text).ok()?;
+        let offset = pieces.to_numeric_offset().map_or(0, Offset::seconds);
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        let nanoseconds = local.duration_since(EPOCH).as_nanos();
+        self.count_of_nanoseconds(nanoseconds - i128::from(offset) * SECOND)
     }
 
     pub(super) fn count_of_parts(self, seconds: u64, nanoseconds: u32) -> Option<i64> {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from hashlib import blake2b
-from itertools import islice
 from typing import Any
 from uuid import uuid4
 
@@ -39,33 +38,6 @@ class _Task:
         part = (self.index, None, _hints.with_index(source, columns), self.job.where, None)
         origin = self.origin if self.job.where is None else [0]
         return to_python(source.read(part, None, self.job.threads), origin)
-
-
-class _ArrayPart:
-    """The files of one snapshot as an array that Dask can index.
-
-    Each task is Dask's own `getter` on one of these, so Dask folds later slices into the read.
-    """
-
-    def __init__(self, job: Job, snapshot: str, ndim: int) -> None:
-        self.job = job
-        self.snapshot = snapshot
-        self.ndim = ndim
-
-    def __dask_tokenize__(self) -> object:
-        return self.job.token, self.snapshot, self.ndim
-
-    def __getitem__(self, key: tuple[Any, ...]) -> Any:
-        from ._indexing import ArrayIndexer
-
-        source = open_snapshot(self.job, self.snapshot)
-        _registry.BUILT_IN.verify_snapshot(self.snapshot)
-        read = ArrayIndexer(source, self.job.threads)
-        if len(source.shape) == self.ndim:
-            return read(key)
-        # One file of a stack lacks the first axis.
-        rest = 1 + next(at for at, index in enumerate(key) if index is not None)
-        return read((*key[rest:], ...))[None][key[:rest]]
 
 
 def _read_frame(task: _Task, columns: list[str] | None = None) -> Any:
@@ -105,47 +77,16 @@ def to_dask(
         None if columns is None else tuple(columns),
         where,
     )
-    if chunks is not None and source.npartitions:
-        require("dask.array", "dask")
+    if not is_table:
         from ._dask_blocks import in_blocks
 
         return in_blocks(source, job, snapshots, chunks)
-    if not is_table:
-        return _array(source, job, snapshots)
     tasks: list[_Task] = []
     for snapshot, count in snapshots:
         for index in range(count):
             place = source.partition(len(tasks))
             tasks.append(_Task(job, snapshot, index, place[0] if place else [0]))
     return _frame(source, tasks, (None, (0, 0), columns, where, None))
-
-
-def _array(source: _native.Source, job: Job, snapshots: list[tuple[str, int]]) -> Any:
-    import numpy as np
-
-    from ._arrays import dtype_from_json
-
-    array = require("dask.array", "dask")
-    dtype = dtype_from_json(source.dtype or "")
-    shape = tuple(source.shape)
-    if not source.npartitions:
-        return array.empty(shape, dtype=dtype)
-    chunks = tuple(map(tuple, json.loads(source.schema())["chunks"]))
-    # A glob of one file has that file's snapshot, but other chunks.
-    name = "sourcebook-" + blake2b(repr((job.token, chunks)).encode(), digest_size=16).hexdigest()
-
-    graph: dict[Any, Any] = {}
-    numbers = np.ndindex(*map(len, chunks))
-    blocks = zip(numbers, array.core.slices_from_chunks(chunks), strict=True)
-    for number, (snapshot, count) in enumerate(snapshots):
-        part = f"part-{number}-{name}"
-        graph[part] = _ArrayPart(job, snapshot, len(shape))
-        own_blocks = list(islice(blocks, count))
-        first_row = own_blocks[0][1][0].start if shape else 0
-        for block, key in own_blocks:
-            rows = [slice(rows.start - first_row, rows.stop - first_row) for rows in key[:1]]
-            graph[name, *block] = (array.core.getter, part, (*rows, *key[1:]))
-    return array.Array(graph, name, chunks, meta=np.empty((0,) * len(shape), dtype))
 
 
 def _frame(source: _native.Source, tasks: list[_Task], no_rows: _native.Part) -> Any:

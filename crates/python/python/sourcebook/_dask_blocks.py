@@ -1,4 +1,4 @@
-"""A Dask array that is cut along every axis, and whose slices read only what they need.
+"""A Dask array whose slices read only what they need.
 
 Dask's own slice of an array computes whole blocks and then takes a part of each. Here a slice is a
 new array with read tasks of its own, so the engine sees exactly the positions that are wanted.
@@ -6,20 +6,21 @@ new array with read tasks of its own, so the engine sees exactly the positions t
 
 from __future__ import annotations
 
+import json
 import operator
 from bisect import bisect_right
 from itertools import accumulate, pairwise, product
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _registry
-from ._arrays import dtype_from_json
+from ._arrays import dtype_from_json, to_numpy
 from ._dask_job import Job, open_snapshot
 from ._errors import InvalidArgumentError
 from ._extras import require
-from ._indexing import ArrayIndexer
+from ._indexing import to_indices
 
 dask = require("dask", "dask")
 da = require("dask.array", "dask")
@@ -29,48 +30,62 @@ Positions: TypeAlias = int | range | NDArray[np.int64]
 Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 
 
-class _Files:
-    """The whole source, since a block may cross files."""
-
-    def __init__(self, job: Job, whole: str, parts: list[tuple[int, str]]) -> None:
-        """`parts` has the first row and the snapshot of each file."""
-        self.job = job
-        self.whole = whole
-        self.first_rows = [row for row, _ in parts]
-        self.snapshots = [snapshot for _, snapshot in parts]
-
-    def __dask_tokenize__(self) -> object:
-        return self.job.token, self.whole
-
-    def read(self, box: _Box) -> NDArray[Any]:
-        source = open_snapshot(self.job, self.whole)
-        for snapshot in self._holding(box.axes[0] if box.axes else 0):
-            _registry.BUILT_IN.verify_snapshot(snapshot)
-        key = tuple(_as_slice(axis) if isinstance(axis, range) else axis for axis in box.axes)
-        values = ArrayIndexer(source, self.job.threads).read_outer(key)
-        return np.asarray(values, dtype_from_json(source.dtype or ""))
-
-    def _holding(self, rows: Positions) -> list[str]:
-        """The snapshots of the files from the lowest of these rows to the highest."""
-        ends = np.ravel([*rows[:1], *rows[-1:]] if isinstance(rows, range) else rows)
-        if not ends.size:
-            return []
-        first = bisect_right(self.first_rows, ends.min()) - 1
-        return self.snapshots[first : bisect_right(self.first_rows, ends.max())]
-
-
 class _Box:
-    """The positions of one block. It is no tuple, since Dask would search a tuple for keys."""
+    """Some positions of a snapshot. It is no tuple, since Dask would search a tuple for keys."""
 
-    def __init__(self, axes: tuple[Positions, ...]) -> None:
+    def __init__(self, job: Job, checked: list[str], axes: tuple[Positions, ...]) -> None:
+        """`checked` are the snapshots of the files that hold the positions."""
+        self.job = job
+        self.checked = checked
         self.axes = axes
 
     def __dask_tokenize__(self) -> object:
-        return dask.base.tokenize(self.axes)
+        return self.job.token, self.checked, dask.base.tokenize(self.axes)
+
+
+def _read(box: _Box, whole: str | None = None) -> NDArray[Any]:
+    """Reads a box of the whole source, or else of the one file that it names."""
+    source = open_snapshot(box.job, whole or box.checked[0])
+    for snapshot in box.checked:
+        _registry.BUILT_IN.verify_snapshot(snapshot)
+    key = tuple(_as_slice(axis) if isinstance(axis, range) else axis for axis in box.axes)
+    # One file of a stack lacks the first axis.
+    is_layer = len(source.shape) < len(key)
+    part = (None, to_indices(list(key[is_layer:])), None, None, None)
+    values = to_numpy(source.read(part, "array", box.job.threads))
+    if not is_layer or isinstance(rows := box.axes[0], int):
+        return values
+    return values[None] if len(rows) == 1 else values[None].repeat(len(rows), 0)
+
+
+class _Files(NamedTuple):
+    """The snapshot of the whole source, and the first row and the snapshot of each of its files."""
+
+    job: Job
+    whole: str
+    first_rows: list[int]
+    snapshots: list[str]
+
+    def task(self, axes: tuple[Positions, ...], whole_key: str) -> tuple[Any, ...]:
+        """A block that lies in one file opens only that file."""
+        rows = axes[0] if axes else 0
+        ends = np.ravel([*rows[:1], *rows[-1:]] if isinstance(rows, range) else rows).tolist()
+        first = bisect_right(self.first_rows, min(ends, default=0)) - 1
+        touched = self.snapshots[first : bisect_right(self.first_rows, max(ends, default=0))]
+        if len(touched) > 1:
+            return _read, _Box(self.job, touched, axes), whole_key
+        shifted = (_shifted(rows, self.first_rows[first]), *axes[1:]) if axes else ()
+        return _read, _Box(self.job, touched, shifted)
+
+
+def _shifted(positions: Positions, origin: int) -> Positions:
+    if isinstance(positions, range):
+        return range(positions.start - origin, positions.stop - origin, positions.step)
+    return positions - origin
 
 
 class BlockArray(da.Array):  # type: ignore[misc, name-defined]
-    """What `Source.to_dask(chunks=…)` gives. Only its slices are of this class too."""
+    """What `Source.to_dask` gives. Only its slices are of this class too."""
 
     _files: _Files
     _axes: list[Positions]
@@ -90,19 +105,24 @@ class BlockArray(da.Array):  # type: ignore[misc, name-defined]
 
 def in_blocks(
     source: _native.Source, job: Job, snapshots: list[tuple[str, int]], chunks: Any
-) -> BlockArray:
+) -> Any:
     """`snapshots` are the source's, each with its number of partitions."""
-    parts = []
+    dtype = dtype_from_json(source.dtype or "")
+    shape = tuple(length or 0 for length in source.shape)
+    if not source.npartitions:
+        return da.empty(shape, dtype=dtype)
+    files = _Files(job, source.snapshot(), [], [])
     partition = 0
     for snapshot, count in snapshots:
         if count:
             place = source.partition(partition)
-            parts.append((place[0][0] if place and place[0] else 0, snapshot))
+            files.first_rows.append(place[0][0] if place and place[0] else 0)
+            files.snapshots.append(snapshot)
         partition += count
-    files = _Files(job, source.snapshot(), parts)
-    dtype = dtype_from_json(source.dtype or "")
-    shape = tuple(length or 0 for length in source.shape)
-    lengths = _block_lengths(chunks, shape, dtype, source.stored_chunks, files.first_rows)
+    if chunks is None:
+        lengths = tuple(map(tuple, json.loads(source.schema())["chunks"]))
+    else:
+        lengths = _block_lengths(chunks, shape, dtype, source.stored_chunks, files.first_rows)
     return _reading(files, [range(length) for length in shape], lengths, dtype)
 
 
@@ -110,11 +130,13 @@ def _reading(files: _Files, axes: list[Positions], chunks: Chunks, dtype: Any) -
     """The array of these positions, with one task that reads each block."""
     kept_lengths = iter(chunks)
     pieces = [[axis] if isinstance(axis, int) else _cut(axis, next(kept_lengths)) for axis in axes]
-    files_key = "files-" + dask.base.tokenize(files)
-    name = "sourcebook-" + dask.base.tokenize(files, axes, chunks)
-    graph: dict[Any, Any] = {files_key: files}
+    whole_key = "snapshot-" + dask.base.tokenize(files.job.token, files.whole)
+    name = "sourcebook-" + dask.base.tokenize(whole_key, axes, chunks)
+    graph: dict[Any, Any] = {}
     for number, box in zip(np.ndindex(*map(len, chunks)), product(*pieces), strict=True):
-        graph[name, *number] = (_Files.read, files_key, _Box(box))
+        graph[name, *number] = files.task(box, whole_key)
+    if any(len(task) > 2 for task in graph.values()):
+        graph[whole_key] = files.whole
     array = BlockArray(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
     array._files = files
     array._axes = axes

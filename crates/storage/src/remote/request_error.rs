@@ -19,6 +19,9 @@ pub(super) enum RequestError {
     /// The reply cannot be used, and asking again would not help.
     #[error("{0}")]
     Unusable(String),
+    /// A file on this machine failed, such as a bundle of certificates or a download's copy.
+    #[error("{0}")]
+    Local(String),
     #[error("{0}")]
     Unsupported(String),
     #[error("{0}")]
@@ -118,6 +121,9 @@ impl RequestError {
 
     /// Converts this into the public error for a location. `hint` is the advice for a denial.
     pub(super) fn at(self, location: &Location, hint: &str) -> Error {
+        if let Self::Local(reason) = self {
+            return Error::from_io(location, std::io::Error::other(reason));
+        }
         let location = location.to_string();
         match self {
             Self::Refused(refusal) if refusal.is_wrong_region() => {

@@ -196,7 +196,7 @@ impl RetryingClient {
                 "the server sends a part where the whole was asked for".into(),
             ));
         }
-        let unwritten = |error| RequestError::Unusable(spool::failed(error).to_string());
+        let unwritten = |error| RequestError::Local(spool::failed(error).to_string());
         let progress = Progress::start("Downloading", reply.stamp.size.unwrap_or(0));
         let mut content = Spool::new(&self.scratch);
         let mut hasher = crc32fast::Hasher::new();

@@ -33,7 +33,7 @@ pub(super) fn client_config(verify: Option<&Verify>) -> Result<ClientConfig, Req
         Some(Verify::Bundle(path)) => {
             builder.with_root_certificates(read_bundle(path).ok_or_else(|| {
                 let path = path.display();
-                RequestError::Unusable(format!("{path} is no readable file of certificates"))
+                RequestError::Local(format!("{path} is no readable file of certificates"))
             })?)
         }
         Some(Verify::System) => {
