@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sourcebook::{Error, Index, Mapping, Result, Selection, Source, SourceConfig};
+use sourcebook::{Error, ErrorKind, Index, Mapping, Result, Selection, Source, SourceConfig};
 
 use crate::args::{SelectionArgs, Target};
 use crate::opener::Opener;
@@ -23,14 +23,33 @@ impl Target {
         adjust: impl FnOnce(SourceConfig) -> SourceConfig,
     ) -> Result<Source> {
         let _progress = Progress::start("Opening");
-        let registry = opener.registry;
+        opener.registry.open(&adjust(self.config(opener)?))
+    }
+
+    /// Opens the source for a read of `part`. One that is only a table once its columns are chosen, such
+    /// as an HDF5 group with datasets of several lengths, takes them from `--columns`.
+    pub(crate) fn open_for(&self, opener: &Opener<'_>, part: &SelectionArgs) -> Result<Source> {
+        let error = match self.open(opener) {
+            Err(error) if error.kind() == ErrorKind::InvalidArgument => error,
+            other => return other,
+        };
+        let Some(columns) = &part.columns else { return Err(error) };
+        let with_columns = |mut config: SourceConfig| {
+            config.args.entry("columns").or_insert(columns.clone().into());
+            config
+        };
+        self.open_with(opener, with_columns)
+            .map_err(|second| if second.kind() == ErrorKind::UnknownName { second } else { error })
+    }
+
+    pub(crate) fn config(&self, opener: &Opener<'_>) -> Result<SourceConfig> {
         let mut config = opener.config(&self.path);
         config.driver.clone_from(&self.driver);
         if let Some(entry) = &self.entry {
-            config =
-                registry.open_catalog(&config)?.configure(entry, &mapping(&self.parameters))?;
+            let catalog = opener.registry.open_catalog(&config)?;
+            config = catalog.configure(entry, &mapping(&self.parameters))?;
         }
-        registry.open(&adjust(config.with_args(&mapping(&self.args))))
+        Ok(config.with_args(&mapping(&self.args)))
     }
 }
 

@@ -44,6 +44,7 @@ pub struct Schema {
     pub(crate) form: Form,
     partitions: ResolvedPartitions,
     metadata: Mapping,
+    non_finite: Vec<String>,
     stored_chunks: Option<Vec<usize>>,
     codecs: Vec<String>,
     dims: Option<Vec<String>>,
@@ -87,6 +88,7 @@ impl Schema {
             form,
             partitions,
             metadata: Mapping::new(),
+            non_finite: Vec::new(),
             stored_chunks: None,
             codecs: Vec::new(),
             dims: None,
@@ -145,8 +147,34 @@ impl Schema {
     /// Adds metadata, replacing keys that it has already.
     #[must_use]
     pub fn with_metadata(mut self, metadata: Mapping) -> Self {
+        let is_replaced = |pointer: &str| {
+            let key = pointer.split('/').nth(1).unwrap_or_default();
+            metadata.contains_key(&key.replace("~1", "/").replace("~0", "~"))
+        };
+        self.non_finite.retain(|pointer| !is_replaced(pointer));
         self.metadata.extend(metadata);
         self
+    }
+
+    /// States which strings in the metadata stand for floats; see [`non_finite`](Self::non_finite).
+    /// A pointer that leads to no such string is dropped.
+    #[must_use]
+    pub fn with_non_finite(mut self, mut pointers: Vec<String>) -> Self {
+        let metadata = Value::Object(std::mem::take(&mut self.metadata));
+        pointers.retain(|pointer| {
+            matches!(
+                metadata.pointer(pointer).and_then(Value::as_str),
+                Some("NaN" | "inf" | "-inf")
+            )
+        });
+        if let Value::Object(metadata) = metadata {
+            self.metadata = metadata;
+        }
+        Self { non_finite: pointers, ..self }
+    }
+
+    pub(crate) fn with_metadata_of(self, other: &Self) -> Self {
+        self.with_metadata(other.metadata.clone()).with_non_finite(other.non_finite.clone())
     }
 
     /// Whether the data is an array or a table.
@@ -257,6 +285,13 @@ impl Schema {
     /// What the file and the catalog say about the data.
     pub fn metadata(&self) -> &Mapping {
         &self.metadata
+    }
+
+    /// JSON has no NaN and no infinity, so the [metadata](Self::metadata) holds such floats as the
+    /// strings `NaN`, `inf` and `-inf`, which parse as `f64`. These are the JSON pointers to them, such
+    /// as `/valid_range/1`. Any other string is text.
+    pub fn non_finite(&self) -> &[String] {
+        &self.non_finite
     }
 
     /// Data of these types with no rows.

@@ -29,6 +29,7 @@ pub mod link;
 pub mod local_heap;
 pub mod names;
 pub mod put;
+pub mod pytables;
 mod read;
 pub mod superblock;
 pub mod symbol_table;

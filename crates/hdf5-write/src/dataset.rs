@@ -63,7 +63,7 @@ pub(crate) fn has_rows_of_any_length(header: &Header) -> Result<bool> {
 }
 
 pub(crate) fn element_type(header: &Header) -> Result<ElementType> {
-    let class = attribute::get_text(header, "CLASS");
+    let class = attribute::pytables_class(header);
     let mut datatype =
         Datatype::parse(header.require(kind::DATATYPE)?, Widths::FULL, class.as_deref())?;
     if has_rows_of_any_length(header)? {

@@ -54,8 +54,9 @@ impl Catalog {
         call(py, || to_json(self.0.config()))
     }
 
-    fn metadata(&self, py: Python<'_>) -> PyResult<String> {
-        call(py, || to_json(&self.0.metadata()))
+    /// The metadata, and the pointers to its floats that JSON cannot hold.
+    fn metadata(&self, py: Python<'_>) -> PyResult<(String, &[String])> {
+        call(py, || Ok((to_json(&self.0.metadata())?, self.0.non_finite())))
     }
 
     fn names(&self) -> Vec<&str> {

@@ -109,6 +109,12 @@ impl Source {
         call(py, || to_json(&self.0.schema().to_json()))
     }
 
+    /// The metadata, and the pointers to its floats that JSON cannot hold.
+    fn metadata(&self, py: Python<'_>) -> PyResult<(String, &[String])> {
+        let schema = self.0.schema();
+        call(py, || Ok((to_json(schema.metadata())?, schema.non_finite())))
+    }
+
     /// Each snapshot, and its number of partitions.
     fn snapshots(&self, py: Python<'_>) -> PyResult<Vec<(String, usize)>> {
         call(py, || {

@@ -1,17 +1,64 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 use sourcebook::plugin::Shape;
-use sourcebook::{Mapping, Schema};
+use sourcebook::{Catalog, Entry, Error, ErrorKind, Mapping, Schema};
 
+use crate::args::Target;
 use crate::fields::{Fields, plain};
-use crate::output::{Outcome, Output};
+use crate::opener::Opener;
+use crate::output::{Outcome, Output, note};
 use crate::table;
 
 /// How many runs of equal chunks are shown for an axis.
 const MAX_RUNS: usize = 6;
 /// How many classes are shown; `--json` has all.
 const MAX_CLASSES: usize = 30;
+/// The arguments that only say where a group lies. Any other asks for a table.
+const GROUP_ARGUMENTS: [&str; 5] = ["path", "urlpath", "key", "storage_options", "metadata"];
 
-pub(super) fn run(schema: &Schema, output: &mut Output) -> Outcome {
+pub(super) fn run(target: &Target, opener: &Opener<'_>, output: &mut Output) -> Outcome {
+    match target.open(opener) {
+        Ok(source) => print_schema(source.schema(), output),
+        Err(error) => {
+            let Some(group) = as_group(target, opener, &error) else { return Err(error.into()) };
+            note(&format!("note: {error}"));
+            print_group(&group, output)
+        }
+    }
+}
+
+/// The target as a catalog, if it is a group that failed to open only because it is no table.
+fn as_group(target: &Target, opener: &Opener<'_>, error: &Error) -> Option<Catalog> {
+    if error.kind() != ErrorKind::InvalidArgument {
+        return None;
+    }
+    let config = target.config(opener).ok()?;
+    let names_a_group =
+        config.args.contains_key("key") || config.driver.as_deref() == Some("hdf5_cat");
+    let is_plain = config.args.keys().all(|name| GROUP_ARGUMENTS.contains(&name.as_str()));
+    (names_a_group && is_plain).then(|| opener.registry.open_catalog(&config).ok())?
+}
+
+fn print_group(group: &Catalog, output: &mut Output) -> Outcome {
+    let kind = |entry: &Entry| if entry.is_catalog { "group" } else { "data" };
+    let metadata = Value::from(group.metadata());
+    if output.wants_json {
+        let entries =
+            group.entries().iter().map(|entry| json!({"name": entry.name, "kind": kind(entry)}));
+        let entries = Vec::from_iter(entries);
+        return output
+            .json(&json!({"container": "catalog", "entries": entries, "metadata": metadata}));
+    }
+    let mut fields = Fields::default();
+    fields.push("container", "catalog");
+    let entries = group.entries().iter().map(|entry| (entry.name.clone(), kind(entry).to_owned()));
+    fields.push_section("entries", entries);
+    fields.push_mapping("metadata", &metadata);
+    let mut columns = fields.columns();
+    table::fit(&mut columns);
+    table::print(&columns, output)
+}
+
+fn print_schema(schema: &Schema, output: &mut Output) -> Outcome {
     let json = schema.to_json();
     if output.wants_json {
         return output.json(&json);

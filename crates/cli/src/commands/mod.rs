@@ -30,24 +30,24 @@ pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) ->
         Command::Describe { catalog, entry, parameters } => {
             describe::run(&open_catalog(&catalog)?, &entry, &mapping(&parameters), output)
         }
-        Command::Inspect { target } => inspect::run(target.open(opener)?.schema(), output),
+        Command::Inspect { target } => inspect::run(&target, opener, output),
         Command::Head { target, count, follow: true, part } => {
             follow::run(target.open(opener)?, opener.registry, count, &part, output)
         }
         Command::Head { target, count, follow: false, part } => {
             let count = head::row_count(count, &part);
-            let (source, part) = part.apply_slice(target.open(opener)?)?;
+            let (source, part) = part.apply_slice(target.open_for(opener, &part)?)?;
             head::run(&source, count, &part, output)
         }
         Command::Export { target, to, raw_text, part } => {
-            let (source, part) = part.apply_slice(target.open(opener)?)?;
+            let (source, part) = part.apply_slice(target.open_for(opener, &part)?)?;
             export::run(&source, &part, &to, raw_text, output)
         }
         #[cfg(not(feature = "plot"))]
         Command::Plot { .. } => Err(crate::features::missing("plot", "plot").into()),
         #[cfg(feature = "plot")]
         Command::Plot { target, options, part } => {
-            let (source, rest) = part.before_slice(target.open(opener)?)?;
+            let (source, rest) = part.before_slice(target.open_for(opener, &part)?)?;
             plot::run(&source, part.slice, &rest, options, output)
         }
         Command::Init { folder, to } => check::init(&folder, to, opener, output),

@@ -93,6 +93,12 @@ impl Catalog {
         self.0.provider.metadata()
     }
 
+    /// The floats in the catalog's own metadata which JSON cannot hold, as in
+    /// [`Schema::non_finite`](crate::Schema::non_finite).
+    pub fn non_finite(&self) -> &[String] {
+        self.0.provider.non_finite()
+    }
+
     /// The entries, in the catalog's order.
     pub fn entries(&self) -> &[Entry] {
         self.0.provider.entries()

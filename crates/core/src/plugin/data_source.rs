@@ -24,7 +24,7 @@ use crate::{Array, Data, Error, Mapping, Result, Schema, Table};
 /// | Kind | The reader first asks | and then reads with |
 /// |---|---|---|
 /// | An array | [`piece_end`](Self::piece_end), [`chunk_span`](Self::chunk_span) | [`read_elements`](Self::read_elements) for a range, and [`read_slice`](Self::read_slice) for anything else. With [stored chunks](Schema::with_stored_chunks), only the latter. |
-/// | A table of known length | [`estimate_bytes`](Self::estimate_bytes), [`candidate_rows`](Self::candidate_rows), [`piece_end`](Self::piece_end), [`row_block`](Self::row_block) | [`read_rows`](Self::read_rows), [`take_rows`](Self::take_rows) or [`read_matching`](Self::read_matching) |
+/// | A table of known length | [`estimate_bytes`](Self::estimate_bytes), [`candidate_rows`](Self::candidate_rows), [`piece_end_for`](Self::piece_end_for), [`row_block`](Self::row_block) | [`read_rows`](Self::read_rows), [`take_rows`](Self::take_rows) or [`read_matching`](Self::read_matching) |
 /// | A table whose length only reading tells | [`scan_partition`](Self::scan_partition) | the pieces that this gives, or else [`read_partition`](Self::read_partition) |
 ///
 /// The methods speak of *positions*: a table is a sequence of rows, and an array a sequence of elements
@@ -225,6 +225,13 @@ pub trait DataSource: Send + Sync {
             start.saturating_add(bytes.saturating_sub(1) / self.schema().position_bytes(None));
         let own_end = self.schema().partition_at(start).map_or(usize::MAX, |(_, span)| span.end);
         self.schema().partition_at(last).map_or(usize::MAX, |(_, span)| span.start.max(own_end))
+    }
+
+    /// As [`piece_end`](Self::piece_end), which is the default, for a read of only these columns of a
+    /// table. Override it if columns are stored apart, so that a wide column that is not read does not
+    /// make the pieces short.
+    fn piece_end_for(&self, start: usize, bytes: usize, _columns: &[usize]) -> usize {
+        self.piece_end(start, bytes)
     }
 
     /// About how much memory [`read_rows`](Self::read_rows) would take, so that a read too large

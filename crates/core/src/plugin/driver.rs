@@ -165,4 +165,10 @@ pub trait CatalogProvider: Send + Sync {
     fn metadata(&self) -> Mapping {
         Mapping::new()
     }
+
+    /// The floats in that metadata which JSON cannot hold, as in
+    /// [`Schema::non_finite`](crate::Schema::non_finite). The default is none.
+    fn non_finite(&self) -> &[String] {
+        &[]
+    }
 }

@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
 use super::Block;
-use super::pieces::{PIECE_BYTES, pieces, window_bytes};
+use super::pieces::{PIECE_BYTES, row_pieces, window_bytes};
 use super::table::TablePlan;
 use crate::data::memory;
 use crate::plugin::{DataSource, Partitioning, Predicate, keep_matching, needed_columns, parallel};
@@ -118,7 +118,11 @@ impl FilteredPlan {
         while work.len() < count
             && let Some(rows) = candidates.pop_front()
         {
-            let Some(piece) = pieces(plugin, rows.clone(), PIECE_BYTES).next() else { continue };
+            let Some(piece) =
+                row_pieces(plugin, rows.clone(), PIECE_BYTES, &self.scan.columns).next()
+            else {
+                continue;
+            };
             candidates.push_front(piece.end..rows.end);
             work.push(piece);
         }

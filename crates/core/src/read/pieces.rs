@@ -18,12 +18,26 @@ pub(super) fn window_bytes() -> usize {
 /// Cuts a range of positions where the plugin says, into pieces of about `bytes`.
 pub(super) fn pieces(
     plugin: &dyn DataSource,
-    mut rest: Range<usize>,
+    rest: Range<usize>,
     bytes: usize,
 ) -> impl Iterator<Item = Range<usize>> {
+    cut(rest, move |start| plugin.piece_end(start, bytes))
+}
+
+/// As [`pieces`], for a read of some columns of a table.
+pub(super) fn row_pieces(
+    plugin: &dyn DataSource,
+    rest: Range<usize>,
+    bytes: usize,
+    columns: &[usize],
+) -> impl Iterator<Item = Range<usize>> {
+    cut(rest, move |start| plugin.piece_end_for(start, bytes, columns))
+}
+
+fn cut(mut rest: Range<usize>, end: impl Fn(usize) -> usize) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         let start = rest.next()?;
-        rest.start = plugin.piece_end(start, bytes).clamp(start + 1, rest.end);
+        rest.start = end(start).clamp(start + 1, rest.end);
         Some(start..rest.start)
     })
 }

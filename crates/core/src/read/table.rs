@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_schema::SchemaRef;
 
-use super::pieces::{PIECE_BYTES, pieces, window_bytes};
+use super::pieces::{PIECE_BYTES, row_pieces, window_bytes};
 use super::take::take_rows;
 use super::uncounted::Uncounted;
 use super::{Block, column_positions};
@@ -116,7 +116,8 @@ impl TablePlan {
         match &self.order {
             _ if self.rows.is_empty() => Ok(None),
             Order::Consecutive => {
-                let window = pieces(plugin, self.rows.clone(), window_bytes()).next();
+                let window =
+                    row_pieces(plugin, self.rows.clone(), window_bytes(), &self.columns).next();
                 let window = window.unwrap_or_default();
                 self.rows.start = window.end;
                 self.read_rows(plugin, window).map(Some)
@@ -150,7 +151,7 @@ impl TablePlan {
             share.clamp(PIECE_BYTES, MAX_PIECE_BYTES)
         };
         let read = |rows| checked_rows(plugin, rows, &self.columns, &self.output.fields);
-        parallel::map(pieces(plugin, rows, bytes), read)
+        parallel::map(row_pieces(plugin, rows, bytes, &self.columns), read)
     }
 
     fn read_picked(

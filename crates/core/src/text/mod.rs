@@ -2,6 +2,7 @@
 
 mod charset;
 mod controls;
+pub mod natural;
 mod spelling;
 
 pub use self::charset::{Charset, utf16_without_mark};

@@ -54,8 +54,8 @@ impl FilteredTable {
         })
     }
 
-    /// The rows of `span` that may match, in pieces.
-    fn candidate_pieces(&self, span: Range<usize>) -> Result<Vec<Range<usize>>> {
+    /// The rows of `span` that may match, in pieces for a read of these columns of the whole.
+    fn candidate_pieces(&self, span: Range<usize>, columns: &[usize]) -> Result<Vec<Range<usize>>> {
         let mut known = self.candidates.lock();
         let candidates = match &*known {
             Some(candidates) => candidates,
@@ -70,7 +70,8 @@ impl FilteredTable {
             let mut start = rows.start.max(span.start);
             let end = rows.end.min(span.end);
             while start < end {
-                let next = self.whole.piece_end(start, PIECE_BYTES).clamp(start + 1, end);
+                let next =
+                    self.whole.piece_end_for(start, PIECE_BYTES, columns).clamp(start + 1, end);
                 pieces.push(start..next);
                 start = next;
             }
@@ -82,6 +83,7 @@ impl FilteredTable {
     fn scan(&self, index: usize, columns: Arc<[usize]>) -> Result<Scan> {
         let predicate = self.predicate.clone();
         let whole = self.whole.clone();
+        let needed = Arc::<[usize]>::from(needed_columns(&columns, &predicate));
         if let Some(span) = whole.schema().span(index) {
             let piece = move |rows| -> Result<Piece> {
                 let shared = (whole.clone(), columns.clone(), predicate.clone());
@@ -90,9 +92,8 @@ impl FilteredTable {
                     whole.read_matching(rows, &columns, &predicate)
                 }))
             };
-            return Ok(Box::new(self.candidate_pieces(span)?.into_iter().map(piece)));
+            return Ok(Box::new(self.candidate_pieces(span, &needed)?.into_iter().map(piece)));
         }
-        let needed = Arc::<[usize]>::from(needed_columns(&columns, &predicate));
         let unfiltered = whole.scan_partition(index, &needed)?.unwrap_or_else(|| {
             let needed = needed.clone();
             let piece = move |index| -> Result<Piece> {

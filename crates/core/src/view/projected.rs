@@ -65,6 +65,10 @@ impl DataSource for ProjectedTable {
         self.whole.piece_end(start, bytes)
     }
 
+    fn piece_end_for(&self, start: usize, bytes: usize, columns: &[usize]) -> usize {
+        self.whole.piece_end_for(start, bytes, &self.in_whole(columns))
+    }
+
     fn estimate_bytes(&self, rows: Range<usize>, columns: &[usize]) -> u64 {
         self.whole.estimate_bytes(rows, &self.in_whole(columns))
     }

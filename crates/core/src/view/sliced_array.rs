@@ -35,8 +35,8 @@ impl SlicedArray {
             shape.iter().skip(1).fold(dtype.size(), |bytes, len| bytes.saturating_mul(*len));
         let partitioning = Partitioning::parts([shape.first().copied().unwrap_or(1)])
             .chunked(SLICE_PARTITION_BYTES / row_bytes.max(1));
-        let mut schema = Schema::array(dtype.clone(), shape, partitioning)?
-            .with_metadata(whole.schema().metadata().clone());
+        let mut schema =
+            Schema::array(dtype.clone(), shape, partitioning)?.with_metadata_of(whole.schema());
         if let Some(names) = whole.schema().dims() {
             let kept = window.result_axes.iter().flatten().map(|axis| names[*axis].clone());
             schema = schema.with_dims(kept.collect())?;

@@ -47,7 +47,7 @@ impl SlicedTable {
         Ok(Self {
             labels: rows.iter().map_while(|row| all_labels.get(row).copied()).collect(),
             classes: has_samples.then(|| whole.classes()).transpose()?,
-            schema: schema.with_metadata(whole.schema().metadata().clone()),
+            schema: schema.with_metadata_of(whole.schema()),
             whole: whole.clone(),
             columns: columns.clone(),
             slice,

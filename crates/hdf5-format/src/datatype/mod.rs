@@ -142,7 +142,7 @@ impl Parser<'_> {
             INTEGER | BITFIELD => {
                 let uses_all_bits = self.numbers([2, 2])? == [0, size * 8];
                 // PyTables writes its booleans as bitfields of one byte.
-                let is_bool = class == BITFIELD && size == 1;
+                let is_bool = class == BITFIELD && size == 1 && self.pytables_class.is_some();
                 let dtype = if is_bool {
                     Some(DType::Bool)
                 } else {
@@ -156,6 +156,11 @@ impl Parser<'_> {
             ),
             TIME => match (self.number(2)?, size) {
                 (_, 4) => Datatype::new(DType::Int32, big_endian, TypeClass::Time32),
+                // Splitting a time into two halves is PyTables' own idea. For libhdf5 it is a `time_t`.
+                (_, 8) if self.pytables_class.is_none() => {
+                    let seconds = DType::DateTime(sourcebook_core::TimeBase::Second.into());
+                    Datatype::new(seconds, big_endian, TypeClass::Plain)
+                }
                 (_, 8) => Datatype::new(DType::Int64, big_endian, TypeClass::Time64),
                 _ => Datatype::unsupported(size, "times of an unusual width"),
             },

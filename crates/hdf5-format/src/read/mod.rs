@@ -7,6 +7,7 @@ mod chunk_arrays;
 pub(crate) mod chunk_index;
 mod chunk_search;
 pub(crate) mod dataset;
+mod extent;
 pub(crate) mod file;
 mod fractal_heap;
 pub(crate) mod global_heap;

@@ -7,7 +7,7 @@ use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::dataspace::{NULL, SCALAR};
 use sourcebook_hdf5_format::datatype::{self, Datatype, TypeClass};
 use sourcebook_hdf5_format::names::decode_name;
-use sourcebook_hdf5_format::time_units;
+use sourcebook_hdf5_format::{pytables, time_units};
 
 use super::header::{Header, Message, kind};
 use super::{part, types};
@@ -54,7 +54,9 @@ pub(crate) fn get(header: &Header, name: &str) -> Result<Option<Attribute>> {
     if parts.has_shared_datatype || parts.has_shared_dataspace {
         return Err(Error::unsupported("it shares its type or shape with other nodes"));
     }
-    let datatype = Datatype::parse(parts.datatype, Widths::FULL, None)?;
+    // The class of the node says nothing of an attribute, so it is left empty.
+    let class = pytables_class(header).map(|_| "");
+    let datatype = Datatype::parse(parts.datatype, Widths::FULL, class)?;
     let is_utf8 =
         matches!(datatype.class, TypeClass::String { is_utf8: true }) && datatype.shape.is_empty();
     let element = ElementType::new(datatype)?;
@@ -74,6 +76,11 @@ pub(crate) fn get(header: &Header, name: &str) -> Result<Option<Attribute>> {
     element.make_native(&mut bytes);
     let shape = [space.shape, element.shape].concat();
     Ok(Some(Array::from_bytes(element.dtype, &shape, &bytes)?.into()))
+}
+
+/// What PyTables calls the node, if it or this writer made it.
+pub(crate) fn pytables_class(header: &Header) -> Option<String> {
+    pytables::class(|name| get_text(header, name))
 }
 
 /// One of PyTables' own strings, which it marks as UTF-8 or not.

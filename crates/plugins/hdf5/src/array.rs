@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use serde::Deserialize;
 use sourcebook_core::plugin::storage::Object;
-use sourcebook_core::plugin::{ArrayRequest, DataSource, Shape, read_partition_by_range};
+use sourcebook_core::plugin::{
+    ArrayRequest, DataSource, Partitioning, Shape, read_partition_by_range,
+};
 use sourcebook_core::{Array, DType, Data, Error, Mapping, Result, Schema};
 
 use crate::dataset::Dataset;
@@ -15,8 +18,20 @@ pub(crate) struct ArraySource {
     parts: Parts<Dataset>,
     /// The first row of each dataset.
     first_rows: Vec<usize>,
-    /// Values with no axes become a row each when they are joined, which one alone is not.
+    /// Whether each dataset is one position on a new first axis.
     has_new_axis: bool,
+    /// Whether each file, when it is opened alone, gives its own partitions of the whole.
+    splits_by_file: bool,
+}
+
+/// How several datasets make one array.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Combine {
+    /// Along their first axis. Values with no axes become a row each.
+    Concat,
+    /// Along a new first axis.
+    Stack,
 }
 
 fn element_type(dataset: &Dataset) -> Result<DType> {
@@ -26,27 +41,58 @@ fn element_type(dataset: &Dataset) -> Result<DType> {
     Ok(converted.unwrap_or_else(|| stored.clone()))
 }
 
+/// Fails unless a dataset has the type and the shape that joining it to the first one takes.
+fn require_joinable(first: &Dataset, other: &Dataset, is_stacked: bool) -> Result<()> {
+    let dtype = element_type(first)?;
+    let other_dtype = element_type(other)?;
+    let could_concat = other_dtype == dtype && other.shape.get(1..) == first.shape.get(1..);
+    if could_concat && (!is_stacked || other.shape == first.shape) {
+        return Ok(());
+    }
+    let found = Shape(&other.shape);
+    let expected = Shape(&first.shape);
+    let hint =
+        if could_concat { "; `combine: concat` joins arrays of different lengths" } else { "" };
+    let cause = format!(
+        "its {other_dtype} of shape {found} does not join the {dtype} of shape {expected} in {}{hint}",
+        first.place
+    );
+    Err(Error::invalid_data(cause).at(&other.place))
+}
+
+/// Describes the storage of a stack, whose first axis has chunks of one and no name.
+fn describe_stack(first: &Dataset, dtype: &DType, mut schema: Schema) -> Result<Schema> {
+    let layer =
+        Schema::array(dtype.clone(), first.shape.clone(), Partitioning::parts([first.rows()]))?;
+    let layer = first.describe_storage(layer, first.shape.len())?;
+    if let Some(chunk_shape) = layer.stored_chunks() {
+        schema = schema.with_stored_chunks([&[1], chunk_shape].concat())?;
+    }
+    if let Some(dims) = layer.dims() {
+        schema = schema.with_dims([&[String::new()], dims].concat())?;
+    }
+    Ok(schema.with_codecs(layer.codecs().to_vec()))
+}
+
 impl ArraySource {
-    pub(crate) fn new(datasets: Vec<Dataset>, files: Files, is_collection: bool) -> Result<Self> {
+    /// `combine` is `None` for one dataset that no glob or list names.
+    pub(crate) fn new(
+        datasets: Vec<Dataset>,
+        files: Files,
+        combine: Option<Combine>,
+    ) -> Result<Self> {
         let first = &datasets[0];
         let dtype = element_type(first)?;
-        let mut shape = first.shape.clone();
+        let is_stacked = combine == Some(Combine::Stack);
         for other in &datasets[1..] {
-            let other_dtype = element_type(other)?;
-            if other_dtype != dtype || other.shape.get(1..) != shape.get(1..) {
-                let found = Shape(&other.shape);
-                let expected = Shape(&shape);
-                let first = first.file.object();
-                let cause = format!(
-                    "its {other_dtype} of shape {found} does not join the {dtype} of shape {expected} in {first}"
-                );
-                return Err(Error::invalid_data(cause).at(&other.place));
-            }
+            require_joinable(first, other, is_stacked)?;
         }
-        let has_new_axis = is_collection && shape.is_empty();
-        if is_collection {
-            let rows = datasets.iter().map(Dataset::rows).fold(0, usize::saturating_add);
-            shape.splice(..shape.len().min(1), [rows]);
+        let mut shape = first.shape.clone();
+        let has_new_axis = is_stacked || (combine.is_some() && shape.is_empty());
+        if has_new_axis {
+            shape.insert(0, datasets.len());
+        } else if combine.is_some() {
+            shape[0] = datasets.iter().map(Dataset::rows).fold(0, usize::saturating_add);
         }
         let row_bytes = first.row_elements().saturating_mul(dtype.size());
         let rows =
@@ -63,11 +109,16 @@ impl ArraySource {
             files.objects,
             rows,
         );
-        let schema = Schema::array(dtype.clone(), shape, parts.partitioning(Dataset::rows))
-            .and_then(|schema| parts.get(0).describe_storage(schema, axes))
-            .map_err(|error| error.at(place))?
-            .with_metadata(files.metadata);
-        Ok(Self { schema, dtype, parts, first_rows, has_new_axis })
+        let schema = if is_stacked {
+            Schema::array(dtype.clone(), shape, Partitioning::stacked().chunked(rows))
+                .and_then(|schema| describe_stack(parts.get(0), &dtype, schema))
+        } else {
+            Schema::array(dtype.clone(), shape, parts.partitioning(Dataset::rows))
+                .and_then(|schema| parts.get(0).describe_storage(schema, axes))
+        };
+        let schema = files.metadata.attach(schema.map_err(|error| error.at(place))?);
+        let splits_by_file = !files.has_glob_key && (is_stacked || !has_new_axis);
+        Ok(Self { schema, dtype, parts, first_rows, has_new_axis, splits_by_file })
     }
 
     /// Fills `out` with what `read` gives of a dataset, converted to the array's type.
@@ -120,6 +171,12 @@ impl DataSource for ArraySource {
 
     /// Along the first axis, each file has a grid of its own.
     fn chunk_span(&self, axis: usize, position: usize) -> Range<usize> {
+        if self.has_new_axis {
+            let Some(axis) = axis.checked_sub(1) else { return position..position + 1 };
+            let first = self.parts.get(0);
+            let start = position - position % first.chunk_len(axis);
+            return start..first.shape[axis].min(start.saturating_add(first.chunk_len(axis)));
+        }
         let row = if axis == 0 { position } else { 0 };
         let number = self.first_rows.partition_point(|first| *first <= row) - 1;
         let dataset = self.parts.get(number);
@@ -141,6 +198,6 @@ impl DataSource for ArraySource {
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
-        (!self.has_new_axis).then(|| self.parts.args_by_file())
+        self.splits_by_file.then(|| self.parts.args_by_file())
     }
 }

@@ -11,11 +11,11 @@ use crate::logical_type::{ElementType, LogicalType};
 use crate::pickle::Pickle;
 use crate::value::{Value, nested, scalar};
 
-/// An attribute's value, or `None` if it is not plain data.
-pub(crate) fn value(file: &File, attribute: &Attribute) -> Option<Value> {
-    // Strings are parsed as PyTables writes them, which keeps the zeros within a pickle. Text is cut at
-    // its first zero later on.
-    let element = ElementType::parse(file, &attribute.datatype, Some(""), None).ok()?;
+/// An attribute's value, or `None` if it is not plain data. `is_of_pytables` says who wrote its node.
+pub(crate) fn value(file: &File, attribute: &Attribute, is_of_pytables: bool) -> Option<Value> {
+    // PyTables' strings keep their zeros, which a pickle may hold. Text is cut at its first zero later on.
+    let class = is_of_pytables.then_some("");
+    let element = ElementType::parse(file, &attribute.datatype, class, None).ok()?;
     let Some(shape) = &attribute.shape else {
         let is_text = matches!(element.stored.dtype(), DType::Bytes(_));
         return Some(if is_text { Value::Text(String::new()) } else { Value::None });
@@ -25,6 +25,7 @@ pub(crate) fn value(file: &File, attribute: &Attribute) -> Option<Value> {
     // PyTables stores lists, dictionaries and `None` as pickles in ASCII strings.
     if let (DType::Bytes(_), LogicalType::Plain, []) =
         (element.stored.dtype(), &element.logical, &shape[..])
+        && is_of_pytables
         && unpadded(bytes).ends_with(b".")
         && attribute.name != "TITLE"
         && let Ok(pickle) = Pickle::parse(unpadded(bytes))

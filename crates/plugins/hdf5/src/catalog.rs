@@ -8,6 +8,7 @@ use sourcebook_core::plugin::storage::{Object, PerProcess, Storage};
 use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
 use sourcebook_hdf5_format::File;
 
+use crate::metadata::Metadata;
 use crate::tree::{Node, NodeRef, is_transient, join, map_nodes, normalize};
 
 /// The files that are open as catalogs. An entry is opened from its configuration alone, and finds
@@ -22,7 +23,7 @@ struct CatalogFile {
 
 struct Listing {
     entries: Vec<Entry>,
-    metadata: Mapping,
+    metadata: Metadata,
     /// Whether a link makes the group its own ancestor. Its entries then open by name, but are not listed
     /// a second time.
     closes_cycle: bool,
@@ -134,7 +135,7 @@ impl Listing {
             let mut entry = Entry::new(name, "hdf5");
             // A node that cannot be read still lists, and fails when it is opened.
             if let Ok(node) = node {
-                entry.metadata = node.metadata();
+                entry.metadata = node.metadata().values;
                 entry.is_catalog = node.is_catalog();
                 entry.description = title(&entry.metadata).to_owned();
             }
@@ -150,7 +151,11 @@ impl Listing {
 }
 
 fn title(metadata: &Mapping) -> &str {
-    metadata.get("title").and_then(|title| title.as_str()).unwrap_or_default()
+    metadata
+        .get("title")
+        .or(metadata.get("TITLE"))
+        .and_then(|title| title.as_str())
+        .unwrap_or_default()
 }
 
 impl CatalogProvider for Group {
@@ -168,10 +173,14 @@ impl CatalogProvider for Group {
     }
 
     fn description(&self) -> &str {
-        title(&self.listing.metadata)
+        title(&self.listing.metadata.values)
     }
 
     fn metadata(&self) -> Mapping {
-        self.listing.metadata.clone()
+        self.listing.metadata.values.clone()
+    }
+
+    fn non_finite(&self) -> &[String] {
+        &self.listing.metadata.non_finite
     }
 }

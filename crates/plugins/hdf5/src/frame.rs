@@ -6,24 +6,29 @@ use std::sync::Arc;
 use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::arrow_schema::{Field, FieldRef};
 use sourcebook_core::plugin::ColumnBuffers;
-use sourcebook_core::{Error, Result};
+use sourcebook_core::{Error, ErrorKind, Result};
 
 use crate::cell::Cell;
 use crate::dataset::Dataset;
 use crate::index::Indexes;
 use crate::logical_type::ElementType;
 use crate::pickled_array::PickledArray;
+use crate::spacing::Spacing;
 
 /// What a dataset that has no fields calls its one column, as an array does.
 const ONLY_COLUMN: &str = "value";
+/// The key in a field's metadata that marks the only value of a dataset with no axes.
+const SCALAR_KEY: &str = "sourcebook.scalar";
 
 #[derive(Default)]
 pub(crate) struct Frame {
     pub(crate) rows: usize,
     pub(crate) datasets: Vec<Dataset>,
     pub(crate) columns: Vec<Column>,
-    /// The names of the columns that cannot be read, and why.
-    pub(crate) refused: Vec<(String, Error)>,
+    /// The columns that cannot be read.
+    pub(crate) refused: Vec<RefusedColumn>,
+    /// Whether each column has datasets of its own, as in a group.
+    pub(crate) is_columnar: bool,
     /// What pandas needs to know of the whole.
     pub(crate) hints: Option<String>,
     /// Those of the only dataset, if it may have any.
@@ -39,6 +44,32 @@ pub(crate) enum Values {
     Stored(Cell),
     /// One of the columns in a pickled array.
     Pickled(Arc<PickledArray>, usize),
+    /// Values that are missing where a boolean is true. Only a columnar frame has these.
+    Masked {
+        values: Cell,
+        mask: Cell,
+    },
+    Refused(Refusal),
+}
+
+pub(crate) struct RefusedColumn {
+    pub(crate) name: String,
+    /// Its place among all the columns.
+    pub(crate) position: usize,
+    pub(crate) error: Error,
+}
+
+/// The error that each read of a column gives.
+pub(crate) struct Refusal {
+    pub(crate) kind: ErrorKind,
+    pub(crate) message: String,
+    pub(crate) file: String,
+}
+
+impl Refusal {
+    pub(crate) fn error(&self) -> Error {
+        Error::new(self.kind, &self.message).with_file(&self.file)
+    }
 }
 
 impl Frame {
@@ -74,7 +105,7 @@ impl Frame {
     ) {
         let column = values.and_then(|values| {
             let field = match &values {
-                Values::Stored(cell) => {
+                Values::Stored(cell) | Values::Masked { values: cell, .. } => {
                     let (field, _) = cell.kind.column(
                         &self.datasets[cell.dataset].file,
                         &name,
@@ -84,24 +115,56 @@ impl Frame {
                     Arc::unwrap_or_clone(field)
                 }
                 Values::Pickled(objects, at) => objects.field(&name, *at)?,
+                Values::Refused(refusal) => return Err(refusal.error()),
             };
             Ok(Column { field: Arc::new(finish(field)), values })
         });
         match column {
             Ok(column) => self.columns.push(column),
-            Err(error) => self.refused.push((name.clone(), error.at(format!("column '{name}'")))),
+            Err(error) => self.refused.push(RefusedColumn {
+                position: self.columns.len() + self.refused.len(),
+                error: error.at(format!("column '{name}'")),
+                name,
+            }),
+        }
+    }
+
+    /// Lets Python give `source[()]` of a string with no axes, which is a table of one row.
+    pub(crate) fn mark_if_scalar(&mut self) {
+        if let ([dataset], [column]) = (&self.datasets[..], &mut self.columns[..])
+            && dataset.shape.is_empty()
+        {
+            let field = Arc::make_mut(&mut column.field);
+            field.metadata_mut().insert(SCALAR_KEY.to_owned(), "true".to_owned());
         }
     }
 
     pub(crate) fn cell(&self, column: usize) -> Option<&Cell> {
         match &self.columns[column].values {
             Values::Stored(cell) => Some(cell),
-            Values::Pickled(..) => None,
+            _ => None,
         }
     }
 
-    /// About what a row takes to read.
-    pub(crate) fn row_weight(&self) -> usize {
+    /// The datasets that hold these columns.
+    pub(crate) fn datasets_of(&self, columns: &[usize]) -> impl Iterator<Item = &Dataset> + Clone {
+        let cells = columns.iter().flat_map(|at| match &self.columns[*at].values {
+            Values::Masked { values, mask } => [Some(values), Some(mask)],
+            _ => [self.cell(*at), None],
+        });
+        cells.flatten().map(|cell| &self.datasets[cell.dataset])
+    }
+
+    /// About what a row takes to read, and the rows that are best read together.
+    pub(crate) fn row_weight_and_step(&self, columns: &[usize]) -> (usize, usize) {
+        if !self.is_columnar {
+            return (self.row_weight(), self.chunk_rows());
+        }
+        let spacing = Spacing::of(self.datasets_of(columns));
+        (spacing.row_weight, spacing.step)
+    }
+
+    fn row_weight(&self) -> usize {
         self.datasets.iter().map(Dataset::row_weight).fold(1, usize::max)
     }
 
@@ -109,7 +172,10 @@ impl Frame {
         self.datasets.iter().map(Dataset::chunk_rows).fold(1, usize::max)
     }
 
-    pub(crate) fn piece_end(&self, start: usize, bytes: usize) -> usize {
+    pub(crate) fn piece_end(&self, start: usize, bytes: usize, columns: &[usize]) -> usize {
+        if self.is_columnar {
+            return Spacing::of(self.datasets_of(columns)).piece_end(start, bytes);
+        }
         let wanted = start + (bytes / self.row_weight()).max(1);
         let step = self.chunk_rows();
         // Where the values lie in the heap, decoding their pointers twice costs next to nothing.
@@ -118,6 +184,7 @@ impl Frame {
         if is_cut_anywhere { wanted } else { (wanted / step).max(start / step + 1) * step }
     }
 
+    /// Reads a frame that is not columnar.
     pub(crate) fn read(&self, rows: Range<usize>, columns: &[usize]) -> Result<Vec<ArrayRef>> {
         let mut buffers = self.buffers(columns, rows.len())?;
         for (number, dataset) in self.datasets.iter().enumerate() {
@@ -145,7 +212,8 @@ impl Frame {
             Values::Pickled(objects, at) => {
                 Some(objects.column(*at).map(|all| all.slice(rows.start, rows.len())))
             }
-            Values::Stored(_) => stored.next().map(Ok),
+            Values::Refused(refusal) => Some(Err(refusal.error())),
+            Values::Stored(_) | Values::Masked { .. } => stored.next().map(Ok),
         };
         columns.iter().filter_map(column).collect()
     }

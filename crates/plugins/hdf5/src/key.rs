@@ -5,13 +5,21 @@ use std::collections::HashSet;
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use crate::catalog::members;
+use crate::key_glob::{expand, is_glob};
 use crate::tree::{Node, NodeRef, join, normalize};
 
 /// Enough paths to suggest from, however large the file.
 const MAX_LISTED: usize = 1000;
 
-/// The table, array or pandas store that `key` names, or else the file's only one; and its path.
-pub(crate) fn find(root: &NodeRef, key: Option<&str>) -> Result<(String, Node)> {
+/// The nodes that a key names, with their paths. There is at least one.
+pub(crate) struct Matches {
+    pub(crate) nodes: Vec<(String, Node)>,
+    pub(crate) is_glob: bool,
+}
+
+/// The nodes that `key` names, or else the file's only table, array or pandas store. A key is only taken
+/// as a glob if no node has it as its path.
+pub(crate) fn find(root: &NodeRef, key: Option<&str>) -> Result<Matches> {
     let path = match key {
         Some(key) => normalize(key),
         None => match data_nodes(root)?.as_slice() {
@@ -24,15 +32,14 @@ pub(crate) fn find(root: &NodeRef, key: Option<&str>) -> Result<(String, Node)> 
         },
     };
     let found = root.find(&path).and_then(|place| place.as_ref().map(NodeRef::open).transpose());
-    let Some(node) = found.map_err(|error| root.locate(error, &path))? else {
-        return Err(Error::unknown_name("key", &path, data_nodes(root)?));
-    };
-    if !node.is_catalog() {
-        return Ok((path, node));
+    if let Some(node) = found.map_err(|error| root.locate(error, &path))? {
+        return Ok(Matches { nodes: vec![(path, node)], is_glob: false });
     }
-    let inner = Vec::from_iter(node.to_ref().children()?.iter().map(|(name, _)| join(&path, name)));
-    let request = format!("{path} is a group, not a table or an array; it holds");
-    Err(Error::choice_needed(&request, inner.iter().map(String::as_str)))
+    let nodes = if is_glob(&path) { expand(root, &path)? } else { Vec::new() };
+    if nodes.is_empty() {
+        return Err(Error::unknown_name("key", &path, data_nodes(root)?));
+    }
+    Ok(Matches { nodes, is_glob: true })
 }
 
 /// One path to each node that holds data, or that is too damaged to tell.

@@ -7,20 +7,25 @@
 //!
 //! 1. Values and types: `value`, `pickle`, `encoding`, `hints`, `logical_type` and `attributes`.
 //! 2. Nodes and datasets: `tree`, `rows`, `dataset`, `cell` and `pickled_array`.
-//! 3. The conventions of PyTables and pandas: `index`, `frame`, `pandas` and `metadata`.
-//! 4. The driver: the sources in `array` and `table`, then `catalog`, `key` and `open`.
+//! 3. Tables and metadata: `index`, `spacing`, `frame`, `columnar`, `pandas`, `metadata`,
+//!    `joined_metadata` and `group_table`.
+//! 4. The driver: the sources in `array` and `table`, then `catalog`, `key_glob`, `key` and `open`.
 
 mod array;
 mod attributes;
 mod candidates;
 mod catalog;
 mod cell;
+mod columnar;
 mod dataset;
 mod encoding;
 mod frame;
+mod group_table;
 mod hints;
 mod index;
+mod joined_metadata;
 mod key;
+mod key_glob;
 mod logical_type;
 mod matching;
 mod metadata;
@@ -30,6 +35,7 @@ mod parts;
 mod pickle;
 mod pickled_array;
 mod rows;
+mod spacing;
 mod table;
 mod tree;
 mod value;
@@ -45,7 +51,8 @@ pub use sourcebook_hdf5_write::row;
 use crate::catalog::Group;
 use crate::open::Options;
 
-/// The `hdf5` driver. Its arguments are `key`, `chunks`, `columns`, `where`, `encoding` and `use_index`.
+/// The `hdf5` driver. Its arguments are `key`, `chunks`, `columns`, `where`, `encoding`, `use_index` and
+/// `combine`.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Hdf5Driver;

@@ -1,10 +1,15 @@
 //! A node's metadata: its attributes, without those that libraries keep for themselves.
 
-use sourcebook_core::Mapping;
-use sourcebook_hdf5_format::{Attribute, time_units};
+use serde_json::Value as Json;
+use sourcebook_core::{Mapping, Schema};
+use sourcebook_hdf5_format::time_units;
 
-use crate::tree::Node;
+use crate::tree::{NETCDF_ATTRIBUTES, Node};
+use crate::value::Value;
 use crate::{attributes, pandas};
+
+/// The key that marks a dataset which has no shape and no elements, and so is no empty array.
+pub(crate) const NULL_DATASPACE: &str = "null_dataspace";
 
 /// PyTables' own bookkeeping, besides the `FIELD_n_*` attributes of tables.
 const OF_PYTABLES: [&str; 9] = [
@@ -18,32 +23,98 @@ const OF_PYTABLES: [&str; 9] = [
     "AUTO_INDEX",
     "PYTABLES_FORMAT_VERSION",
 ];
-const OF_NETCDF: [&str; 4] =
-    ["_Netcdf4Dimid", "_Netcdf4Coordinates", "_NCProperties", "_nc3_strict"];
+
+#[derive(Default)]
+pub(crate) struct Metadata {
+    pub(crate) values: Mapping,
+    /// The JSON pointers of the floats that `values` can only hold as text.
+    pub(crate) non_finite: Vec<String>,
+}
+
+impl Metadata {
+    /// Adds a fact of our own. If an attribute has its name, underscores are put after it.
+    pub(crate) fn note(&mut self, name: &str, value: impl Into<Json>) {
+        let mut name = name.to_owned();
+        while self.values.contains_key(&name) {
+            name.push('_');
+        }
+        self.values.insert(name, value.into());
+    }
+
+    pub(crate) fn attach(self, schema: Schema) -> Schema {
+        schema.with_metadata(self.values).with_non_finite(self.non_finite)
+    }
+
+    fn insert(&mut self, name: &str, value: &Value) {
+        let Some(json) = value.to_json() else { return };
+        self.values.insert(name.to_owned(), json);
+        self.find_non_finite("", &|| name.to_owned(), value);
+    }
+
+    /// `key` is only called if it is needed, since most values are finite numbers in long lists.
+    fn find_non_finite(&mut self, parent: &str, key: &dyn Fn() -> String, value: &Value) {
+        let pointer = || format!("{parent}/{}", key().replace('~', "~0").replace('/', "~1"));
+        match value {
+            Value::Float(number) if !number.is_finite() => self.non_finite.push(pointer()),
+            Value::List(items) | Value::Tuple(items) => {
+                let pointer = pointer();
+                for (index, item) in items.iter().enumerate() {
+                    self.find_non_finite(&pointer, &|| index.to_string(), item);
+                }
+            }
+            Value::Dict(pairs) => {
+                let pointer = pointer();
+                for (key, item) in pairs {
+                    self.find_non_finite(&pointer, &|| key.to_name(), item);
+                }
+            }
+            _ => {}
+        }
+    }
+}
 
 impl Node {
     /// The title, and the attributes that the user set.
-    pub(crate) fn metadata(&self) -> Mapping {
-        let has_class = self.has_attribute("CLASS");
-        let is_store = self.is_pandas_store();
-        let entry = |attribute: &Attribute| {
-            let name = attribute.name.as_str();
-            let is_hidden =
-                has_class && (OF_PYTABLES.contains(&name) || name.starts_with("FIELD_"));
-            if is_hidden
-                || OF_NETCDF.contains(&name)
-                || name == time_units::ATTRIBUTE
-                || (is_store && pandas::is_bookkeeping(name))
-            {
-                return None;
-            }
-            match (name, attributes::value(&self.file, attribute)?.to_json()?) {
-                ("TITLE", title) if title.is_string() => {
-                    (title != "").then(|| ("title".to_owned(), title))
-                }
-                (_, value) => Some((name.to_owned(), value)),
-            }
-        };
-        self.attributes.iter().filter_map(entry).collect()
+    pub(crate) fn metadata(&self) -> Metadata {
+        self.metadata_where(|_| true)
     }
+
+    /// The metadata from those attributes whose names are wanted.
+    pub(crate) fn metadata_where(&self, is_wanted: impl Fn(&str) -> bool) -> Metadata {
+        let is_of_pytables = self.pytables_class().is_some();
+        let is_store = self.is_pandas_store();
+        let is_hidden = |name: &str| {
+            (is_of_pytables && (OF_PYTABLES.contains(&name) || describes_a_field(name)))
+                || (is_store && pandas::is_bookkeeping(name))
+                || (name == "CLASS" && self.is_dimension_scale())
+                || NETCDF_ATTRIBUTES.contains(&name)
+                || name == time_units::ATTRIBUTE
+        };
+        let mut metadata = Metadata::default();
+        for attribute in self.attributes.iter() {
+            let name = attribute.name.as_str();
+            if !is_wanted(name) || is_hidden(name) {
+                continue;
+            }
+            match attributes::value(&self.file, attribute, is_of_pytables) {
+                Some(Value::Text(title)) if is_of_pytables && name == "TITLE" => {
+                    if !title.is_empty() {
+                        metadata.insert("title", &Value::Text(title));
+                    }
+                }
+                Some(value) => metadata.insert(name, &value),
+                None => {}
+            }
+        }
+        if self.has_null_dataspace() {
+            metadata.note(NULL_DATASPACE, true);
+        }
+        metadata
+    }
+}
+
+/// Whether a name is of the form `FIELD_3_NAME`.
+fn describes_a_field(name: &str) -> bool {
+    let numbered = name.strip_prefix("FIELD_").and_then(|rest| rest.split_once('_'));
+    numbered.is_some_and(|(number, _)| number.parse::<usize>().is_ok())
 }

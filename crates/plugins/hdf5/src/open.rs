@@ -1,5 +1,6 @@
 //! From arguments to a source.
 
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
 use serde::Deserialize;
@@ -7,14 +8,17 @@ use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{Args, DataSource, FilteredTable};
 use sourcebook_core::{Error, Mapping, Result};
 
-use crate::array::ArraySource;
+use crate::array::{ArraySource, Combine};
 use crate::dataset::Dataset;
 use crate::encoding::Encoding;
 use crate::frame::Frame;
+use crate::group_table::{self, LEFT_OUT};
 use crate::index::Indexes;
+use crate::joined_metadata::report_differences;
+use crate::metadata::Metadata;
 use crate::parts::Files;
 use crate::table::TableSource;
-use crate::tree::{NodeRef, join};
+use crate::tree::{Node, NodeRef, join, map_nodes};
 use crate::{catalog, key, pandas};
 
 #[derive(Deserialize)]
@@ -26,14 +30,24 @@ pub(crate) struct Options {
     condition: Option<String>,
     encoding: Option<String>,
     use_index: Option<bool>,
+    combine: Option<Combine>,
 }
 
-/// One file's node.
+/// The nodes of one file.
+struct OpenedFile {
+    object: Object,
+    nodes: Vec<Opened>,
+    /// Whether the key was taken as a glob.
+    is_glob: bool,
+}
+
 struct Opened {
     place: String,
-    /// The file that was named, and the one that holds the node.
-    objects: (Object, Object),
-    metadata: Mapping,
+    /// The files that links lead to.
+    linked: Vec<Object>,
+    metadata: Metadata,
+    /// For each column of a group, the attributes that bear on its values.
+    column_attributes: HashMap<String, Mapping>,
     content: Content,
 }
 
@@ -47,20 +61,20 @@ enum Content {
 pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
     let options: Options = args.parse()?;
     let encoding = options.encoding.as_deref().map(Encoding::named).transpose()?;
-    let mut all = args.open_each(|object| open_node(object, args, &options, encoding))?;
-    let linked = all
-        .iter()
-        .map(|opened| &opened.objects)
-        .filter(|(named, holder)| named.location() != holder.location());
+    let opened = args.open_each(|object| open_file(object, args, &options, encoding))?;
+    let has_glob_key = opened.iter().any(|file| file.is_glob);
+    let is_collection = has_glob_key || args.is_collection()?;
+
+    let mut objects = Vec::from_iter(opened.iter().map(|file| file.object.clone()));
+    let mut all = Vec::from_iter(opened.into_iter().flat_map(|file| file.nodes));
+    let mut seen = HashSet::new();
+    let linked = all.iter().flat_map(|opened| &opened.linked);
+    objects.extend(linked.filter(|object| seen.insert(object.location().to_full_text())).cloned());
     let files = Files {
-        objects: all
-            .iter()
-            .map(|opened| &opened.objects.0)
-            .chain(linked.map(|(_, holder)| holder))
-            .cloned()
-            .collect(),
+        objects,
         partition_rows: options.chunks.map(NonZeroUsize::get),
-        metadata: std::mem::take(&mut all[0].metadata),
+        metadata: joined_metadata(&mut all),
+        has_glob_key,
     };
 
     let first_place = all[0].place.clone();
@@ -84,11 +98,29 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
         }
     }
     let Some(names) = names else {
-        return Ok(Box::new(ArraySource::new(datasets, files, args.is_collection()?)?));
+        let combine = is_collection.then(|| options.combine.unwrap_or(Combine::Concat));
+        return Ok(Box::new(ArraySource::new(datasets, files, combine)?));
     };
-    let Some(condition) = &options.condition else {
-        return Ok(Box::new(TableSource::new(frames, &names, files)?));
+    if is_collection && options.combine == Some(Combine::Stack) {
+        let cause = "`combine: stack` needs arrays, and this is a table";
+        return Err(Error::invalid_argument(cause).at(first_place));
+    }
+    if !is_collection {
+        frames[0].1.mark_if_scalar();
+    }
+    table(frames, &names, files, options.condition.as_deref())
+}
+
+fn table(
+    frames: Vec<(String, Frame)>,
+    names: &[String],
+    files: Files,
+    condition: Option<&str>,
+) -> Result<Box<dyn DataSource>> {
+    let Some(condition) = condition else {
+        return Ok(Box::new(TableSource::new(frames, names, files)?));
     };
+    let first_place = frames[0].0.clone();
     // The condition may name any column that all files share.
     let mut shared = frames[0].1.names();
     shared.retain(|name| {
@@ -96,49 +128,93 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
     });
     let table = TableSource::new(frames, &shared, files)?;
     Ok(Box::new(
-        FilteredTable::new(Box::new(table), &names, condition)
+        FilteredTable::new(Box::new(table), names, condition)
             .map_err(|error| error.at(first_place))?,
     ))
 }
 
-fn open_node(
+/// Takes the first node's metadata, without the attributes that would misdescribe the others' values.
+fn joined_metadata(all: &mut [Opened]) -> Metadata {
+    if let [first, _, ..] = &*all
+        && let Content::Table(_, columns) = &first.content
+    {
+        for name in columns {
+            let attributes = all.iter().filter_map(|opened| {
+                Some((opened.place.as_str(), opened.column_attributes.get(name)?))
+            });
+            report_differences(
+                &Vec::from_iter(attributes),
+                &format!("the joined columns '{name}'"),
+            );
+        }
+    }
+    let attributes = all.iter().map(|opened| (opened.place.as_str(), &opened.metadata.values));
+    let differing = report_differences(&Vec::from_iter(attributes), "the joined nodes");
+    let mut metadata = std::mem::take(&mut all[0].metadata);
+    metadata.values.retain(|name, _| !differing.contains(name));
+    metadata
+}
+
+fn open_file(
     object: Object,
     args: &Args,
     options: &Options,
     encoding: Option<Encoding>,
-) -> Result<Opened> {
+) -> Result<OpenedFile> {
     let root = NodeRef::root(catalog::open_file(object.clone())?, args.storage());
-    let (path, node) = key::find(&root, options.key.as_deref())?;
-    let place = root.describe(&path);
-    let content = || {
-        let mut frame = if node.is_pandas_store() {
-            pandas::frame(&node, &place, encoding)?
-        } else {
-            match Dataset::open(&node, &place, encoding)? {
-                dataset if dataset.is_table() => Frame::of(dataset),
-                _ if options.columns.is_some() || options.condition.is_some() => {
-                    return Err(Error::invalid_argument(
-                        "`columns` and `where` need a table, and this is an array",
-                    ));
-                }
-                dataset => return Ok(Content::Array(dataset)),
-            }
-        };
-        let is_plain_table = matches!(&frame.datasets[..], [only] if only.has_fields());
-        if is_plain_table
-            && options.use_index != Some(false)
-            && node.file.object().location() == object.location()
-        {
-            let table = if node.is_pandas_store() { join(&path, "table") } else { path.clone() };
-            frame.indexes = Some(Indexes::of_table(&root, &table));
-        }
-        frame.chosen(options.columns.as_deref()).map(|names| Content::Table(frame, names))
+    let key::Matches { nodes, is_glob } = key::find(&root, options.key.as_deref())?;
+    let open = |(path, node): (String, Node)| {
+        open_node(&root, &path, &node, options, encoding)
+            .map_err(|error| node.file.explain(error).at(root.describe(&path)))
     };
-    let content = content().map_err(|error| node.file.explain(error).at(&place))?;
-    Ok(Opened {
-        place,
-        objects: (object, node.file.object().clone()),
-        metadata: node.metadata(),
-        content,
-    })
+    Ok(OpenedFile { nodes: map_nodes(&object, nodes, open)?, object, is_glob })
+}
+
+fn open_node(
+    root: &NodeRef,
+    path: &str,
+    node: &Node,
+    options: &Options,
+    encoding: Option<Encoding>,
+) -> Result<Opened> {
+    let place = root.describe(path);
+    let columns = options.columns.as_deref();
+    let is_linked = |object: &&Object| object.location() != root.object().location();
+    let mut linked = Vec::from_iter(Some(node.file.object()).filter(is_linked).cloned());
+    let mut metadata = node.metadata();
+    let mut column_attributes = HashMap::new();
+    let mut frame = if node.is_pandas_store() {
+        pandas::frame(node, &place, encoding)?
+    } else if node.header.is_group() {
+        let table =
+            group_table::Request { group: node, path, place: &place, columns, encoding }.open()?;
+        if !table.left_out.is_empty() {
+            metadata.note(LEFT_OUT, table.left_out);
+        }
+        column_attributes = table.column_attributes;
+        let holders = table.frame.datasets.iter().map(|dataset| dataset.file.object());
+        linked.extend(holders.filter(is_linked).cloned());
+        table.frame
+    } else {
+        match Dataset::open(node, &place, encoding)? {
+            dataset if dataset.is_table() => Frame::of(dataset),
+            _ if columns.is_some() || options.condition.is_some() => {
+                return Err(Error::invalid_argument(
+                    "`columns` and `where` need a table, and this is an array",
+                ));
+            }
+            dataset => {
+                let content = Content::Array(dataset);
+                return Ok(Opened { place, linked, metadata, column_attributes, content });
+            }
+        }
+    };
+    let is_plain_table = matches!(&frame.datasets[..], [only] if only.has_fields());
+    if is_plain_table && !frame.is_columnar && options.use_index != Some(false) && linked.is_empty()
+    {
+        let table = if node.is_pandas_store() { join(path, "table") } else { path.to_owned() };
+        frame.indexes = Some(Indexes::of_table(root, &table));
+    }
+    let names = frame.chosen(columns, &place, node.file.object())?;
+    Ok(Opened { place, linked, metadata, column_attributes, content: Content::Table(frame, names) })
 }

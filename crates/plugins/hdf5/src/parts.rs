@@ -1,10 +1,12 @@
-//! The nodes of several files, one after another along their first axis.
+//! Several nodes, one after another along their first axis.
 
 use std::ops::Range;
 
 use sourcebook_core::Mapping;
 use sourcebook_core::plugin::Partitioning;
 use sourcebook_core::plugin::storage::Object;
+
+use crate::metadata::Metadata;
 
 /// The size of a partition when `chunks` is not given.
 const PARTITION_BYTES: usize = 64 << 20;
@@ -19,7 +21,9 @@ pub(crate) struct Files {
     /// Those that the path names, and then those that links lead to.
     pub(crate) objects: Vec<Object>,
     pub(crate) partition_rows: Option<usize>,
-    pub(crate) metadata: Mapping,
+    pub(crate) metadata: Metadata,
+    /// Whether a file may hold several of the nodes.
+    pub(crate) has_glob_key: bool,
 }
 
 pub(crate) struct Parts<T> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sourcebook_core::arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use sourcebook_core::arrow_schema::{self, FieldRef, SchemaRef};
+use sourcebook_core::arrow_schema::{self, DataType, Field, FieldRef, SchemaRef};
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{
     DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, RowBlock, column_positions, parallel,
@@ -12,7 +12,7 @@ use sourcebook_core::plugin::{
 };
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 
-use crate::frame::Frame;
+use crate::frame::{Column, Frame, Refusal, RefusedColumn, Values};
 use crate::hints::{HINTS_KEY, Hints};
 use crate::parts::{Files, Parts, default_partition_rows};
 
@@ -23,6 +23,7 @@ pub(crate) struct TableSource {
     schema: Schema,
     columns: SchemaRef,
     parts: Parts<Part>,
+    has_glob_key: bool,
 }
 
 struct Part {
@@ -39,12 +40,33 @@ impl Part {
 
 impl Frame {
     /// The names of the columns that were asked for, after those of pandas' index.
-    pub(crate) fn chosen(&mut self, wanted: Option<&[String]>) -> Result<Vec<String>> {
-        let is_wanted = |(name, _): &(String, _)| wanted.is_none_or(|wanted| wanted.contains(name));
-        if let Some(at) = self.refused.iter().position(is_wanted) {
-            let error = self.refused.swap_remove(at).1;
-            let hint = if self.columns.is_empty() { "" } else { "; `columns` can leave it out" };
-            return Err(Error::new(error.kind(), format!("{error}{hint}")));
+    ///
+    /// If none were, a column that cannot be read keeps its place with the null type. Only a read that
+    /// takes it then fails, with an error that names `place` and `file`.
+    pub(crate) fn chosen(
+        &mut self,
+        wanted: Option<&[String]>,
+        place: &str,
+        file: &Object,
+    ) -> Result<Vec<String>> {
+        let has_others = !self.columns.is_empty();
+        for RefusedColumn { name, position, error } in std::mem::take(&mut self.refused) {
+            let hint = if has_others { "; `columns` can leave it out" } else { "" };
+            let error = Error::new(error.kind(), format!("{error}{hint}")).at(place);
+            match wanted {
+                Some(wanted) if !wanted.contains(&name) => {}
+                None if has_others => {
+                    let field = Arc::new(Field::new(name, DataType::Null, true));
+                    let refusal = Refusal {
+                        kind: error.kind(),
+                        message: error.to_string(),
+                        file: file.to_string(),
+                    };
+                    self.columns
+                        .insert(position, Column { field, values: Values::Refused(refusal) });
+                }
+                _ => return Err(error),
+            }
         }
         let fields = || self.columns.iter().map(|column| &column.field);
         let Some(wanted) = wanted else { return Ok(self.names()) };
@@ -66,6 +88,35 @@ impl Frame {
         std::ptr::eq(self, other) || find(self) == find(other)
     }
 
+    /// Why a column cannot be read, if it cannot.
+    fn refusal(&self, column: usize) -> Option<Error> {
+        match &self.columns[column].values {
+            Values::Refused(refusal) => Some(refusal.error()),
+            _ => None,
+        }
+    }
+
+    /// Adds the chunks and the codecs to a schema, if these columns all have the same.
+    fn describe_storage(&self, schema: Schema, columns: &[usize]) -> Result<Schema> {
+        let datasets = match &self.datasets[..] {
+            _ if self.is_columnar => Vec::from_iter(self.datasets_of(columns)),
+            [only] => vec![only],
+            _ => Vec::new(),
+        };
+        let Some((first, others)) = datasets.split_first() else { return Ok(schema) };
+        let described = first.describe_storage(schema.clone(), 1)?;
+        for other in others {
+            let other = other.describe_storage(schema.clone(), 1)?;
+            let is_same = other.stored_chunks() == described.stored_chunks()
+                && other.codecs() == described.codecs()
+                && other.dims() == described.dims();
+            if !is_same {
+                return Ok(schema);
+            }
+        }
+        Ok(described)
+    }
+
     pub(crate) fn names(&self) -> Vec<String> {
         self.columns.iter().map(|column| column.field.name().clone()).collect()
     }
@@ -80,12 +131,9 @@ impl TableSource {
     ) -> Result<Self> {
         let first_place = frames[0].0.clone();
         let first = &frames[0].1;
-        let rows = files
-            .partition_rows
-            .unwrap_or(default_partition_rows(first.row_weight(), first.chunk_rows()));
         let hints = first.hints.clone().map(|hints| (HINTS_KEY.to_owned(), hints));
         let mut fields = Vec::<FieldRef>::new();
-        let mut parts = Vec::new();
+        let mut parts = Vec::<Part>::new();
         for (place, frame) in frames {
             let stored_names =
                 Vec::from_iter(frame.columns.iter().map(|column| column.field.name().as_str()));
@@ -94,9 +142,11 @@ impl TableSource {
             for (at, field) in columns.iter().map(|at| &frame.columns[*at].field).enumerate() {
                 match fields.get_mut(at) {
                     None => fields.push(field.clone()),
-                    Some(known) => {
-                        join(known, field, &first_place).map_err(|error| error.at(&place))?
-                    }
+                    Some(known) => join(known, field, &first_place).map_err(|error| {
+                        let first = &parts[0];
+                        let refusal = first.frame.refusal(first.columns[at]);
+                        refusal.or(frame.refusal(columns[at])).unwrap_or(error.at(&place))
+                    })?,
                 }
             }
             parts.push(Part { frame, columns });
@@ -105,14 +155,15 @@ impl TableSource {
             arrow_schema::Schema::new(fields)
                 .with_metadata(std::collections::HashMap::from_iter(hints)),
         );
+        let (row_weight, step) = parts[0].frame.row_weight_and_step(&parts[0].columns);
+        let rows = files.partition_rows.unwrap_or(default_partition_rows(row_weight, step));
         let parts = Parts::new(parts, |part| part.frame.rows, files.objects, rows);
+        let first = parts.get(0);
         let schema = Schema::table(columns.clone(), parts.partitioning(|part| part.frame.rows))
-            .and_then(|schema| match &parts.get(0).frame.datasets[..] {
-                [only] => only.describe_storage(schema, 1),
-                _ => Ok(schema),
-            })
+            .and_then(|schema| first.frame.describe_storage(schema, &first.columns))
             .map_err(|error| error.at(first_place))?;
-        Ok(Self { schema: schema.with_metadata(files.metadata), columns, parts })
+        let schema = files.metadata.attach(schema);
+        Ok(Self { schema, columns, parts, has_glob_key: files.has_glob_key })
     }
 
     /// A table of what `read` makes of each part: a number of rows, and the columns.
@@ -166,14 +217,15 @@ impl DataSource for TableSource {
 
     fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
         self.collect(rows, columns, |part, rows| {
-            Ok((rows.len(), part.frame.read(rows, &part.in_frame(columns))?))
+            let read = if part.frame.is_columnar { Frame::read_columnar } else { Frame::read };
+            Ok((rows.len(), read(&part.frame, rows, &part.in_frame(columns))?))
         })
     }
 
     fn row_block(&self, row: usize) -> Option<RowBlock> {
-        let (Part { frame, .. }, first, _) = self.parts.within(row..row + 1).next()?;
+        let (Part { frame, columns }, first, _) = self.parts.within(row..row + 1).next()?;
         let object = frame.datasets.first()?.file.object().clone();
-        let len = frame.piece_end(0, ROW_BLOCK_BYTES);
+        let len = frame.piece_end(0, ROW_BLOCK_BYTES, columns);
         Some(RowBlock::within(first..first + frame.rows, len, row, object))
     }
 
@@ -196,15 +248,19 @@ impl DataSource for TableSource {
         predicate: &Predicate,
     ) -> Result<Table> {
         let needed = [columns, predicate.columns()].concat();
-        if !self
-            .parts
-            .within(rows.clone())
-            .all(|(part, ..)| part.frame.is_one_dataset(&part.in_frame(&needed)))
-        {
+        if !self.parts.within(rows.clone()).all(|(part, ..)| {
+            part.frame.is_columnar || part.frame.is_one_dataset(&part.in_frame(&needed))
+        }) {
             return read_and_filter(self, rows, columns, predicate);
         }
         self.collect(rows, columns, |part, rows| {
-            part.frame.read_matching(
+            let read = if part.frame.is_columnar {
+                Frame::read_columnar_matching
+            } else {
+                Frame::read_matching
+            };
+            read(
+                &part.frame,
                 rows,
                 &part.in_frame(columns),
                 &part.in_frame(predicate.columns()),
@@ -214,7 +270,12 @@ impl DataSource for TableSource {
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
-        self.parts.piece_end(start, |part, start| part.frame.piece_end(start, bytes))
+        self.parts.piece_end(start, |part, start| part.frame.piece_end(start, bytes, &part.columns))
+    }
+
+    fn piece_end_for(&self, start: usize, bytes: usize, columns: &[usize]) -> usize {
+        let end = |part: &Part, start| part.frame.piece_end(start, bytes, &part.in_frame(columns));
+        self.parts.piece_end(start, end)
     }
 
     fn estimate_bytes(&self, rows: Range<usize>, columns: &[usize]) -> u64 {
@@ -231,6 +292,11 @@ impl DataSource for TableSource {
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
+        // Naming a refused column for a file would keep that file from opening.
+        let has_refused = self.columns.fields().iter().any(|field| field.data_type().is_null());
+        if self.has_glob_key || has_refused {
+            return None;
+        }
         let names = Vec::from_iter(self.columns.fields().iter().map(|field| field.name().as_str()));
         let mut by_file = self.parts.args_by_file();
         // A later file may hold its columns in another order than the first one does.

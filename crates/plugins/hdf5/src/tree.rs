@@ -1,11 +1,11 @@
 //! Nodes, and the paths and links that lead to them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sourcebook_core::plugin::parallel;
 use sourcebook_core::plugin::storage::{Location, Object, Storage};
 use sourcebook_core::{Error, ErrorKind, Result};
-use sourcebook_hdf5_format::{Attribute, File, Header, Link, ParsedNode};
+use sourcebook_hdf5_format::{Attribute, File, Header, Link, ParsedNode, pytables};
 
 use crate::attributes;
 use crate::value::Value;
@@ -16,6 +16,9 @@ const MAX_LINKS: usize = 32;
 const BARE_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variable";
 /// netCDF puts this before the name of a variable that shares it with a dimension.
 const RENAMED_VARIABLE: &str = "_nc4_non_coord_";
+/// The attributes that netCDF keeps for itself.
+pub(crate) const NETCDF_ATTRIBUTES: [&str; 4] =
+    ["_Netcdf4Dimid", "_Netcdf4Coordinates", "_NCProperties", "_nc3_strict"];
 
 /// A group or a dataset.
 pub(crate) struct Node {
@@ -23,6 +26,7 @@ pub(crate) struct Node {
     pub(crate) address: u64,
     pub(crate) header: Arc<Header>,
     pub(crate) attributes: Arc<[Attribute]>,
+    pytables_class: OnceLock<Option<String>>,
     storage: Storage,
 }
 
@@ -104,15 +108,13 @@ impl NodeRef {
     /// A group's nodes, without what PyTables and netCDF hide. A damaged one fails by itself.
     pub(crate) fn children(&self) -> Result<Vec<(String, Result<Node>)>> {
         let links = self.file.links(self.address)?.unwrap_or_default();
-        let visible = || {
-            links.iter().filter(|(name, _)| !name.starts_with("_i_") && !name.starts_with("_p_"))
-        };
         let hard = |(_, link): (_, &Link)| {
             if let Link::Hard(address) = link { Some(*address) } else { None }
         };
         let mut headers =
-            self.file.headers(&Vec::from_iter(visible().filter_map(hard)))?.into_iter();
-        let with_header = visible()
+            self.file.headers(&Vec::from_iter(links.iter().filter_map(hard)))?.into_iter();
+        let with_header = links
+            .iter()
             .map(|link| (link, hard(link).and_then(|address| Some((address, headers.next()?)))));
         let open = |((name, link), header): ((&String, _), Option<(u64, Result<Header>)>)| {
             let node = match header {
@@ -124,9 +126,12 @@ impl NodeRef {
                 }
                 None => self.follow(link, &mut 0).and_then(|place| place.open()),
             };
-            let is_hidden = node
-                .as_ref()
-                .is_ok_and(|node| node.header.is_named_type() || node.is_bare_dimension());
+            let is_reserved = name.starts_with("_i_") || name.starts_with("_p_");
+            let is_hidden = match &node {
+                Ok(node) if is_reserved && node.pytables_class().is_some() => true,
+                Ok(node) => node.header.is_named_type() || node.is_bare_dimension(),
+                Err(_) => is_reserved && self.open()?.pytables_class().is_some(),
+            };
             Ok((!is_hidden)
                 .then(|| (name.strip_prefix(RENAMED_VARIABLE).unwrap_or(name).to_owned(), node)))
         };
@@ -143,7 +148,14 @@ impl NodeRef {
     }
 
     fn node(&self, address: u64, (header, attributes): ParsedNode) -> Node {
-        Node { file: self.file.clone(), address, header, attributes, storage: self.storage.clone() }
+        Node {
+            file: self.file.clone(),
+            address,
+            header,
+            attributes,
+            pytables_class: OnceLock::new(),
+            storage: self.storage.clone(),
+        }
     }
 
     fn walk(&self, path: &str, followed: &mut usize) -> Result<Option<Self>> {
@@ -211,12 +223,25 @@ impl NodeRef {
 impl Node {
     /// An attribute's value. One that is missing, or that is no plain value, gives `None`.
     pub(crate) fn attribute(&self, name: &str) -> Value {
-        let found = self.attributes.iter().find(|attribute| attribute.name == name);
-        found.and_then(|attribute| attributes::value(&self.file, attribute)).unwrap_or_default()
+        let value = |found| attributes::value(&self.file, found, self.pytables_class().is_some());
+        self.stored_attribute(name).and_then(value).unwrap_or_default()
+    }
+
+    pub(crate) fn stored_attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|attribute| attribute.name == name)
     }
 
     pub(crate) fn has_attribute(&self, name: &str) -> bool {
-        self.attributes.iter().any(|attribute| attribute.name == name)
+        self.stored_attribute(name).is_some()
+    }
+
+    /// What PyTables calls the node, if it or our writer made it. Only then do its conventions apply.
+    pub(crate) fn pytables_class(&self) -> Option<&str> {
+        let text = |name: &str| {
+            let value = attributes::value(&self.file, self.stored_attribute(name)?, false)?;
+            value.as_text().map(str::to_owned)
+        };
+        self.pytables_class.get_or_init(|| pytables::class(text)).as_deref()
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<String> {
@@ -230,6 +255,11 @@ impl Node {
         NodeRef { file: self.file.clone(), address: self.address, storage: self.storage.clone() }
     }
 
+    /// Another node of the same file.
+    pub(crate) fn at_address(&self, address: u64) -> NodeRef {
+        NodeRef { address, ..self.to_ref() }
+    }
+
     /// The node at a path below this one, if there is one.
     pub(crate) fn child(&self, path: &str) -> Result<Option<Self>> {
         self.to_ref().find(path)?.as_ref().map(NodeRef::open).transpose()
@@ -240,7 +270,19 @@ impl Node {
             .ok_or_else(|| Error::invalid_data(format!("its node '{name}' is missing")))
     }
 
-    fn is_bare_dimension(&self) -> bool {
+    pub(crate) fn has_null_dataspace(&self) -> bool {
+        !self.header.is_group() && matches!(self.file.extent(&self.header), Ok(None))
+    }
+
+    pub(crate) fn has_netcdf_attribute(&self) -> bool {
+        NETCDF_ATTRIBUTES.iter().any(|name| self.has_attribute(name))
+    }
+
+    pub(crate) fn is_dimension_scale(&self) -> bool {
+        self.text("CLASS").as_deref() == Some("DIMENSION_SCALE")
+    }
+
+    pub(crate) fn is_bare_dimension(&self) -> bool {
         self.text("NAME").is_some_and(|name| name.starts_with(BARE_DIMENSION))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use sourcebook_core::text::natural;
+
 use crate::class_map::{ClassMap, MAX_CLASSES, number_in};
-use crate::natural;
 use crate::options::{Class, ClassOrder, SampleLayout};
 
 /// A class as the data spells it, and its number of samples.

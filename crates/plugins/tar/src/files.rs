@@ -2,9 +2,8 @@
 
 use sourcebook_core::plugin::storage::{Kind, Location, Object};
 use sourcebook_core::plugin::{Args, parallel};
+use sourcebook_core::text::natural;
 use sourcebook_core::{Error, ErrorKind, Result};
-
-use crate::natural;
 
 const TAR_EXTENSIONS: [&str; 11] = [
     ".tar",

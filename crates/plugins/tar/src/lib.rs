@@ -8,7 +8,6 @@ mod class_map;
 mod classes;
 mod files;
 mod index;
-mod natural;
 mod options;
 mod record;
 mod report;

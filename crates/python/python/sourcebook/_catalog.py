@@ -15,6 +15,7 @@ from ._errors import (
     WrongTypeError,
     printable,
 )
+from ._metadata import with_floats
 from ._recipe import Entry
 from ._source import Source
 
@@ -59,7 +60,7 @@ class Catalog(Mapping[str, Any]):
     @property
     def metadata(self) -> dict[str, Any]:
         """The catalog's own metadata."""
-        return dict(json.loads(self._engine.metadata()))
+        return with_floats(*self._engine.metadata())
 
     def walk(self) -> list[str]:
         """The names of all entries, nested ones too, as `list --recursive`.

@@ -83,6 +83,8 @@ def _typed(column: Any, dtype: str) -> Any:
     if dtype.startswith("period"):
         ordinals = column.fill_null(-(2**63)).to_numpy()
         return require("pandas", "pandas").arrays.PeriodArray(ordinals, dtype=dtype, copy=True)
+    if dtype.startswith(("Int", "UInt", "boolean")):
+        return require("pandas", "pandas").api.types.pandas_dtype(dtype).__from_arrow__(column)
     values = column.to_pylist()
     return (
         [None if text is None else _literal(text) for text in values]

@@ -23,6 +23,7 @@ from ._arguments import (
 from ._errors import Error, InvalidArgumentError, WrongTypeError, printable
 from ._extras import require
 from ._images import ImageMethods
+from ._metadata import with_floats
 from ._plot import Figure, draw
 from ._recipe import Configured, Entry
 
@@ -112,7 +113,7 @@ class Source(ImageMethods):
     @property
     def metadata(self) -> dict[str, Any]:
         """What the file and the catalog say about the data."""
-        return dict(self.discover()["metadata"])
+        return with_floats(*self._engine.metadata())
 
     def read(self, rows: Rows = None, columns: Columns = None, where: str | None = None) -> Any:
         """Reads on all cores, into a writable `numpy.ndarray` or a `pandas.DataFrame`.
@@ -452,6 +453,7 @@ class OuterIndexer:
 
 
 _ALL = (None, None, None, None, None)
+_SCALAR_KEY = "sourcebook.scalar"
 _NO_LENGTH = "this source has no axes, or only reading tells its length"
 _BRIEF = ("name", "driver", "args.path", "args.urlpath", "args.key", "shape", "dtype", "error")
 
@@ -487,12 +489,15 @@ def _new_indexer(engine: _native.Source) -> Callable[[Any], Any]:
 
         return ArrayIndexer(engine).__call__
     count = engine.shape[0]
+    is_scalar = count == 1 and bool(engine.column_metadata(_SCALAR_KEY))
     read_row: Callable[[int], Any] | None = None
 
     def index_table(key: Any) -> Any:
         nonlocal read_row
         if type(key) is int and read_row and count and 0 <= key < count:
             return read_row(key)
+        if is_scalar and (key is Ellipsis or (isinstance(key, tuple) and not key)):
+            return _only_value(engine, as_array=key is Ellipsis)
         if isinstance(key, slice | list | range) or getattr(key, "ndim", 0) > 0:
             return NotImplemented
         if count is None:
@@ -507,6 +512,22 @@ def _new_indexer(engine: _native.Source) -> Callable[[Any], Any]:
         return read_row(row)
 
     return index_table
+
+
+def _only_value(engine: _native.Source, as_array: bool) -> Any:
+    """The value of a dataset that has no axes, and is a table because its length varies."""
+    cells = engine.row(0)[1]
+    if cells and isinstance(cells[0], str | bytes):
+        value = cells[0]
+    else:
+        value = _frames.to_pandas(engine.read(_ALL, "table"), 0).iloc[0, 0]
+    if not as_array:
+        return value
+    import numpy as np
+
+    array = np.empty((), object)
+    array[()] = value
+    return array
 
 
 def _selected_rows(

@@ -1,6 +1,7 @@
 //! A dataset: its shape and type, checked against its layout, and where it is cheap to cut.
 
 mod chunks;
+mod padding;
 mod read;
 mod rows;
 
@@ -10,6 +11,7 @@ use sourcebook_core::{Error, ErrorKind, Result, Schema};
 use sourcebook_hdf5_format::{DataLayout, File, filters, time_units};
 
 use self::chunks::ChunkLookup;
+use self::padding::Padding;
 use crate::encoding::Encoding;
 use crate::logical_type::{ElementType, LogicalType};
 use crate::tree::Node;
@@ -32,6 +34,7 @@ pub(crate) struct Dataset {
     chunk_shape: Vec<usize>,
     pipeline: Pipeline,
     fill: Option<Vec<u8>>,
+    padding: Option<Padding>,
     /// Whether our writer could change its values in a live file.
     takes_slices: bool,
     codecs: Vec<String>,
@@ -47,17 +50,17 @@ impl Dataset {
         if node.header.is_named_type() {
             return Err(Error::invalid_argument("it is a named type, and holds no data"));
         }
-        let described = file.describe(&node.header)?;
-        let class = node.text("CLASS").filter(|class| class == "TABLE" || class.ends_with("ARRAY"));
-        let mut element =
-            ElementType::parse(file, &described.datatype, class.as_deref(), encoding)?;
-        if class.as_deref() == Some("VLARRAY") {
+        let mut described = file.describe(&node.header)?;
+        let class = node.pytables_class();
+        let mut element = ElementType::parse(file, &described.datatype, class, encoding)?;
+        if class == Some("VLARRAY") {
             element.logical = flavoured(element.logical, node, encoding);
         }
         if let Some(units) = node.text(time_units::ATTRIBUTE) {
             element.stored =
                 element.stored.viewed_as(time_units::restore(element.stored.dtype(), &units)?);
         }
+        let padding = Padding::extend(node, &mut described, &element.stored)?;
         let size = element.size().unwrap_or(usize::MAX);
         let span =
             described.shape.iter().try_fold(size, |bytes, len| bytes.checked_mul(*len.max(&1)));
@@ -90,13 +93,14 @@ impl Dataset {
             file: file.clone(),
             place: place.to_owned(),
             layout: described.layout,
-            takes_slices: matches!(class.as_deref(), None | Some("CARRAY")),
+            takes_slices: matches!(class, None | Some("CARRAY")),
             codecs: described.filters.iter().map(filters::Filter::codec_name).collect(),
             lookup: ChunkLookup::default(),
             cache: ChunkCache::default(),
             element,
             chunk_shape,
             fill,
+            padding,
         };
         dataset.check_length(node).map(|()| dataset)
     }

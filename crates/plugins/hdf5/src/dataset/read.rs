@@ -67,6 +67,9 @@ impl Dataset {
                 let read = request.read_chunked(&ChunkedDataset { dataset: self, chunking }, out);
                 // A chunk that was overwritten during the read may seem damaged.
                 self.require_no_overwrite().and(read)?;
+                if let Some(padding) = &self.padding {
+                    padding.apply(&self.shape, request, out)?;
+                }
             }
         }
         Ok(())

@@ -26,6 +26,7 @@ impl Dataset {
         match &self.layout {
             _ if rows.is_empty() => Ok(()),
             _ if self.row_bytes() == 0 => visit(Rows::new(&[], 0, rows.len())),
+            _ if self.padding.is_some() => self.visit_copies(rows, visit),
             DataLayout::Chunked(chunking) if self.chunk_shape[1..] == self.shape[1..] => {
                 self.visit_chunks(chunking, rows, visit)
             }

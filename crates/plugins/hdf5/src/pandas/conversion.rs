@@ -9,7 +9,7 @@ use sourcebook_core::arrow_array::{
     Array, ArrayRef, BinaryArray, BooleanArray, DictionaryArray, Int32Array, make_array,
 };
 use sourcebook_core::arrow_schema::DataType;
-use sourcebook_core::{DType, Result};
+use sourcebook_core::{DType, Error, Result};
 
 use super::store::damaged;
 use super::time;
@@ -159,12 +159,12 @@ fn positions(codes: &ArrayRef, count: usize) -> Result<Int32Array> {
         DataType::Int64 => {
             codes.as_primitive::<Int64Type>().unary(|code| code.clamp(-1, i32::MAX.into()) as i32)
         }
-        _ => return Err(damaged("its codes are not integers")),
+        _ => return Err(Error::invalid_data("its codes are not integers")),
     };
     let codes = codes.values();
     if codes.iter().max().is_some_and(|most| usize::try_from(*most).is_ok_and(|most| most >= count))
     {
-        return Err(damaged("a code stands for no category"));
+        return Err(Error::invalid_data("a code stands for no category"));
     }
     Ok(Int32Array::new(
         codes.iter().map(|code| *code.max(&0)).collect(),

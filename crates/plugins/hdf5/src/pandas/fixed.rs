@@ -229,7 +229,7 @@ impl<'a> Builder<'a> {
         all.into_iter()
             .for_each(|values| self.frame.push("labels".to_owned(), values, |field| field));
         match self.frame.refused.pop() {
-            Some((_, error)) => Err(error),
+            Some(refused) => Err(refused.error),
             None if self.frame.rows > MAX_LABELS => Err(damaged("it has too many labels")),
             None => self.frame.read(0..self.frame.rows, &positions),
         }
@@ -248,7 +248,7 @@ impl<'a> Builder<'a> {
         let values =
             self.frame.columns.iter().zip(&levels).map(|(column, level)| match &column.values {
                 Values::Pickled(objects, _) => objects.values(),
-                Values::Stored(_) => (0..level.len()).map(|row| label_at(level, row)).collect(),
+                _ => (0..level.len()).map(|row| label_at(level, row)).collect(),
             });
         let all = match &values.collect::<Result<Vec<_>>>()?[..] {
             [only] => only.clone(),

@@ -9,17 +9,24 @@ mod store;
 mod table;
 mod time;
 
+use std::sync::Arc;
+
+use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::{Error, Result};
 
+use self::conversion::Conversion;
 use self::store::Store;
 use crate::encoding::Encoding;
 use crate::frame::Frame;
+use crate::logical_type::LogicalType;
 use crate::tree::Node;
 
 impl Node {
     /// pandas spreads a frame over several nodes, so a store counts as one.
     pub(crate) fn is_pandas_store(&self) -> bool {
-        self.header.is_group() && self.has_attribute("pandas_type")
+        self.header.is_group()
+            && self.has_attribute("pandas_type")
+            && self.pytables_class().is_some()
     }
 
     /// Whether it is a group other than a pandas store.
@@ -48,6 +55,11 @@ pub(crate) fn is_bookkeeping(name: &str) -> bool {
     ];
     NAMES.contains(&name)
         || ["nan_rep", "_variety", "_nlevels"].iter().any(|end| name.ends_with(end))
+}
+
+/// The type of codes that are positions among these categories, and negative where a value is missing.
+pub(crate) fn categorical_type(categories: ArrayRef) -> LogicalType {
+    LogicalType::Converted(Arc::new(Conversion::Categories(categories)))
 }
 
 pub(crate) fn frame(group: &Node, place: &str, encoding: Option<Encoding>) -> Result<Frame> {

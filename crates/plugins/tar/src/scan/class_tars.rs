@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use sourcebook_core::Result;
 use sourcebook_core::plugin::parallel;
+use sourcebook_core::text::natural;
 
 use super::members::{Listing, Member};
 use super::names;
 use super::summary::{Run, Summary};
+use crate::files;
 use crate::options::SampleOrder;
 use crate::record::{Record, Records};
-use crate::{files, natural};
 
 /// The images of one class in one tar.
 struct ClassImages<'a> {

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use sourcebook_core::text::natural;
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::members::{Listing, Member};
 use super::names;
 use super::summary::{LayoutHint, Run, Summary};
-use crate::natural;
 use crate::options::SampleOrder;
 use crate::record::{Record, Records};
 

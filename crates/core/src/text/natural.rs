@@ -1,8 +1,9 @@
-//! Natural order as timm defines it, so that class numbers match those of its trained models.
+//! Natural order, in which `a2` comes before `a10`. It is timm's exactly, so that the numbers of image
+//! classes match those of its trained models.
 
 /// Sorts by lower-cased runs of text and of digits, the digits by value. Names that timm would leave
 /// tied, such as `a2` and `a02`, go in text order, and equal names keep theirs.
-pub(crate) fn sort<'a, T: Copy>(items: &mut [T], name: impl Fn(T) -> &'a str) {
+pub fn sort<'a, T: Copy>(items: &mut [T], name: impl Fn(T) -> &'a str) {
     let unsorted = items.to_vec();
     let order = sorted_positions(unsorted.len(), &|position| name(unsorted[position]));
     for (item, position) in items.iter_mut().zip(order) {
