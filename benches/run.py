@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
 from device import measure_device
+from hdf5_groups import measure_hdf5_groups
 from hdf5_reads import measure_hdf5_reads
 from hdf5_writing import measure_writing
 from image_archives import measure_images, measure_scale
@@ -30,7 +31,7 @@ from slices import measure_slices
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "writing"
+    "writing hdf5-groups"
 )
 RNG = np.random.default_rng(0)
 
@@ -165,6 +166,8 @@ def main() -> None:
             measure_scale(Path(name))
         if "hdf5" in wanted:
             measure_hdf5_reads(Path(name), peak_resident_mib)
+        if "hdf5-groups" in wanted:
+            measure_hdf5_groups(Path(name), peak_resident_mib)
         if "library" in wanted:
             subprocess.run(["cargo", "bench", "--locked", "--bench", "library"], check=True)
         if "slices" in wanted:

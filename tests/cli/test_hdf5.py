@@ -178,7 +178,8 @@ def test_wrong_keys():
         file.create_array("/run", "test", [2])
     fails("head", "a.h5", saying=["a.h5", "set `key` to one of: /run/test, /run/train"])
     fails("head", "a.h5", *flags(key="run/trian"), saying="did you mean '/run/train'?")
-    fails("head", "a.h5", *flags(key="run"), saying=["/run is a group", "/run/test"])
+    fails("head", "a.h5", *flags(key="/"), saying=["/ is a group", "/run"])
+    assert as_json("head", "a.h5", *flags(key="run")) == [{"test": 2, "train": 1}]
 
 
 def test_what_cannot_be_read_is_named_and_spoils_nothing_else():

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import tables
 
@@ -21,6 +22,19 @@ def training_run(path="run.h5"):
     with tables.open_file(path, "w") as file:
         file.create_table("/", "train", rows)
         file.create_array("/model", "weights", np.ones((2, 3)), createparents=True)
+
+
+def robot_episodes():
+    with h5py.File("robot.h5", "w") as file:
+        for number in range(3):
+            episode = file.create_group(f"demo_{number}")
+            episode.update(step=np.arange(5), reward=np.arange(5) / 4, actions=np.zeros((5, 7)))
+            episode.update({"seed": number, "obs/joint": np.zeros((5, 6))})
+
+
+def hdf5_files():
+    training_run()
+    robot_episodes()
 
 
 def class_tars():
@@ -75,8 +89,9 @@ def uploaded_lab():
 FILES = {
     "docs/catalogs.md": nested_catalogs,
     "docs/drivers/csv.md": water_levels,
-    "docs/drivers/hdf5.md": training_run,
+    "docs/drivers/hdf5.md": hdf5_files,
     "docs/drivers/tar_images.md": image_archives,
+    "docs/hdf5-groups.md": robot_episodes,
     "docs/images.md": training_images,
     "docs/plot.md": training_run,
     "docs/remote.md": remote_data,

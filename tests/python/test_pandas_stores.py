@@ -168,7 +168,8 @@ def test_objects_of_the_fixed_format():
     assert_as_pandas(frame)
     write(frame.assign(money=[decimal.Decimal(1)] * 3))
     with pytest.raises(sb.Error, match=r"column 'money': it holds a pickled decimal\.Decimal"):
-        sb.open("a.h5")
+        sb.open("a.h5").read()
+    assert_frame_equal(sb.open("a.h5").read(columns=list(frame)), frame, check_index_type=False)
     assert_frame_equal(sb.open("a.h5", columns=list(frame)).read(), frame, check_index_type=False)
 
 
