@@ -202,7 +202,7 @@ def test_what_cannot_be_read_is_named_and_spoils_nothing_else():
     }
     assert [entry["name"] for entry in as_json("list", "a.h5")] == list(causes)
     for name, cause in causes.items():
-        fails("inspect", "a.h5", name, saying=[f"a.h5, node /{name}", cause])
+        fails("head", "a.h5", name, saying=[f"a.h5, node /{name}", cause])
     assert as_json("head", "a.h5", "mixed", *flags(columns="n")) == [{"n": 1}]
 
 

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import h5py
+import hdf5plugin  # noqa: F401 (after netCDF4, other tests could not write Blosc through h5py)
 import netCDF4
 import numpy as np
 import pytest
@@ -161,6 +162,9 @@ def test_nan_and_infinity_are_floats_in_python_and_text_in_json():
     np.testing.assert_equal(sb.open_catalog("a.h5").metadata, expected)
     assert sb.open("a.h5", metadata={"x": "NaN", "range": 1}).metadata["x"] == "NaN"
     assert as_json("inspect", "a.h5")["metadata"]["range"] == [["-inf", 1], [2, "NaN"]]
+    sb.open("a.h5").export("b.h5", slice=slice(1))
+    exported = sb.open("b.h5").metadata
+    np.testing.assert_equal([exported["text"], exported["x"]], ["NaN", np.nan])
     assert sb.open("a.h5").discover() == as_json("inspect", "a.h5")
 
 

@@ -129,6 +129,7 @@ def test_only_a_read_that_takes_a_refused_column_fails():
         write_refused(file, "b")
     source = sb.open("a.h5", key="/")
     assert [column["type"] for column in source.discover()["columns"]] == ["int64", "null", "int64"]
+    assert str(UNKNOWN_FILTER) in source.metadata["refused_columns"]["b"]
     assert source.read(columns=["c"], where="a > 1")["c"].tolist() == [4]
     assert source.to_dask()[["a"]].compute(scheduler="sync")["a"].tolist() == [1, 2]
     assert as_json("head", "a.h5", "--arg", "key=/", "--columns", "a") == [{"a": 1}, {"a": 2}]

@@ -21,6 +21,9 @@ use crate::table::TableSource;
 use crate::tree::{Node, NodeRef, join, map_nodes};
 use crate::{catalog, key, pandas};
 
+/// The key in the metadata of the columns that cannot be read.
+const REFUSED_COLUMNS: &str = "refused_columns";
+
 #[derive(Deserialize)]
 pub(crate) struct Options {
     pub(crate) key: Option<String>,
@@ -214,6 +217,10 @@ fn open_node(
     {
         let table = if node.is_pandas_store() { join(path, "table") } else { path.to_owned() };
         frame.indexes = Some(Indexes::of_table(root, &table));
+    }
+    if columns.is_none() && !frame.refused.is_empty() {
+        let causes = frame.refused.iter().map(|it| (it.name.clone(), it.error.to_string().into()));
+        metadata.note(REFUSED_COLUMNS, Mapping::from_iter(causes));
     }
     let names = frame.chosen(columns, &place, node.file.object())?;
     Ok(Opened { place, linked, metadata, column_attributes, content: Content::Table(frame, names) })

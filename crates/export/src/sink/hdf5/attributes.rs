@@ -24,15 +24,20 @@ const MAX_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
 const MAX_LETTERS: usize = 1 << 20;
 
 /// Writes each item of the metadata, or gives a notice that says why it is changed or left out.
-/// `dtype` is the type of an array's values.
-pub(super) fn write(node: &Node, metadata: &Mapping, dtype: Option<&DType>) -> Result<()> {
+/// `non_finite` is the schema's, and `dtype` is the type of an array's values.
+pub(super) fn write(
+    node: &Node,
+    metadata: &Mapping,
+    non_finite: &[String],
+    dtype: Option<&DType>,
+) -> Result<()> {
     for (name, value) in metadata {
         if OF_DIMENSIONS.contains(&name.as_str()) {
             notice(format!("attribute '{name}' is left out: it describes the source's own file"));
             continue;
         }
         let dtype = dtype.filter(|_| IN_TYPE_OF_VALUES.contains(&name.as_str()));
-        let plain = plain_attribute(value, dtype);
+        let plain = plain_attribute(value, dtype, has_non_finite(non_finite, name));
         let is_json = plain.is_none();
         let stored_name = if name == "title" && value.is_string() { "TITLE" } else { name };
         match node.set_attribute(stored_name, plain.unwrap_or_else(|| value.to_string().into())) {
@@ -55,10 +60,23 @@ fn is_refusal(error: &Error) -> bool {
     matches!(error.kind(), InvalidArgument | TooLarge | Unsupported)
 }
 
+/// Whether the strings in an attribute stand for NaN or infinity.
+fn has_non_finite(pointers: &[String], name: &str) -> bool {
+    let token = name.replace('~', "~0").replace('/', "~1");
+    pointers.iter().any(|pointer| pointer.split('/').nth(1) == Some(&token))
+}
+
 /// Text, a number, a boolean, or a regular array of one of them. Numbers get `dtype` if it holds them.
-fn plain_attribute(value: &Value, dtype: Option<&DType>) -> Option<Attribute> {
+fn plain_attribute(
+    value: &Value,
+    dtype: Option<&DType>,
+    has_non_finite: bool,
+) -> Option<Attribute> {
     let (shape, items) = flattened(value)?;
     let numbers = || {
+        if !has_non_finite && items.iter().any(|item| item.is_string()) {
+            return None;
+        }
         let in_type = dtype.and_then(|dtype| numbers_as(dtype, &shape, &items));
         let widest = [DType::Int64, DType::UInt64, DType::Float64];
         in_type.or_else(|| widest.iter().find_map(|dtype| numbers_as(dtype, &shape, &items)))

@@ -21,6 +21,7 @@ pub(crate) struct Hdf5Sink {
     file: File,
     target: Target,
     metadata: Mapping,
+    non_finite: Vec<String>,
     /// The type of an array's values.
     dtype: Option<DType>,
 }
@@ -91,7 +92,8 @@ impl Hdf5Sink {
             // These count the rows of the whole source.
             metadata.shift_remove("class_counts");
         }
-        Ok(Self { file, target, metadata, dtype: schema.dtype().cloned() })
+        let non_finite = input.source.schema().non_finite().to_vec();
+        Ok(Self { file, target, metadata, non_finite, dtype: schema.dtype().cloned() })
     }
 }
 
@@ -129,7 +131,7 @@ impl Sink for Hdf5Sink {
     fn finish(self: Box<Self>) -> Result<usize> {
         // A table whose columns all became VLArrays has no node of its own.
         let node = self.file.find(PATH)?.map_or_else(|| self.file.node("/"), Ok)?;
-        attributes::write(&node, &self.metadata, self.dtype.as_ref())?;
+        attributes::write(&node, &self.metadata, &self.non_finite, self.dtype.as_ref())?;
         self.file.close().map(|()| 0)
     }
 }
