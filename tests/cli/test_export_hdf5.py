@@ -149,6 +149,7 @@ def test_attributes_are_kept(data, part):
         "units": "°C",
         "sentence": "N.",
         "empty": "",
+        "word": "NaN",
         "scale_factor": 0.01,
         "count": 2**63 + 1,
         "checked": True,
@@ -196,3 +197,12 @@ def test_metadata_that_is_changed_or_left_out_is_named():
             assert f"'{name}' has no type in HDF5" in result.stderr
         assert file.attrs["CLASS"] == b"GROUP" and not {"long", "DIMENSION_LIST"} & {*file.attrs}
     assert all(f"'{name}' is left out" in result.stderr for name in left_out)
+
+
+def test_the_counts_of_all_rows_are_not_given_to_some():
+    write_tar("set/cat.tar", {"1.png": picture(1), "2.png": picture(2)})
+    output("export", "set", "--columns", "label", "--to", "all.h5")
+    result = run("export", "set", "--columns", "label", "--rows", ":1", "--to", "some.h5")
+    with h5py.File("all.h5") as whole, h5py.File("some.h5") as part:
+        assert json.loads(whole["data"].attrs["class_counts"]) == {"cat": 2}
+        assert "class_counts" not in part["data"].attrs and "class_counts" in result.stderr

@@ -68,6 +68,15 @@ def test_a_shared_coordinate_is_read_once(has_scales, counts_from_own_start):
     assert sources["d_lat"]["description"].endswith("the same in 3 files")
 
 
+def test_nothing_is_concatenated_along_a_shared_axis():
+    for day in range(3):
+        with h5py.File(f"d{day}.h5", "w") as file:
+            file["lat"] = [10.0, 20.0]
+            file["sst"] = np.full((2, 5), day)
+    init()
+    assert shapes() == {"d_lat": [2], "d_sst": [3, 2, 5]}
+
+
 def test_equal_values_alone_make_no_coordinate():
     for number in range(2):
         with h5py.File(f"e{number}.h5", "w") as file:
@@ -112,6 +121,16 @@ def test_descriptions_say_what_the_values_are():
         f"Units: m s-1. {form}",
         form,
     ]
+
+
+def test_a_node_in_a_linked_file_is_an_entry():
+    with h5py.File("frames.h5", "w") as file:
+        file["x"] = [1, 2]
+    with h5py.File("master.h5", "w") as file:
+        file["data"] = h5py.ExternalLink("frames.h5", "/x")
+        file["gain"] = 3
+    assert list(init()) == ["frames", "master_data", "master_gain"]
+    assert as_json("head", "c.yaml", "master_data") == [1, 2]
 
 
 def write_nodes(name, count, value):

@@ -330,16 +330,14 @@ impl Survey<'_> {
     /// Opens the first of a family's paths that matches exactly its files. Each is tried with the files
     /// joined as the driver does by default, and then with them concatenated, unless `args` says how.
     fn open_exactly(&self, driver: &str, family: &Family, args: &Mapping) -> Result<Source> {
-        let files = &family.files;
+        let files = &family.files[..];
         let paths = family.paths();
         let mut joined = args.clone();
         joined.entry("combine").or_insert("concat".into());
         let mut failure = None;
         for (path, args) in paths.iter().flat_map(|path| [(path, args), (path, &joined)]) {
             match self.open(driver, path, args) {
-                Ok(source) if source.files()?.iter().map(|file| file.location()).eq(files) => {
-                    return Ok(source);
-                }
+                Ok(source) if self.names_exactly(&source, files)? => return Ok(source),
                 Ok(_) => {}
                 Err(error) => failure = failure.or(Some(error)),
             }
@@ -347,6 +345,14 @@ impl Survey<'_> {
         Err(failure.unwrap_or_else(|| {
             Error::invalid_data("no path names just this file").in_file(&files[0])
         }))
+    }
+
+    /// Whether a source's path names these files and no others. The source may read further files, to
+    /// which these link.
+    fn names_exactly(&self, source: &Source, files: &[Location]) -> Result<bool> {
+        let is_named = |args: Args| args.locations().is_ok_and(|named| named == files);
+        Ok(source.files()?.iter().map(Object::location).eq(files)
+            || self.registry.args(source.config()).is_ok_and(is_named))
     }
 
     fn open(&self, driver: &str, path: &[String], args: &Mapping) -> Result<Source> {

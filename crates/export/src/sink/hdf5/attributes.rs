@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use sourcebook_core::plugin::storage::notice;
-use sourcebook_core::{Array, DType, Element, Error, ErrorKind, Mapping, Result};
+use sourcebook_core::{Array, DType, Element, Error, ErrorKind, Result, Schema};
 use sourcebook_hdf5_write::{Attribute, Node};
 
 /// These tie a dataset to the dimension scales of its own file, and libhdf5 expects references or
@@ -23,21 +23,22 @@ const MAX_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
 /// More than an attribute can hold, so that a long list of text is refused before it is padded.
 const MAX_LETTERS: usize = 1 << 20;
 
-/// Writes each item of the metadata, or gives a notice that says why it is changed or left out.
-/// `non_finite` is the schema's, and `dtype` is the type of an array's values.
-pub(super) fn write(
-    node: &Node,
-    metadata: &Mapping,
-    non_finite: &[String],
-    dtype: Option<&DType>,
-) -> Result<()> {
-    for (name, value) in metadata {
+/// Writes each item of the source's metadata, or gives a notice that says why it is changed or left out.
+/// `exported` is the schema of the part that is written.
+pub(super) fn write(node: &Node, source: &Schema, exported: &Schema) -> Result<()> {
+    for (name, value) in source.metadata() {
+        if name == "class_counts" && exported.num_rows() != source.num_rows() {
+            notice(format!(
+                "attribute '{name}' is left out: it counts the rows of the whole source"
+            ));
+            continue;
+        }
         if OF_DIMENSIONS.contains(&name.as_str()) {
             notice(format!("attribute '{name}' is left out: it describes the source's own file"));
             continue;
         }
-        let dtype = dtype.filter(|_| IN_TYPE_OF_VALUES.contains(&name.as_str()));
-        let plain = plain_attribute(value, dtype, has_non_finite(non_finite, name));
+        let dtype = exported.dtype().filter(|_| IN_TYPE_OF_VALUES.contains(&name.as_str()));
+        let plain = plain_attribute(value, dtype, has_non_finite(source, name));
         let is_json = plain.is_none();
         let stored_name = if name == "title" && value.is_string() { "TITLE" } else { name };
         match node.set_attribute(stored_name, plain.unwrap_or_else(|| value.to_string().into())) {
@@ -54,16 +55,16 @@ pub(super) fn write(
     Ok(())
 }
 
+/// Whether the strings in an item of the metadata stand for NaN or an infinity.
+fn has_non_finite(schema: &Schema, name: &str) -> bool {
+    let key = name.replace('~', "~0").replace('/', "~1");
+    schema.non_finite().iter().any(|pointer| pointer.split('/').nth(1) == Some(&key))
+}
+
 /// Whether the writer refused the name or the size, and the file is still in order.
 fn is_refusal(error: &Error) -> bool {
     use ErrorKind::{InvalidArgument, TooLarge, Unsupported};
     matches!(error.kind(), InvalidArgument | TooLarge | Unsupported)
-}
-
-/// Whether the strings in an attribute stand for NaN or infinity.
-fn has_non_finite(pointers: &[String], name: &str) -> bool {
-    let token = name.replace('~', "~0").replace('/', "~1");
-    pointers.iter().any(|pointer| pointer.split('/').nth(1) == Some(&token))
 }
 
 /// Text, a number, a boolean, or a regular array of one of them. Numbers get `dtype` if it holds them.

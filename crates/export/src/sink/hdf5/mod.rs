@@ -6,7 +6,7 @@ mod node;
 mod table;
 
 use sourcebook_core::plugin::{NewFile, Region};
-use sourcebook_core::{Array, DType, Data, Mapping, Result, Schema};
+use sourcebook_core::{Array, DType, Data, Result, Schema};
 use sourcebook_hdf5_write::{CArray, EArray, File, Values};
 
 use self::node::{PATH, options};
@@ -20,10 +20,9 @@ const MAX_ROW_BYTES: usize = 32 << 20;
 pub(crate) struct Hdf5Sink {
     file: File,
     target: Target,
-    metadata: Mapping,
-    non_finite: Vec<String>,
-    /// The type of an array's values.
-    dtype: Option<DType>,
+    /// The schema of the whole source, which has its metadata.
+    source: Schema,
+    exported: Schema,
 }
 
 enum Target {
@@ -87,13 +86,7 @@ impl Hdf5Sink {
                     &options(),
                 )?),
             };
-        let mut metadata = input.source.schema().metadata().clone();
-        if schema.num_rows() != input.source.len() {
-            // These count the rows of the whole source.
-            metadata.shift_remove("class_counts");
-        }
-        let non_finite = input.source.schema().non_finite().to_vec();
-        Ok(Self { file, target, metadata, non_finite, dtype: schema.dtype().cloned() })
+        Ok(Self { file, target, source: input.source.schema().clone(), exported: schema.clone() })
     }
 }
 
@@ -131,7 +124,7 @@ impl Sink for Hdf5Sink {
     fn finish(self: Box<Self>) -> Result<usize> {
         // A table whose columns all became VLArrays has no node of its own.
         let node = self.file.find(PATH)?.map_or_else(|| self.file.node("/"), Ok)?;
-        attributes::write(&node, &self.metadata, &self.non_finite, self.dtype.as_ref())?;
+        attributes::write(&node, &self.source, &self.exported)?;
         self.file.close().map(|()| 0)
     }
 }
