@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
 from device import measure_device
+from hdf5_fields import measure_hdf5_fields
 from hdf5_groups import measure_hdf5_groups
 from hdf5_reads import measure_hdf5_reads
 from hdf5_writing import measure_writing
@@ -31,7 +32,7 @@ from slices import measure_slices
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "writing hdf5-groups"
+    "writing hdf5-groups hdf5-fields"
 )
 RNG = np.random.default_rng(0)
 
@@ -168,6 +169,8 @@ def main() -> None:
             measure_hdf5_reads(Path(name), peak_resident_mib)
         if "hdf5-groups" in wanted:
             measure_hdf5_groups(Path(name), peak_resident_mib)
+        if "hdf5-fields" in wanted:
+            measure_hdf5_fields(Path(name))
         if "library" in wanted:
             subprocess.run(["cargo", "bench", "--locked", "--bench", "library"], check=True)
         if "slices" in wanted:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 import tables
@@ -185,21 +186,8 @@ def test_wrong_keys():
 def test_what_cannot_be_read_is_named_and_spoils_nothing_else():
     with h5py.File("a.h5", "w") as file:
         file["mixed"] = np.array([(1, 2)], [("n", "i4"), ("x", np.longdouble)])
-        file["pointers"] = np.array([file.ref], h5py.ref_dtype)
-        file.create_dataset("packed", data=np.arange(64), compression="szip")
-        narrow = h5py.h5t.STD_I16LE.copy()
-        narrow.set_precision(12)
-        h5py.h5d.create(file.id, b"narrow", narrow, h5py.h5s.create_simple((2,)))
-        layout = h5py.VirtualLayout((64,), "i8")
-        layout[:] = h5py.VirtualSource(file["packed"])
-        file.create_virtual_dataset("virtual", layout)
-    causes = {
-        "mixed": "column 'x': long double",
-        "narrow": "integers of an unusual width",
-        "packed": "szip (filter 4)",
-        "pointers": "references",
-        "virtual": "virtual datasets",
-    }
+        file.create_dataset("packed", (64,), "f4", **hdf5plugin.Zfp())
+    causes = {"mixed": "column 'x': long double", "packed": "ZFP (filter 32013)"}
     assert [entry["name"] for entry in as_json("list", "a.h5")] == list(causes)
     for name, cause in causes.items():
         fails("head", "a.h5", name, saying=[f"a.h5, node /{name}", cause])

@@ -11,7 +11,7 @@ import tables
 import sourcebook as sb
 from support import as_json, assert_same, run
 
-KNOWN_LIMITS = re.compile(r"it is stored with szip |long double|references cannot")
+KNOWN_LIMITS = re.compile(r"long double")
 
 
 def datasets(path):
@@ -31,6 +31,9 @@ def assert_equal_values(found, expected):
     elif found.dtype.kind == "M":
         seconds = (found - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         np.testing.assert_allclose(seconds, expected, rtol=0, atol=1e-6)
+    elif found.dtype == np.longdouble:
+        # The bytes that pad a long double may differ.
+        np.testing.assert_array_equal(found, expected, strict=True)
     elif labels := h5py.check_enum_dtype(expected.dtype):
         assert [labels[label] for label in found.flat] == list(expected.flat)
     else:
@@ -41,6 +44,8 @@ def assert_equal_values(found, expected):
 def peer_values(path, name):
     try:
         with h5py.File(path) as file:
+            if h5py.check_ref_dtype(file[name].dtype):
+                return np.vectorize(lambda to: file[to].name if to else "")(file[name][...])
             if file[name].attrs.get("CLASS") != b"VLARRAY":
                 return np.asarray(file[name][...])
     except (TypeError, OSError):

@@ -68,16 +68,15 @@ def test_labels_are_those_of_the_whole_archive():
 
 
 def test_building_reads_no_data_and_columns_are_passed_down():
-    colours = tables.EnumCol(tables.Enum(["red"]), "red", "uint8")
     with tables.open_file("a.h5", "w") as file:
         # Converting the first column fails, which shows whether it was asked for.
-        file.create_table("/", "t", {"colour": colours, "n": tables.Int32Col()}).append(
-            [(7, 1), (7, 2)]
+        file.create_table(
+            "/", "t", np.array([(b"\xff", 1), (b"\xff", 2)], [("s", "S1"), ("n", "i4")])
         )
-    frame = sb.open("a.h5", chunks=1).to_dask()
+    frame = sb.open("a.h5", chunks=1, encoding="utf-8").to_dask()
     assert frame[frame.n > 0].n.sum().compute() == 3
     assert frame[["n"]].compute()["n"].tolist() == [1, 2]
-    with pytest.raises(ValueError, match="enumeration"):
+    with pytest.raises(ValueError, match="is not UTF-8"):
         frame.compute()
 
 

@@ -104,7 +104,7 @@ def test_attributes_of_h5py(libver):
         file["d"].attrs.update(attributes, pointer=file.ref, fixed=np.bytes_("Results."))
         file["d"].attrs["record"] = np.array((1, 0.5), [("n", ">i2"), ("x", "f2")])
     expected = {**attributes, "fixed": "Results.", "record": {"n": 1, "x": 0.5}}
-    assert sb.open("a.h5").metadata == expected
+    assert sb.open("a.h5").metadata == expected | {"pointer": "/"}
 
 
 def test_pickled_attributes_are_parsed_and_never_run():

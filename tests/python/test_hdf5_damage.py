@@ -11,6 +11,7 @@ import pytest
 import tables
 
 import sourcebook as sb
+from libhdf5 import file_with_shared_messages, float_type, integer_type, write_as, write_virtual
 from support import python, values
 
 ROWS = values("i4, ?, S3, f8", 60)
@@ -89,6 +90,38 @@ def h5py_file(libver):
         file["soft"] = h5py.SoftLink("/g/text")
 
 
+def filters_file():
+    grid = np.arange(320, dtype="i2").reshape(5, 64) // 9
+    with h5py.File("a.h5", "w") as file:
+        for name in ["lz4", "zstd", "none"]:
+            file.create_dataset(name, data=grid[:1], **hdf5plugin.Bitshuffle(16, name))
+        file.create_dataset("integers", data=grid, scaleoffset=0)
+        file.create_dataset("floats", data=grid[:1] / 3, scaleoffset=2)
+        file.create_dataset("szip", data=grid, compression="szip")
+        write_as(file, "nbit", integer_type(h5py.h5t.STD_I16BE, 7, 2), grid, nbit=True)
+        write_as(file, "narrow", float_type(h5py.h5t.IEEE_F32LE, 5, 8, 2, 31), grid[0])
+
+
+def pointers_file():
+    with h5py.File("a.h5", "w") as file:
+        grid = file.create_dataset("g/x", data=np.arange(12, dtype="i2").reshape(3, 4))
+        file.create_dataset("nodes", data=[grid.ref, file.ref], dtype=h5py.ref_dtype)
+        file.create_dataset("regions", data=[grid.regionref[::2, 1:]], dtype=h5py.regionref_dtype)
+        file["table"] = np.array([(1, grid.ref)], [("n", "i1"), ("to", h5py.ref_dtype)])
+        file["table"].attrs.update({"to": grid.ref, "long": np.longdouble(2)})
+        file.create_dataset("raw", data=[1, 2], external=[("0.bin", 0, 5), ("1.bin", 3, 11)])
+        every_other = [((0, 0), (3, 4), (2, 1))]
+        write_virtual(file, "strided", (6, 4), [(every_other, ".", "g/x", (3, 4), None)])
+        write_virtual(file, "reshaped", (2, 6), [(None, ".", "g/x", (3, 4), None)], "f4")
+
+
+def shared_messages_file():
+    with file_with_shared_messages("a.h5", 0x182A) as file:
+        for name in "ab":
+            dataset = file.create_dataset(name, data=ROWS[:4], compression="gzip")
+            dataset.attrs.update({f"a{number}": number for number in range(9)})
+
+
 def pandas_file(layout):
     times = pd.date_range("2024", periods=3, tz="UTC")
     frame = pd.DataFrame({"a": 1.5, "b": 2.5, "s": ["x", None, "z"], "t": times})
@@ -105,6 +138,9 @@ FILES = {
     "indexed": indexed_file,
     "earliest": lambda: h5py_file("earliest"),
     "latest": lambda: h5py_file("latest"),
+    "filters": filters_file,
+    "pointers": pointers_file,
+    "shared messages": shared_messages_file,
     "table": lambda: pandas_file("table"),
     "fixed": lambda: pandas_file("fixed"),
 }

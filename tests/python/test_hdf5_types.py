@@ -129,8 +129,7 @@ def test_labels_times_and_members_in_arrays():
     assert_same(read("moments"), np.array([1_250_000, -1_500_000], "M8[us]"))
     assert_same(read("opaque"), np.array([5], "M8[ms]"))
     assert_same(read("days"), np.array([86400], "M8[s]"))
-    with pytest.raises(ValueError, match="node /stray: the value 5 is not one of its enumeration"):
-        read("stray")
+    assert read("stray").tolist() == ["5"]
 
 
 @pytest.mark.parametrize("libver", ["earliest", "latest"])

@@ -192,12 +192,11 @@ def test_a_loop_reads_each_chunk_at_most_twice():
 
 
 def test_a_damaged_row_does_not_fail_its_neighbours():
-    colours = tables.EnumCol(tables.Enum(["red"]), "red", "uint8")
     with tables.open_file("a.h5", "w") as file:
-        file.create_table("/", "t", {"colour": colours}).append([(0,)] * 50 + [(7,)])
-    source = sb.open("a.h5")
+        file.create_table("/", "t", np.array([b"red"] * 50 + [b"\xff"], [("colour", "S3")]))
+    source = sb.open("a.h5", encoding="utf-8")
     assert [source[row]["colour"] for row in range(50)] == ["red"] * 50
-    with pytest.raises(ValueError, match="enumeration"):
+    with pytest.raises(ValueError, match="is not UTF-8"):
         source[50]
 
 

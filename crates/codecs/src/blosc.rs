@@ -2,6 +2,7 @@
 
 use sourcebook_core::{Error, Result};
 
+use crate::bit_planes::unshuffle_bits;
 use crate::buffer::{Limits, Output, Scratch};
 use crate::compressors::{Compressor, Contexts};
 use crate::shuffle;
@@ -90,7 +91,7 @@ pub(crate) fn decode(
         let is_ragged = !(out.len() / chunk.element_size).is_multiple_of(8);
         match chunk.shuffle {
             Shuffle::Bits if chunk.is_blosc1 && is_ragged => out.copy_from_slice(block),
-            Shuffle::Bits => shuffle::unshuffle_bits(block, chunk.element_size, out),
+            Shuffle::Bits => unshuffle_bits(block, chunk.element_size, out),
             _ => shuffle::unshuffle(block, chunk.element_size, out),
         }
     }

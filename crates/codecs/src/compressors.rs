@@ -60,7 +60,7 @@ impl Compressor {
 pub(crate) struct Contexts {
     zlib: Option<libdeflater::Decompressor>,
     zstd: Option<zstd::bulk::Decompressor<'static>>,
-    /// A Blosc block before it is unshuffled.
+    /// A block of Blosc or bitshuffle before it is unshuffled.
     pub(crate) block: Scratch,
 }
 

@@ -9,6 +9,9 @@
 
 #![allow(clippy::missing_errors_doc, reason = "only Sourcebook's own crates call this one")]
 
+mod bit_planes;
+mod bits;
+mod bitshuffle;
 mod blosc;
 mod blosc_frame;
 mod buffer;
@@ -17,11 +20,18 @@ mod compressors;
 mod encoder;
 mod error;
 mod lz77;
+mod nbit;
 mod pipeline;
+mod scale_offset;
 pub mod shuffle;
+mod szip;
 
+pub use crate::bitshuffle::Bitshuffle;
 pub use crate::buffer::Scratch;
 pub use crate::checksum::fletcher32;
 pub use crate::compressors::Compressor;
 pub use crate::encoder::{BloscCompressor, BloscSettings, Encoder};
+pub use crate::nbit::Nbit;
 pub use crate::pipeline::{Codec, Decoder, Pipeline, Workspace};
+pub use crate::scale_offset::ScaleOffset;
+pub use crate::szip::Szip;

@@ -4,9 +4,13 @@ use std::cell::Cell;
 
 use sourcebook_core::{Error, Result};
 
+use crate::bitshuffle::Bitshuffle;
 use crate::buffer::{Limits, Output, Scratch};
 use crate::checksum::{FLETCHER32_BYTES, verify_fletcher32};
 use crate::compressors::{Compressor, Contexts};
+use crate::nbit::Nbit;
+use crate::scale_offset::ScaleOffset;
+use crate::szip::Szip;
 use crate::{blosc, blosc_frame, shuffle};
 
 /// A chunk's mask has one bit for each codec.
@@ -15,7 +19,7 @@ const MAX_CODECS: usize = 32;
 const MAX_KEPT_BYTES: usize = 8 << 20;
 
 /// One step in the encoding of a chunk.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Codec {
     /// The byte [`shuffle`].
@@ -33,6 +37,14 @@ pub enum Codec {
     Blosc,
     /// A Blosc2 frame of one chunk.
     Blosc2Frame,
+    /// Bit-shuffled blocks, which may each be compressed.
+    Bitshuffle(Bitshuffle),
+    /// Numbers as their distances from the least one.
+    ScaleOffset(ScaleOffset),
+    /// Numbers without their unused bits.
+    Nbit(Nbit),
+    /// Rice coding.
+    Szip(Szip),
 }
 
 /// The codecs of an array's chunks, in the order in which they were applied.
@@ -52,8 +64,8 @@ impl Pipeline {
     }
 
     /// The codecs that a chunk went through, with their positions.
-    fn applied(&self, skipped: u32) -> impl DoubleEndedIterator<Item = (usize, Codec)> + Clone {
-        self.0.iter().copied().enumerate().filter(move |(position, _)| skipped >> position & 1 == 0)
+    fn applied(&self, skipped: u32) -> impl DoubleEndedIterator<Item = (usize, &Codec)> + Clone {
+        self.0.iter().enumerate().filter(move |(position, _)| skipped >> position & 1 == 0)
     }
 
     /// Whether a chunk is stored as it is, so that any part of it can be read alone.
@@ -168,7 +180,7 @@ impl Decoder {
             }
             let contexts = &mut self.contexts;
             let out = &mut self.next;
-            output = match codec {
+            output = match *codec {
                 Codec::Fletcher32 => {
                     output.len = verify_fletcher32(input)?;
                     continue;
@@ -189,6 +201,12 @@ impl Decoder {
                 Codec::Lz4Blocks => Output::plain(contexts.lz4_blocks(input, limits, out)?),
                 Codec::Blosc => blosc::decode(contexts, input, limits, out)?,
                 Codec::Blosc2Frame => blosc_frame::decode(contexts, input, limits, out)?,
+                Codec::Bitshuffle(ref codec) => {
+                    Output::plain(codec.decode(contexts, input, limits, out)?)
+                }
+                Codec::ScaleOffset(ref codec) => Output::plain(codec.decode(input, limits, out)?),
+                Codec::Nbit(ref codec) => Output::plain(codec.decode(input, limits, out)?),
+                Codec::Szip(ref codec) => Output::plain(codec.decode(input, limits, out)?),
             };
             std::mem::swap(&mut self.current, &mut self.next);
             is_stored = false;

@@ -1,4 +1,4 @@
-//! The byte shuffle and the bit shuffle, which make numbers easier to compress.
+//! The byte shuffle, which makes numbers easier to compress.
 //!
 //! Shuffled data holds every element's first byte, then every second byte, and so on. Each of these
 //! runs is a *plane*: the elements `a0 a1`, `b0 b1` and `c0 c1` become the planes `a0 b0 c0` and
@@ -118,36 +118,6 @@ fn zip<T: bytemuck::Pod>(low: &[u8], high: &[u8], out: &mut [u8]) {
         out[..size].copy_from_slice(bytemuck::bytes_of(&pair[0]));
         out[size..].copy_from_slice(bytemuck::bytes_of(&pair[1]));
     }
-}
-
-/// Bit-shuffled data has a plane for each bit, of as many elements as make whole bytes. The rest
-/// follows unchanged. `input` is overwritten.
-pub(crate) fn unshuffle_bits(input: &mut [u8], element_size: usize, out: &mut [u8]) {
-    let count = input.len() / element_size / 8 * 8;
-    let (bits, rest) = input.split_at_mut(count * element_size);
-    let (elements, out_rest) = out.split_at_mut(count * element_size);
-    out_rest.copy_from_slice(rest);
-    if count == 0 {
-        return;
-    }
-    for (plane, interleaved) in bits.chunks_exact_mut(count).zip(elements.chunks_exact_mut(count)) {
-        interleave(plane, count / 8, 8, interleaved);
-        for (bytes, square) in plane.as_chunks_mut().0.iter_mut().zip(interleaved.as_chunks().0) {
-            *bytes = transpose_bits(u64::from_le_bytes(*square)).to_le_bytes();
-        }
-    }
-    interleave(bits, count, element_size, elements);
-}
-
-/// Transposes 8 by 8 bits, by swapping the corners of ever larger squares.
-fn transpose_bits(mut square: u64) -> u64 {
-    for (shift, mask) in
-        [(7, 0x00AA_00AA_00AA_00AA), (14, 0x0000_CCCC_0000_CCCC), (28, 0xF0F0_F0F0)]
-    {
-        let differing = (square ^ square >> shift) & mask;
-        square ^= differing ^ differing << shift;
-    }
-    square
 }
 
 #[cfg(test)]

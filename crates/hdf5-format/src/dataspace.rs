@@ -7,7 +7,7 @@ use crate::cursor::Widths;
 use crate::guard::parse_guarded;
 use crate::put::{Put, UNDEFINED};
 
-const MAX_RANK: usize = 32;
+pub(crate) const MAX_RANK: usize = 32;
 /// The message for a single value.
 pub const SCALAR: [u8; 8] = [1, 0, 0, 0, 0, 0, 0, 0];
 /// The message for no value at all.

@@ -1,9 +1,10 @@
 //! The names and values of an enumerated datatype.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use sourcebook_core::DType;
 use sourcebook_core::arrow_array::StringArray;
-use sourcebook_core::{DType, Error, Result};
 
 use crate::cursor::little_endian;
 
@@ -15,6 +16,8 @@ pub struct Enumeration {
     positions: HashMap<u64, i32>,
     size: usize,
     is_signed: bool,
+    /// Whether a name could be taken for a value that has none.
+    has_numeric_name: bool,
 }
 
 impl Enumeration {
@@ -27,6 +30,7 @@ impl Enumeration {
         };
         let values = values.chunks_exact(dtype.size());
         Some(Self {
+            has_numeric_name: names.iter().any(|name| name.parse::<i128>().is_ok()),
             names: names.into(),
             numbers: values.clone().map(|value| integer(value, is_signed)).collect(),
             positions: values.map(little_endian).zip(0..).collect(),
@@ -50,17 +54,30 @@ impl Enumeration {
         self.size
     }
 
-    /// The position of a value's name. Fails if it has none.
-    pub fn position(&self, value: &[u8]) -> Result<i32> {
-        self.positions.get(&little_endian(value)).copied().ok_or_else(|| {
-            let number = integer(value, self.is_signed);
-            Error::invalid_data(format!("the value {number} is not one of its enumeration's"))
-        })
+    /// The position of a value's name, if it has one.
+    pub fn position(&self, value: &[u8]) -> Option<i32> {
+        self.positions.get(&little_endian(value)).copied()
     }
 
-    /// A value's name. Fails if it has none.
-    pub fn name(&self, value: &[u8]) -> Result<&str> {
-        Ok(self.names.value(self.position(value)? as usize))
+    /// A value's name, or else its number. That follows a `#` if any name is a number itself.
+    pub fn text(&self, value: &[u8]) -> Cow<'_, str> {
+        match self.position(value) {
+            Some(position) => self.names.value(position as usize).into(),
+            None => self.number_text(integer(value, self.is_signed)).into(),
+        }
+    }
+
+    /// The most characters that [`Enumeration::text`] gives.
+    pub fn text_width(&self) -> usize {
+        let values = 1i128 << (8 * self.size);
+        let longest_number =
+            self.number_text(if self.is_signed { -values / 2 } else { values - 1 });
+        let widths = self.names.iter().flatten().map(|name| name.chars().count());
+        widths.fold(longest_number.len(), usize::max)
+    }
+
+    fn number_text(&self, number: i128) -> String {
+        format!("{}{number}", if self.has_numeric_name { "#" } else { "" })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The filter pipeline message, and the codec behind each of HDF5's filter numbers.
 
 use hdf5_reader::messages::filter_pipeline;
-use sourcebook_codecs::{Codec, Compressor, Pipeline};
+use sourcebook_codecs::{Bitshuffle, Codec, Compressor, Nbit, Pipeline, ScaleOffset, Szip};
 use sourcebook_core::{Error, Result};
 
 use crate::guard::parse_guarded;
@@ -39,11 +39,15 @@ impl Filter {
             DEFLATE => "gzip",
             SHUFFLE => "shuffle",
             FLETCHER32 => "fletcher32",
+            4 => "szip",
+            5 => "nbit",
+            6 => "scale-offset",
             305 => "lzo",
             307 => "bzip2",
             32000 => "lzf",
             BLOSC => "blosc",
             32004 => "lz4",
+            32008 => "bitshuffle",
             32015 => "zstd",
             32026 => "blosc2",
             id => return known_name(id).map_or_else(|| format!("filter {id}"), str::to_owned),
@@ -58,11 +62,15 @@ impl Filter {
                 element_size: self.values.first().map_or(element_size, |size| *size as usize),
             },
             FLETCHER32 => Codec::Fletcher32,
+            4 => Codec::Szip(Szip::new(&self.values)?),
+            5 => Codec::Nbit(Nbit::new(&self.values)?),
+            6 => Codec::ScaleOffset(ScaleOffset::new(&self.values)?),
             305 => Codec::Stream(Compressor::Lzo),
             307 => Codec::Stream(Compressor::Bzip2),
             32000 => Codec::Stream(Compressor::Lzf),
             BLOSC => Codec::Blosc,
             32004 => Codec::Lz4Blocks,
+            32008 => Codec::Bitshuffle(Bitshuffle::new(&self.values)?),
             32015 => Codec::Stream(Compressor::Zstd),
             32026 => Codec::Blosc2Frame,
             id => {
@@ -78,11 +86,12 @@ impl Filter {
 /// The names of common filters that cannot be read.
 fn known_name(id: u16) -> Option<&'static str> {
     Some(match id {
-        4 => "szip",
-        5 => "nbit",
-        6 => "scale-offset",
-        32008 => "bitshuffle",
         32013 => "ZFP",
+        32017 => "SZ",
+        32018 => "FCIDECOMP",
+        32019 => "JPEG",
+        32024 => "SZ3",
+        32028 => "SPERR",
         _ => return None,
     })
 }

@@ -25,6 +25,7 @@ pub mod kind {
     pub const FILTERS: u16 = 0x0B;
     pub const ATTRIBUTE: u16 = 0x0C;
     pub const COMMENT: u16 = 0x0D;
+    pub const SHARED_MESSAGE_TABLE: u16 = 0x0F;
     pub const CONTINUATION: u16 = 0x10;
     pub const SYMBOL_TABLE: u16 = 0x11;
     pub const ATTRIBUTE_INFO: u16 = 0x15;

@@ -1,6 +1,6 @@
 //! The data layout message: where a dataset's elements lie.
 
-use sourcebook_core::{Error, Result};
+use sourcebook_core::Result;
 
 use crate::cursor::{Cursor, Widths};
 use crate::dataspace::Dataspace;
@@ -24,6 +24,26 @@ pub enum DataLayout {
     },
     /// The elements are in chunks, which an index lists.
     Chunked(Chunking),
+    /// The elements are in raw files, one segment after another.
+    External(Vec<ExternalSegment>),
+    /// The elements are those of other datasets. An object of the global heap lists the mappings.
+    Virtual {
+        /// The address of the object's collection.
+        collection: u64,
+        /// Its number there.
+        object: usize,
+    },
+}
+
+/// Some bytes of a dataset that lie in a raw file.
+#[non_exhaustive]
+pub struct ExternalSegment {
+    /// The name of that file.
+    pub file: String,
+    /// Where the bytes start in it.
+    pub offset: u64,
+    /// How many bytes it has at most. The last segment may have no limit.
+    pub len: usize,
 }
 
 /// The chunks of a dataset.
@@ -111,9 +131,10 @@ impl DataLayout {
                 (cursor.optional_address()?, shape)
             }
             (4 | 5, 3) => {
-                return Err(Error::unsupported(
-                    "virtual datasets cannot be read; open the files that it maps",
-                ));
+                return Ok(match cursor.optional_address()? {
+                    Some(collection) => Self::Virtual { collection, object: cursor.size(4)? },
+                    None => Self::Unwritten,
+                });
             }
             _ => return Err(cursor.damaged()),
         };

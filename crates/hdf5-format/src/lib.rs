@@ -31,9 +31,11 @@ pub mod names;
 pub mod put;
 pub mod pytables;
 mod read;
+pub mod selection;
 pub mod superblock;
 pub mod symbol_table;
 pub mod time_units;
+pub mod virtual_mapping;
 
 pub use crate::attribute::Attribute;
 pub use crate::grid::chunk_origins;

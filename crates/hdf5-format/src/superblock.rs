@@ -48,6 +48,8 @@ pub struct Superblock {
     pub end: u64,
     /// The address of the root group's header.
     pub root: u64,
+    /// The address of a header with further settings of the file.
+    pub(crate) extension: Option<u64>,
     /// The sizes of the nodes of groups.
     pub group_fanout: GroupFanout,
     /// The most children of a node of a chunk B-tree.
@@ -97,6 +99,7 @@ impl Superblock {
             base_address,
             end,
             root: SymbolEntry::parse(cursor.rest(), widths)?.address,
+            extension: None,
             group_fanout: GroupFanout { symbols, children },
             chunk_fanout: if chunk_fanout == 0 { DEFAULT_CHUNK_FANOUT } else { chunk_fanout },
             has_driver_information: free_space.or(driver).is_some(),
@@ -111,7 +114,7 @@ impl Superblock {
         let widths = cursor.adopt_widths()?;
         cursor.skip(1)?; // The consistency flags.
         let base_address = cursor.number(widths.address)?;
-        cursor.skip(widths.address)?; // The superblock extension.
+        let extension = cursor.optional_address()?;
         let end = cursor.number(widths.address)?;
         let root = cursor.address()?;
         cursor.verify()?;
@@ -121,6 +124,7 @@ impl Superblock {
             base_address,
             end,
             root,
+            extension,
             group_fanout: GroupFanout::DEFAULT,
             chunk_fanout: DEFAULT_CHUNK_FANOUT,
             has_driver_information: false,

@@ -54,7 +54,7 @@ impl ElementType {
         for field in &self.converted {
             for cell in field.cells(bytes.to_mut(), self.size) {
                 match &field.allowed {
-                    Some(allowed) if allowed.name(cell).is_ok() => {}
+                    Some(allowed) if allowed.position(cell).is_some() => {}
                     Some(_) => {
                         return Err(Error::invalid_argument(
                             "a value is not one of its enumeration's",

@@ -165,8 +165,12 @@ impl Batch<'_> {
                 Values::Each(self.test(test)?.iter().map(|flag| T::from_int(flag.into())).collect())
             }
             Number::Codes(slot, codes) => {
-                let code = |key: &usize| T::from_int(codes.get(*key).copied().unwrap_or_default());
-                Values::Each(keys(self.column(*slot, present)).iter().map(code).collect())
+                let column = self.column(*slot, present);
+                let code = |key: &usize| {
+                    let known = codes.get(*key).copied();
+                    T::from_int(known.or_else(|| unlabelled(column, *key)).unwrap_or_default())
+                };
+                Values::Each(keys(column).iter().map(code).collect())
             }
             Number::Seconds(slot, tick) => {
                 let step = *tick as f64 / 1e9;
@@ -190,6 +194,12 @@ impl Batch<'_> {
                 .apply(*operator, &self.numbers(&sides[1], present)?),
         })
     }
+}
+
+/// A value of an enumeration that has no label follows the labels in the dictionary, as its number.
+fn unlabelled(column: &ArrayRef, key: usize) -> Option<i128> {
+    let texts = column.as_any_dictionary_opt()?.values().as_string_opt::<i32>()?;
+    (key < texts.len()).then(|| texts.value(key))?.trim_start_matches('#').parse().ok()
 }
 
 /// Each row's position in a dictionary. That of a null is any.

@@ -8,7 +8,7 @@ use crate::plugin::parallel;
 use crate::{Array, DType, Result};
 
 /// Reads a request from the array with this number.
-type ReadPart<'a> = &'a (dyn Fn(usize, &ArrayRequest, &mut [u8]) -> Result<()> + Sync);
+pub(super) type ReadPart<'a> = &'a (dyn Fn(usize, &ArrayRequest, &mut [u8]) -> Result<()> + Sync);
 
 impl ArrayRequest {
     /// Reads from arrays that are joined along their first axis. `starts` has the first row of each in

@@ -6,6 +6,7 @@
 //! - [`contiguous`] reads runs of uncompressed data, and merges those that lie near each other.
 //! - [`ranged`] serves a plugin that can only read ranges of elements.
 //! - [`joined`] divides a request among files that follow each other on the first axis.
+//! - [`mapped`] divides a request among other arrays, whose elements are mapped into this one.
 //!
 //! The first three describe their work as [`Walk`](walk::Walk)s, which [`scatter`] carries out.
 
@@ -13,8 +14,10 @@ mod cache;
 mod chunk_grid;
 mod chunked;
 mod contiguous;
+mod element_set;
 mod fetch;
 mod joined;
+mod mapped;
 mod positions;
 mod ranged;
 mod request;
@@ -23,5 +26,7 @@ mod walk;
 
 pub use self::cache::{ChunkCache, ChunkCacheStats, chunk_cache_stats, set_chunk_cache_size};
 pub use self::chunked::{ChunkedArray, StoredChunk};
+pub use self::element_set::{ElementSet, Runs};
+pub use self::mapped::ElementMapping;
 pub(crate) use self::positions::Positions;
 pub use self::request::ArrayRequest;

@@ -24,6 +24,16 @@ impl Positions {
         Self::Stepped { start, step, len }
     }
 
+    /// Any positions. Those that are evenly spaced are not kept as a list.
+    pub(crate) fn of_list(all: Vec<usize>) -> Self {
+        let distance = |pair: &[usize]| pair[1].wrapping_sub(pair[0]) as isize;
+        let step = all.windows(2).next().map_or(1, distance);
+        if step != 0 && all.windows(2).all(|pair| distance(pair) == step) {
+            return Self::stepped(all.first().copied().unwrap_or(0), step, all.len());
+        }
+        Self::List(all.into())
+    }
+
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::Stepped { len, .. } => *len,

@@ -18,8 +18,13 @@ type ReadElements<'a> = &'a (dyn Fn(Range<usize>, &mut [u8]) -> Result<()> + Syn
 impl ArrayRequest {
     /// Calls `read` once for each piece that holds a wanted element, from the first of them to the
     /// last. The functions are a plugin's `piece_end` and `read_elements`.
+    ///
+    /// # Errors
+    ///
+    /// Those of `read`.
+    #[doc(hidden)]
     #[allow(unsafe_code, reason = "threads share the result")]
-    pub(crate) fn read_ranges(
+    pub fn read_ranges(
         &self,
         shape: &[usize],
         piece_end: &dyn Fn(usize, usize) -> usize,

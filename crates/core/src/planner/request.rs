@@ -124,7 +124,8 @@ impl ArrayRequest {
     }
 
     /// The elements as one range in C order, if they are one.
-    pub(crate) fn as_range(&self, shape: &[usize]) -> Option<Range<usize>> {
+    #[doc(hidden)]
+    pub fn as_range(&self, shape: &[usize]) -> Option<Range<usize>> {
         let mut start = 0;
         let mut count = 1;
         for (positions, stride) in self.axes.iter().zip(c_strides(shape, 1)).rev() {

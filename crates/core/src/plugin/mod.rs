@@ -46,6 +46,8 @@ pub use crate::dtype::Shape;
 pub use crate::new_file::NewFile;
 pub use crate::partition::Partitioning;
 pub use crate::planner::{ArrayRequest, ChunkCache, ChunkedArray, StoredChunk};
+#[doc(hidden)]
+pub use crate::planner::{ElementMapping, ElementSet, Runs};
 pub use crate::read::column_positions;
 #[doc(hidden)]
 pub use crate::{read::require_slice_memory, view::FilteredTable};

@@ -4,12 +4,15 @@
 //! which a 12-bit integer or a bfloat16 would be read as a wrong value.
 
 pub mod encode;
+mod number;
 
 use std::sync::Arc;
 
 use sourcebook_core::plugin::{StoredType, unpadded};
 use sourcebook_core::{DType, Field, Result};
 
+use self::number::{FloatLayout, IEEE_FLOATS};
+pub use self::number::{Number, NumberFormat};
 use crate::cursor::{Widths, damaged};
 use crate::enumeration::Enumeration;
 use crate::global_heap::HeapPointer;
@@ -65,8 +68,23 @@ pub enum TypeClass {
     Sequence(Box<Datatype>),
     /// A pointer to a string in the global heap.
     HeapString,
+    /// A number of an unusual width. A value of twice the format's size is a complex number.
+    Number(NumberFormat),
+    /// A pointer to a node, or to a region of one.
+    Reference(ReferenceKind),
     /// Values of the kind that the text names, which cannot be read.
     Unsupported(&'static str),
+}
+
+/// How references are stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReferenceKind {
+    /// The address of a node.
+    Object,
+    /// A pointer into the global heap, which holds the address of a dataset and a selection.
+    Region,
+    /// Either of those after a tag, as HDF5 1.12 introduced them.
+    Revised,
 }
 
 /// PyTables keeps whole seconds in the high half of a 64-bit time, and microseconds in the low half.
@@ -134,26 +152,29 @@ impl Parser<'_> {
         let class = first & 15;
         let version = first >> 4;
         let big_endian = flags & 1 == 1;
-        let plain = |dtype: Option<DType>, what| match dtype {
-            Some(dtype) => Datatype::new(dtype, big_endian, TypeClass::Plain),
-            None => Datatype::unsupported(size, what),
+        let number = |dtype: Option<DType>, format: Option<NumberFormat>| match (dtype, format) {
+            (Some(dtype), _) => Datatype::new(dtype, big_endian, TypeClass::Plain),
+            (_, Some(format)) => Datatype::new(DType::Void(size), false, TypeClass::Number(format)),
+            _ => Datatype::unsupported(size, "numbers of an unknown layout"),
         };
         let parsed = match class {
             INTEGER | BITFIELD => {
-                let uses_all_bits = self.numbers([2, 2])? == [0, size * 8];
+                let bits = self.numbers([2, 2])?;
+                let is_signed = class == INTEGER && flags & 8 != 0;
+
                 // PyTables writes its booleans as bitfields of one byte.
                 let is_bool = class == BITFIELD && size == 1 && self.pytables_class.is_some();
-                let dtype = if is_bool {
-                    Some(DType::Bool)
-                } else {
-                    integer(size, class == INTEGER && flags & 8 != 0)
-                };
-                plain(dtype.filter(|_| uses_all_bits), "integers of an unusual width")
+                let dtype = if is_bool { Some(DType::Bool) } else { integer(size, is_signed) };
+                let format = NumberFormat::of_integer(size, big_endian, bits, is_signed);
+                number(dtype.filter(|_| bits == [0, size * 8]), format)
             }
-            FLOAT => plain(
-                ieee_float(size, flags, self.numbers([2, 2, 1, 1, 1, 1, 4])?),
-                "long double and other floats than IEEE 16, 32 or 64 bits",
-            ),
+            FLOAT => {
+                let layout = float_layout(flags, self.numbers([2, 2, 1, 1, 1, 1, 4])?);
+                let is_it =
+                    |(dtype, ieee): &(DType, _)| dtype.size() == size && Some(*ieee) == layout;
+                let dtype = IEEE_FLOATS.into_iter().find(is_it).map(|(dtype, _)| dtype);
+                number(dtype, layout.and_then(|it| NumberFormat::of_float(size, big_endian, it)))
+            }
             TIME => match (self.number(2)?, size) {
                 (_, 4) => Datatype::new(DType::Int32, big_endian, TypeClass::Time32),
                 // Splitting a time into two halves is PyTables' own idea. For libhdf5 it is a `time_t`.
@@ -167,7 +188,14 @@ impl Parser<'_> {
             STRING => self.string(size, flags),
             OPAQUE => opaque(self.bytes(flags & 255)?, size),
             COMPOUND => self.compound(version, flags & 0xFFFF, size, depth)?,
-            REFERENCE => Datatype::unsupported(size, "references"),
+            REFERENCE => {
+                let kind = match flags & 15 {
+                    0 => ReferenceKind::Object,
+                    1 => ReferenceKind::Region,
+                    _ => ReferenceKind::Revised,
+                };
+                Datatype::new(DType::Void(size), false, TypeClass::Reference(kind))
+            }
             ENUMERATION => self.enumeration(version, flags & 0xFFFF, depth)?,
             VARIABLE_LENGTH => {
                 let item = self.datatype(depth + 1).filter(|_| size == self.pointer_bytes)?;
@@ -180,7 +208,7 @@ impl Parser<'_> {
             ARRAY => self.array(version, depth)?,
             COMPLEX => {
                 let part = self.datatype(depth + 1)?;
-                complex_of(&part.stored)
+                complex_of(&part.stored, &part.class)
                     .unwrap_or(Datatype::unsupported(size, "complex numbers of an unusual type"))
             }
             _ => return None,
@@ -233,7 +261,7 @@ impl Parser<'_> {
             classes.push(member.class);
         }
         let is_row = depth == 0 && self.pytables_class == Some("TABLE");
-        if let Some(complex) = complex(&fields, size).filter(|_| !is_row) {
+        if let Some(complex) = complex(&fields, &classes, size).filter(|_| !is_row) {
             return Some(complex);
         }
         Some(Datatype {
@@ -277,31 +305,43 @@ fn integer(size: usize, signed: bool) -> Option<DType> {
     format!("{}{size}", if signed { 'i' } else { 'u' }).parse().ok()
 }
 
-/// `layout` is the bit offset and precision, the exponent's and mantissa's place and size, and the bias.
-fn ieee_float(size: usize, flags: usize, layout: [usize; 7]) -> Option<DType> {
+/// `fields` are the bit offset and precision, the exponent's and mantissa's place and size, and the bias.
+/// The floats of VAX machines, and those that keep a leading one, have no layout here.
+fn float_layout(flags: usize, fields: [usize; 7]) -> Option<FloatLayout> {
+    let [_, _, exponent_at, exponent_bits, mantissa_at, mantissa_bits, bias] = fields;
     let is_vax = flags & 64 != 0;
     let normalization = flags >> 4 & 3;
-    let sign_bit = flags >> 8 & 255;
-    let dtype = match (size, layout) {
-        (2, [0, 16, 10, 5, 0, 10, 15]) => DType::Float16,
-        (4, [0, 32, 23, 8, 0, 23, 127]) => DType::Float32,
-        (8, [0, 64, 52, 11, 0, 52, 1023]) => DType::Float64,
-        _ => return None,
-    };
-    (!is_vax && normalization == 2 && sign_bit == size * 8 - 1).then_some(dtype)
+    (!is_vax && matches!(normalization, 0 | 2)).then_some(FloatLayout {
+        sign_at: flags >> 8 & 255,
+        exponent_at,
+        exponent_bits,
+        mantissa_at,
+        mantissa_bits,
+        bias,
+        has_implied_bit: normalization == 2,
+    })
 }
 
 /// PyTables and h5py write a complex number as a compound of `r` and `i`.
-fn complex(fields: &[(Field, StoredType)], size: usize) -> Option<Datatype> {
+fn complex(fields: &[(Field, StoredType)], classes: &[TypeClass], size: usize) -> Option<Datatype> {
     let [(real, stored), (imaginary, other)] = fields else { return None };
     let is_pair = *real == Field::new("r", real.dtype.clone(), 0)
         && *imaginary == Field::new("i", real.dtype.clone(), size / 2)
         && size == 2 * real.size()
         && stored == other;
-    complex_of(stored).filter(|_| is_pair)
+    let are_alike = match classes {
+        [TypeClass::Number(real), TypeClass::Number(imaginary)] => real == imaginary,
+        _ => matches!(classes, [TypeClass::Plain, TypeClass::Plain]),
+    };
+    complex_of(stored, &classes[0]).filter(|_| is_pair && are_alike)
 }
 
-fn complex_of(part: &StoredType) -> Option<Datatype> {
+fn complex_of(part: &StoredType, class: &TypeClass) -> Option<Datatype> {
+    if let TypeClass::Number(format) = class
+        && format.widened() == Some(DType::Float128)
+    {
+        return Some(Datatype::new(DType::Void(2 * format.size()), false, class.clone()));
+    }
     let dtype = match part.dtype() {
         DType::Float32 => DType::Complex64,
         DType::Float64 => DType::Complex128,

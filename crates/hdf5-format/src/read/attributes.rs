@@ -3,10 +3,11 @@
 use sourcebook_core::Result;
 
 use super::file::File;
+use super::shared_messages::ID_BYTES;
 use crate::attribute::{self, Attribute, AttributeMessage};
 use crate::dataspace::Dataspace;
-use crate::header::Header;
 use crate::header::kind::{ATTRIBUTE, ATTRIBUTE_INFO, DATASPACE, DATATYPE};
+use crate::header::{Header, IS_SHARED};
 use crate::names::decode_name;
 
 impl File {
@@ -19,8 +20,18 @@ impl File {
         if let Some(info) = header.find(ATTRIBUTE_INFO)
             && let Some(dense) = attribute::parse_info(&info.data, self.widths())?
         {
-            // A record of the index starts with the heap ID.
-            for message in self.heap_messages(dense, 0..8)? {
+            // A record of the index starts with the heap ID, and then has the message's flags.
+            let mut ids = Vec::new();
+            self.visit_records(dense.index, "index of names", |record| {
+                let (id, flags) = record.split_at_checked(ID_BYTES).unwrap_or_default();
+                if flags.first().is_some_and(|flags| flags & IS_SHARED != 0) {
+                    found.push(self.attribute(&self.shared_message(ATTRIBUTE, id)?)?);
+                } else {
+                    ids.push(id.to_vec());
+                }
+                Ok(())
+            })?;
+            for message in self.heap_messages_by_id(dense.heap, &ids)? {
                 found.push(self.attribute(&message)?);
             }
             found.sort_by(|a, b| a.name.cmp(&b.name));

@@ -1,6 +1,6 @@
 //! What a dataset's header says: its shape, its type, and where its bytes lie.
 
-use sourcebook_core::{Error, Result};
+use sourcebook_core::Result;
 
 use super::file::File;
 use crate::cursor::damaged;
@@ -12,6 +12,7 @@ use crate::header::kind::{
     DATASPACE, DATATYPE, EXTERNAL_FILES, FILL_VALUE, FILTERS, LAYOUT, OLD_FILL_VALUE,
 };
 use crate::layout::DataLayout;
+use crate::virtual_mapping::{self, VirtualMapping};
 
 /// The messages of a dataset's header.
 #[non_exhaustive]
@@ -31,15 +32,14 @@ pub struct DatasetDescription {
 impl File {
     /// Parses the header of a dataset.
     pub fn describe(&self, header: &Header) -> Result<DatasetDescription> {
-        if header.find(EXTERNAL_FILES).is_some() {
-            let cause = "its data lies in external files, which cannot be read";
-            return Err(Error::unsupported(cause));
-        }
         let required = |kind| self.message(header, kind)?.ok_or_else(|| damaged("object header"));
         let (shape, layout) = match Dataspace::parse(&required(DATASPACE)?, self.widths())? {
             Some(space) => {
                 let base = self.offset(0);
-                let layout = DataLayout::parse(&required(LAYOUT)?, self.widths(), base, &space)?;
+                let layout = match self.message(header, EXTERNAL_FILES)? {
+                    Some(message) => DataLayout::External(self.external_segments(&message)?),
+                    None => DataLayout::parse(&required(LAYOUT)?, self.widths(), base, &space)?,
+                };
                 (space.shape, layout)
             }
             None => (vec![0], DataLayout::Unwritten),
@@ -56,5 +56,10 @@ impl File {
         };
         let datatype = required(DATATYPE)?.into_owned();
         Ok(DatasetDescription { shape, datatype, layout, filters, fill })
+    }
+
+    /// The mappings that a [`DataLayout::Virtual`] points to.
+    pub fn virtual_mappings(&self, collection: u64, object: usize) -> Result<Vec<VirtualMapping>> {
+        virtual_mapping::parse(&self.heap_objects(&[(collection, object)])?[0], self.widths())
     }
 }

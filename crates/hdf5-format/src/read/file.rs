@@ -7,7 +7,9 @@ use std::sync::Arc;
 use sourcebook_core::plugin::storage::{Object, PerProcess};
 use sourcebook_core::{Error, ErrorKind, Result};
 
+use super::fractal_heap::HeapObjects;
 use super::pages::{self, Pages};
+use super::paths::Paths;
 use crate::attribute::Attribute;
 use crate::cursor::{Cursor, Widths, damaged};
 use crate::header::Header;
@@ -37,7 +39,12 @@ pub(super) struct Shared {
     /// The size that the superblock expects of the file.
     end: u64,
     pub(super) chunk_fanout: usize,
+    /// The address of the superblock's extension.
+    pub(super) extension: Option<u64>,
     pages: Pages,
+    pub(super) paths: PerProcess<Paths>,
+    /// The heap that holds the shared messages of each kind.
+    pub(super) message_heaps: PerProcess<HashMap<u16, HeapObjects>>,
     pub(super) groups: PerProcess<HashMap<u64, Arc<Links>>>,
     /// The nodes that have been listed, which are likely to be opened next.
     listed: PerProcess<HashMap<u64, ParsedNode>>,
@@ -168,7 +175,10 @@ impl Shared {
             root: superblock.root,
             end: superblock.end,
             chunk_fanout: superblock.chunk_fanout,
+            extension: superblock.extension,
             pages: Pages::default(),
+            paths: PerProcess::default(),
+            message_heaps: PerProcess::default(),
             groups: PerProcess::default(),
             listed: PerProcess::default(),
         })

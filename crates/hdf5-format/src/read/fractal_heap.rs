@@ -14,7 +14,7 @@ use sourcebook_core::{Error, Result};
 
 use super::btree2::count_bytes;
 use super::file::File;
-use crate::cursor::damaged;
+use crate::cursor::{Cursor, Widths, damaged};
 use crate::link::DenseStorage;
 
 const WHAT: &str = "heap";
@@ -48,31 +48,58 @@ impl File {
             ids.push(record.get(id.clone()).ok_or_else(|| damaged(WHAT))?.to_vec());
             Ok(())
         })?;
-        let heap = Heap::open(self, heap)?;
-        let blocks = heap.direct_blocks()?;
-        let huge = heap.huge_objects()?;
+        self.heap_messages_by_id(heap, &ids)
+    }
+
+    /// The messages with these IDs in the heap at an address.
+    pub(super) fn heap_messages_by_id(&self, heap: u64, ids: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
+        let objects = HeapObjects::read(self, heap)?;
         let mut room = self.object().size();
         let message = |id: &Vec<u8>| {
-            let mut cursor = self.cursor(id, WHAT);
-            let first = cursor.byte()?;
-            // The kinds of ID are those of an object in a block, a huge one and a tiny one.
-            let found = match first >> 4 {
-                0 => {
-                    let offset = cursor.size(heap.offset_bytes)?;
-                    let len = cursor.size(heap.length_bytes)?;
-                    let block = blocks.range(..=offset).next_back();
-                    block.and_then(|(start, block)| block.get(offset - start..)?.get(..len))
-                }
-                1 => huge.get(&cursor.number(id.len() - 1)?).map(Vec::as_slice),
-                2 => Some(cursor.bytes(usize::from(first & 15) + 1)?),
-                _ => None,
-            };
-            let found =
-                found.filter(|found| found.len() as u64 <= room).ok_or_else(|| damaged(WHAT))?;
-            room -= found.len() as u64;
+            let found = objects.get(id)?;
+            room = room.checked_sub(found.len() as u64).ok_or_else(|| damaged(WHAT))?;
             Ok(found.to_vec())
         };
         ids.iter().map(message).collect()
+    }
+}
+
+/// All that a heap holds.
+pub(super) struct HeapObjects {
+    offset_bytes: usize,
+    length_bytes: usize,
+    /// By their offset in the heap.
+    blocks: BTreeMap<usize, Vec<u8>>,
+    huge: HashMap<u64, Vec<u8>>,
+}
+
+impl HeapObjects {
+    pub(super) fn read(file: &File, address: u64) -> Result<Self> {
+        let heap = Heap::open(file, address)?;
+        Ok(Self {
+            offset_bytes: heap.offset_bytes,
+            length_bytes: heap.length_bytes,
+            blocks: heap.direct_blocks()?,
+            huge: heap.huge_objects()?,
+        })
+    }
+
+    pub(super) fn get<'a>(&'a self, id: &'a [u8]) -> Result<&'a [u8]> {
+        let mut cursor = Cursor::new(id, Widths::FULL, WHAT);
+        let first = cursor.byte()?;
+        // The kinds of ID are those of an object in a block, a huge one and a tiny one.
+        let found = match first >> 4 {
+            0 => {
+                let offset = cursor.size(self.offset_bytes)?;
+                let len = cursor.size(self.length_bytes)?;
+                let block = self.blocks.range(..=offset).next_back();
+                block.and_then(|(start, block)| block.get(offset - start..)?.get(..len))
+            }
+            1 => self.huge.get(&cursor.number(id.len() - 1)?).map(Vec::as_slice),
+            2 => Some(cursor.bytes(usize::from(first & 15) + 1)?),
+            _ => None,
+        };
+        found.ok_or_else(|| damaged(WHAT))
     }
 }
 

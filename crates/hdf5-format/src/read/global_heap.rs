@@ -1,5 +1,7 @@
 //! Fetches values of variable length from the global heap.
 
+use std::collections::BTreeSet;
+
 use sourcebook_core::Result;
 
 use super::file::File;
@@ -56,6 +58,24 @@ impl File {
             bytes.extend_from_slice(&collections[at][range.ok_or_else(|| damaged(WHAT))?.clone()]);
         }
         Ok(HeapValues { bytes, lengths: pointers.iter().map(|pointer| pointer.items).collect() })
+    }
+
+    /// The objects with these collections and numbers, whatever their sizes, in two round trips.
+    pub(super) fn heap_objects(&self, ids: &[(u64, usize)]) -> Result<Vec<Vec<u8>>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let addresses =
+            Vec::from_iter(BTreeSet::from_iter(ids.iter().map(|(address, _)| *address)));
+        let collections = self.collections(&addresses)?;
+        let objects = collections.iter().map(|bytes| global_heap::objects(bytes, self.widths()));
+        let objects = objects.collect::<Result<Vec<_>>>()?;
+        let object = |(collection, number): &(u64, usize)| {
+            let at = addresses.partition_point(|address| address < collection);
+            let range = objects[at].get(*number).ok_or_else(|| damaged(WHAT))?;
+            Ok(collections[at][range.clone()].to_vec())
+        };
+        ids.iter().map(object).collect()
     }
 
     /// Fetches the start of each collection, and then the whole of those that turn out larger.

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use sourcebook_core::{Error, Result};
+use sourcebook_core::Result;
 
 use super::file::File;
+use super::shared_messages::ID_BYTES;
 use crate::cursor::damaged;
 use crate::header::{Header, IS_SHARED, Message, Prefix, Version, WHAT, kind, parse_continuation};
 
@@ -75,7 +76,7 @@ impl File {
         header.find(kind).map(resolve).transpose()
     }
 
-    /// Follows a shared message to the header that holds its content, such as that of a named type.
+    /// Follows a shared message to its content, in the file's table of them or in a named type's header.
     pub(super) fn resolve<'a>(
         &self,
         data: &'a [u8],
@@ -90,7 +91,7 @@ impl File {
         match (cursor.byte()?, cursor.byte()?) {
             (1, _) => cursor.skip(6 + self.widths().length)?,
             (2, _) | (3, 2) => {}
-            (3, 1) => return Err(Error::unsupported("a table of shared messages cannot be read")),
+            (3, 1) => return Ok(self.shared_message(kind, cursor.bytes(ID_BYTES)?)?.into()),
             _ => return Err(cursor.damaged()),
         }
         let mut messages = self.header(cursor.address()?)?.messages.into_iter();

@@ -10,6 +10,7 @@ use sourcebook_core::plugin::{
 use sourcebook_core::{Array, DType, Data, Error, Mapping, Result, Schema};
 
 use crate::dataset::Dataset;
+use crate::logical_type::LogicalType;
 use crate::parts::{Files, Parts, default_partition_rows};
 
 pub(crate) struct ArraySource {
@@ -34,18 +35,20 @@ pub(crate) enum Combine {
     Stack,
 }
 
-fn element_type(dataset: &Dataset) -> Result<DType> {
-    let stored = dataset.element.stored.dtype();
-    let converted =
-        dataset.element.logical.element_type(stored).map_err(|error| error.at(&dataset.place))?;
-    Ok(converted.unwrap_or_else(|| stored.clone()))
+/// The type of the joined array. Paths are as wide as the longest in any dataset.
+fn element_type(datasets: &[Dataset]) -> Result<DType> {
+    let types = datasets.iter().map(Dataset::array_type).collect::<Result<Vec<_>>>()?;
+    Ok(types.into_iter().max_by_key(DType::size).unwrap_or(DType::Void(0)))
 }
 
 /// Fails unless a dataset has the type and the shape that joining it to the first one takes.
 fn require_joinable(first: &Dataset, other: &Dataset, is_stacked: bool) -> Result<()> {
-    let dtype = element_type(first)?;
-    let other_dtype = element_type(other)?;
-    let could_concat = other_dtype == dtype && other.shape.get(1..) == first.shape.get(1..);
+    let dtype = first.array_type()?;
+    let other_dtype = other.array_type()?;
+    let are_paths =
+        [first, other].iter().all(|it| matches!(it.element.logical, LogicalType::Reference(_)));
+    let could_concat =
+        (other_dtype == dtype || are_paths) && other.shape.get(1..) == first.shape.get(1..);
     if could_concat && (!is_stacked || other.shape == first.shape) {
         return Ok(());
     }
@@ -82,7 +85,7 @@ impl ArraySource {
         combine: Option<Combine>,
     ) -> Result<Self> {
         let first = &datasets[0];
-        let dtype = element_type(first)?;
+        let dtype = element_type(&datasets)?;
         let is_stacked = combine == Some(Combine::Stack);
         for other in &datasets[1..] {
             require_joinable(first, other, is_stacked)?;

@@ -1,27 +1,39 @@
 //! The values of attributes.
 
 use bytemuck::pod_read_unaligned as read;
-use sourcebook_core::DType;
 use sourcebook_core::plugin::unpadded;
-use sourcebook_hdf5_format::datatype::time64_microseconds;
+use sourcebook_core::{DType, Result};
+use sourcebook_hdf5_format::cursor::damaged;
+use sourcebook_hdf5_format::datatype::{Number, NumberFormat, time64_microseconds};
 use sourcebook_hdf5_format::names::decode_name;
 use sourcebook_hdf5_format::{Attribute, File};
 
-use crate::logical_type::{ElementType, LogicalType};
+use crate::logical_type::{ElementType, LogicalType, unsupported};
 use crate::pickle::Pickle;
 use crate::value::{Value, nested, scalar};
 
 /// An attribute's value, or `None` if it is not plain data. `is_of_pytables` says who wrote its node.
 pub(crate) fn value(file: &File, attribute: &Attribute, is_of_pytables: bool) -> Option<Value> {
+    try_value(file, attribute, is_of_pytables).ok().flatten()
+}
+
+/// As [`value`], but it fails for what cannot be read, and gives `None` only for a pickled object.
+pub(crate) fn try_value(
+    file: &File,
+    attribute: &Attribute,
+    is_of_pytables: bool,
+) -> Result<Option<Value>> {
     // PyTables' strings keep their zeros, which a pickle may hold. Text is cut at its first zero later on.
     let class = is_of_pytables.then_some("");
-    let element = ElementType::parse(file, &attribute.datatype, class, None).ok()?;
+    let element = ElementType::parse(file, &attribute.datatype, class, None)?;
     let Some(shape) = &attribute.shape else {
         let is_text = matches!(element.stored.dtype(), DType::Bytes(_));
-        return Some(if is_text { Value::Text(String::new()) } else { Value::None });
+        return Ok(Some(if is_text { Value::Text(String::new()) } else { Value::None }));
     };
-    let len = shape.iter().try_fold(element.size()?, |len, axis| len.checked_mul(*axis))?;
-    let bytes = attribute.data.get(..len)?;
+    let len = element
+        .size()
+        .and_then(|size| shape.iter().try_fold(size, |len, axis| len.checked_mul(*axis)));
+    let bytes = len.and_then(|len| attribute.data.get(..len)).ok_or_else(|| damaged("value"))?;
     // PyTables stores lists, dictionaries and `None` as pickles in ASCII strings.
     if let (DType::Bytes(_), LogicalType::Plain, []) =
         (element.stored.dtype(), &element.logical, &shape[..])
@@ -30,9 +42,9 @@ pub(crate) fn value(file: &File, attribute: &Attribute, is_of_pytables: bool) ->
         && attribute.name != "TITLE"
         && let Ok(pickle) = Pickle::parse(unpadded(bytes))
     {
-        return pickle.value().ok();
+        return Ok(pickle.value().ok());
     }
-    stored_values(file, &element, shape, bytes.to_vec())
+    stored_values(file, &element, shape, bytes.to_vec()).map(Some)
 }
 
 fn stored_values(
@@ -40,7 +52,7 @@ fn stored_values(
     element: &ElementType,
     shape: &[usize],
     mut bytes: Vec<u8>,
-) -> Option<Value> {
+) -> Result<Value> {
     element.stored.make_native(&mut bytes);
     values(
         file,
@@ -57,7 +69,7 @@ fn values(
     logical: &LogicalType,
     shape: &[usize],
     bytes: &[u8],
-) -> Option<Value> {
+) -> Result<Value> {
     let text = |bytes: &[u8]| {
         Value::Text(decode_name(bytes.split(|byte| *byte == 0).next().unwrap_or_default()))
     };
@@ -65,27 +77,42 @@ fn values(
         (LogicalType::Fields(field_types), DType::Record(record)) => {
             let pairs = record.fields().iter().zip(field_types).map(|(field, logical)| {
                 let bytes = &cell[field.offset..][..field.size()];
-                Some((
+                Ok((
                     Value::Text(field.name.clone()),
                     values(file, &field.dtype, logical, &field.shape, bytes)?,
                 ))
             });
-            pairs.collect::<Option<_>>().map(Value::Dict)
+            pairs.collect::<Result<_>>().map(Value::Dict)
         }
-        (LogicalType::Labels(labels), _) => {
-            labels.name(cell).ok().map(|name| Value::Text(name.to_owned()))
-        }
-        (LogicalType::Time64, _) => {
-            Some(Value::Float(time64_microseconds(read(cell)) as f64 / 1e6))
-        }
-        (LogicalType::HeapText(_), _) => Some(text(&file.heap_values(cell, 1).ok()?.bytes)),
+        (LogicalType::Labels(labels), _) => Ok(Value::Text(labels.text(cell).into_owned())),
+        (LogicalType::Time64, _) => Ok(Value::Float(time64_microseconds(read(cell)) as f64 / 1e6)),
+        (LogicalType::HeapText(_), _) => Ok(text(&file.heap_values(cell, 1)?.bytes)),
         (LogicalType::Sequence(item), _) => {
-            let found = file.heap_values(cell, item.size()?).ok()?;
+            let found = file.heap_values(cell, item.size().ok_or_else(|| damaged("type"))?)?;
             stored_values(file, item, &found.lengths, found.bytes)
         }
-        (LogicalType::Unsupported(_), _) => None,
-        (_, DType::Bytes(_)) => Some(text(cell)),
-        _ => scalar(dtype, cell),
+        (LogicalType::Unusual(format), _) if cell.len() == format.size() => number(format, cell),
+        (LogicalType::Unusual(format), _) => {
+            let parts = cell.chunks_exact(format.size()).map(|part| number(format, part));
+            parts.collect::<Result<_>>().map(Value::List)
+        }
+        (LogicalType::Reference(references), _) => Ok(references
+            .targets(cell, cell.len())?
+            .pop()
+            .flatten()
+            .map_or(Value::None, Value::Text)),
+        (LogicalType::Unsupported(what), _) => Err(unsupported(what)),
+        (_, DType::Bytes(_)) => Ok(text(cell)),
+        _ => scalar(dtype, cell).ok_or_else(|| unsupported(&format!("values of {dtype}"))),
     };
-    nested(bytes.chunks_exact(dtype.size()).map(value).collect::<Option<_>>()?, shape)
+    let all = bytes.chunks_exact(dtype.size()).map(value).collect::<Result<_>>()?;
+    nested(all, shape).ok_or_else(|| damaged("shape"))
+}
+
+/// A long double becomes the nearest 64-bit float.
+fn number(format: &NumberFormat, cell: &[u8]) -> Result<Value> {
+    match format.value(cell).ok_or_else(|| unsupported("integers of more than 127 bits"))? {
+        Number::Integer(value) => Ok(Value::Int(value)),
+        Number::Float(value) => Ok(Value::Float(value)),
+    }
 }

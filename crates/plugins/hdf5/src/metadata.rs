@@ -1,7 +1,8 @@
 //! A node's metadata: its attributes, without those that libraries keep for themselves.
 
 use serde_json::Value as Json;
-use sourcebook_core::{Mapping, Schema};
+use sourcebook_core::plugin::storage::notice;
+use sourcebook_core::{Error, Mapping, Schema};
 use sourcebook_hdf5_format::time_units;
 
 use crate::tree::{NETCDF_ATTRIBUTES, Node};
@@ -23,6 +24,9 @@ const OF_PYTABLES: [&str; 9] = [
     "AUTO_INDEX",
     "PYTABLES_FORMAT_VERSION",
 ];
+
+/// The references between variables and their dimensions, which netCDF hides too.
+const DIMENSION_LINKS: [&str; 2] = ["DIMENSION_LIST", "REFERENCE_LIST"];
 
 #[derive(Default)]
 pub(crate) struct Metadata {
@@ -88,6 +92,7 @@ impl Node {
                 || (is_store && pandas::is_bookkeeping(name))
                 || (name == "CLASS" && self.is_dimension_scale())
                 || NETCDF_ATTRIBUTES.contains(&name)
+                || (DIMENSION_LINKS.contains(&name) && self.has_netcdf_attribute())
                 || name == time_units::ATTRIBUTE
         };
         let mut metadata = Metadata::default();
@@ -96,7 +101,8 @@ impl Node {
             if !is_wanted(name) || is_hidden(name) {
                 continue;
             }
-            match attributes::value(&self.file, attribute, is_of_pytables) {
+            let value = attributes::try_value(&self.file, attribute, is_of_pytables);
+            match value.inspect_err(|error| self.report_left_out(name, error)).ok().flatten() {
                 Some(Value::Text(title)) if is_of_pytables && name == "TITLE" => {
                     if !title.is_empty() {
                         metadata.insert("title", &Value::Text(title));
@@ -110,6 +116,12 @@ impl Node {
             metadata.note(NULL_DATASPACE, true);
         }
         metadata
+    }
+
+    fn report_left_out(&self, attribute: &str, cause: &Error) {
+        let path = self.file.path_of(self.address).ok().flatten().unwrap_or_default();
+        let place = self.to_ref().describe(&path);
+        notice(format!("{place}: the attribute '{attribute}' is left out: {cause}"));
     }
 }
 

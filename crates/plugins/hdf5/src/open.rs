@@ -207,11 +207,14 @@ fn open_node(
                 ));
             }
             dataset => {
+                linked.extend(dataset.linked_objects().into_iter().filter(is_linked).cloned());
                 let content = Content::Array(dataset);
                 return Ok(Opened { place, linked, metadata, column_attributes, content });
             }
         }
     };
+    linked
+        .extend(frame.datasets.iter().flat_map(Dataset::linked_objects).filter(is_linked).cloned());
     let is_plain_table = matches!(&frame.datasets[..], [only] if only.has_fields());
     if is_plain_table && !frame.is_columnar && options.use_index != Some(false) && linked.is_empty()
     {

@@ -43,6 +43,11 @@ pub(crate) fn join(group: &str, name: &str) -> String {
     normalize(&format!("{group}/{name}"))
 }
 
+/// The last part of a file's name, on any system.
+pub(crate) fn base_name(name: &str) -> &str {
+    name.rsplit(['/', '\\']).next().unwrap_or(name)
+}
+
 /// Whether an error says nothing about the node, and may not recur.
 pub(crate) fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Changed | ErrorKind::Io)
@@ -202,21 +207,35 @@ impl NodeRef {
         })
     }
 
-    /// Looks where the link says, and then beside this file, since files move together. A remote file
-    /// reaches only what lies in or below its own folder.
     fn linked_file(&self, name: &str) -> Result<Self> {
-        let object = self.file.object();
-        let folder = object.location().parent().unwrap_or_else(|| object.location().clone());
+        let open = || File::open(self.storage.open(&self.linked_location(name))?);
+        Ok(Self::root(open().map_err(|error| error.at("its external link"))?, &self.storage))
+    }
+
+    /// Looks where a name in this file says, and then beside this file, since files move together.
+    pub(crate) fn linked_location(&self, name: &str) -> Location {
+        let exists = |location: &Location| matches!(self.storage.kind(location), Ok(Some(_)));
+        let as_written =
+            self.location_as_written(name).filter(|it| name == base_name(name) || exists(it));
+        as_written.unwrap_or_else(|| self.folder().join(base_name(name)))
+    }
+
+    /// A remote file reaches only what lies in or below its own folder.
+    pub(crate) fn location_as_written(&self, name: &str) -> Option<Location> {
         let leaves_folder = name.starts_with('/')
             || name.contains([':', '\\', '%'])
             || name.split('/').any(|part| part == "..");
-        let as_written =
-            (!(leaves_folder && object.location().as_path().is_none())).then(|| folder.join(name));
-        let beside = folder.join(name.rsplit(['/', '\\']).next().unwrap_or(name));
-        let exists = |location: &Location| matches!(self.storage.kind(location), Ok(Some(_)));
-        let location = as_written.filter(exists).unwrap_or(beside);
-        let open = || File::open(self.storage.open(&location)?);
-        Ok(Self::root(open().map_err(|error| error.at("its external link"))?, &self.storage))
+        let is_remote = self.object().location().as_path().is_none();
+        (!(leaves_folder && is_remote)).then(|| self.folder().join(name))
+    }
+
+    fn folder(&self) -> Location {
+        let location = self.object().location();
+        location.parent().unwrap_or_else(|| location.clone())
+    }
+
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.storage
     }
 }
 

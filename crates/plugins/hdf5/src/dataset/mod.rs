@@ -1,17 +1,25 @@
 //! A dataset: its shape and type, checked against its layout, and where it is cheap to cut.
 
+mod array_type;
 mod chunks;
+mod external;
 mod padding;
 mod read;
 mod rows;
+mod virtual_data;
+
+use std::sync::OnceLock;
 
 use sourcebook_codecs::Pipeline;
+use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{ChunkCache, StoredType};
 use sourcebook_core::{Error, ErrorKind, Result, Schema};
 use sourcebook_hdf5_format::{DataLayout, File, filters, time_units};
 
 use self::chunks::ChunkLookup;
+use self::external::ExternalData;
 use self::padding::Padding;
+use self::virtual_data::{Opening, Sources, VirtualData};
 use crate::encoding::Encoding;
 use crate::logical_type::{ElementType, LogicalType};
 use crate::tree::Node;
@@ -29,8 +37,12 @@ pub(crate) struct Dataset {
     pub(crate) shape: Vec<usize>,
     /// It has no axes of its own.
     pub(crate) element: ElementType,
+    /// The axes of an array type.
+    element_axes: Vec<usize>,
     layout: DataLayout,
-    /// With the same axes as `shape`, or none if there are no chunks.
+    /// `None` if the elements lie in the dataset's own storage.
+    linked: Option<Linked>,
+    /// With the same axes as `shape`, or none if neither it nor its sources have chunks.
     chunk_shape: Vec<usize>,
     pipeline: Pipeline,
     fill: Option<Vec<u8>>,
@@ -42,10 +54,26 @@ pub(crate) struct Dataset {
     dims: Option<Vec<String>>,
     lookup: ChunkLookup,
     cache: ChunkCache,
+    /// The most characters in the target of a reference, once an array has needed that.
+    reference_width: OnceLock<usize>,
+}
+
+enum Linked {
+    Virtual(VirtualData),
+    External(ExternalData),
 }
 
 impl Dataset {
     pub(crate) fn open(node: &Node, place: &str, encoding: Option<Encoding>) -> Result<Self> {
+        Self::open_within(node, place, encoding, &Opening::default())
+    }
+
+    fn open_within(
+        node: &Node,
+        place: &str,
+        encoding: Option<Encoding>,
+        opening: &Opening,
+    ) -> Result<Self> {
         let file = &node.file;
         if node.header.is_named_type() {
             return Err(Error::invalid_argument("it is a named type, and holds no data"));
@@ -61,6 +89,7 @@ impl Dataset {
                 element.stored.viewed_as(time_units::restore(element.stored.dtype(), &units)?);
         }
         let padding = Padding::extend(node, &mut described, &element.stored)?;
+        let sources = Sources::open(node, &mut described, opening)?;
         let size = element.size().unwrap_or(usize::MAX);
         let span =
             described.shape.iter().try_fold(size, |bytes, len| bytes.checked_mul(*len.max(&1)));
@@ -69,8 +98,18 @@ impl Dataset {
         }
         let bytes = described.shape.iter().product::<usize>() * size;
         let mut chunk_shape = Vec::new();
+        let mut linked = None;
+        if let Some(sources) = sources {
+            let data = VirtualData::new(sources, node, &described.shape, &element)?;
+            chunk_shape.clone_from(&data.chunk_shape);
+            linked = Some(Linked::Virtual(data));
+        }
         let is_sound = match &described.layout {
-            DataLayout::Unwritten => true,
+            DataLayout::Unwritten | DataLayout::Virtual { .. } => true,
+            DataLayout::External(segments) => {
+                linked = Some(Linked::External(ExternalData::open(node, segments, bytes)?));
+                true
+            }
             DataLayout::Compact(data) => data.len() >= bytes,
             DataLayout::Contiguous { offset, size } => {
                 file.object().require(offset.saturating_add(bytes as u64))?;
@@ -89,6 +128,7 @@ impl Dataset {
         let dataset = Self {
             pipeline: filters::pipeline(&described.filters, size)?,
             dims: axis_labels(node, described.shape.len(), element.shape.len()),
+            element_axes: element.shape.clone(),
             shape: [described.shape, std::mem::take(&mut element.shape)].concat(),
             file: file.clone(),
             place: place.to_owned(),
@@ -97,7 +137,9 @@ impl Dataset {
             codecs: described.filters.iter().map(filters::Filter::codec_name).collect(),
             lookup: ChunkLookup::default(),
             cache: ChunkCache::default(),
+            reference_width: OnceLock::new(),
             element,
+            linked,
             chunk_shape,
             fill,
             padding,
@@ -131,6 +173,15 @@ impl Dataset {
             }
         }
         Ok(())
+    }
+
+    /// The files of a virtual dataset's sources, or the raw files that hold its data.
+    pub(crate) fn linked_objects(&self) -> Vec<&Object> {
+        match &self.linked {
+            Some(Linked::Virtual(data)) => data.objects.iter().collect(),
+            Some(Linked::External(data)) => data.objects().collect(),
+            None => Vec::new(),
+        }
     }
 
     /// Records along one axis are a table, and so is whatever no array can hold.
@@ -172,7 +223,8 @@ impl Dataset {
 
     /// Adds the stored chunks, the codecs and the labels of the axes to a schema with `axes` axes.
     pub(crate) fn describe_storage(&self, mut schema: Schema, axes: usize) -> Result<Schema> {
-        if let Some(chunk_shape) = self.chunk_shape.get(..axes).filter(|_| self.is_chunked()) {
+        let has_chunks = matches!(self.layout, DataLayout::Chunked(_));
+        if let Some(chunk_shape) = self.chunk_shape.get(..axes).filter(|_| has_chunks) {
             schema = schema.with_stored_chunks(chunk_shape.to_vec())?;
         }
         if let Some(dims) = self.dims.as_ref().and_then(|dims| dims.get(..axes)) {

@@ -7,7 +7,7 @@ use sourcebook_core::plugin::{ArrayRequest, ChunkCache, ChunkedArray, StoredChun
 use sourcebook_core::{Array, Error, Result};
 use sourcebook_hdf5_format::{Chunk, Chunking, DataLayout};
 
-use super::Dataset;
+use super::{Dataset, Linked};
 
 impl Dataset {
     /// Fills `out` with a range of elements in C order, in this machine's byte order.
@@ -38,32 +38,34 @@ impl Dataset {
         if let DataLayout::Contiguous { offset, .. } = self.layout {
             return self.file.read_at(offset + (elements.start * self.size()) as u64, out);
         }
+        if let Some(Linked::External(data)) = &self.linked {
+            return data.read(&self.place, elements.start * self.size(), out);
+        }
         let read = |request: &ArrayRequest, out: &mut [u8]| self.read_stored_slice(request, out);
         ArrayRequest::read_range(&self.shape, elements, out, &read)
     }
 
-    fn read_stored_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
+    pub(super) fn read_stored_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
         let strides = || c_strides(&self.shape, self.size());
         // These values come from the header, so no read would notice that the file has changed.
-        if matches!(self.layout, DataLayout::Unwritten | DataLayout::Compact(_)) {
+        if !matches!(self.layout, DataLayout::Contiguous { .. } | DataLayout::Chunked(_)) {
             self.file.object().require_unchanged()?;
         }
-        match (&self.layout, &self.fill) {
-            (DataLayout::Unwritten, None) => out.fill(0),
-            (DataLayout::Unwritten, Some(fill)) => {
-                // The fill value of an array type spans the last axes, and repeats along the others.
-                let within_fill = |stride: usize| if stride < fill.len() { stride } else { 0 };
-                request.read_memory(
-                    fill,
-                    &Vec::from_iter(strides().into_iter().map(within_fill)),
-                    out,
-                );
-            }
-            (DataLayout::Compact(data), _) => request.read_memory(data, &strides(), out),
-            (DataLayout::Contiguous { offset, .. }, _) => {
+        match &self.layout {
+            DataLayout::Unwritten => self.read_unwritten(request, out),
+            DataLayout::Compact(data) => request.read_memory(data, &strides(), out),
+            DataLayout::Contiguous { offset, .. } => {
                 request.read_contiguous(self.file.object(), *offset, &strides(), out)?;
             }
-            (DataLayout::Chunked(chunking), _) => {
+            DataLayout::Virtual { .. } | DataLayout::External(_) => {
+                if let Some(Linked::Virtual(data)) = &self.linked {
+                    return data.read(self, request, out);
+                }
+                let piece_end = |start: usize, bytes| self.piece_end(start, bytes).max(start + 1);
+                let read = |elements, out: &mut [u8]| self.read_stored(elements, out);
+                request.read_ranges(&self.shape, &piece_end, &read, out)?;
+            }
+            DataLayout::Chunked(chunking) => {
                 let read = request.read_chunked(&ChunkedDataset { dataset: self, chunking }, out);
                 // A chunk that was overwritten during the read may seem damaged.
                 self.require_no_overwrite().and(read)?;
@@ -73,6 +75,27 @@ impl Dataset {
             }
         }
         Ok(())
+    }
+
+    /// Fills `out` with the fill value. That of an array type spans the last axes, and repeats along the
+    /// others.
+    pub(super) fn read_unwritten(&self, request: &ArrayRequest, out: &mut [u8]) {
+        let Some(fill) = &self.fill else { return out.fill(0) };
+        let within_fill = |stride: usize| if stride < fill.len() { stride } else { 0 };
+        let strides = c_strides(&self.shape, self.size()).into_iter().map(within_fill);
+        request.read_memory(fill, &Vec::from_iter(strides), out);
+    }
+
+    /// Sets whole elements to the fill value.
+    pub(super) fn fill_elements(&self, out: &mut [u8]) {
+        let Some(fill) = &self.fill else { return out.fill(0) };
+        let mut done = fill.len().min(out.len());
+        out[..done].copy_from_slice(&fill[..done]);
+        while done < out.len() {
+            let len = done.min(out.len() - done);
+            out.copy_within(..len, done);
+            done += len;
+        }
     }
 
     pub(super) fn require_no_overwrite(&self) -> Result<()> {

@@ -39,15 +39,6 @@ impl Dataset {
         if self.file.object().is_remote() { REMOTE_FETCH_BYTES } else { LOCAL_FETCH_BYTES }
     }
 
-    fn fill_rows(&self, out: &mut [u8]) {
-        match &self.fill {
-            Some(fill) => {
-                out.iter_mut().zip(fill.iter().cycle()).for_each(|(byte, value)| *byte = *value)
-            }
-            None => out.fill(0),
-        }
-    }
-
     /// For rows that lie in no chunk, or each in several.
     fn visit_copies(&self, mut rows: Range<usize>, visit: Visit<'_>) -> Result<()> {
         let row_elements = self.row_elements();
@@ -111,7 +102,7 @@ impl Dataset {
             None if stored.is_empty() => {
                 let mut scratch = Scratch::default();
                 let bytes = scratch.take(within.len() * row_bytes)?;
-                self.fill_rows(bytes);
+                self.fill_elements(bytes);
                 visit(Rows::new(bytes, row_bytes, within.len()))
             }
             None => visit(Rows::new(stored, row_bytes, within.len())),

@@ -1,5 +1,6 @@
 //! Logical types in a table: from a column of stored values to the Arrow type that they stand for.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_buffer::OffsetBuffer;
@@ -9,13 +10,13 @@ use sourcebook_core::arrow_array::types::{
 };
 use sourcebook_core::arrow_array::{
     Array, ArrayRef, BinaryArray, DictionaryArray, FixedSizeListArray, Int32Array, ListArray,
-    StructArray,
+    StringArray, StructArray,
 };
 use sourcebook_core::arrow_schema::FieldRef;
 use sourcebook_core::plugin::{ColumnBuffers, ENUM_VALUES_KEY, decode_utf32};
-use sourcebook_core::{Error, Result};
+use sourcebook_core::{DType, Error, Field, Result};
 use sourcebook_hdf5_format::File;
-use sourcebook_hdf5_format::datatype::time64_microseconds;
+use sourcebook_hdf5_format::datatype::{NumberFormat, time64_microseconds};
 use sourcebook_hdf5_format::enumeration::Enumeration;
 
 use super::{ElementType, LogicalType, unsupported};
@@ -89,8 +90,8 @@ impl LogicalType {
                             )])
                         }
                         Self::Pickled => field = Hints::of_literals().attach(field),
-                        Self::Converted(_) => {
-                            field = field.with_metadata(std::collections::HashMap::new())
+                        Self::Converted(_) | Self::Unusual(_) | Self::Reference(_) => {
+                            field = field.with_metadata(HashMap::new())
                         }
                         _ => {}
                     }
@@ -129,6 +130,14 @@ impl LogicalType {
                 )
             }
             Self::Labels(labels) => labelled(labels, column)?,
+            Self::Unusual(format) => widened_column(format, column)?,
+            Self::Reference(references) => {
+                let stored = column.as_fixed_size_binary();
+                let targets =
+                    references.targets(stored.value_data(), stored.value_length() as usize)?;
+                offset(targets.iter().flatten().map(String::len).sum())?;
+                Arc::new(StringArray::from(targets))
+            }
             Self::Sequence(item) => {
                 let size = item.size().unwrap_or(usize::MAX);
                 let (offsets, bytes) = heap(size)?;
@@ -160,21 +169,40 @@ impl LogicalType {
     }
 }
 
+fn widened_column(format: &NumberFormat, column: &ArrayRef) -> Result<ArrayRef> {
+    let dtype = format.widened().filter(|dtype| *dtype != DType::Float128);
+    let dtype = dtype.ok_or_else(|| Error::unsupported("long doubles have no type in a table"))?;
+    let mut buffers = ColumnBuffers::new(vec![Field::new("", dtype, 0)], column.len())?;
+    format.widen(column.as_fixed_size_binary().value_data(), buffers.column_mut(0))?;
+    Ok(buffers.finish()?.swap_remove(0).1)
+}
+
+/// Values that have no label follow the labels in the dictionary, as their numbers.
 fn labelled(labels: &Enumeration, column: &ArrayRef) -> Result<ArrayRef> {
     let data = column.to_data();
     let cells = data.buffers()[0].chunks_exact(labels.value_bytes()).take(data.len());
     // A look-up by the first byte spares nearly every value its hash.
     let mut known: [(&[u8], i32); 256] = [(&[], 0); 256];
     let mut keys = Vec::with_capacity(data.len());
+    let mut unlabelled = HashMap::new();
+    let mut numbers = Vec::new();
     for cell in cells {
         let slot = &mut known[usize::from(cell[0])];
         if slot.0.len() != cell.len() || (cell.len() > 1 && slot.0 != cell) {
-            *slot = (cell, labels.position(cell)?);
+            let add = || {
+                numbers.push(labels.text(cell));
+                (labels.names().len() + numbers.len() - 1) as i32
+            };
+            let key = labels
+                .position(cell)
+                .unwrap_or_else(|| *unlabelled.entry(cell).or_insert_with(add));
+            *slot = (cell, key);
         }
         keys.push(slot.1);
     }
-    Ok(Arc::new(DictionaryArray::try_new(
-        Int32Array::from(keys),
-        Arc::new(labels.names().clone()),
-    )?))
+    let values = match numbers.is_empty() {
+        true => Arc::new(labels.names().clone()),
+        false => texts(labels.names().iter().flatten().map(Into::into).chain(numbers).map(Ok))?,
+    };
+    Ok(Arc::new(DictionaryArray::try_new(Int32Array::from(keys), values)?))
 }

@@ -1,18 +1,20 @@
-//! What stored values stand for where their element type does not say: times, labels, text, and
-//! pointers into the heap.
+//! What stored values stand for where their element type does not say: times, labels, text, numbers
+//! of unusual widths, references, and pointers into the heap.
 
 mod columns;
 mod elements;
+mod references;
 
 use std::sync::Arc;
 
 use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::plugin::StoredType;
-use sourcebook_core::{Error, Field, Result};
+use sourcebook_core::{DType, Error, Field, Result};
 use sourcebook_hdf5_format::File;
-use sourcebook_hdf5_format::datatype::{Datatype, TypeClass};
+use sourcebook_hdf5_format::datatype::{Datatype, NumberFormat, TypeClass};
 use sourcebook_hdf5_format::enumeration::Enumeration;
 
+use self::references::References;
 use crate::encoding::Encoding;
 
 /// The type of a dataset's elements, or of a column.
@@ -39,6 +41,10 @@ pub(crate) enum LogicalType {
     /// Seconds since 1970 as a float, which is how an index holds a [`LogicalType::Time64`].
     Seconds,
     Labels(Arc<Enumeration>),
+    /// Numbers of an unusual width, which are widened.
+    Unusual(NumberFormat),
+    /// Pointers to nodes, or to regions of them.
+    Reference(References),
     /// A record, field by field.
     Fields(Vec<LogicalType>),
     /// A pointer to any number of items.
@@ -72,11 +78,11 @@ impl ElementType {
         pytables_class: Option<&str>,
         encoding: Option<Encoding>,
     ) -> Result<Self> {
-        Ok(Self::of(Datatype::parse(message, file.widths(), pytables_class)?, encoding))
+        Ok(Self::of(file, Datatype::parse(message, file.widths(), pytables_class)?, encoding))
     }
 
-    fn of(datatype: Datatype, encoding: Option<Encoding>) -> Self {
-        let logical = LogicalType::of(datatype.class, encoding);
+    fn of(file: &File, datatype: Datatype, encoding: Option<Encoding>) -> Self {
+        let logical = LogicalType::of(file, datatype.class, encoding);
         Self { stored: datatype.stored, shape: datatype.shape, logical }
     }
 
@@ -108,7 +114,7 @@ impl ElementType {
 }
 
 impl LogicalType {
-    fn of(class: TypeClass, encoding: Option<Encoding>) -> Self {
+    fn of(file: &File, class: TypeClass, encoding: Option<Encoding>) -> Self {
         match class {
             TypeClass::Plain => Self::Plain,
             TypeClass::String { .. } if encoding == Some(Encoding::Bytes) => Self::Plain,
@@ -117,11 +123,15 @@ impl LogicalType {
             TypeClass::Time32 => Self::Time32,
             TypeClass::Time64 => Self::Time64,
             TypeClass::Enumeration(enumeration) => Self::Labels(enumeration),
-            TypeClass::Compound(fields) => {
-                Self::Fields(fields.into_iter().map(|field| Self::of(field, encoding)).collect())
+            TypeClass::Compound(fields) => Self::Fields(
+                fields.into_iter().map(|field| Self::of(file, field, encoding)).collect(),
+            ),
+            TypeClass::Sequence(item) => {
+                Self::Sequence(Box::new(ElementType::of(file, *item, encoding)))
             }
-            TypeClass::Sequence(item) => Self::Sequence(Box::new(ElementType::of(*item, encoding))),
             TypeClass::HeapString => Self::HeapText(encoding.unwrap_or(Encoding::Utf8)),
+            TypeClass::Number(format) => Self::Unusual(format),
+            TypeClass::Reference(kind) => Self::Reference(References { file: file.clone(), kind }),
             TypeClass::Unsupported(what) => Self::Unsupported(what),
         }
     }
@@ -138,6 +148,12 @@ impl LogicalType {
     }
 }
 
-fn unsupported(what: &str) -> Error {
+/// The type that numbers of an unusual width become. `stored` says whether they come in complex pairs.
+fn widened(format: &NumberFormat, stored: &DType) -> Result<DType> {
+    let dtype = format.widened().ok_or_else(|| unsupported("long doubles of another machine"))?;
+    Ok(if stored.size() == format.size() { dtype } else { DType::Complex256 })
+}
+
+pub(crate) fn unsupported(what: &str) -> Error {
     Error::unsupported(format!("{what} cannot be read"))
 }
