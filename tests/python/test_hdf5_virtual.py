@@ -10,7 +10,7 @@ import pytest
 import sourcebook as sb
 from libhdf5 import write_virtual
 from servers import Web
-from support import assert_same, fails, values
+from support import assert_same, fails, output, values
 
 UNLIMITED = h5py.h5s.UNLIMITED
 LIBVERS = pytest.mark.parametrize("libver", ["earliest", "latest"])
@@ -209,6 +209,14 @@ def test_an_export_does_not_overwrite_a_source():
     write_whole("a.h5", "s.h5")
     fails("export", "a.h5", "--to", "s.h5", saying="s.h5")
     assert sb.open("a.h5").read().tolist() == [1, 2]
+
+
+def test_a_lock_file_pins_sources_and_raw_files():
+    write_source("s.h5", [1, 2], external=[("raw.bin", 0, 16)])
+    write_whole("a.h5", "s.h5")
+    Path("c.yaml").write_text("sources: {v: {driver: hdf5, args: {path: a.h5}}}")
+    output("check", "c.yaml", "--lock")
+    assert all(name in Path("c.yaml.lock").read_text() for name in ["a.h5", "s.h5", "raw.bin"])
 
 
 def test_external_raw_files():
