@@ -6,12 +6,19 @@ from pathlib import Path
 
 import pytest
 
+PATTERNS = {
+    "catalog_file": ["catalogs/*.yaml"],
+    "hdf5_file": ["pytables/*.h5"],
+    "other_hdf5_file": ["hdf5/**/*.hdf5", "hdf5/**/*.nc", "hdf5/**/*.h5ad"],
+    "anndata_file": ["hdf5/**/*.h5ad"],
+}
+
 
 def pytest_generate_tests(metafunc):
     corpus = Path(os.environ["SOURCEBOOK_CORPUS"]).resolve()
-    for name, pattern in [("catalog_file", "catalogs/*.yaml"), ("hdf5_file", "pytables/*.h5")]:
+    for name, patterns in PATTERNS.items():
         if name in metafunc.fixturenames:
-            paths = sorted(corpus.glob(pattern))
+            paths = sorted(path for pattern in patterns for path in corpus.glob(pattern))
             if not paths:
-                pytest.fail(f"nothing matches {corpus / pattern}")
+                pytest.fail(f"nothing matches {patterns} in {corpus}")
             metafunc.parametrize(name, paths, ids=[path.name for path in paths])

@@ -104,9 +104,9 @@ impl Node {
             let value = attributes::try_value(&self.file, attribute, is_of_pytables);
             match value.inspect_err(|error| self.report_left_out(name, error)).ok().flatten() {
                 Some(Value::Text(title)) if is_of_pytables && name == "TITLE" => {
-                    if !title.is_empty() {
-                        metadata.insert("title", &Value::Text(title));
-                    }
+                    metadata
+                        .values
+                        .extend((!title.is_empty()).then(|| ("title".into(), title.into())));
                 }
                 Some(value) => metadata.insert(name, &value),
                 None => {}
