@@ -9,6 +9,7 @@ import h5py
 import hdf5plugin  # noqa: F401 (after netCDF4, other tests could not write Blosc through h5py)
 import netCDF4
 import numpy as np
+import pandas as pd
 import pytest
 import tables
 
@@ -66,6 +67,35 @@ def test_other_writers_keep_the_names_and_strings_that_pytables_reserves():
     catalog = sb.open_catalog("a.h5")
     assert catalog.walk() == ["_i_max", "_p_value", "g", "g/d"]
     assert catalog["g/d"].metadata == attributes
+
+
+def test_a_class_that_only_ends_as_those_of_pytables_is_foreign():
+    marks = {"CLASS": "PHASED_ARRAY", "VERSION": "2.1"}
+    with h5py.File("a.h5", "w") as file:
+        write_flags(file)
+        file["array"].attrs.update(marks)
+    source = sb.open("a.h5", key="array")
+    assert_same(source.read(), FLAGS)
+    assert marks.items() <= source.metadata.items()
+
+
+def test_a_pickled_object_is_left_out_with_a_notice():
+    with tables.open_file("a.h5", "w") as file:
+        file.create_array("/", "a", [1]).attrs.origin = [Path("raw")]
+    with pytest.warns(match="node /a: the attribute 'origin' is left out: .*pickled object"):
+        assert sb.open("a.h5").metadata == {}
+
+
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+def test_the_pickles_of_pandas_give_no_notice(layout):
+    times = pd.date_range("2020", periods=2, tz="UTC")
+    pd.DataFrame({"t": times}, times).to_hdf("a.h5", key="k", format=layout)
+    with h5py.File("a.h5") as file:
+        keys = ["k", *(f"k/{name}" for name in file["k"] if not name.startswith("_i_"))]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for key in keys:
+            assert not {"freq", "tz"} & sb.open("a.h5", key=key).metadata.keys()
 
 
 def test_pytables_hides_only_its_own_attributes():

@@ -326,3 +326,65 @@ def test_what_stacks():
     assert sb.open([Path("1.h5")], key="ragged", combine="stack").shape == (1, 2)
     with pytest.raises(sb.InvalidDataError, match=r"1\.h5.*0\.h5.*`combine: concat`"):
         sb.open("*.h5", key="ragged", combine="stack")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("categories", "is_ordered"), [(["lo", "mid", "hi"], True), (["lo", "hi"], False)]
+)
+def test_joined_categories_are_ordered_only_if_they_agree(categories, is_ordered):
+    def write(path, *args):
+        write_anndata(pd.DataFrame({"level": pd.Categorical(["hi", "lo"], *args)}, ["a", "b"]))
+        Path("a.h5ad").rename(path)
+
+    write("0.h5ad", ["lo", "hi"], True)
+    write("1.h5ad", ["lo", "hi"], True)
+    write("2.h5ad", categories, is_ordered)
+    assert sb.open("[01].h5ad", key="obs").read()["level"].cat.ordered
+    with pytest.warns(match=r"'level' is not ordered.*0\.h5ad.* with .*2\.h5ad"):
+        source = sb.open("*.h5ad", key="obs")
+        frames = [source.read(), source.to_dask().partitions[0].compute(scheduler="sync")]
+    assert frames[0]["level"].tolist() == ["hi", "lo"] * 3
+    assert not any(frame["level"].cat.ordered for frame in frames)
+
+
+def test_the_flags_choose_the_columns_of_a_group():
+    with h5py.File("a.h5", "w") as file:
+        file.update({"g/a": [1, 2], "g/b": [2, 3], "g/obs/j": [7, 8], "g/obs/short": [0]})
+        file["g/pose"] = np.array([(0,), (1,)], [("x", "i4")])
+    head = ["head", "a.h5", "g", "--columns"]
+    fails(*head, "a,obs/short", saying="differ in length")
+    fails(*head, "a,obs/none", saying="unknown column 'obs/none'")
+    for _ in ["of one length", "of two lengths"]:
+        assert as_json(*head, "a,obs/j") == [{"a": 1, "obs/j": 7}, {"a": 2, "obs/j": 8}]
+        for condition in ["b > 2", "`obs/j` == 8", "(pose.x > 0) & (abs(b) < inf)"]:
+            assert as_json(*head, "a", "--where", condition) == [{"a": 2}]
+        fails(*head, "a", "--where", "z > 2", saying="unknown column 'z'")
+        with h5py.File("a.h5", "a") as file:
+            file.require_dataset("g/c", (1,), "i4")
+
+
+def test_the_flag_keeps_an_index_only_by_name():
+    write_anndata(CELLS)
+    head = ["head", "a.h5ad", "obs", "-n", 1]
+    assert as_json(*head, "--columns", "z") == [{"z": 0.5}]
+    assert as_json(*head, "--columns", "_index,z") == [{"_index": "c0", "z": 0.5}]
+    assert sb.open("a.h5ad", key="obs", columns=["z"]).to_arrow().column_names == ["_index", "z"]
+
+
+def test_any_number_of_groups_passes_over_a_broken_link():
+    parts = write_demos("a.h5", [1, 2])
+    with h5py.File("a.h5", "a") as file:
+        file["data/latest"] = h5py.SoftLink("/gone")
+    with pytest.warns(match="broken link: .*node /data/latest"):
+        assert_same(sb.open("a.h5", key="**/actions").read(), np.concatenate(parts))
+
+
+def test_joined_groups_name_what_differs():
+    with h5py.File("a.h5", "w") as file:
+        file.update({"g0/a": [1], "g0/seed": 0, "g1/a": [2], "g1/rate": 0})
+        file.update({"g2/a": [3], "g2/b": [4], "g3/a": [5]})
+    assert list(sb.open("a.h5", key="g[01]").metadata["left_out"]) == ["seed", "rate"]
+    for key, cause in [("g[12]", "also has 'b'"), ("g[23]", "lacks 'b'")]:
+        with pytest.raises(sb.InvalidDataError, match=f"{cause}.*`columns`"):
+            sb.open("a.h5", key=key).read()

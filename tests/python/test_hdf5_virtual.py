@@ -10,7 +10,7 @@ import pytest
 import sourcebook as sb
 from libhdf5 import write_virtual
 from servers import Web
-from support import assert_same, fails, output, values
+from support import assert_same, fails, output, python, values
 
 UNLIMITED = h5py.h5s.UNLIMITED
 LIBVERS = pytest.mark.parametrize("libver", ["earliest", "latest"])
@@ -167,7 +167,7 @@ def test_a_bad_source_fails_only_the_reads_that_need_it():
     assert source[0].tolist() == [1, 2]
     with pytest.raises(ValueError, match=r"a\.h5, node /v: its source: .*text\.h5: not an HDF5"):
         source[1]
-    with pytest.raises(ValueError, match=r"node /short: it gives 1 elements, where 2 are mapped"):
+    with pytest.raises(ValueError, match=r"node /short: its shape is \[1\], .* past its end"):
         source[2]
 
 
@@ -242,3 +242,96 @@ def test_a_remote_file_reaches_no_raw_file_outside_its_folder():
             sb.open(f"{web.url}/a.h5").read()
         shutil.move("private.bin", "site")
         assert sb.open(f"{web.url}/a.h5").read().tolist() == [1]
+
+
+def test_a_relative_name_is_not_looked_for_beside_the_file():
+    write_source("s.h5", [9, 9])
+    write_whole("a.h5", "run2/s.h5")
+    with pytest.warns(match="run2/s.h5 is missing"):
+        assert assert_as_h5py().tolist() == [-1, -1]
+    Path("raw.bin").write_bytes(bytes(8))
+    with h5py.File("b.h5", "w") as file:
+        file.create_dataset("v", (1,), "i8", external=[("run2/raw.bin", 0, 8)])
+    with pytest.raises(FileNotFoundError, match=r"run2/raw\.bin"):
+        sb.open("b.h5").read()
+
+
+def test_raw_files_that_differ_only_in_their_folder_are_never_confused(web):
+    Path("www/raw.bin").write_bytes(bytes(8))
+    segments = [(Path(folder, "raw.bin").resolve(), 0, 8) for folder in "AB"]
+    with h5py.File("www/a.h5", "w") as file:
+        file.create_dataset("v", (2,), "i8", external=segments)
+    for path in ["www/a.h5", f"{web.url}/a.h5"]:
+        with pytest.raises(FileNotFoundError, match=r"A/raw\.bin"):
+            sb.open(path).read()
+
+
+def test_a_folder_is_no_source_or_raw_file():
+    write_whole("a.h5", "..")
+    with h5py.File("a.h5", "a") as file:
+        file.create_dataset("raw", (1,), "i8", external=[("/old/..", 0, 8)])
+    for key in ["v", "raw"]:
+        with pytest.raises(sb.InvalidDataError, match=r"\.\.' is not the name of a file"):
+            sb.open("a.h5", key=key).read()
+
+
+def test_a_missing_source_of_an_unlimited_mapping_gives_a_notice():
+    write_source("even.h5", np.array([1, 2], "i4"))
+    endless = [((0,), (1,), (1,), (UNLIMITED,))]
+    even, odd = ([((start,), (UNLIMITED,), (2,), (1,))] for start in range(2))
+    with h5py.File("a.h5", "w", libver="latest") as file:
+        mappings = [(even, "even.h5", "x", (0,), endless), (odd, "odd.h5", "x", (0,), endless)]
+        write_virtual(file, "growing", (0,), mappings)
+        write_virtual(file, "pattern", (0,), [(even, "p%b.h5", "x", (1,), None)])
+    for key, name, expected in [("growing", "odd", [1, -1, 2]), ("pattern", "p0", [])]:
+        with pytest.warns(match=rf"node /{key}: its source /x in {name}\.h5 is missing"):
+            assert sb.open("a.h5", key=key).read().tolist() == expected
+
+
+@pytest.mark.parametrize("taken", [None, [((0, 0), (6, 4))]], ids=["all", "slice"])
+def test_a_short_source_fails_only_the_reads_past_its_end(taken):
+    data = values("i4", (3, 4))
+    write_source("s.h5", data)
+    write_source("s.h5", data[:, :3], "narrow")
+    with h5py.File("a.h5", "w") as file:
+        for key in ["x", "narrow"]:
+            write_virtual(file, key, (6, 4), [(None, "s.h5", key, (6, 4), taken)])
+    source = sb.open("a.h5", key="x")
+    for index in [np.s_[:3], 0, [2, 0, 1], np.s_[2::-1, 1]]:
+        assert_same(source[index], data[index])
+    for index in [np.s_[:], 3, [0, 5, 1], np.s_[::-2]]:
+        with pytest.raises(sb.InvalidDataError, match=r"s\.h5, node /x: .*past its end"):
+            source[index]
+    with pytest.raises(sb.InvalidDataError, match="node /narrow"):
+        sb.open("a.h5", key="narrow")[0]
+
+
+def test_nesting_that_multiplies_the_mappings_is_refused():
+    with h5py.File("a.h5", "w") as file:
+        file["0"] = np.arange(4, dtype="i4")
+        for level in range(1, 16):
+            write_virtual(file, str(level), (4,), [(None, ".", str(level - 1), (4,), None)] * 6)
+    assert sb.open("a.h5", key="3").read().tolist() == [0, 1, 2, 3]
+    with pytest.raises(sb.Error, match=rf"node /15: .*more than {2**24} mappings"):
+        sb.open("a.h5", key="15").discover()
+
+
+GROWTH_OF_A_READ = """
+import re, pathlib, numpy, sourcebook as sb
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+source = sb.open("a.h5")
+source[0, :9]
+before = peak()
+numpy.save("read.npy", source.read())
+print(peak() - before)
+"""
+
+
+def test_a_large_reshaped_source_is_read_in_bounded_memory():
+    data = values("u1", (3, 1001, 999))
+    layout = h5py.VirtualLayout((3, 1001 * 999), "u1")
+    layout[...] = write_source("s.h5", data)
+    write_layout(layout)
+    assert int(python(GROWTH_OF_A_READ)) < 60 << 10
+    assert_same(np.load("read.npy"), data.reshape(3, -1))

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use sourcebook::plugin::Predicate;
 use sourcebook::{Error, ErrorKind, Index, Mapping, Result, Selection, Source, SourceConfig};
 
 use crate::args::{SelectionArgs, Target};
@@ -26,20 +27,59 @@ impl Target {
         opener.registry.open(&adjust(self.config(opener)?))
     }
 
-    /// Opens the source for a read of `part`. One that is only a table once its columns are chosen, such
-    /// as an HDF5 group with datasets of several lengths, takes them from `--columns`.
+    /// Opens the source for a read of `part`. One whose table depends on the columns that are chosen,
+    /// such as an HDF5 group with datasets of several lengths or in subgroups, takes them from the flags.
     pub(crate) fn open_for(&self, opener: &Opener<'_>, part: &SelectionArgs) -> Result<Source> {
-        let error = match self.open(opener) {
-            Err(error) if error.kind() == ErrorKind::InvalidArgument => error,
-            other => return other,
+        let opened = self.open(opener);
+        let Some(columns) = &part.columns else { return opened };
+        let tested = part.condition.as_deref().map(Predicate::names_in).unwrap_or_default();
+        let is_unknown = |error: &Error| error.kind() == ErrorKind::UnknownName;
+        let has_paths = columns.iter().chain(&tested).any(|name| name.contains('/'));
+        let lacks_a_column =
+            |source: &Source| source.schema_of(&part.all_rows()).is_err_and(|it| is_unknown(&it));
+        match opened {
+            Ok(source) if has_paths && lacks_a_column(&source) => self
+                .open_columns(opener, columns, &tested)
+                .or_else(|second| if is_unknown(&second) { Ok(source) } else { Err(second) }),
+            Err(error) if error.kind() == ErrorKind::InvalidArgument => self
+                .open_columns(opener, columns, &tested)
+                .map_err(|second| if is_unknown(&second) { second } else { error }),
+            other => other,
+        }
+    }
+
+    /// Opens the source with these columns, and with those that the names in a condition stand for.
+    fn open_columns(
+        &self,
+        opener: &Opener<'_>,
+        columns: &[String],
+        tested: &[String],
+    ) -> Result<Source> {
+        let open = |columns: &[String]| {
+            self.open_with(opener, |mut config| {
+                config.args.entry("columns").or_insert(columns.to_vec().into());
+                config
+            })
         };
-        let Some(columns) = &part.columns else { return Err(error) };
-        let with_columns = |mut config: SourceConfig| {
-            config.args.entry("columns").or_insert(columns.clone().into());
-            config
-        };
-        self.open_with(opener, with_columns)
-            .map_err(|second| if second.kind() == ErrorKind::UnknownName { second } else { error })
+        let mut columns = columns.to_vec();
+        let mut source = open(&columns)?;
+        for name in tested {
+            // Only the source can tell a column from a field of one, or from a constant such as `nan`.
+            let parents = name.rmatch_indices(['.', '/']).map(|(end, _)| &name[..end]);
+            for candidate in [name.as_str()].into_iter().chain(parents) {
+                if columns.iter().any(|column| column == candidate) {
+                    break;
+                }
+                let more = [&columns[..], &[candidate.to_owned()]].concat();
+                match open(&more) {
+                    Err(error) if error.kind() == ErrorKind::UnknownName => continue,
+                    opened => source = opened?,
+                }
+                columns = more;
+                break;
+            }
+        }
+        Ok(source)
     }
 
     pub(crate) fn config(&self, opener: &Opener<'_>) -> Result<SourceConfig> {

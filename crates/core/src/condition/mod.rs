@@ -60,6 +60,20 @@ impl Predicate {
         Ok(Self { test, inputs, columns })
     }
 
+    /// The names in a condition that may be columns or their fields. There are none if it does not parse.
+    #[doc(hidden)]
+    pub fn names_in(condition: &str) -> Vec<String> {
+        let mut names = Vec::new();
+        let parsed = tokens::tokens(condition).and_then(|tokens| {
+            syntax::parse(&tokens, Precedence::Python)
+                .or_else(|_| syntax::parse(&tokens, Precedence::Pandas))
+        });
+        parsed.iter().for_each(|syntax| syntax.push_names(&mut names));
+        names.sort();
+        names.dedup();
+        names
+    }
+
     /// The positions of the columns that it reads, in order.
     pub fn columns(&self) -> &[usize] {
         &self.columns

@@ -22,6 +22,27 @@ pub(super) enum Syntax {
     Logic(Logic, Vec<Syntax>),
 }
 
+impl Syntax {
+    /// Appends the names in it that may be columns.
+    pub(super) fn push_names(&self, names: &mut Vec<String>) {
+        match self {
+            Self::Word(name) | Self::Column(name) => names.push(name.clone()),
+            Self::Number(_) | Self::Text(_) => {}
+            Self::Negative(inner) | Self::Not(inner) | Self::Call(_, inner) => {
+                inner.push_names(names)
+            }
+            Self::Arithmetic(_, pair) | Self::Compare(_, pair) => {
+                pair.iter().for_each(|part| part.push_names(names));
+            }
+            Self::In(value, list) => {
+                value.push_names(names);
+                list.iter().for_each(|part| part.push_names(names));
+            }
+            Self::Logic(_, parts) => parts.iter().for_each(|part| part.push_names(names)),
+        }
+    }
+}
+
 /// How tightly `&`, `|` and `^` bind.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Precedence {

@@ -16,6 +16,8 @@ use crate::{Array, DType, Result};
 
 /// Parts that interleave in the result are read into memory of their own, about this much at a time.
 const BATCH_BYTES: usize = 32 << 20;
+/// A translated point takes tens of bytes, so a request with more than this many is read in halves.
+const MAX_POINTS: usize = 1 << 18;
 
 /// Elements of an array, and as many elements of another array that supply their values.
 #[derive(Clone, Debug)]
@@ -40,6 +42,34 @@ struct Share {
     walks: Vec<Walk>,
 }
 
+/// A share whose last axes have been carried over, and whose points have not been translated yet.
+struct Outline<'a> {
+    number: usize,
+    /// The factors that are left.
+    target: &'a [Factor],
+    source: &'a [Factor],
+    /// The dimensions of the result that are left.
+    dimensions: Vec<Dimension>,
+    /// These two run from the last axis to the first.
+    source_axes: Vec<Positions>,
+    walks: Vec<Walk>,
+    /// What the carried axes hold for each point.
+    bytes: usize,
+}
+
+struct Dimension {
+    axis: usize,
+    stride: usize,
+    /// The indices at which the mapping may have elements.
+    candidates: Positions,
+}
+
+impl Outline<'_> {
+    fn points(&self) -> usize {
+        self.dimensions.iter().map(|it| it.candidates.len()).product()
+    }
+}
+
 impl ArrayRequest {
     /// Reads from the sources of `mappings`, on all cores. `read` gets the number of each mapping that
     /// the request touches, and a request to its source. Where mappings overlap, the last one holds.
@@ -57,8 +87,19 @@ impl ArrayRequest {
         read: ReadPart<'_>,
     ) -> Result<()> {
         let Some(size) = self.element_size(out) else { return Ok(()) };
-        let share = |(number, mapping)| self.share(number, mapping, size);
-        let mut shares = Vec::from_iter(mappings.iter().enumerate().filter_map(share));
+        let outline = |(number, mapping)| self.outline(number, mapping, size);
+        let outlines = Vec::from_iter(mappings.iter().enumerate().filter_map(outline));
+        // Halving does not save the one point that each share has.
+        let points = outlines.iter().map(|it| it.points().saturating_sub(1));
+        if points.fold(0, usize::saturating_add) > MAX_POINTS
+            && let Some([first, second]) = self.halves()
+        {
+            drop(outlines);
+            let (head, tail) = out.split_at_mut(first.count() * size);
+            first.read_mapped(mappings, fill, head, read)?;
+            return second.read_mapped(mappings, fill, tail, read);
+        }
+        let mut shares = Vec::from_iter(outlines.into_iter().filter_map(|it| self.share(it)));
         let parts = self.parts.saturating_mul(shares.len());
         shares.iter_mut().for_each(|share| share.request.parts = parts);
         let Some(spans) = disjoint_spans(&shares, size) else {
@@ -77,8 +118,25 @@ impl ArrayRequest {
         parallel::map(targets, |(share, out)| read(share.number, &share.request, out)).map(drop)
     }
 
+    /// Two requests whose results make up this one's, unless it has only one element.
+    fn halves(&self) -> Option<[Self; 2]> {
+        let axis = self.dimensions().find(|axis| self.axes[*axis].len() > 1)?;
+        let len = self.axes[axis].len();
+        Some([0..len / 2, len / 2..len].map(|indices| {
+            // The cut may pass through a source's chunks.
+            let mut half = Self { keeps_chunks: true, ..self.clone() };
+            half.narrow(axis, indices);
+            half
+        }))
+    }
+
     /// `None` if the request does not touch the mapping.
-    fn share(&self, number: usize, mapping: &ElementMapping, size: usize) -> Option<Share> {
+    fn outline<'a>(
+        &self,
+        number: usize,
+        mapping: &'a ElementMapping,
+        size: usize,
+    ) -> Option<Outline<'a>> {
         if mapping.target.count() == 0 {
             return None;
         }
@@ -93,7 +151,6 @@ impl ArrayRequest {
             touched.extend(inner.iter().map(|_| None));
         }
 
-        // These two are built from the last axis to the first.
         let mut source_axes = Vec::new();
         let mut walks = Vec::new();
         let mut strides = Vec::from_iter(self.result_strides(size));
@@ -125,7 +182,21 @@ impl ArrayRequest {
             touched.pop();
         }
 
-        let (offsets, lists) = self.translate_points(&strides, &touched, target, source)?;
+        let dimension = |(axis, stride): (usize, usize)| {
+            let candidates = match touched[axis].take() {
+                Some((indices, _)) => indices,
+                None => Positions::consecutive(0..self.axes[axis].len()),
+            };
+            Dimension { axis, stride, candidates }
+        };
+        let dimensions = strides.into_iter().map(dimension).collect();
+        Some(Outline { number, target, source, dimensions, source_axes, walks, bytes })
+    }
+
+    /// `None` if the mapping has none of the points.
+    fn share(&self, outline: Outline<'_>) -> Option<Share> {
+        let (offsets, lists) = self.translate_points(&outline)?;
+        let Outline { number, source_axes, mut walks, bytes, .. } = outline;
         // Without axes of their own in the source, the points are repeats of one position.
         let point_bytes = if lists.is_empty() { 0 } else { bytes };
         walks.push(walk_into(&Positions::of_list(offsets), 1, point_bytes));
@@ -141,28 +212,19 @@ impl ArrayRequest {
         Some(Share { number, request, walks })
     }
 
-    /// Visits each combination of the first `dimensions` of the result, which are an axis and a stride.
-    /// For those that `target` has, it gives the offsets in the result and the coordinates in `source`.
-    fn translate_points(
-        &self,
-        dimensions: &[(usize, usize)],
-        touched: &[Option<(Positions, Positions)>],
-        target: &[Factor],
-        source: &[Factor],
-    ) -> Option<(Vec<usize>, Vec<Vec<usize>>)> {
-        let candidates = Vec::from_iter(dimensions.iter().map(|(axis, _)| match &touched[*axis] {
-            Some((indices, _)) => indices.clone(),
-            None => Positions::consecutive(0..self.axes[*axis].len()),
-        }));
-        let lengths = Vec::from_iter(candidates.iter().map(Positions::len));
+    /// Visits each combination of the dimensions that are left. For those that the target has, it gives
+    /// the offsets in the result and the coordinates in the source.
+    fn translate_points(&self, outline: &Outline<'_>) -> Option<(Vec<usize>, Vec<Vec<usize>>)> {
+        let Outline { target, source, dimensions, .. } = outline;
+        let lengths = Vec::from_iter(dimensions.iter().map(|it| it.candidates.len()));
         let steps = c_strides(&lengths, 1);
-        let mut coordinates = vec![0; touched.len()];
+        let mut coordinates = vec![0; self.axes.len()];
         let mut offsets = Vec::new();
         let mut lists = vec![Vec::new(); source.iter().map(|factor| 1 + factor.inner.len()).sum()];
-        for point in 0..lengths.iter().product() {
+        for point in 0..outline.points() {
             let mut offset = 0;
-            for (at, (axis, stride)) in dimensions.iter().enumerate() {
-                let index = candidates[at].get(point / steps[at] % lengths[at]);
+            for (at, Dimension { axis, stride, candidates }) in dimensions.iter().enumerate() {
+                let index = candidates.get(point / steps[at] % lengths[at]);
                 offset += index * stride;
                 for member in self.members(axis) {
                     coordinates[*member] = self.axes[*member].get(index);

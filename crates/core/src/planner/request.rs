@@ -123,6 +123,18 @@ impl ArrayRequest {
         part
     }
 
+    /// Whether an array of this shape has all the positions.
+    #[doc(hidden)]
+    pub fn lies_within(&self, shape: &[usize]) -> bool {
+        self.axes.iter().zip(shape).all(|(positions, len)| match positions {
+            Positions::List(all) => all.iter().all(|position| position < len),
+            Positions::Stepped { len: 0, .. } => true,
+            Positions::Stepped { len: count, .. } => {
+                positions.get(0).max(positions.get(count - 1)) < *len
+            }
+        })
+    }
+
     /// The elements as one range in C order, if they are one.
     #[doc(hidden)]
     pub fn as_range(&self, shape: &[usize]) -> Option<Range<usize>> {

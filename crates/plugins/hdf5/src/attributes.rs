@@ -2,7 +2,7 @@
 
 use bytemuck::pod_read_unaligned as read;
 use sourcebook_core::plugin::unpadded;
-use sourcebook_core::{DType, Result};
+use sourcebook_core::{DType, Error, Result};
 use sourcebook_hdf5_format::cursor::damaged;
 use sourcebook_hdf5_format::datatype::{Number, NumberFormat, time64_microseconds};
 use sourcebook_hdf5_format::names::decode_name;
@@ -12,23 +12,39 @@ use crate::logical_type::{ElementType, LogicalType, unsupported};
 use crate::pickle::Pickle;
 use crate::value::{Value, nested, scalar};
 
-/// An attribute's value, or `None` if it is not plain data. `is_of_pytables` says who wrote its node.
+/// An attribute's value, or `None` if it cannot be read. `is_of_pytables` says who wrote its node.
 pub(crate) fn value(file: &File, attribute: &Attribute, is_of_pytables: bool) -> Option<Value> {
-    try_value(file, attribute, is_of_pytables).ok().flatten()
+    parse(file, attribute, is_of_pytables).ok()
 }
 
-/// As [`value`], but it fails for what cannot be read, and gives `None` only for a pickled object.
+/// As [`value`], but it fails for what cannot be read or is no plain data. It gives `None` for the
+/// pickled objects that PyTables and pandas keep for themselves, which nobody misses.
 pub(crate) fn try_value(
     file: &File,
     attribute: &Attribute,
     is_of_pytables: bool,
 ) -> Result<Option<Value>> {
+    let value = parse(file, attribute, is_of_pytables)?;
+    let Some(instance) = value.first_instance() else { return Ok(Some(value)) };
+    let is_bookkeeping = match attribute.name.as_str() {
+        "FILTERS_INDEX" | "tz" => true,
+        "freq" => instance.class.starts_with("pandas."),
+        // The labels of a block's columns.
+        name => name.ends_with("_kind"),
+    };
+    if is_bookkeeping {
+        return Ok(None);
+    }
+    Err(Error::unsupported(format!("it holds a pickled object ({})", instance.class)))
+}
+
+fn parse(file: &File, attribute: &Attribute, is_of_pytables: bool) -> Result<Value> {
     // PyTables' strings keep their zeros, which a pickle may hold. Text is cut at its first zero later on.
     let class = is_of_pytables.then_some("");
     let element = ElementType::parse(file, &attribute.datatype, class, None)?;
     let Some(shape) = &attribute.shape else {
         let is_text = matches!(element.stored.dtype(), DType::Bytes(_));
-        return Ok(Some(if is_text { Value::Text(String::new()) } else { Value::None }));
+        return Ok(if is_text { Value::Text(String::new()) } else { Value::None });
     };
     let len = element
         .size()
@@ -42,9 +58,9 @@ pub(crate) fn try_value(
         && attribute.name != "TITLE"
         && let Ok(pickle) = Pickle::parse(unpadded(bytes))
     {
-        return Ok(pickle.value().ok());
+        return pickle.value();
     }
-    stored_values(file, &element, shape, bytes.to_vec()).map(Some)
+    stored_values(file, &element, shape, bytes.to_vec())
 }
 
 fn stored_values(

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use glob::Pattern;
+use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::text::natural;
 use sourcebook_core::{Error, ErrorKind, Result};
 
@@ -65,12 +66,20 @@ fn children_where(
     children.into_iter().filter(|(name, _)| matches(name)).map(opened).collect()
 }
 
-/// Adds every group below these, each by one path.
+/// Adds every group below these, each by one path. A broken link is not known to be a group.
 fn with_groups_below(root: &NodeRef, mut found: Vec<Found>) -> Result<Vec<Found>> {
     let mut seen: HashSet<_> = found.iter().map(|(_, node)| node.identity()).collect();
     let mut next = 0;
-    while let Some(parent) = found.get(next) {
-        for (path, node) in children_where(root, parent, |_| true)? {
+    while let Some((parent_path, parent)) = found.get(next).cloned() {
+        for (name, node) in parent.children().map_err(|error| root.locate(error, &parent_path))? {
+            let path = join(&parent_path, &name);
+            let node = match node.map_err(|error| root.locate(error, &path)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    notice(format!("`**` passes over a broken link: {error}"));
+                    continue;
+                }
+                other => other?,
+            };
             if node.is_catalog() && seen.insert(node.to_ref().identity()) {
                 found.push((path, node.to_ref()));
             }

@@ -1,5 +1,6 @@
 //! From arguments to a source.
 
+use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
@@ -49,6 +50,8 @@ struct Opened {
     /// The files that links lead to.
     linked: Vec<Object>,
     metadata: Metadata,
+    /// The members of a group that are no columns.
+    left_out: Mapping,
     /// For each column of a group, the attributes that bear on its values.
     column_attributes: HashMap<String, Mapping>,
     content: Content,
@@ -83,20 +86,21 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
     let first_place = all[0].place.clone();
     let mut datasets = Vec::new();
     let mut frames = Vec::new();
-    let mut names = None;
+    let mut names: Option<Vec<String>> = None;
     for Opened { place, content, .. } in all {
-        let joins = match content {
+        let difference = match content {
             Content::Array(dataset) => {
                 datasets.push(dataset);
-                frames.is_empty()
+                (!frames.is_empty()).then(|| "it is an array".to_owned())
             }
+            Content::Table(..) if !datasets.is_empty() => Some("it is a table".to_owned()),
             Content::Table(frame, chosen) => {
                 frames.push((place.clone(), frame));
-                datasets.is_empty() && chosen.len() == names.get_or_insert(chosen.clone()).len()
+                differing_column(names.get_or_insert_with(|| chosen.clone()), &chosen)
             }
         };
-        if !joins {
-            let cause = format!("it does not have the same columns as {first_place}");
+        if let Some(difference) = difference {
+            let cause = format!("it does not have the same columns as {first_place}: {difference}");
             return Err(Error::invalid_data(cause).at(place));
         }
     }
@@ -112,6 +116,17 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
         frames[0].1.mark_if_scalar();
     }
     table(frames, &names, files, options.condition.as_deref())
+}
+
+/// What is wrong, if two tables differ in their number of columns. Joining them checks the names.
+fn differing_column(first: &[String], other: &[String]) -> Option<String> {
+    let (more, fewer, verb) = match other.len().cmp(&first.len()) {
+        Ordering::Equal => return None,
+        Ordering::Less => (first, other, "lacks"),
+        Ordering::Greater => (other, first, "also has"),
+    };
+    let name = more.iter().find(|name| !fewer.contains(name)).or(more.last())?;
+    Some(format!("it {verb} '{name}'; set the argument `columns` to columns that all have"))
 }
 
 fn table(
@@ -137,6 +152,7 @@ fn table(
 }
 
 /// Takes the first node's metadata, without the attributes that would misdescribe the others' values.
+/// It names what any of the groups leaves out.
 fn joined_metadata(all: &mut [Opened]) -> Metadata {
     if let [first, _, ..] = &*all
         && let Content::Table(_, columns) = &first.content
@@ -155,6 +171,13 @@ fn joined_metadata(all: &mut [Opened]) -> Metadata {
     let differing = report_differences(&Vec::from_iter(attributes), "the joined nodes");
     let mut metadata = std::mem::take(&mut all[0].metadata);
     metadata.values.retain(|name, _| !differing.contains(name));
+    let mut left_out = Mapping::new();
+    for (name, reason) in all.iter_mut().flat_map(|opened| std::mem::take(&mut opened.left_out)) {
+        left_out.entry(name).or_insert(reason);
+    }
+    if !left_out.is_empty() {
+        metadata.note(LEFT_OUT, left_out);
+    }
     metadata
 }
 
@@ -185,15 +208,14 @@ fn open_node(
     let is_linked = |object: &&Object| object.location() != root.object().location();
     let mut linked = Vec::from_iter(Some(node.file.object()).filter(is_linked).cloned());
     let mut metadata = node.metadata();
+    let mut left_out = Mapping::new();
     let mut column_attributes = HashMap::new();
     let mut frame = if node.is_pandas_store() {
         pandas::frame(node, &place, encoding)?
     } else if node.header.is_group() {
         let table =
             group_table::Request { group: node, path, place: &place, columns, encoding }.open()?;
-        if !table.left_out.is_empty() {
-            metadata.note(LEFT_OUT, table.left_out);
-        }
+        left_out = table.left_out;
         column_attributes = table.column_attributes;
         let holders = table.frame.datasets.iter().map(|dataset| dataset.file.object());
         linked.extend(holders.filter(is_linked).cloned());
@@ -209,7 +231,14 @@ fn open_node(
             dataset => {
                 linked.extend(dataset.linked_objects().into_iter().filter(is_linked).cloned());
                 let content = Content::Array(dataset);
-                return Ok(Opened { place, linked, metadata, column_attributes, content });
+                return Ok(Opened {
+                    place,
+                    linked,
+                    metadata,
+                    left_out,
+                    column_attributes,
+                    content,
+                });
             }
         }
     };
@@ -226,5 +255,12 @@ fn open_node(
         metadata.note(REFUSED_COLUMNS, Mapping::from_iter(causes));
     }
     let names = frame.chosen(columns, &place, node.file.object())?;
-    Ok(Opened { place, linked, metadata, column_attributes, content: Content::Table(frame, names) })
+    Ok(Opened {
+        place,
+        linked,
+        metadata,
+        left_out,
+        column_attributes,
+        content: Content::Table(frame, names),
+    })
 }

@@ -1,11 +1,12 @@
 //! Frames as one table.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use sourcebook_core::arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use sourcebook_core::arrow_schema::{self, DataType, Field, FieldRef, SchemaRef};
-use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::storage::{Object, notice};
 use sourcebook_core::plugin::{
     DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, RowBlock, column_positions, parallel,
     read_and_filter, read_partition_by_range,
@@ -14,6 +15,7 @@ use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 
 use crate::frame::{Column, Frame, Refusal, RefusedColumn, Values};
 use crate::hints::{HINTS_KEY, Hints};
+use crate::logical_type::LogicalType;
 use crate::parts::{Files, Parts, default_partition_rows};
 
 /// A loop over rows reads whole chunks of about this size at a time.
@@ -23,7 +25,8 @@ pub(crate) struct TableSource {
     schema: Schema,
     columns: SchemaRef,
     parts: Parts<Part>,
-    has_glob_key: bool,
+    /// Whether each file, opened by itself, gives its share of this table.
+    is_split_by_file: bool,
 }
 
 struct Part {
@@ -35,6 +38,16 @@ struct Part {
 impl Part {
     fn in_frame(&self, columns: &[usize]) -> Vec<usize> {
         columns.iter().map(|&at| self.columns[at]).collect()
+    }
+
+    /// The categories of one of the table's columns, if they are ordered.
+    fn ordered_categories(&self, column: usize) -> Option<&ArrayRef> {
+        let column = self.columns[column];
+        let is_ordered = self.frame.columns[column].field.dict_is_ordered() == Some(true);
+        match &self.frame.cell(column)?.kind.logical {
+            LogicalType::Converted(conversion) if is_ordered => conversion.categories(),
+            _ => None,
+        }
     }
 }
 
@@ -134,6 +147,7 @@ impl TableSource {
         let hints = first.hints.clone().map(|hints| (HINTS_KEY.to_owned(), hints));
         let mut fields = Vec::<FieldRef>::new();
         let mut parts = Vec::<Part>::new();
+        let mut unordered = BTreeMap::new();
         for (place, frame) in frames {
             let stored_names =
                 Vec::from_iter(frame.columns.iter().map(|column| column.field.name().as_str()));
@@ -149,7 +163,24 @@ impl TableSource {
                     })?,
                 }
             }
-            parts.push(Part { frame, columns });
+            let part = Part { frame, columns };
+            if let Some(first) = parts.first() {
+                let differs =
+                    |at: &usize| first.ordered_categories(*at) != part.ordered_categories(*at);
+                for at in (0..names.len()).filter(differs) {
+                    unordered.entry(at).or_insert_with(|| place.clone());
+                }
+            }
+            parts.push(part);
+        }
+        // Categories that are merged would have an order that no file gave them.
+        for (&at, place) in &unordered {
+            fields[at] = Arc::new(Field::clone(&fields[at]).with_dict_is_ordered(false));
+            notice(format!(
+                "the joined column '{}' is not ordered, since its categories or their order differ \
+                 (compare {first_place} with {place})",
+                names[at]
+            ));
         }
         let columns = Arc::new(
             arrow_schema::Schema::new(fields)
@@ -163,7 +194,8 @@ impl TableSource {
             .and_then(|schema| first.frame.describe_storage(schema, &first.columns))
             .map_err(|error| error.at(first_place))?;
         let schema = files.metadata.attach(schema);
-        Ok(Self { schema, columns, parts, has_glob_key: files.has_glob_key })
+        let is_split_by_file = !files.has_glob_key && unordered.is_empty();
+        Ok(Self { schema, columns, parts, is_split_by_file })
     }
 
     /// A table of what `read` makes of each part: a number of rows, and the columns.
@@ -294,7 +326,7 @@ impl DataSource for TableSource {
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
         // Naming a refused column for a file would keep that file from opening.
         let has_refused = self.columns.fields().iter().any(|field| field.data_type().is_null());
-        if self.has_glob_key || has_refused {
+        if !self.is_split_by_file || has_refused {
             return None;
         }
         let names = Vec::from_iter(self.columns.fields().iter().map(|field| field.name().as_str()));

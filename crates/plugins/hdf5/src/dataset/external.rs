@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Once;
 
 use sourcebook_core::plugin::storage::{Object, notice};
-use sourcebook_core::{Error, Result};
+use sourcebook_core::{Error, ErrorKind, Result};
 use sourcebook_hdf5_format::layout::ExternalSegment;
 
+use super::named_files::NamedFiles;
 use crate::tree::{Node, map_nodes};
 
 pub(super) struct ExternalData {
@@ -23,7 +24,7 @@ struct Segment {
 }
 
 impl ExternalData {
-    /// Opens the files that hold the first `len` bytes. They are looked for as those of links are.
+    /// Opens the files that hold the first `len` bytes.
     pub(super) fn open(node: &Node, segments: &[ExternalSegment], len: usize) -> Result<Self> {
         let mut end = 0usize;
         let mut used = Vec::new();
@@ -37,9 +38,16 @@ impl ExternalData {
             return Err(Error::invalid_data(cause));
         }
         let holder = node.to_ref();
+        let files = NamedFiles::new(node.to_ref(), segments.iter().map(|it| it.file.clone()));
+        let open_file = |name: &str| -> Result<Object> {
+            let location = files.locate(name)?.ok_or_else(|| {
+                let cause = format!("{name} lies outside the folder of this remote file");
+                Error::new(ErrorKind::NotFound, cause)
+            })?;
+            Ok(holder.storage().open(&location)?)
+        };
         let open = |(bytes, segment): (Range<usize>, &ExternalSegment)| {
-            let object = holder.storage().open(&holder.linked_location(&segment.file));
-            let object = object.map_err(|error| Error::from(error).at("its external data"))?;
+            let object = open_file(&segment.file).map_err(|error| error.at("its external data"))?;
             Ok(Segment { bytes, object, offset: segment.offset })
         };
         Ok(Self { segments: map_nodes(holder.object(), used, open)?, has_warned: Once::new() })

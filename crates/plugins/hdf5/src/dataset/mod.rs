@@ -3,6 +3,7 @@
 mod array_type;
 mod chunks;
 mod external;
+mod named_files;
 mod padding;
 mod read;
 mod rows;
@@ -100,7 +101,7 @@ impl Dataset {
         let mut chunk_shape = Vec::new();
         let mut linked = None;
         if let Some(sources) = sources {
-            let data = VirtualData::new(sources, node, &described.shape, &element)?;
+            let data = VirtualData::new(sources, node, place, &described.shape, &element)?;
             chunk_shape.clone_from(&data.chunk_shape);
             linked = Some(Linked::Virtual(data));
         }

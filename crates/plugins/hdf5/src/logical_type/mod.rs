@@ -67,6 +67,9 @@ pub(crate) trait ColumnConversion: Send + Sync {
 
     /// Whether the results sort as the stored values do, so that an index of those is of use.
     fn keeps_order(&self) -> bool;
+
+    /// The categories, in their order, if the results are categorical.
+    fn categories(&self) -> Option<&ArrayRef>;
 }
 
 impl ElementType {

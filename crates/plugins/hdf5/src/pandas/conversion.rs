@@ -93,6 +93,14 @@ impl ColumnAttributes {
 }
 
 impl ColumnConversion for Conversion {
+    fn categories(&self) -> Option<&ArrayRef> {
+        match self {
+            Self::Categories(categories) => Some(categories),
+            Self::Level(values) => Some(values.as_any_dictionary_opt()?.values()),
+            _ => None,
+        }
+    }
+
     fn keeps_order(&self) -> bool {
         match self {
             Self::Counts(_) | Self::Ordinals => true,

@@ -10,6 +10,7 @@ use std::sync::Once;
 use sourcebook_core::plugin::storage::{Object, notice};
 use sourcebook_core::plugin::{ArrayRequest, ElementMapping, ElementSet};
 use sourcebook_core::{Array, Error, Result};
+use sourcebook_hdf5_format::selection::Selection;
 use sourcebook_hdf5_format::{DataLayout, DatasetDescription};
 
 use self::cast::Cast;
@@ -46,6 +47,8 @@ pub(super) struct VirtualData {
     pub(super) objects: Vec<Object>,
     /// The chunks of the first source that has any, on the axes of the virtual dataset.
     pub(super) chunk_shape: Vec<usize>,
+    /// The number of mappings, with those of virtual sources in place of each mapping to them.
+    leaves: usize,
     has_warned: Once,
 }
 
@@ -60,6 +63,7 @@ impl VirtualData {
     pub(super) fn new(
         Sources(settled): Sources,
         node: &Node,
+        place: &str,
         shape: &[usize],
         element: &ElementType,
     ) -> Result<Self> {
@@ -68,11 +72,20 @@ impl VirtualData {
             parts: Vec::new(),
             objects: Vec::new(),
             chunk_shape: Vec::new(),
+            leaves: settled.iter().map(|it| it.source.leaves()).sum(),
             has_warned: Once::new(),
         };
         let mut locations = HashSet::new();
+        let mut first_unmet = None;
         for Settled { mut source, taken, target } in settled {
-            let target = target.elements(shape)?.with_axes(&element.shape);
+            let target = target.elements(shape)?;
+            let lengths = target.lengths();
+            let target = target.with_axes(&element.shape);
+            if let Source::Missing(name) = &source
+                && target.count() == 0
+            {
+                first_unmet.get_or_insert_with(|| name.clone());
+            }
             // A source that cannot be read still gets its share of each request.
             let mut mapping = ElementMapping::new(target.clone(), target.clone());
             let mut cast = None;
@@ -82,7 +95,8 @@ impl VirtualData {
                 data.objects.extend(objects.filter(is_new).cloned());
                 let fitted = cast_from(&dataset, node, element).and_then(|cast| {
                     let axes = dataset.shape.len() - element.shape.len();
-                    let taken = taken.elements(&dataset.shape[..axes])?.with_axes(&element.shape);
+                    let expected = expected_shape(&dataset.shape[..axes], &taken, lengths);
+                    let taken = taken.elements(&expected)?.with_axes(&element.shape);
                     if data.chunk_shape.is_empty() {
                         data.chunk_shape = chunks_of(&dataset, &taken, &target).unwrap_or_default();
                     }
@@ -101,6 +115,11 @@ impl VirtualData {
             }
             data.mappings.extend(mapping);
             data.parts.push(Part { source, cast });
+        }
+        // A missing source leaves a mapping without a limit empty, so that no read would meet it.
+        if let Some(name) = first_unmet {
+            let effect = "so the dataset is shorter or has the fill value in its place";
+            data.warn(place, &name, effect);
         }
         Ok(data)
     }
@@ -128,7 +147,8 @@ impl VirtualData {
                 Source::Found(dataset) => read_source(dataset, cast.as_ref(), whole, request, out)
                     .map_err(|error| dataset.locate(error).at("its source")),
                 Source::Missing(name) => {
-                    self.has_warned.call_once(|| self.warn(&whole.place, name));
+                    let effect = "and reads as the fill value";
+                    self.has_warned.call_once(|| self.warn(&whole.place, name, effect));
                     whole.read_unwritten(request, out);
                     Ok(())
                 }
@@ -138,7 +158,7 @@ impl VirtualData {
         request.read_mapped(&self.mappings, &fill, out, &read)
     }
 
-    fn warn(&self, place: &str, name: &str) {
+    fn warn(&self, place: &str, name: &str, effect: &str) {
         let missing = self.parts.iter().filter_map(|part| match &part.source {
             Source::Missing(name) => Some(name),
             _ => None,
@@ -148,15 +168,33 @@ impl VirtualData {
             1 => " (as is one other)".to_owned(),
             count => format!(" (as are {count} others)"),
         };
-        notice(format!(
-            "{place}: its source {name} is missing{others}, and reads as the fill value"
-        ));
+        notice(format!("{place}: its source {name} is missing{others}, {effect}"));
     }
 }
 
 /// The error that was kept for a source, for one more read.
 fn repeat(error: &Error) -> Error {
     Error::new(error.kind(), error.to_string())
+}
+
+/// The shape that a mapping expects of its source, which may not have grown to it yet. `target` is the
+/// number of positions that it fills on each axis.
+fn expected_shape(shape: &[usize], taken: &Selection, target: Option<Vec<usize>>) -> Vec<usize> {
+    let reach = |(axis, len): (usize, &usize)| taken.end(axis).max(*len);
+    let mut expected = Vec::from_iter(shape.iter().enumerate().map(reach));
+    // The selection of a whole source has no shape. It is taken to lack rows only if they have the
+    // shape of the target's rows.
+    let is_long = |len: &&usize| **len != 1;
+    if let (Selection::All, Some(target), [rows, row @ ..]) = (taken, target, &mut expected[..]) {
+        let mut target = target.iter().filter(is_long);
+        if let Some(mapped_rows) = target.next()
+            && target.eq(row.iter().filter(is_long))
+        {
+            *rows = (*rows).max(*mapped_rows);
+        }
+    }
+    let count = expected.iter().try_fold(1usize, |count, len| count.checked_mul(*len.max(&1)));
+    if count.is_some() { expected } else { shape.to_vec() }
 }
 
 fn pair(target: ElementSet, taken: ElementSet) -> Result<ElementMapping> {
@@ -196,6 +234,11 @@ fn read_source(
     request: &ArrayRequest,
     out: &mut [u8],
 ) -> Result<()> {
+    if !request.lies_within(&source.shape) {
+        let cause =
+            format!("its shape is {:?}, and the mapping reaches past its end", source.shape);
+        return Err(Error::invalid_data(cause));
+    }
     let Some(cast) = cast else {
         return match request.as_range(&source.shape).filter(|_| out.len() <= MAX_DIRECT_BYTES) {
             Some(elements) => source.read_stored(elements, out),

@@ -15,11 +15,15 @@ use sourcebook_hdf5_format::cursor::damaged;
 use sourcebook_hdf5_format::selection::Selection;
 use sourcebook_hdf5_format::virtual_mapping::{SAME_FILE, VirtualMapping};
 
-use crate::dataset::Dataset;
-use crate::tree::{Node, NodeRef, base_name, is_transient, normalize};
+use crate::dataset::named_files::NamedFiles;
+use crate::dataset::{Dataset, Linked};
+use crate::tree::{Node, NodeRef, is_transient, normalize};
 
 /// How many virtual datasets may be sources of each other.
 const MAX_DEPTH: usize = 16;
+/// The most mappings that a virtual dataset may have, with those of a virtual source counted each time
+/// that it is mapped. A read may have to follow them all.
+const MAX_LEAVES: usize = 1 << 24;
 /// The most sources that one pattern may name.
 const MAX_BLOCKS: usize = 1 << 20;
 /// The sources of a pattern are looked for this many at a time.
@@ -39,7 +43,8 @@ pub(crate) struct Opening {
 #[derive(Default)]
 struct Shared {
     opened: Mutex<HashMap<Key, Arc<Dataset>>>,
-    has_cycle: AtomicBool,
+    /// Whether a limit on nesting was passed, which fails all the datasets above too.
+    is_refused: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -49,6 +54,19 @@ pub(super) enum Source {
     Missing(String),
     /// It fails only the reads that need it.
     Unreadable(Arc<Error>),
+}
+
+impl Source {
+    /// How many reads of stored datasets one read of it may become.
+    pub(super) fn leaves(&self) -> usize {
+        match self {
+            Self::Found(dataset) => match &dataset.linked {
+                Some(Linked::Virtual(data)) => data.leaves.max(1),
+                _ => 1,
+            },
+            _ => 1,
+        }
+    }
 }
 
 /// A mapping whose selections both have limits.
@@ -71,7 +89,7 @@ pub(super) fn settle(
     let mut distinct = Vec::from_iter(mappings.iter().filter(|it| !is_pattern(it)).map(names));
     distinct.sort();
     distinct.dedup();
-    let find = |(file, path): &(String, String)| finder.find(file, path, finder.is_distinct(file));
+    let find = |(file, path): &(String, String)| finder.find(file, path);
     let sources = parallel::map_io(is_remote, &distinct, find)?;
 
     let mut settled = Vec::new();
@@ -83,6 +101,11 @@ pub(super) fn settle(
         } else if let Ok(at) = distinct.binary_search(&names(mapping)) {
             settled.push(settle_one(mapping, sources[at].clone())?);
         }
+    }
+    if settled.iter().map(|it| it.source.leaves()).fold(0, usize::saturating_add) > MAX_LEAVES {
+        opening.shared.is_refused.store(true, Relaxed);
+        let cause = format!("with those of its sources, it has more than {MAX_LEAVES} mappings");
+        return Err(Error::new(ErrorKind::TooLarge, cause));
     }
     for axis in HashSet::<usize>::from_iter(unlimited_axes) {
         let len = shape.get_mut(axis).ok_or_else(|| damaged("virtual mapping"))?;
@@ -124,25 +147,23 @@ struct Finder {
     root: NodeRef,
     /// For the sources.
     opening: Opening,
-    /// The last parts of those file names that only their folders tell apart.
-    shared_names: HashSet<String>,
+    files: NamedFiles,
 }
 
 impl Finder {
     fn new(node: &Node, mappings: &[VirtualMapping], opening: &Opening) -> Result<Self> {
         let own = key(node);
         if opening.above.contains(&own) || opening.above.len() == MAX_DEPTH {
-            opening.shared.has_cycle.store(true, Relaxed);
+            opening.shared.is_refused.store(true, Relaxed);
             return Err(Error::invalid_data(format!(
                 "virtual datasets form a cycle, or a chain of more than {MAX_DEPTH}"
             )));
         }
-        let files = HashSet::<String>::from_iter(mappings.iter().map(|it| expand(&it.file, 0)));
-        let mut seen = HashSet::new();
-        let repeated = files.iter().map(|file| base_name(file)).filter(|name| !seen.insert(*name));
+        // Two blocks of a pattern show whether only its folder varies.
+        let names = mappings.iter().flat_map(|it| [0, 1].map(|block| expand(&it.file, block)));
         Ok(Self {
             root: node.at_address(node.file.root()),
-            shared_names: repeated.map(str::to_owned).collect(),
+            files: NamedFiles::new(node.to_ref(), names),
             opening: Opening {
                 above: [&opening.above[..], &[own]].concat(),
                 shared: opening.shared.clone(),
@@ -150,25 +171,22 @@ impl Finder {
         })
     }
 
-    fn is_distinct(&self, file: &str) -> bool {
-        !self.shared_names.contains(base_name(file))
-    }
-
     /// As in libhdf5, the first source that is missing ends a pattern.
     fn settle_pattern(&self, mapping: &VirtualMapping, settled: &mut Vec<Settled>) -> Result<()> {
         let VirtualMapping { file, dataset, source: taken, target, .. } = mapping;
         let (_, runs) = target.unlimited().ok_or_else(|| damaged("virtual mapping"))?;
-        let first_file = expand(file, 0);
-        let second_file = expand(file, 1);
-        let varies_by_folder =
-            first_file != second_file && base_name(&first_file) == base_name(&second_file);
-        let is_distinct = !varies_by_folder && self.is_distinct(&first_file);
-        let find = |block| self.find(&expand(file, block), &expand(dataset, block), is_distinct);
+        let find = |block| self.find(&expand(file, block), &expand(dataset, block));
         for first in (0..MAX_BLOCKS).step_by(BLOCKS_AT_A_TIME) {
             let blocks = first..first + BLOCKS_AT_A_TIME;
             let sources = parallel::map_io(self.root.object().is_remote(), blocks.clone(), find)?;
             for (block, source) in blocks.zip(sources) {
                 let run = match (&source, runs.run(block)) {
+                    // A pattern that names nothing is kept, with no elements, to be reported.
+                    (Source::Missing(_), _) if block == 0 => {
+                        let target = target.limited_to(Runs::consecutive(0..0));
+                        settled.push(Settled { source, taken: taken.clone(), target });
+                        return Ok(());
+                    }
                     (Source::Missing(_), _) | (_, None) => return Ok(()),
                     // Without it, the shape is not known.
                     (Source::Unreadable(error), _) => return Err(super::repeat(error)),
@@ -184,36 +202,30 @@ impl Finder {
         Err(Error::new(ErrorKind::TooLarge, format!("a pattern names over {MAX_BLOCKS} sources")))
     }
 
-    /// `is_distinct` says that the last part of the file's name is enough to tell it from the others, so
-    /// that it may be looked for beside the virtual dataset's file.
-    fn find(&self, file: &str, path: &str, is_distinct: bool) -> Result<Source> {
+    fn find(&self, file: &str, path: &str) -> Result<Source> {
         let path = normalize(path);
         let missing = || {
             let file = if file == SAME_FILE { "the same file" } else { file };
             Source::Missing(format!("{path} in {file}"))
         };
-        let opened = self.root_of(file, is_distinct).and_then(|root| match root {
+        let opened = self.root_of(file).and_then(|root| match root {
             Some(root) => self.open(&root, &path).map_err(|error| root.locate(error, &path)),
             None => Ok(None),
         });
         match opened {
             Ok(found) => Ok(found.map_or_else(missing, Source::Found)),
-            Err(error) if is_transient(&error) || self.opening.shared.has_cycle.load(Relaxed) => {
+            Err(error) if is_transient(&error) || self.opening.shared.is_refused.load(Relaxed) => {
                 Err(error.at("its source"))
             }
             Err(error) => Ok(Source::Unreadable(error.at("its source").into())),
         }
     }
 
-    fn root_of(&self, file: &str, is_distinct: bool) -> Result<Option<NodeRef>> {
+    fn root_of(&self, file: &str) -> Result<Option<NodeRef>> {
         if file == SAME_FILE {
             return Ok(Some(self.root.clone()));
         }
-        let location = match is_distinct {
-            true => Some(self.root.linked_location(file)),
-            false => self.root.location_as_written(file),
-        };
-        let Some(location) = location else { return Ok(None) };
+        let Some(location) = self.files.locate(file)? else { return Ok(None) };
         let storage = self.root.storage();
         match storage.open(&location).map_err(Error::from) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
