@@ -206,3 +206,53 @@ def test_the_counts_of_all_rows_are_not_given_to_some():
     with h5py.File("all.h5") as whole, h5py.File("some.h5") as part:
         assert json.loads(whole["data"].attrs["class_counts"]) == {"cat": 2}
         assert "class_counts" not in part["data"].attrs and "class_counts" in result.stderr
+
+
+def test_the_attributes_of_a_groups_columns_are_kept():
+    with h5py.File("a.h5", "w") as file:
+        file.update({"g/a": [1.0], "g/b": [2], "g/seed": 3})
+        file["g/a"].attrs.update(units="m", scale_factor=2.0, _FillValue=np.nan)
+        file["g/b"].attrs.update(long_name="Count")
+    described = sb.open("a.h5", key="g").metadata["column_attributes"]
+    assert np.isnan(described["a"].pop("_FillValue"))
+    assert described == {"a": {"units": "m", "scale_factor": 2}, "b": {"long_name": "Count"}}
+    result = run("export", "a.h5", "g", "--columns", "a", "--to", "x.h5")
+    assert "are not exported: seed" in result.stderr
+    with h5py.File("x.h5") as file:
+        found = file["data"].attrs
+        assert (found["a.units"], found["a.scale_factor"]) == (b"m", 2)
+        assert np.isnan(found["a._FillValue"]) and not {"left_out", "b.long_name"} & {*found}
+
+
+def test_both_titles_long_lists_and_packing_types_are_kept():
+    arrays = {
+        "bytes": np.arange(20_000).astype("u1"),
+        "floats": np.arange(9000, dtype="f4"),
+        "scale_factor": np.float32(0.1),
+        "add_offset": np.float32(0),
+    }
+    with h5py.File("a.h5", "w") as file:
+        file["x"] = [1]
+        file["x"].attrs.update(arrays, title="low", TITLE="UP")
+    result = run("export", "a.h5", "--to", "x.h5")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert as_json("inspect", "x.h5")["metadata"] == as_json("inspect", "a.h5")["metadata"]
+    with h5py.File("x.h5") as file:
+        for name, array in arrays.items():
+            assert file["data"].attrs[name].dtype == array.dtype
+
+
+@pytest.mark.parametrize(
+    ("part", "labels"), [([], ["tíme", "", "x"]), (["--slice", "0"], ["", "x"])]
+)
+def test_the_labels_of_the_axes_are_kept(part, labels):
+    with h5py.File("a.h5", "w") as file:
+        file["x"] = np.ones((2, 3, 4))
+        file["x"].dims[0].label = "tíme"
+        file["x"].dims[2].label = "x"
+    result = run("export", "a.h5", *part, "--to", "x.h5")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert as_json("inspect", "x.h5")["dims"] == labels
+    with pytables("x.h5") as theirs, h5py.File("x.h5") as file:
+        assert [axis.label for axis in file["data"].dims] == labels
+        assert theirs.root.data.read().all()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import h5py
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,12 +81,11 @@ def test_nothing_is_concatenated_along_a_shared_axis():
 def test_equal_values_alone_make_no_coordinate():
     for number in range(2):
         with h5py.File(f"e{number}.h5", "w") as file:
-            file["step"] = np.arange(4)
             file["reward"] = np.zeros(4)
             file["bins"] = [0.1, 0.2, 0.4]
             file["counts"] = np.full((4, 3), number)
     init()
-    assert shapes() == {"e_bins": [3], "e_counts": [8, 3], "e_reward": [8], "e_step": [8]}
+    assert shapes() == {"e_bins": [3], "e_counts": [8, 3], "e_reward": [8]}
 
 
 @pytest.mark.parametrize("has_scales", [True, False])
@@ -183,3 +183,132 @@ def test_every_kind_of_file_that_is_passed_over_is_named():
         "1 hidden folder: .git",
         "1 link to a folder or to nothing: again",
     ]
+
+
+def write(name, **datasets):
+    with h5py.File(name, "w") as file:
+        file.update(datasets)
+
+
+def write_netcdf(name, **variables):
+    with netCDF4.Dataset(name, "w") as file:
+        for variable, (dimensions, values) in variables.items():
+            for dimension, length in zip(dimensions.split(), np.shape(values), strict=True):
+                if dimension not in file.dimensions:
+                    file.createDimension(dimension, length)
+            file.createVariable(variable, "f8", dimensions.split())[...] = values
+
+
+def notes():
+    result = run("init", ".")
+    assert result.returncode == 0
+    return result.stderr
+
+
+def test_only_the_declared_dimension_that_grows_is_concatenated():
+    for day in range(3):
+        write_netcdf(
+            f"d{day}.nc",
+            time=("time", np.arange(2) + 2 * day),
+            lat=("lat", [10, 20]),
+            flag=("time", [0, 0]),
+            step=("time", [1, 2]),
+            sst=("lat i", np.full((2, 4), day)),
+            area=("j i", np.ones((2, 4))),
+        )
+    assert as_json("inspect", "d0.nc", "sst")["dims"] == ["lat", "i"]
+    init()
+    assert shapes() == {
+        "d_area": [2, 4],
+        "d_flag": [6],
+        "d_lat": [2],
+        "d_sst": [3, 2, 4],
+        "d_step": [6],
+        "d_time": [6],
+    }
+
+
+def test_fields_of_one_time_are_stacked_unless_their_lengths_differ():
+    for day in range(3):
+        sst = ("y x", np.full((2, 4), day))
+        write_netcdf(f"d{day}.nc", time=("", day), sst=sst, hits=("hit", np.ones(day + 1)))
+    init()
+    assert shapes() == {"d_hits": [6], "d_sst": [3, 2, 4], "d_time": [3]}
+
+
+def test_a_coordinate_may_have_any_name():
+    for number in range(3):
+        noise = [number, 9, 4]
+        write(f"a{number}.h5", energy=[1, 2, 3], counts=noise)
+        write(f"b{number}.h5", depth=[1, 2, 3], tick=np.arange(3) + 3 * number, p=noise)
+        write(f"c{number}.h5", energy=[1, 2, 3])
+    init()
+    assert shapes() == {
+        "a_counts": [3, 3],
+        "a_energy": [3],
+        "b_depth": [3],
+        "b_p": [9],
+        "b_tick": [9],
+        "c": [3],
+    }
+
+
+def test_one_repeated_time_makes_no_ensemble():
+    for number, start in enumerate([0, 2, 4, 4]):
+        write(f"d{number}.h5", time=[start, start + 1], v=[number, 7])
+    assert "d0.h5 are joined, although their times in 'time' overlap" in notes()
+    assert list(init()) == ["d_time", "d_v"]
+
+
+def test_the_hours_of_advancing_dates_make_no_ensemble():
+    for day in range(3):
+        write(f"d{day}.h5", date=[20200101 + day], time=[0, 6, 12, 18], v=[day, 9, 4, 5])
+    assert notes() == ""
+    init()
+    assert shapes() == {"d_date": [3], "d_time": [4], "d_v": [3, 4]}
+
+
+def test_a_split_is_explained_and_an_opened_folder_keeps_its_names():
+    for number in (1, 2):
+        write(f"run{number}.h5", time=[0, 1], v=[number, 7])
+        np.save(f"member{number}.npy", [number])
+        np.save(f"odd{number}.npy", np.ones((2, number)))
+    said = notes()
+    assert "run1.h5 are not joined as one: they repeat each other's times" in said
+    assert "member1.npy are not joined as one: their names number the members" in said
+    assert "odd1.npy are not joined as one: " in said
+    names = [entry["name"] for entry in as_json("list", ".")]
+    assert names == ["member", "odd1", "odd2", "run_time", "run_v"]
+    assert as_json("head", ".", "run_v") == [1, 7, 2, 7]
+    assert "although they repeat each other's times" in run("list", ".").stderr
+
+
+def test_a_member_word_does_not_split_a_sequence():
+    for number in (1, 2):
+        np.save(f"gpu_mem_{number}.npy", [number])
+        np.save(f"ens_2020010{number}.npy", [number])
+        np.save(f"mem{number}.npy", [number])
+        write(f"member{number}.h5", time=[2 * number, 2 * number + 1])
+    assert set(init()) == {"ens", "gpu_mem", "mem1", "mem2", "member"}
+
+
+def test_files_are_listed_in_natural_order_if_their_times_then_advance():
+    for day in (1, 2, 10):
+        write(f"day{day}.h5", time=[day], v=[-day])
+    assert notes() == ""
+    assert init()["day_v"]["description"].endswith("from day1.h5 to day10.h5 in natural order")
+    assert as_json("head", "c.yaml", "day_v") == [-1, -2, -10]
+
+
+@pytest.mark.parametrize("starts", [(0, 1, 2), (20, 10, 0)])
+def test_times_that_overlap_or_run_backwards_get_a_note(starts):
+    for number, start in enumerate(starts):
+        write(f"d{number}.h5", time=np.arange(3) + start)
+    assert "'time' overlap or run backwards" in notes()
+
+
+def test_the_number_of_a_member_may_follow_the_date():
+    for month in (1, 2):
+        for member in (1, 2):
+            write(f"x_0{month}_run{member}.h5", time=[2 * month, 2 * month + 1])
+    assert paths(init()) == {"x_run1": "x_*_run1.h5", "x_run2": "x_*_run2.h5"}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import sourcebook as sb
 
@@ -40,7 +41,9 @@ def test_save_keeps_a_file_that_holds_anything_more(old):
     assert list(sb.open_catalog(".")) == ["new"]
 
 
-@pytest.mark.parametrize("old", ["", "sources: {}", "{sources: {'a#1': {driver: csv}}}"])
+@pytest.mark.parametrize(
+    "old", ["", "sources:", "sources: {}", "{sources: {'a#1': {driver: csv}}}"]
+)
 def test_save_makes_no_copy_if_nothing_is_lost(old):
     FILE.write_text(old)
     with warnings.catch_warnings(action="error"):
@@ -139,3 +142,32 @@ def test_writers_at_the_same_time_lose_no_entry():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda name: builder(name).add_to(FILE), names))
     assert sorted(sb.open_catalog(FILE)) == sorted(names)
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        "---\n...\n",
+        "sources: !!null\n",
+        "sources: !!null ~  # none\nmetadata: {}\n",
+        "sources:\n  &key old: {driver: csv}\n",
+        "sources:\n  !!str old: {driver: csv}\n",
+        "sources:\n  ? old\n  : {driver: csv}\n",
+    ],
+)
+def test_pyyaml_reads_an_addition_to_unusual_yaml(old):
+    FILE.write_text(old)
+    builder().add_to(FILE)
+    expected = {name: {"driver": "csv"} for name in ["old", "new"] if name in f"{old} new"}
+    assert yaml.safe_load(FILE.read_text())["sources"] == expected
+
+
+@pytest.mark.parametrize("method", ["add_to", "save"])
+def test_paths_written_through_a_link_hold_for_both_names(method):
+    Path("lab").mkdir()
+    np.save("lab/a.npy", [1, 2])
+    FILE.touch()
+    Path("lab/link.yaml").symlink_to("../c.yaml")
+    getattr(sb.CatalogBuilder().add_source("a", sb.open("lab/a.npy")), method)("lab/link.yaml")
+    for name in [FILE, "lab/link.yaml"]:
+        assert sb.open_catalog(name).a.read().tolist() == [1, 2]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import sourcebook as sb
-from support import as_json, assert_same, fails, output, survives_damage, values
+from support import as_json, assert_same, fails, output, run, survives_damage, values
 
 UNKNOWN_FILTER = 65000
 
@@ -388,3 +388,21 @@ def test_joined_groups_name_what_differs():
     for key, cause in [("g[12]", "also has 'b'"), ("g[23]", "lacks 'b'")]:
         with pytest.raises(sb.InvalidDataError, match=f"{cause}.*`columns`"):
             sb.open("a.h5", key=key).read()
+
+
+def test_inspect_shows_a_file_of_several_nodes_as_a_group():
+    with h5py.File("a.h5", "w") as file:
+        file.update({"a": [1], "g/b": [1, 2]})
+    entries = as_json("inspect", "a.h5")["entries"]
+    assert entries == [{"name": "a", "kind": "data"}, {"name": "g", "kind": "group"}]
+
+
+def test_an_unreadable_attribute_is_reported_once_when_its_node_is_opened():
+    with h5py.File("a.h5", "w") as file:
+        file.update({"plain": [1], "noted": [2], "gone": [3], "g/in/x": [4]})
+        for name in ["noted", "g", "/"]:
+            file[name].attrs["to"] = file["gone"].ref
+        del file["gone"]
+    assert run("list", "a.h5", "-r").stderr == run("head", "a.h5", "plain").stderr == ""
+    for name in ["noted", "g"]:
+        assert run("inspect", "a.h5", name).stderr.count("the attribute 'to' is left out") == 1

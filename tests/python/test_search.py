@@ -60,3 +60,14 @@ def test_a_catalog_that_does_not_open_is_named_and_costs_no_hits(catalog):
         "'loop' was not searched",
     ]
     assert found.walk() == ["file/acq/raw/volts"]
+
+
+def test_a_neighbour_with_a_dot_is_not_within_a_hit():
+    with h5py.File("b.h5", "w") as file:
+        file.update({"g/x": [1], "g.old": [2]})
+        file["g"].attrs["animal"] = "zebra"
+    found = sb.open_catalog("b.h5").search("zebra")
+    assert "g.old" not in found and list(found.search("old")) == []
+    assert found["g.x"][0] == found["g/x"][0] == 1
+    with pytest.raises(KeyError):
+        found["g.old"]

@@ -8,7 +8,7 @@ use sourcebook_core::plugin::Args;
 use sourcebook_core::plugin::storage::Location;
 use sourcebook_core::{Error, Mapping, Registry, Result, SourceConfig};
 
-use crate::infer::{self, Findings, LargeFiles};
+use crate::infer::{self, Findings, Purpose};
 use crate::{save, template, yaml};
 
 /// Builds a catalog of version 1, and saves it as YAML.
@@ -57,16 +57,11 @@ impl CatalogBuilder {
     ///
     /// Those of [`from_folder`](Self::from_folder).
     pub fn from_config(folder: &SourceConfig, registry: &Registry) -> Result<Self> {
-        Self::survey(&registry.args(folder)?, registry, LargeFiles::Nested)
+        Self::survey(&registry.args(folder)?, registry, Purpose::Writing)
     }
 
-    pub(crate) fn survey(
-        folder: &Args,
-        registry: &Registry,
-        large_files: LargeFiles,
-    ) -> Result<Self> {
-        let Findings { found, skipped, passed_over } =
-            infer::survey(folder, registry, large_files)?;
+    pub(crate) fn survey(folder: &Args, registry: &Registry, purpose: Purpose) -> Result<Self> {
+        let Findings { found, skipped, passed_over } = infer::survey(folder, registry, purpose)?;
         let mut builder = Self { skipped, passed_over: passed_over.lines(), ..Self::default() };
         for source in found {
             let numbered = (2..).map(|number| format!("{}_{number}", source.name));
@@ -218,7 +213,13 @@ impl CatalogBuilder {
 
     fn write_with(&self, path: &Path, write: fn(&Path, &str, &Value) -> Result<()>) -> Result<()> {
         let path = std::path::absolute(path)?;
-        self.text_and_document(path.parent())
+        // A file with a link in another folder has two values of `CATALOG_DIR`.
+        let has_one_folder = |folder: &&Path| {
+            let target = path.canonicalize().ok();
+            !path.is_symlink()
+                || target.as_deref().and_then(Path::parent) == folder.canonicalize().ok().as_deref()
+        };
+        self.text_and_document(path.parent().filter(has_one_folder))
             .and_then(|(text, document)| write(&path, &text, &document))
             .map_err(|error| error.in_file(path.display()))
     }

@@ -10,7 +10,7 @@ use sourcebook_core::{Entry, Error, Mapping, Parameter, Registry, Result, Source
 use crate::builder::{self, CatalogBuilder};
 use crate::document::{self, Document};
 use crate::driver_names::CATALOG_FILE;
-use crate::infer::LargeFiles;
+use crate::infer::Purpose;
 use crate::{field, yaml};
 
 pub(crate) struct FileSet {
@@ -31,7 +31,7 @@ impl FileSet {
         // A generated catalog has no file, so it is treated as if it lay in the first folder.
         let generated = |top| vec![(first.join("catalog"), top)];
         if files.is_empty() {
-            let found = CatalogBuilder::survey(args, registry, LargeFiles::Flat)?;
+            let found = CatalogBuilder::survey(args, registry, Purpose::Opening)?;
             files = generated(found.document(None));
         } else if ["false", "no"]
             .contains(&field::text(config.args.get("flatten")).to_lowercase().as_str())

@@ -91,6 +91,7 @@ fn is_within(part: &Value, whole: &Value) -> bool {
         (Value::Object(part), Value::Object(whole)) => part
             .iter()
             .all(|(key, value)| whole.get(key).is_some_and(|other| is_within(value, other))),
+        (Value::Null, Value::Object(_)) => true,
         _ => part == whole,
     }
 }

@@ -1,6 +1,7 @@
 //! Names and values for people, as `describe` and `inspect` print them.
 
 use serde_json::Value;
+use sourcebook::Entry;
 
 use crate::table::Column;
 
@@ -46,4 +47,9 @@ pub(crate) fn plain(value: &Value) -> String {
 /// Descriptions are prose, wrapped to suit the catalog's file.
 pub(crate) fn one_line(text: &str) -> String {
     Vec::from_iter(text.split_ascii_whitespace()).join(" ")
+}
+
+/// What the commands call an entry.
+pub(crate) fn kind(entry: &Entry) -> &'static str {
+    if entry.is_catalog { "group" } else { "data" }
 }

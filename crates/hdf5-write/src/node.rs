@@ -229,6 +229,25 @@ impl Node {
         })
     }
 
+    /// Labels the axes, as h5py's `dims` does. An axis without a label has an empty one.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) unless there is a label for each axis. Also the
+    /// [errors of any call](crate::File#errors) on a file.
+    pub fn set_axis_labels(&self, labels: &[String]) -> Result<()> {
+        let axes = self.shape()?.len();
+        self.change(|session| {
+            if labels.len() != axes {
+                let cause = format!("{} labels were given for {axes} axes", labels.len());
+                return Err(Error::invalid_argument(cause));
+            }
+            let (disk, header) = session.header(self.address)?;
+            let message = attribute::texts(disk, "DIMENSION_LABELS", labels)?;
+            attribute::set(disk, header, message)
+        })
+    }
+
     /// Removes an attribute, and says whether there was one.
     ///
     /// # Errors

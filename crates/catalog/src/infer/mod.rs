@@ -2,19 +2,20 @@
 
 mod description;
 mod names;
+mod node;
 mod passed_over;
 mod sequence;
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
-use sourcebook_core::plugin::storage::{Access, Kind, Location, Object, Storage};
+use sourcebook_core::plugin::storage::{Access, Kind, Location, Object, Storage, notice};
 use sourcebook_core::plugin::{Args, parallel};
 use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
 use self::names::{Family, identifier};
 use self::passed_over::{Kind as Passed, PassedOver, extension};
-use self::sequence::Join;
+use self::sequence::{Join, Plan, Timing};
 use crate::driver_names::{is_catalog_driver, opens_as_catalog};
 use crate::yaml;
 
@@ -22,13 +23,15 @@ const MAX_DEPTH: usize = 16;
 /// A file with more nodes is large.
 const MAX_NODES: usize = 20;
 
-/// What becomes of a file with many nodes.
+/// What the entries are found for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LargeFiles {
-    /// One entry that is a nested catalog, which keeps a catalog's text short.
-    Nested,
-    /// An entry for each node, as for a small file.
-    Flat,
+pub(crate) enum Purpose {
+    /// A catalog's text. A file with many nodes is one nested catalog, which keeps the text short, and the
+    /// members of an ensemble are kept apart.
+    Writing,
+    /// A folder that is opened directly. Programs rely on its names, so each node is an entry, and files
+    /// that fit together are never split.
+    Opening,
 }
 
 pub(crate) struct FoundSource {
@@ -45,16 +48,12 @@ pub(crate) struct Findings {
     pub(crate) passed_over: PassedOver,
 }
 
-pub(crate) fn survey(
-    args: &Args,
-    registry: &Registry,
-    large_files: LargeFiles,
-) -> Result<Findings> {
+pub(crate) fn survey(args: &Args, registry: &Registry, purpose: Purpose) -> Result<Findings> {
     let root = args.location()?;
     let mut survey = Survey {
         root,
         registry,
-        large_files,
+        purpose,
         storage: args.storage().clone(),
         access: args.storage().access_for_entries(root)?,
         findings: Findings::default(),
@@ -69,7 +68,7 @@ pub(crate) fn survey(
 struct Survey<'a> {
     root: &'a Location,
     registry: &'a Registry,
-    large_files: LargeFiles,
+    purpose: Purpose,
     storage: Storage,
     /// Carries the storage options to each source, so that they are not written into the entries.
     access: Access,
@@ -204,31 +203,58 @@ impl Survey<'_> {
     /// and files that do not open together are added one by one.
     fn family(&mut self, driver: &str, family: &Family) -> Result<()> {
         if family.files.len() == 1 {
-            return self.add_or_skip(|survey| survey.add(driver, family).map(drop));
+            return self.add_or_skip(|survey| survey.add(driver, family, false).map(drop));
         }
-        let smaller = match family.split_by_member() {
-            Some(members) => members,
-            None => match self.add(driver, family) {
-                Ok(Added::All) => return Ok(()),
-                Ok(Added::NoSequence) => family.split(),
-                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-                Ok(Added::TooManyNodes) | Err(_) => {
-                    family.files.iter().map(|file| Family::new(vec![file.clone()])).collect()
-                }
-            },
+        let is_written = self.purpose == Purpose::Writing;
+        let members = family.split_by_member().filter(|_| is_written);
+        let (smaller, reason) = match (self.add(driver, family, members.is_some()), members) {
+            (Ok(Added::All), _) => return Ok(()),
+            (Err(error), _) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            (_, Some(members)) => (members, "their names number the members of an ensemble".into()),
+            (Ok(Added::NoSequence(times)), None) => (
+                family.split_by_times(&times),
+                "they repeat each other's times, as the members of an ensemble do".into(),
+            ),
+            (Ok(Added::TooManyNodes), None) => {
+                (family.split_into_files(), format!("each has more than {MAX_NODES} datasets"))
+            }
+            (Err(error), None) => (family.split_into_files(), error.to_string()),
         };
+        if is_written {
+            notice(format!("{} are not joined as one: {reason}", self.describe(family)));
+        }
         smaller.iter().try_for_each(|family| self.family(driver, family))
     }
 
-    /// Adds files as one entry, or as one for each source within them; or else adds nothing.
-    fn add(&mut self, driver: &str, family: &Family) -> Result<Added> {
+    fn describe(&self, family: &Family) -> String {
+        let files = &family.files;
+        format!("the {} files such as {}", files.len(), self.relative(&files[0]))
+    }
+
+    /// Adds files as one entry, or as one for each source within them; or else adds nothing. Files that are
+    /// named as the members of an ensemble are only joined if their times advance.
+    fn add(&mut self, driver: &str, family: &Family, has_member_names: bool) -> Result<Added> {
         let files = &family.files[..];
         let folder = files[0].parent().map(|folder| self.relative(&folder)).unwrap_or_default();
         let name = format!("{folder}/{}", family.stem());
         let name = if identifier(&name).is_empty() { self.root.name().into_owned() } else { name };
         let first_error = match self.open_exactly(driver, family, &Mapping::new()) {
             Ok(source) => {
-                self.push(&name, description::of_source(&source) + &span(files), source.config());
+                let nodes = (files.len() > 1).then(|| self.nodes(driver, &files[0]).ok()).flatten();
+                if let Some([(path, _)]) = nodes.as_deref() {
+                    let only = [(path.clone(), Mapping::new())];
+                    return self.add_nodes(
+                        driver,
+                        family,
+                        &|_| name.clone(),
+                        &only,
+                        has_member_names,
+                    );
+                } else if has_member_names {
+                    return Ok(Added::NoSequence(Vec::new()));
+                }
+                let description = description::of_source(&source) + &span(files, "text");
+                self.push(&name, description, source.config());
                 return Ok(Added::All);
             }
             Err(error) => error,
@@ -259,7 +285,7 @@ impl Survey<'_> {
         {
             return Err(first_error);
         }
-        self.add_nodes(driver, family, &name, &nodes)
+        self.add_nodes(driver, family, &|path| format!("{name}/{path}"), &nodes, has_member_names)
     }
 
     /// Adds an entry for each of the nodes that all files of a family have.
@@ -267,37 +293,67 @@ impl Survey<'_> {
         &mut self,
         driver: &str,
         family: &Family,
-        name: &str,
+        entry_name: &dyn Fn(&str) -> String,
         nodes: &[Node],
+        has_member_names: bool,
     ) -> Result<Added> {
         let files = &family.files[..];
         let open_in = |node: usize, file: usize| {
             self.open_exactly(driver, &Family::new(vec![files[file].clone()]), &nodes[node].1)
         };
         let paths = Vec::from_iter(nodes.iter().map(|(path, _)| path.as_str()));
-        let joins = match files {
-            [_] => Some(vec![Join::Usual; nodes.len()]),
-            _ => sequence::plan(&paths, files.len(), &open_in)?,
+        let plan = (files.len() > 1).then(|| Plan::new(&paths, &family.natural_order(), &open_in));
+        let Plan { timing, joins } = match plan {
+            Some(Ok(plan)) => plan,
+            Some(Err(error)) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            // Values that cannot be compared may still be joined.
+            _ => Plan::usual(nodes.len()),
         };
-        let Some(joins) = joins else { return Ok(Added::NoSequence) };
-        let open = |(node, join): (usize, Join)| {
-            let mut args = nodes[node].1.clone();
-            if join == Join::FirstFile {
-                return Ok((open_in(node, 0)?, format!(", the same in {} files", files.len())));
-            } else if join == Join::Stack {
-                args.insert("combine".into(), "stack".into());
+        let disorder = match &timing {
+            Timing::Advancing | Timing::AdvancingInNaturalOrder => None,
+            Timing::Repeated(times) if self.purpose == Purpose::Writing => {
+                return Ok(Added::NoSequence(times.clone()));
             }
-            Ok((self.open_exactly(driver, family, &args)?, span(files)))
+            _ if has_member_names => return Ok(Added::NoSequence(Vec::new())),
+            Timing::Repeated(_) => Some("they repeat each other's times".to_owned()),
+            Timing::Disordered(name) => {
+                Some(format!("their times in '{name}' overlap or run backwards"))
+            }
+            Timing::Unknown => None,
+        };
+        let reordered =
+            (timing == Timing::AdvancingInNaturalOrder).then(|| family.in_natural_order());
+        let (ordered, order) = reordered.as_ref().map_or((family, "text"), |it| (it, "natural"));
+        let open = |(node, join): (usize, Join)| {
+            let args = &nodes[node].1;
+            let stacked = || {
+                let mut args = args.clone();
+                args.insert("combine".into(), "stack".into());
+                self.open_exactly(driver, ordered, &args)
+            };
+            let usual = || self.open_exactly(driver, ordered, args);
+            let source = match join {
+                Join::FirstFile => {
+                    return Ok((open_in(node, 0)?, format!(", the same in {} files", files.len())));
+                }
+                // A first axis whose length differs between the files is one that grows.
+                Join::Stack => stacked().or_else(|_| usual())?,
+                Join::Usual => usual()?,
+            };
+            Ok((source, span(&ordered.files, order)))
         };
         let mut opened: Vec<Result<_>> = joins.into_iter().enumerate().map(open).collect();
         if let Some(failed) = opened.iter().position(Result::is_err).filter(|_| files.len() > 1) {
             opened.swap_remove(failed)?;
         }
+        if let Some(disorder) = disorder {
+            notice(format!("{} are joined, although {disorder}", self.describe(family)));
+        }
         for (path, opened) in paths.iter().zip(opened) {
             self.add_or_skip(|survey| {
                 let (source, note) = opened?;
                 let description = description::of_source(&source) + &note;
-                survey.push(&format!("{name}/{path}"), description, source.config());
+                survey.push(&entry_name(path), description, source.config());
                 Ok(())
             })?;
         }
@@ -308,7 +364,7 @@ impl Survey<'_> {
     fn nesting_driver(&self, driver: &str) -> Option<String> {
         let name = format!("{driver}_cat");
         let is_offered = opens_as_catalog(&name) && self.registry.driver(&name).is_ok();
-        (self.large_files == LargeFiles::Nested && is_offered).then_some(name)
+        (self.purpose == Purpose::Writing && is_offered).then_some(name)
     }
 
     fn open_catalog(&self, driver: &str, file: &Location) -> Result<Catalog> {
@@ -382,14 +438,15 @@ impl Survey<'_> {
 /// What became of a family. Unless it is `All`, nothing was added.
 enum Added {
     All,
-    NoSequence,
+    /// With a number for the times of each file, if they repeat.
+    NoSequence(Vec<u64>),
     TooManyNodes,
 }
 
 /// The end of the description of joined files.
-fn span(files: &[Location]) -> String {
+fn span(files: &[Location], order: &str) -> String {
     let [first, .., last] = files else { return String::new() };
-    format!(" in {} files, from {} to {} in text order", files.len(), first.name(), last.name())
+    format!(" in {} files, from {} to {} in {order} order", files.len(), first.name(), last.name())
 }
 
 /// The links in a local folder that lead to no file. Storage lists them neither as files nor as folders.

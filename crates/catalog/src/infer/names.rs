@@ -1,11 +1,16 @@
 //! What the names of files say: which belong together, and which numbers vary among them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use sourcebook_core::plugin::storage::Location;
+use sourcebook_core::text::natural;
 
 /// A number after one of these words tells the members of an ensemble apart.
-const MEMBER_WORDS: [&str; 6] = ["ens", "ensemble", "mem", "member", "realisation", "realization"];
+const MEMBER_WORDS: [&str; 5] = ["ens", "ensemble", "member", "realisation", "realization"];
+/// This word has other meanings, so it counts only directly before the digits.
+const SHORT_MEMBER_WORD: &str = "mem";
+/// A longer number is a year or a date.
+const MAX_MEMBER_DIGITS: usize = 3;
 
 /// A name that is easy to type. It has no `.` or `/`, which would be read as a path into a nested catalog.
 pub(super) fn identifier(text: &str) -> String {
@@ -75,16 +80,47 @@ impl Family {
             word_before(at) == "r" && text_at(at + 1) == Some("i") && text_at(at + 3) == Some("p")
         };
         let is_member = |at: &&usize| {
-            MEMBER_WORDS.contains(&word_before(**at).as_str())
+            let word = word_before(**at);
+            MEMBER_WORDS.contains(&word.as_str())
+                || (word == SHORT_MEMBER_WORD
+                    && self.parts[**at - 1].ends_with(char::is_alphabetic))
                 || (at.saturating_sub(6)..=**at).any(starts_label)
-                    && ["r", "i", "p", "f"].contains(&word_before(**at).as_str())
+                    && ["r", "i", "p", "f"].contains(&word.as_str())
         };
-        self.varying.iter().find(is_member).map(|at| self.split_at(*at))
+        let is_short = |at: &&usize| {
+            self.files.iter().all(|file| parts(file)[**at].len() <= MAX_MEMBER_DIGITS)
+        };
+        self.varying.iter().filter(is_member).find(is_short).map(|at| self.split_at(*at))
     }
 
-    /// A family for each value of the first number that varies.
-    pub(super) fn split(&self) -> Vec<Self> {
-        self.varying.first().map(|at| self.split_at(*at)).unwrap_or_default()
+    /// A family for each value of the number that tells apart the files with the same times, or else of
+    /// the first that varies. `times` has a number for each file, which is the same for the same times.
+    pub(super) fn split_by_times(&self, times: &[u64]) -> Vec<Self> {
+        let separates = |at: &&usize| {
+            let mut seen = HashSet::new();
+            let numbers = self.files.iter().map(|file| parts(file).swap_remove(**at));
+            numbers.zip(times).all(|pair| seen.insert(pair))
+        };
+        let at = self.varying.iter().find(separates).or(self.varying.first());
+        at.map(|at| self.split_at(*at)).unwrap_or_default()
+    }
+
+    /// A family for each file.
+    pub(super) fn split_into_files(&self) -> Vec<Self> {
+        self.files.iter().map(|file| Self::new(vec![file.clone()])).collect()
+    }
+
+    /// The positions of the files, sorted so that `day2` comes before `day10`.
+    pub(super) fn natural_order(&self) -> Vec<usize> {
+        let names = Vec::from_iter(self.files.iter().map(Location::name));
+        let mut order = Vec::from_iter(0..names.len());
+        natural::sort(&mut order, |file| &names[file]);
+        order
+    }
+
+    pub(super) fn in_natural_order(&self) -> Self {
+        let files = self.natural_order().into_iter().map(|file| self.files[file].clone());
+        Self { is_branch: self.is_branch, ..Self::new(files.collect()) }
     }
 
     fn split_at(&self, at: usize) -> Vec<Self> {

@@ -3,59 +3,105 @@
 //! Files that repeat each other's times are the members of an ensemble. In a sequence, a coordinate that
 //! is the same in all files labels an axis that does not grow, so nothing is concatenated along that axis.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
+use std::collections::HashMap;
 
+use sourcebook_core::Result;
 use sourcebook_core::plugin::parallel;
-use sourcebook_core::{Data, Result, Source};
 
-use super::description::units;
-
-/// A larger node is not read, and counts as different in each file.
-const MAX_COMPARED_BYTES: usize = 64 << 20;
-const TIME_NAMES: [&str; 3] = ["t", "time", "times"];
-const PLACE_NAMES: [&str; 6] = ["lat", "lats", "latitude", "lon", "lons", "longitude"];
-const AXIS_NAMES: [&str; 10] =
-    ["x", "y", "z", "lev", "level", "plev", "depth", "height", "wavelength", "frequency"];
+use super::node::{Extent, Node, Open};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Join {
     /// In the way that the driver joins files.
     Usual,
-    /// Along a new axis, since its first axis is one that all files share.
+    /// Along a new axis, since its first axis does not grow.
     Stack,
     /// Not at all, since every file has the same values.
     FirstFile,
 }
 
-/// Opens the node at a position in the file at a position.
-pub(super) type Open<'a> = dyn Fn(usize, usize) -> Result<Source> + Sync + 'a;
+/// How the times of the files follow each other.
+#[derive(PartialEq, Eq)]
+pub(super) enum Timing {
+    /// The files have no times that tell.
+    Unknown,
+    Advancing,
+    AdvancingInNaturalOrder,
+    /// The times in the node of this name overlap or run backwards.
+    Disordered(String),
+    /// Each file has the times of another. Files with the same times have the same number here.
+    Repeated(Vec<u64>),
+}
 
-/// How to join each of the nodes with these paths, or `None` if the files are no sequence.
-pub(super) fn plan(paths: &[&str], files: usize, open: &Open<'_>) -> Result<Option<Vec<Join>>> {
-    let nodes = parallel::map(paths.iter().enumerate(), |(position, path)| {
-        let name = path.rsplit('/').next().unwrap_or_default();
-        Ok(Node { name, position, first: open(position, 0)?, files, open })
-    })?;
+pub(super) struct Plan {
+    pub(super) timing: Timing,
+    /// One for each node.
+    pub(super) joins: Vec<Join>,
+}
 
-    let mut axes = Axes::default();
-    let mut has_repeated_time = false;
-    let mut has_advancing_time = false;
-    for node in &nodes {
-        if !node.is_coordinate()? {
-            continue;
-        }
-        if node.is_time() {
-            let repeats = node.repeats()?;
-            has_repeated_time |= repeats;
-            has_advancing_time |= !repeats;
-        }
-        if node.is_same_everywhere()? { &mut axes.shared } else { &mut axes.growing }.push(node);
+impl Plan {
+    pub(super) fn usual(nodes: usize) -> Self {
+        Self { timing: Timing::Unknown, joins: vec![Join::Usual; nodes] }
     }
-    if has_repeated_time && !has_advancing_time {
-        return Ok(None);
+
+    /// The plan for the nodes with these paths. `natural_order` has the position of each file, sorted by
+    /// the natural order of their names.
+    pub(super) fn new(paths: &[&str], natural_order: &[usize], open: &Open<'_>) -> Result<Self> {
+        let nodes = parallel::map(paths.iter().enumerate(), |(position, path)| {
+            Node::new(path, position, natural_order.len(), open)
+        })?;
+        let axes = Axes::of(&nodes, natural_order)?;
+        let timing = timing(&nodes, &axes, natural_order)?;
+        let joins = match timing {
+            Timing::Repeated(_) => vec![Join::Usual; nodes.len()],
+            _ => nodes.iter().map(|node| axes.join_of(node, &nodes)).collect::<Result<_>>()?,
+        };
+        Ok(Self { timing, joins })
     }
-    nodes.iter().map(|node| axes.join_of(node, &nodes)).collect::<Result<_>>().map(Some)
+}
+
+fn timing(nodes: &[Node<'_>], axes: &Axes<'_>, natural_order: &[usize]) -> Result<Timing> {
+    let scalars = nodes.iter().filter(|node| node.is_scalar());
+    let all = axes.growing.iter().chain(&axes.shared).copied().chain(scalars);
+    let mut repeated = None;
+    let mut disordered = None;
+    let mut has_own_times = false;
+    for node in all.filter(|node| node.is_time()) {
+        let extents = node.extents()?;
+        if let Some(timing) = advance(&extents, natural_order) {
+            return Ok(timing);
+        }
+        let hashes = Vec::from_iter(extents.iter().flatten().map(|extent| extent.hash));
+        let mut counts = HashMap::<u64, usize>::new();
+        hashes.iter().for_each(|hash| *counts.entry(*hash).or_default() += 1);
+        if counts.len() > 1 {
+            disordered.get_or_insert(node.name);
+        }
+        if hashes.len() < extents.len() || counts.values().any(|count| *count == 1) {
+            has_own_times |= !hashes.is_empty();
+        } else if !node.is_scalar() {
+            repeated.get_or_insert(hashes);
+        }
+    }
+    Ok(match (repeated, disordered) {
+        (Some(hashes), _) if !has_own_times => Timing::Repeated(hashes),
+        (_, Some(name)) => Timing::Disordered(name.to_owned()),
+        _ => Timing::Unknown,
+    })
+}
+
+/// The order in which numbers continue from file to file, if there is one.
+fn advance(extents: &[Option<Extent>], natural_order: &[usize]) -> Option<Timing> {
+    let as_named = extents.iter().flatten();
+    let in_natural_order = natural_order.iter().filter_map(|file| extents[*file].as_ref());
+    if as_named.clone().count() < 2 {
+        None
+    } else if as_named.is_sorted_by(|a, b| a.leads_to(b)) {
+        Some(Timing::Advancing)
+    } else {
+        let advances = in_natural_order.is_sorted_by(|a, b| a.leads_to(b));
+        advances.then_some(Timing::AdvancingInNaturalOrder)
+    }
 }
 
 /// The coordinates of the files.
@@ -66,8 +112,46 @@ struct Axes<'a> {
     growing: Vec<&'a Node<'a>>,
 }
 
-impl Axes<'_> {
+impl<'a> Axes<'a> {
+    fn of(nodes: &'a [Node<'a>], natural_order: &[usize]) -> Result<Self> {
+        let mut axes = Self::default();
+        for node in nodes {
+            let is_declared = node.is_declared_coordinate();
+            let has_coordinate = |dimension| nodes.iter().any(|other| other.name == dimension);
+            if !is_declared
+                && (node.first_dimension().is_some_and(has_coordinate) || !node.is_monotonic()?)
+            {
+                continue;
+            }
+            let is_known = is_declared || node.has_coordinate_name();
+            if node.is_same_everywhere()? {
+                // A single number neither rises nor falls.
+                if is_known || node.first_len() != Some(1) {
+                    axes.shared.push(node);
+                }
+            } else if is_known || advance(&node.extents()?, natural_order).is_some() {
+                axes.growing.push(node);
+            }
+        }
+        Ok(axes)
+    }
+
     fn join_of(&self, node: &Node<'_>, all: &[Node<'_>]) -> Result<Join> {
+        let Some(dimension) = node.first_dimension() else {
+            return self.join_by_lengths(node, all);
+        };
+        let is_along = |axis: &&Node<'_>| axis.first_dimension().unwrap_or(axis.name) == dimension;
+        Ok(if self.growing.iter().any(is_along) {
+            Join::Usual
+        } else if node.is_same_everywhere()? {
+            Join::FirstFile
+        } else {
+            Join::Stack
+        })
+    }
+
+    /// Where the file does not name a node's first axis, its length has to tell which one it is.
+    fn join_by_lengths(&self, node: &Node<'_>, all: &[Node<'_>]) -> Result<Join> {
         let is_node = |axis: &&Node<'_>| axis.position == node.position;
         if self.shared.iter().any(is_node) {
             return Ok(Join::FirstFile);
@@ -75,16 +159,10 @@ impl Axes<'_> {
         let Some(shape) = node.shape().filter(|_| !self.growing.iter().any(is_node)) else {
             return Ok(Join::Usual);
         };
-        let starts_with = |axis: &&Node<'_>| match node.first_dimension() {
-            Some(name) => name == axis.name,
-            None => shape.first().copied() == axis.first.len(),
-        };
+        let starts_with = |axis: &&Node<'_>| node.first_len() == axis.first_len();
         let may_grow = self.growing.iter().any(starts_with);
-        // Where only lengths tell, the shared coordinates of this length may all belong to later axes.
-        let axes_of_length = match node.first_dimension() {
-            Some(_) => 1,
-            None => shape.iter().filter(|len| **len == shape[0]).count(),
-        };
+        // The shared coordinates of this length may all belong to later axes.
+        let axes_of_length = shape.iter().filter(|len| **len == shape[0]).count();
         let shared_of_length = self.shared.iter().copied().filter(starts_with).count();
         let is_along_shared = !shape.is_empty() && shared_of_length >= axes_of_length;
 
@@ -94,7 +172,7 @@ impl Axes<'_> {
             };
             Ok(all.iter().any(has_axis) && node.is_monotonic()?) as Result<bool>
         };
-        let may_be_constant = is_along_shared
+        let may_be_constant = (is_along_shared && !(may_grow && shape.len() == 1))
             || (shape.is_empty() && !self.shared.is_empty())
             || (!may_grow && (node.is_place() || labels_later_axis()?));
         Ok(if may_be_constant && node.is_same_everywhere()? {
@@ -104,104 +182,5 @@ impl Axes<'_> {
         } else {
             Join::Usual
         })
-    }
-}
-
-/// A node that all the files have.
-struct Node<'a> {
-    name: &'a str,
-    position: usize,
-    /// The node in the first file.
-    first: Source,
-    files: usize,
-    open: &'a Open<'a>,
-}
-
-impl Node<'_> {
-    fn shape(&self) -> Option<&[usize]> {
-        self.first.schema().shape()
-    }
-
-    fn attribute(&self, name: &str) -> Option<&str> {
-        self.first.schema().metadata().get(name)?.as_str()
-    }
-
-    fn is_named(&self, names: &[&str]) -> bool {
-        names.iter().any(|name| name.eq_ignore_ascii_case(self.name))
-    }
-
-    /// The name of the first axis, from its label or from the dimension scale that is attached to it.
-    fn first_dimension(&self) -> Option<&str> {
-        let schema = self.first.schema();
-        let scale = || schema.metadata().get("DIMENSION_LIST")?[0][0].as_str()?.rsplit('/').next();
-        let label = || schema.dims()?.first().map(String::as_str);
-        scale().or_else(label).filter(|name| !name.is_empty())
-    }
-
-    /// Whether the file says that it is a coordinate, or its name and its values do.
-    fn is_coordinate(&self) -> Result<bool> {
-        let is_declared = self.attribute("CLASS") == Some("DIMENSION_SCALE")
-            || self.attribute("NAME") == Some(self.name)
-            || self.first_dimension() == Some(self.name);
-        if is_declared {
-            return Ok(self.shape().is_none_or(|shape| shape.len() == 1));
-        }
-        Ok((self.is_time() || self.is_place() || self.is_named(&AXIS_NAMES))
-            && self.is_monotonic()?)
-    }
-
-    fn is_time(&self) -> bool {
-        self.is_named(&TIME_NAMES)
-            || self.attribute("axis") == Some("T")
-            || self.attribute("units").is_some_and(|units| units.contains(" since "))
-    }
-
-    fn is_place(&self) -> bool {
-        self.is_named(&PLACE_NAMES)
-            || matches!(self.attribute("units"), Some("degrees_north" | "degrees_east"))
-    }
-
-    /// Whether it has one axis of numbers, which only rise or only fall.
-    fn is_monotonic(&self) -> Result<bool> {
-        if !matches!(self.shape(), Some([len]) if *len > 0) {
-            return Ok(false);
-        }
-        let Some((Data::Array(array), _)) = self.values(0)? else { return Ok(false) };
-        let Ok(numbers) = array.cast::<f64>().and_then(|array| array.into_vec::<f64>()) else {
-            return Ok(false);
-        };
-        Ok(numbers.is_sorted_by(|a, b| a < b) || numbers.is_sorted_by(|a, b| a > b))
-    }
-
-    fn is_same_everywhere(&self) -> Result<bool> {
-        let Some(first) = self.values(0)? else { return Ok(false) };
-        let is_same = |file: usize| Ok(self.values(file)?.as_ref() == Some(&first));
-        // Most nodes that differ do so at once, so the other files need not be read.
-        Ok(is_same(1)? && !parallel::map(2..self.files, is_same)?.contains(&false))
-    }
-
-    /// Whether any two files have the same values, and not merely none.
-    fn repeats(&self) -> Result<bool> {
-        let hasher = RandomState::new();
-        let hashes = parallel::map(0..self.files, |file| {
-            let Some((Data::Array(array), units)) = self.values(file)? else { return Ok(None) };
-            Ok((array.num_rows() > 0).then(|| hasher.hash_one((array.as_bytes(), units))))
-        })?;
-        let mut seen = HashSet::new();
-        Ok(!hashes.into_iter().flatten().all(|hash| seen.insert(hash)))
-    }
-
-    /// The values in one file, unless they are too large. Their units come with them, because times often
-    /// count from the start of their own file.
-    fn values(&self, file: usize) -> Result<Option<(Data, Option<String>)>> {
-        let source = if file == 0 { self.first.clone() } else { (self.open)(self.position, file)? };
-        let schema = source.schema();
-        let bytes = match schema.dtype().zip(schema.shape()) {
-            Some((dtype, shape)) => shape.iter().copied().fold(dtype.size(), usize::saturating_mul),
-            None => schema.num_rows().unwrap_or(usize::MAX).saturating_mul(size_of::<String>()),
-        };
-        (bytes <= MAX_COMPARED_BYTES)
-            .then(|| Ok((source.read()?, units(schema.metadata()))))
-            .transpose()
     }
 }

@@ -13,6 +13,9 @@ use sourcebook_core::{Error, Mapping, Result};
 use super::write::{ENTRY_INDENT, write, write_flow};
 use super::{decode, load, parser};
 
+/// A mapping must not keep this tag of the empty value that it replaces.
+const NULL_TAG: &str = "!!null";
+
 /// The file with `entries` added to its `sources`, in the file's own encoding and line ends. `document`
 /// is what the file loads as, and is null if the file has only comments.
 pub(crate) fn with_entries(file: &[u8], document: &Value, entries: &Mapping) -> Result<Vec<u8>> {
@@ -58,7 +61,7 @@ struct Sources<'a> {
 /// The edits to try, the tidiest first.
 fn edits(text: &str, entries: &Mapping) -> Result<Vec<Edit>> {
     let Some(Sources { key, events, is_within_flow }) = find_sources(text) else {
-        return Ok(vec![lines_at(text, text.len(), write(&json!({"sources": entries}))?)]);
+        return Ok(vec![lines_at(text, document_end(text), write(&json!({"sources": entries}))?)]);
     };
     let flow = || -> Result<Vec<String>> {
         let pair = |(name, definition): (&String, &Value)| {
@@ -68,8 +71,10 @@ fn edits(text: &str, entries: &Mapping) -> Result<Vec<Edit>> {
     };
     Ok(match &events[..] {
         [(Event::MappingStart { style, .. }, open), (_, first), .., (_, last), (_, close)] => {
-            let indent = first.start.col();
             if *style == StructureStyle::Block {
+                // An anchor, a tag or a `?` may stand before the first key.
+                let line = &text[line_start(text, offsets(first).start)..];
+                let indent = line.len() - line.trim_start_matches(' ').len();
                 let block = block(entries, indent)?;
                 let next_key = offsets(close).start;
                 let end =
@@ -82,6 +87,7 @@ fn edits(text: &str, entries: &Mapping) -> Result<Vec<Edit>> {
                     lines_at(text, line_start(text, offsets(first).start), block),
                 ]
             } else {
+                let indent = first.start.col();
                 let is_one_line = first.start.line() == open.start.line();
                 let comma = if is_one_line { ", ".into() } else { format!(",\n{:indent$}", "") };
                 let pairs = flow()?.join(&comma);
@@ -95,10 +101,14 @@ fn edits(text: &str, entries: &Mapping) -> Result<Vec<Edit>> {
         [(_, first), ..] => {
             let last = events.last().map_or(first, |(_, last)| last);
             let mut value = offsets(first).start..token(text, last).end;
+            let after_key = offsets(&key).end;
+            let after_colon = after_key + text[after_key..].find(':').map_or(0, |at| at + 1);
             if text[value.clone()].trim_matches([':', ' ']).is_empty() {
-                let after_key = offsets(&key).end;
-                let after_colon = after_key + text[after_key..].find(':').map_or(0, |at| at + 1);
                 value = after_colon..after_colon;
+            }
+            let line = text[after_colon..].split(['\n', '\r', '#', ',']).next().unwrap_or_default();
+            if let Some(tag) = line.find(NULL_TAG).map(|at| after_colon + at) {
+                value = tag..value.end.max(tag + NULL_TAG.len());
             }
             value.start = text[..value.start].trim_end_matches(' ').len();
             let pairs = flow()?.join(", ");
@@ -143,6 +153,12 @@ fn find_sources(text: &str) -> Option<Sources<'_>> {
             return Some(Sources { key: *key, events, is_within_flow });
         }
     }
+}
+
+/// Where the marker `...` ends the document, or else the end of the text.
+fn document_end(text: &str) -> usize {
+    let mut markers = text.match_indices("...").map(|(at, _)| at);
+    markers.find(|at| line_start(text, *at) == *at).unwrap_or(text.len())
 }
 
 fn depth_change(event: &Event<'_>) -> isize {

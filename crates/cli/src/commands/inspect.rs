@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 use sourcebook::plugin::Shape;
-use sourcebook::{Catalog, Entry, Error, ErrorKind, Mapping, Schema};
+use sourcebook::{Catalog, Error, ErrorKind, Mapping, Schema};
 
 use crate::args::Target;
-use crate::fields::{Fields, plain};
+use crate::fields::{Fields, kind, plain};
 use crate::opener::Opener;
 use crate::output::{Outcome, Output, note};
 use crate::table;
@@ -32,14 +32,14 @@ fn as_group(target: &Target, opener: &Opener<'_>, error: &Error) -> Option<Catal
         return None;
     }
     let config = target.config(opener).ok()?;
-    let names_a_group =
-        config.args.contains_key("key") || config.driver.as_deref() == Some("hdf5_cat");
+    let detected = || opener.registry.detect(&config).ok().map(|driver| driver.name());
+    let names_a_group = config.args.contains_key("key")
+        || matches!(config.driver.as_deref().or_else(detected), Some("hdf5" | "hdf5_cat"));
     let is_plain = config.args.keys().all(|name| GROUP_ARGUMENTS.contains(&name.as_str()));
     (names_a_group && is_plain).then(|| opener.registry.open_catalog(&config).ok())?
 }
 
 fn print_group(group: &Catalog, output: &mut Output) -> Outcome {
-    let kind = |entry: &Entry| if entry.is_catalog { "group" } else { "data" };
     let metadata = Value::from(group.metadata());
     if output.wants_json {
         let entries =

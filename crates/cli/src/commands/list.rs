@@ -5,7 +5,7 @@ use sourcebook::plugin::{Shape, parallel};
 use sourcebook::{Catalog, Entry, ErrorKind, Result, Schema};
 
 use crate::args::ListOptions;
-use crate::fields::one_line;
+use crate::fields::{kind, one_line};
 use crate::output::{Outcome, Output, note};
 use crate::progress::Progress;
 use crate::table::{self, Column};
@@ -49,10 +49,6 @@ fn open_all(catalog: &Catalog, entries: &[&Entry]) -> Result<Vec<Opened>> {
         Some(Err(error)) if error.kind() == ErrorKind::Interrupted => Err(error),
         opened => Ok(opened),
     })
-}
-
-fn kind(entry: &Entry) -> &'static str {
-    if entry.is_catalog { "group" } else { "data" }
 }
 
 fn parameters(entry: &Entry) -> Vec<&str> {

@@ -43,6 +43,14 @@ pub fn sequence(item: &DType, check_name: CheckName) -> Result<Vec<u8>> {
     put_type(&mut message, item, check_name, 0).map(|_| message)
 }
 
+/// The message for UTF-8 strings of any length.
+pub fn any_utf8() -> Result<Vec<u8>> {
+    const IS_STRING: u64 = 1;
+    let mut message = Vec::new();
+    put_class(&mut message, SEQUENCE, IS_STRING | (UTF8 << 4), HeapPointer::size(Widths::FULL));
+    put_type(&mut message, &DType::UInt8, |_| Ok(()), 0).map(|_| message)
+}
+
 /// The message for strings of `len` bytes of UTF-8.
 pub fn utf8(len: usize) -> Vec<u8> {
     let mut message = Vec::with_capacity(8);

@@ -9,6 +9,7 @@ use sourcebook_hdf5_format::datatype::{self, Datatype, TypeClass};
 use sourcebook_hdf5_format::names::decode_name;
 use sourcebook_hdf5_format::{pytables, time_units};
 
+use super::global_heap::Collection;
 use super::header::{Header, Message, kind};
 use super::{part, types};
 use crate::disk::Disk;
@@ -25,6 +26,13 @@ fn message(name: &str, datatype: &[u8], dataspace: &[u8], value: &[u8]) -> Resul
 pub(crate) fn text(name: &str, text: &str) -> Result<Message> {
     let dataspace = if text.is_empty() { &NULL[..] } else { &SCALAR };
     message(name, &datatype::encode::utf8(text.len().max(1)), dataspace, text.as_bytes())
+}
+
+/// A list of strings of variable length, which are put into the global heap.
+pub(crate) fn texts(disk: &mut Disk, name: &str, texts: &[String]) -> Result<Message> {
+    let references = Collection::default().put(disk, texts, 1)?;
+    let dataspace = types::dataspace(&[texts.len()], None)?;
+    message(name, &datatype::encode::any_utf8()?, &dataspace, &references)
 }
 
 pub(crate) fn scalar<T: Element>(name: &str, value: T) -> Result<Message> {

@@ -24,6 +24,8 @@ struct CatalogFile {
 struct Listing {
     entries: Vec<Entry>,
     metadata: Metadata,
+    /// The file and the group, for notices.
+    place: String,
     /// Whether a link makes the group its own ancestor. Its entries then open by name, but are not listed
     /// a second time.
     closes_cycle: bool,
@@ -145,6 +147,7 @@ impl Listing {
         Ok(Self {
             entries,
             metadata: node.metadata(),
+            place: root.describe(path),
             closes_cycle: above.contains(&place.identity()),
         })
     }
@@ -177,6 +180,7 @@ impl CatalogProvider for Group {
     }
 
     fn metadata(&self) -> Mapping {
+        self.listing.metadata.report_unread(&self.listing.place);
         self.listing.metadata.values.clone()
     }
 

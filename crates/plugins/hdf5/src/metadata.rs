@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 use sourcebook_core::plugin::storage::notice;
-use sourcebook_core::{Error, Mapping, Schema};
+use sourcebook_core::{Mapping, Schema};
 use sourcebook_hdf5_format::time_units;
 
 use crate::tree::{NETCDF_ATTRIBUTES, Node};
@@ -33,16 +33,51 @@ pub(crate) struct Metadata {
     pub(crate) values: Mapping,
     /// The JSON pointers of the floats that `values` can only hold as text.
     pub(crate) non_finite: Vec<String>,
+    /// The attributes that cannot be read, each with the cause.
+    unread: Vec<(String, String)>,
 }
 
 impl Metadata {
     /// Adds a fact of our own. If an attribute has its name, underscores are put after it.
     pub(crate) fn note(&mut self, name: &str, value: impl Into<Json>) {
+        self.values.insert(self.unused(name), value.into());
+    }
+
+    /// Adds the metadata of other nodes as one fact, which maps their names to their attributes.
+    pub(crate) fn note_nested(&mut self, name: &str, nodes: Vec<(String, Self)>) {
+        let name = self.unused(name);
+        let mut all = Mapping::new();
+        for (node, metadata) in nodes.into_iter().filter(|(_, it)| !it.values.is_empty()) {
+            let parent = format!("/{}/{}", escaped(&name), escaped(&node));
+            self.non_finite.extend(metadata.non_finite.iter().map(|it| format!("{parent}{it}")));
+            all.insert(node, metadata.values.into());
+        }
+        if !all.is_empty() {
+            self.values.insert(name, all.into());
+        }
+    }
+
+    pub(crate) fn remove(&mut self, names: &[String]) {
+        for name in names {
+            self.values.shift_remove(name);
+            let key = escaped(name);
+            self.non_finite.retain(|pointer| pointer.split('/').nth(1) != Some(&key));
+        }
+    }
+
+    /// Gives a notice for each attribute that cannot be read. `place` names the file and the node.
+    pub(crate) fn report_unread(&self, place: &str) {
+        for (attribute, cause) in &self.unread {
+            notice(format!("{place}: the attribute '{attribute}' is left out: {cause}"));
+        }
+    }
+
+    fn unused(&self, name: &str) -> String {
         let mut name = name.to_owned();
         while self.values.contains_key(&name) {
             name.push('_');
         }
-        self.values.insert(name, value.into());
+        name
     }
 
     pub(crate) fn attach(self, schema: Schema) -> Schema {
@@ -57,7 +92,7 @@ impl Metadata {
 
     /// `key` is only called if it is needed, since most values are finite numbers in long lists.
     fn find_non_finite(&mut self, parent: &str, key: &dyn Fn() -> String, value: &Value) {
-        let pointer = || format!("{parent}/{}", key().replace('~', "~0").replace('/', "~1"));
+        let pointer = || format!("{parent}/{}", escaped(&key()));
         match value {
             Value::Float(number) if !number.is_finite() => self.non_finite.push(pointer()),
             Value::List(items) | Value::Tuple(items) => {
@@ -102,11 +137,15 @@ impl Node {
                 continue;
             }
             let value = attributes::try_value(&self.file, attribute, is_of_pytables);
-            match value.inspect_err(|error| self.report_left_out(name, error)).ok().flatten() {
+            if let Err(error) = &value {
+                metadata.unread.push((name.to_owned(), error.to_string()));
+            }
+            match value.ok().flatten() {
                 Some(Value::Text(title)) if is_of_pytables && name == "TITLE" => {
-                    metadata
-                        .values
-                        .extend((!title.is_empty()).then(|| ("title".into(), title.into())));
+                    if !title.is_empty() {
+                        let name = if self.has_attribute("title") { name } else { "title" };
+                        metadata.insert(name, &Value::Text(title));
+                    }
                 }
                 Some(value) => metadata.insert(name, &value),
                 None => {}
@@ -117,12 +156,11 @@ impl Node {
         }
         metadata
     }
+}
 
-    fn report_left_out(&self, attribute: &str, cause: &Error) {
-        let path = self.file.path_of(self.address).ok().flatten().unwrap_or_default();
-        let place = self.to_ref().describe(&path);
-        notice(format!("{place}: the attribute '{attribute}' is left out: {cause}"));
-    }
+/// A key as it stands in a JSON pointer.
+fn escaped(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
 }
 
 /// Whether a name is of the form `FIELD_3_NAME`.

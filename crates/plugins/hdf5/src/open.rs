@@ -13,7 +13,7 @@ use crate::array::{ArraySource, Combine};
 use crate::dataset::Dataset;
 use crate::encoding::Encoding;
 use crate::frame::Frame;
-use crate::group_table::{self, LEFT_OUT};
+use crate::group_table::{self, COLUMN_ATTRIBUTES, LEFT_OUT};
 use crate::index::Indexes;
 use crate::joined_metadata::report_differences;
 use crate::metadata::Metadata;
@@ -52,8 +52,8 @@ struct Opened {
     metadata: Metadata,
     /// The members of a group that are no columns.
     left_out: Mapping,
-    /// For each column of a group, the attributes that bear on its values.
-    column_attributes: HashMap<String, Mapping>,
+    /// For each column of a group, the attributes that describe its values.
+    column_attributes: HashMap<String, Metadata>,
     content: Content,
 }
 
@@ -154,23 +154,28 @@ fn table(
 /// Takes the first node's metadata, without the attributes that would misdescribe the others' values.
 /// It names what any of the groups leaves out.
 fn joined_metadata(all: &mut [Opened]) -> Metadata {
-    if let [first, _, ..] = &*all
-        && let Content::Table(_, columns) = &first.content
-    {
-        for name in columns {
-            let attributes = all.iter().filter_map(|opened| {
-                Some((opened.place.as_str(), opened.column_attributes.get(name)?))
-            });
-            report_differences(
-                &Vec::from_iter(attributes),
-                &format!("the joined columns '{name}'"),
-            );
+    all.iter().for_each(|opened| opened.metadata.report_unread(&opened.place));
+    let names = match &all[0].content {
+        Content::Table(_, names) => names.clone(),
+        Content::Array(_) => Vec::new(),
+    };
+    let mut columns = Vec::new();
+    for name in names {
+        let attributes = all.iter().filter_map(|opened| {
+            Some((opened.place.as_str(), &opened.column_attributes.get(&name)?.values))
+        });
+        let owner = format!("the joined columns '{name}'");
+        let differing = report_differences(&Vec::from_iter(attributes), &owner);
+        if let Some(mut attributes) = all[0].column_attributes.remove(&name) {
+            attributes.report_unread(&format!("{}, column '{name}'", all[0].place));
+            attributes.remove(&differing);
+            columns.push((name, attributes));
         }
     }
     let attributes = all.iter().map(|opened| (opened.place.as_str(), &opened.metadata.values));
     let differing = report_differences(&Vec::from_iter(attributes), "the joined nodes");
     let mut metadata = std::mem::take(&mut all[0].metadata);
-    metadata.values.retain(|name, _| !differing.contains(name));
+    metadata.remove(&differing);
     let mut left_out = Mapping::new();
     for (name, reason) in all.iter_mut().flat_map(|opened| std::mem::take(&mut opened.left_out)) {
         left_out.entry(name).or_insert(reason);
@@ -178,6 +183,7 @@ fn joined_metadata(all: &mut [Opened]) -> Metadata {
     if !left_out.is_empty() {
         metadata.note(LEFT_OUT, left_out);
     }
+    metadata.note_nested(COLUMN_ATTRIBUTES, columns);
     metadata
 }
 

@@ -91,7 +91,7 @@ class Catalog(Mapping[str, Any]):
         for names in self._engine.search(text, levels):
             path = "/".join(names)
             name = ".".join(names)
-            if self._is_chosen(path):
+            if self._chosen_path(path, "/") is not None:
                 # The name with dots may be that of another entry.
                 hits[path if name in hits or name in own else name] = path
         return Catalog(self._engine, hits)
@@ -99,9 +99,9 @@ class Catalog(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
             raise WrongTypeError(f"an entry's name is text, not {type(name).__name__}")
-        path = (self._hits or {}).get(name, name)
-        is_catalog = self._engine.entry(path)[3]
-        if not self._is_chosen(name):
+        path = self._chosen_path(name)
+        is_catalog = self._engine.entry(name if path is None else path)[3]
+        if path is None:
             raise UnknownNameError(f"the entry '{name}' is not among the search's results")
         return self._child(path) if is_catalog else Source(Entry(self._engine, path, {}))
 
@@ -115,10 +115,9 @@ class Catalog(Mapping[str, Any]):
             raise UnknownAttributeError(*error.args) from None
 
     def __contains__(self, name: object) -> bool:
+        path = self._chosen_path(name) if isinstance(name, str) else None
         try:
-            return (
-                isinstance(name, str) and self._is_chosen(name) and bool(self._engine.entry(name))
-            )
+            return path is not None and bool(self._engine.entry(path))
         except Error:
             return False
 
@@ -170,12 +169,20 @@ class Catalog(Mapping[str, Any]):
     def _names(self) -> list[str]:
         return self._engine.names() if self._hits is None else list(self._hits)
 
-    def _is_chosen(self, name: str) -> bool:
-        """Whether the name is that of a hit or of something within one, in either spelling."""
+    def _chosen_path(self, name: str, separators: str = "./") -> str | None:
+        """The path of a hit or of something within one, or `None` if the name is neither.
+
+        A slash follows the hit in it, so that it cannot name a neighbour such as `hit.old`.
+        """
         if self._hits is None or self._paths is None:
-            return True
-        starts = [name[:at] for at, letter in enumerate(name) if letter in "./"]
-        return any(start in self._hits or start in self._paths for start in [name, *starts])
+            return name
+        ends = [at for at, letter in enumerate(name) if letter in separators]
+        for end in [len(name), *reversed(ends)]:
+            start = name[:end]
+            if start in self._paths or ("." in separators and start in self._hits):
+                path = self._hits.get(start, start)
+                return path if end == len(name) else f"{path}/{name[end + 1 :]}"
+        return None
 
 
 def open_catalog(

@@ -2,12 +2,16 @@
 
 use serde_json::Value;
 use sourcebook_core::plugin::storage::notice;
-use sourcebook_core::{Array, DType, Element, Error, ErrorKind, Result, Schema};
-use sourcebook_hdf5_write::{Attribute, Node};
+use sourcebook_core::{Array, DType, Element, Error, ErrorKind, Mapping, Result, Schema};
+use sourcebook_hdf5_write::{Attribute, Node, NodeKind};
 
-/// These tie a dataset to the dimension scales of its own file, and libhdf5 expects references or
-/// variable-length strings in them.
-const OF_DIMENSIONS: [&str; 3] = ["DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST"];
+/// These tie a dataset to the dimension scales of its own file, and libhdf5 expects references in them.
+const OF_SCALES: [&str; 2] = ["DIMENSION_LIST", "REFERENCE_LIST"];
+/// The CF conventions unpack values to the type of these.
+const PACKING: [&str; 2] = ["scale_factor", "add_offset"];
+const WIDE_TYPES: [DType; 3] = [DType::Int64, DType::UInt64, DType::Float64];
+const NARROW_INTEGERS: [DType; 6] =
+    [DType::UInt8, DType::Int8, DType::UInt16, DType::Int16, DType::UInt32, DType::Int32];
 /// netCDF and the CF conventions require these to have the type of the values.
 const IN_TYPE_OF_VALUES: [&str; 7] = [
     "_FillValue",
@@ -26,39 +30,137 @@ const MAX_LETTERS: usize = 1 << 20;
 /// Writes each item of the source's metadata, or gives a notice that says why it is changed or left out.
 /// `exported` is the schema of the part that is written.
 pub(super) fn write(node: &Node, source: &Schema, exported: &Schema) -> Result<()> {
-    for (name, value) in source.metadata() {
-        if name == "class_counts" && exported.num_rows() != source.num_rows() {
-            notice(format!(
-                "attribute '{name}' is left out: it counts the rows of the whole source"
-            ));
-            continue;
-        }
-        if OF_DIMENSIONS.contains(&name.as_str()) {
-            notice(format!("attribute '{name}' is left out: it describes the source's own file"));
-            continue;
-        }
-        let dtype = exported.dtype().filter(|_| IN_TYPE_OF_VALUES.contains(&name.as_str()));
-        let plain = plain_attribute(value, dtype, has_non_finite(source, name));
-        let is_json = plain.is_none();
-        let stored_name = if name == "title" && value.is_string() { "TITLE" } else { name };
-        match node.set_attribute(stored_name, plain.unwrap_or_else(|| value.to_string().into())) {
-            Ok(()) if is_json => {
-                notice(format!("attribute '{name}' has no type in HDF5, and is JSON text"));
+    let has_labels = write_labels(node, exported)?;
+    let metadata = source.metadata();
+    for (name, value) in metadata {
+        // The reader of a group puts underscores after its own keys if attributes have their names.
+        match (name.trim_end_matches('_'), value) {
+            ("left_out", Value::Object(members)) => {
+                let names = Vec::from_iter(members.keys().map(String::as_str)).join(", ");
+                notice(format!(
+                    "these members of the group are no columns, and are not exported: {names}"
+                ));
             }
-            Ok(()) => {}
-            Err(error) if is_refusal(&error) => {
-                notice(format!("attribute '{name}' is left out: {error}"));
+            ("column_attributes", Value::Object(columns))
+                if columns.values().all(Value::is_object) =>
+            {
+                write_of_columns(node, name, columns, source, exported)?;
             }
-            Err(error) => return Err(error),
+            ("class_counts", _) if exported.num_rows() != source.num_rows() => {
+                leave_out(name, "it counts the rows of the whole source");
+            }
+            ("DIMENSION_LABELS", _) if has_labels => {}
+            ("DIMENSION_LABELS", _) => leave_out(name, "it labels no axis of what is exported"),
+            _ if OF_SCALES.contains(&name.as_str()) => {
+                leave_out(name, "it refers to other nodes of the source's file");
+            }
+            _ => {
+                let is_title =
+                    name == "title" && value.is_string() && !metadata.contains_key("TITLE");
+                let dtype = preferred_type(name, metadata, exported.dtype());
+                let stored_name = if is_title { "TITLE" } else { name };
+                write_one(node, stored_name, value, dtype, has_non_finite(source, &[name]))?;
+            }
         }
     }
     Ok(())
 }
 
-/// Whether the strings in an item of the metadata stand for NaN or an infinity.
-fn has_non_finite(schema: &Schema, name: &str) -> bool {
-    let key = name.replace('~', "~0").replace('/', "~1");
-    schema.non_finite().iter().any(|pointer| pointer.split('/').nth(1) == Some(&key))
+/// Writes the names of the axes, and says whether there were any.
+fn write_labels(node: &Node, exported: &Schema) -> Result<bool> {
+    let Some(dims) = exported.dims().filter(|dims| dims.iter().any(|name| !name.is_empty())) else {
+        return Ok(false);
+    };
+    if node.kind() == NodeKind::Group || node.shape()?.len() < dims.len() {
+        return Ok(false);
+    }
+    let mut labels = dims.to_vec();
+    labels.resize(node.shape()?.len(), String::new());
+    node.set_axis_labels(&labels).map(|()| true)
+}
+
+/// A PyTables column has no attributes, so the table gets them as `COLUMN.NAME`.
+fn write_of_columns(
+    node: &Node,
+    key: &str,
+    columns: &Mapping,
+    source: &Schema,
+    exported: &Schema,
+) -> Result<()> {
+    for field in exported.columns().iter().flat_map(|columns| columns.fields()) {
+        let column = field.name();
+        let Some(Value::Object(attributes)) = columns.get(column) else { continue };
+        for (name, value) in attributes {
+            let stored_name = format!("{column}.{name}");
+            if source.metadata().contains_key(&stored_name) {
+                leave_out(name, &format!("the group has its own '{stored_name}'"));
+                continue;
+            }
+            let dtype = preferred_type(name, attributes, None);
+            let has_non_finite = has_non_finite(source, &[key, column, name]);
+            write_one(node, &stored_name, value, dtype, has_non_finite)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_one(
+    node: &Node,
+    name: &str,
+    value: &Value,
+    dtype: Option<DType>,
+    has_non_finite: bool,
+) -> Result<()> {
+    let plain = plain_attribute(value, dtype.as_slice(), has_non_finite);
+    let is_json = plain.is_none();
+    let has_floats = matches!(&plain, Some(Attribute::Array(it)) if *it.dtype() == DType::Float64);
+    let mut written = node.set_attribute(name, plain.unwrap_or_else(|| value.to_string().into()));
+    if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::TooLarge) {
+        let narrow: &[DType] = if has_floats { &[DType::Float32] } else { &NARROW_INTEGERS };
+        if let Some(narrowest) = plain_attribute(value, narrow, has_non_finite) {
+            written = node.set_attribute(name, narrowest);
+        }
+    }
+    match written {
+        Ok(()) if is_json => {
+            notice(format!("attribute '{name}' has no type in HDF5, and is JSON text"));
+        }
+        Ok(()) => {}
+        Err(error) if is_refusal(&error) => leave_out(name, &error.to_string()),
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+fn leave_out(name: &str, reason: &str) {
+    notice(format!("attribute '{name}' is left out: {reason}"));
+}
+
+/// The type that an attribute gets if that holds it exactly. `all` are the attributes beside it.
+fn preferred_type(name: &str, all: &Mapping, of_values: Option<&DType>) -> Option<DType> {
+    if IN_TYPE_OF_VALUES.contains(&name) {
+        return of_values.cloned();
+    }
+    let packing = PACKING.iter().filter_map(|name| flattened(all.get(*name)?));
+    let mut numbers = packing.flat_map(|(_, items)| items).filter_map(Value::as_f64);
+    (PACKING.contains(&name) && numbers.any(is_widened)).then_some(DType::Float32)
+}
+
+/// Metadata keeps no types, but a number such as 0.10000000149011612 can only have been a `float32`.
+/// One with few binary digits, such as 2 to the power of -20, may have been either.
+fn is_widened(wide: f64) -> bool {
+    let narrow = wide as f32;
+    f64::from(narrow) == wide
+        && narrow.to_string() != wide.to_string()
+        && narrow.to_bits().trailing_zeros() < f32::MANTISSA_DIGITS / 2
+}
+
+/// Whether the strings in the item at these keys of the metadata stand for NaN or an infinity.
+fn has_non_finite(schema: &Schema, keys: &[&str]) -> bool {
+    let escaped = keys.iter().map(|key| key.replace('~', "~0").replace('/', "~1"));
+    let is_below =
+        |pointer: &String| pointer.split('/').skip(1).take(keys.len()).eq(escaped.clone());
+    schema.non_finite().iter().any(is_below)
 }
 
 /// Whether the writer refused the name or the size, and the file is still in order.
@@ -67,20 +169,15 @@ fn is_refusal(error: &Error) -> bool {
     matches!(error.kind(), InvalidArgument | TooLarge | Unsupported)
 }
 
-/// Text, a number, a boolean, or a regular array of one of them. Numbers get `dtype` if it holds them.
-fn plain_attribute(
-    value: &Value,
-    dtype: Option<&DType>,
-    has_non_finite: bool,
-) -> Option<Attribute> {
+/// Text, a number, a boolean, or a regular array of one of them. Numbers get the first of the
+/// `preferred` types that holds them, or else 64 bits.
+fn plain_attribute(value: &Value, preferred: &[DType], has_non_finite: bool) -> Option<Attribute> {
     let (shape, items) = flattened(value)?;
     let numbers = || {
         if !has_non_finite && items.iter().any(|item| item.is_string()) {
             return None;
         }
-        let in_type = dtype.and_then(|dtype| numbers_as(dtype, &shape, &items));
-        let widest = [DType::Int64, DType::UInt64, DType::Float64];
-        in_type.or_else(|| widest.iter().find_map(|dtype| numbers_as(dtype, &shape, &items)))
+        preferred.iter().chain(&WIDE_TYPES).find_map(|dtype| numbers_as(dtype, &shape, &items))
     };
     if let Some(array) = numbers().or_else(|| array_of(&shape, &items, Value::as_bool)) {
         return Some(array.into());

@@ -2,6 +2,7 @@
 
 mod array_type;
 mod chunks;
+mod dimensions;
 mod external;
 mod named_files;
 mod padding;
@@ -51,7 +52,7 @@ pub(crate) struct Dataset {
     /// Whether our writer could change its values in a live file.
     takes_slices: bool,
     codecs: Vec<String>,
-    /// The labels of the axes, if any has one.
+    /// The names of the axes, if any has one.
     dims: Option<Vec<String>>,
     lookup: ChunkLookup,
     cache: ChunkCache,
@@ -128,7 +129,7 @@ impl Dataset {
         }
         let dataset = Self {
             pipeline: filters::pipeline(&described.filters, size)?,
-            dims: axis_labels(node, described.shape.len(), element.shape.len()),
+            dims: dimensions::names(node, described.shape.len(), element.shape.len())?,
             element_axes: element.shape.clone(),
             shape: [described.shape, std::mem::take(&mut element.shape)].concat(),
             file: file.clone(),
@@ -222,7 +223,7 @@ impl Dataset {
         (self.row_bytes() + heap / self.rows().max(1)).max(1)
     }
 
-    /// Adds the stored chunks, the codecs and the labels of the axes to a schema with `axes` axes.
+    /// Adds the stored chunks, the codecs and the names of the axes to a schema with `axes` axes.
     pub(crate) fn describe_storage(&self, mut schema: Schema, axes: usize) -> Result<Schema> {
         let has_chunks = matches!(self.layout, DataLayout::Chunked(_));
         if let Some(chunk_shape) = self.chunk_shape.get(..axes).filter(|_| has_chunks) {
@@ -259,18 +260,6 @@ impl Dataset {
     fn size(&self) -> usize {
         self.element.stored.dtype().size()
     }
-}
-
-/// The labels that h5py's `dims` and libhdf5's `H5DSset_label` give. An array type's own axes have none.
-fn axis_labels(node: &Node, axes: usize, element_axes: usize) -> Option<Vec<String>> {
-    let attribute = node.attribute("DIMENSION_LABELS");
-    let labels = attribute.items().iter().map(|label| label.as_text().map(str::to_owned));
-    let mut labels: Vec<String> = labels.collect::<Option<_>>()?;
-    if labels.len() != axes || labels.iter().all(String::is_empty) {
-        return None;
-    }
-    labels.resize(axes + element_axes, String::new());
-    Some(labels)
 }
 
 /// A `VLArray` says in an attribute whether its sequences are text or pickles.

@@ -10,12 +10,11 @@ use sourcebook_hdf5_format::cursor::little_endian;
 use sourcebook_hdf5_format::datatype::Datatype;
 use sourcebook_hdf5_format::{DataLayout, DatasetDescription};
 
+use super::dimensions::{POINTER_OVERHEAD, scale_address};
 use crate::tree::{Node, is_transient};
 
 /// netCDF's default fill value for floats of either width.
 const DEFAULT_FLOAT_FILL: f64 = 9.969_209_968_386_869e36;
-/// A pointer into the global heap has this many bytes besides its address.
-const POINTER_OVERHEAD: usize = 8;
 
 /// The elements past the end of what a variable stores.
 pub(super) struct Padding {
@@ -78,18 +77,11 @@ impl Padding {
 
 /// The length of the netCDF dimension on an axis of a dataset, or zero if it has none.
 fn dimension_length(node: &Node, axis: usize) -> Result<usize> {
-    if axis == 0 && node.is_dimension_scale() {
-        return longest_variable(node, node);
+    match scale_address(node, axis)? {
+        Some(address) if address == node.address => longest_variable(node, node),
+        Some(address) => longest_variable(node, &node.at_address(address).open()?),
+        None => Ok(0),
     }
-    let pointer_bytes = node.file.pointer_bytes();
-    let pointers = node.stored_attribute("DIMENSION_LIST").map(|list| &list.data);
-    let Some(pointer) = pointers.and_then(|all| all.chunks_exact(pointer_bytes).nth(axis)) else {
-        return Ok(0);
-    };
-    let address_bytes = pointer_bytes - POINTER_OVERHEAD;
-    let scales = node.file.heap_values(pointer, address_bytes)?.bytes;
-    let Some(address) = scales.get(..address_bytes) else { return Ok(0) };
-    longest_variable(node, &node.at_address(little_endian(address)).open()?)
 }
 
 fn longest_variable(variable: &Node, dimension: &Node) -> Result<usize> {

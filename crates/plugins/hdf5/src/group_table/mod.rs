@@ -12,17 +12,20 @@ use crate::dataset::Dataset;
 use crate::encoding::Encoding;
 use crate::frame::Frame;
 use crate::logical_type::ElementType;
+use crate::metadata::Metadata;
 use crate::tree::Node;
 
 /// The key in the metadata of the members that are no columns.
 pub(crate) const LEFT_OUT: &str = "left_out";
+/// The key in the metadata of the attributes of the columns.
+pub(crate) const COLUMN_ATTRIBUTES: &str = "column_attributes";
 
 pub(crate) struct GroupTable {
     pub(crate) frame: Frame,
     /// The members that are no columns, each with the reason.
     pub(crate) left_out: Mapping,
-    /// For each column, the attributes that bear on its values.
-    pub(crate) column_attributes: HashMap<String, Mapping>,
+    /// For each column, the attributes that describe its values.
+    pub(crate) column_attributes: HashMap<String, Metadata>,
 }
 
 /// A group that is being opened.

@@ -8,10 +8,13 @@ use super::{GroupTable, Request};
 use crate::dataset::Dataset;
 use crate::frame::Values;
 use crate::joined_metadata::bears_on_values;
+use crate::metadata::Metadata;
 use crate::tree::{Node, is_transient, join, map_nodes};
 
 /// How many lengths a message shows, and how many datasets of each.
 const MAX_SHOWN: usize = 8;
+/// The attributes that say in words what a column holds.
+const DESCRIPTIONS: [&str; 3] = ["long_name", "standard_name", "description"];
 
 /// A member that could be a column.
 struct Candidate {
@@ -19,7 +22,7 @@ struct Candidate {
     /// It is unknown if the member's header is damaged.
     rows: Option<usize>,
     dataset: Result<Dataset>,
-    attributes: Mapping,
+    attributes: Metadata,
 }
 
 #[allow(clippy::large_enum_variant, reason = "it only carries a member to its list")]
@@ -75,7 +78,7 @@ fn examine(request: &Request<'_>, name: String, node: Result<Node>) -> Result<Me
             return Ok(Member::Other(name, "it is a broken link".to_owned()));
         }
         Err(error) => {
-            let attributes = Mapping::new();
+            let attributes = Metadata::default();
             let damaged = Candidate { name, rows: None, dataset: Err(error), attributes };
             return Ok(Member::Candidate(damaged));
         }
@@ -96,7 +99,8 @@ fn examine(request: &Request<'_>, name: String, node: Result<Node>) -> Result<Me
     };
     Ok(Member::Candidate(Candidate {
         rows: dataset.as_ref().ok().map(Dataset::rows).or(stored_rows),
-        attributes: node.metadata_where(bears_on_values).values,
+        attributes: node
+            .metadata_where(|name| bears_on_values(name) || DESCRIPTIONS.contains(&name)),
         name,
         dataset,
     }))
