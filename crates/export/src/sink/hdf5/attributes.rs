@@ -30,7 +30,7 @@ const MAX_LETTERS: usize = 1 << 20;
 /// Writes each item of the source's metadata, or gives a notice that says why it is changed or left out.
 /// `exported` is the schema of the part that is written.
 pub(super) fn write(node: &Node, source: &Schema, exported: &Schema) -> Result<()> {
-    let has_labels = write_labels(node, exported)?;
+    let has_labels = write_labels(node, source, exported)?;
     let metadata = source.metadata();
     for (name, value) in metadata {
         // The reader of a group puts underscores after its own keys if attributes have their names.
@@ -67,8 +67,10 @@ pub(super) fn write(node: &Node, source: &Schema, exported: &Schema) -> Result<(
 }
 
 /// Writes the names of the axes, and says whether there were any.
-fn write_labels(node: &Node, exported: &Schema) -> Result<bool> {
-    let Some(dims) = exported.dims().filter(|dims| dims.iter().any(|name| !name.is_empty())) else {
+fn write_labels(node: &Node, source: &Schema, exported: &Schema) -> Result<bool> {
+    let axes = exported.shape().map_or(1, <[usize]>::len);
+    let are_wanted = |dims: &&[String]| dims.len() == axes && dims.iter().any(|it| !it.is_empty());
+    let Some(dims) = source.dims().filter(are_wanted) else {
         return Ok(false);
     };
     if node.kind() == NodeKind::Group || node.shape()?.len() < dims.len() {
