@@ -30,7 +30,9 @@ pub(crate) fn text(name: &str, text: &str) -> Result<Message> {
 
 /// A list of strings of variable length, which are put into the global heap.
 pub(crate) fn texts(disk: &mut Disk, name: &str, texts: &[String]) -> Result<Message> {
-    let references = Collection::default().put(disk, texts, 1)?;
+    // An empty string would be stored as a null pointer, on which PyTables crashes.
+    let rows = Vec::from_iter(texts.iter().map(|text| if text.is_empty() { "\0" } else { text }));
+    let references = Collection::default().put(disk, &rows, 1)?;
     let dataspace = types::dataspace(&[texts.len()], None)?;
     message(name, &datatype::encode::any_utf8()?, &dataspace, &references)
 }
