@@ -142,10 +142,10 @@ impl Node {
             }
             match value.ok().flatten() {
                 Some(Value::Text(title)) if is_of_pytables && name == "TITLE" => {
-                    if !title.is_empty() {
-                        let name = if self.has_attribute("title") { name } else { "title" };
-                        metadata.insert(name, &Value::Text(title));
-                    }
+                    let name = if self.has_attribute("title") { name } else { "title" };
+                    metadata
+                        .values
+                        .extend((!title.is_empty()).then(|| (name.into(), title.into())));
                 }
                 Some(value) => metadata.insert(name, &value),
                 None => {}
