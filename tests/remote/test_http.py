@@ -45,10 +45,10 @@ def test_the_columns_of_a_fortran_file_share_requests(web):
     assert len(web.log) <= 4
 
 
-def test_a_tall_fortran_file_is_fetched_once(web):
+def test_a_slice_of_a_tall_fortran_file_is_fetched_once(web):
     array = np.asfortranarray(values("f8", (8000, 300)))
     np.save("www/f.npy", array)
-    assert_same(sb.open(f"{web.url}/f.npy").read(), array)
+    assert_same(sb.open(f"{web.url}/f.npy")[:, 1:], array[:, 1:])
     assert web.sent < array.nbytes + (1 << 19)
 
 
