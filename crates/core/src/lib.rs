@@ -10,6 +10,7 @@ mod condition;
 mod config;
 pub mod conformance;
 mod data;
+pub mod dataset;
 mod dtype;
 mod error;
 mod missing_driver;

@@ -33,6 +33,8 @@ pub fn registry() -> Registry {
     add!("hdf5", Hdf5Driver, HDF5);
     add!("hdf5", Hdf5CatalogDriver, HDF5_CATALOG);
     add!("tar", TarImagesDriver, TAR_IMAGES);
+    add!("zarr", ZarrDriver, ZARR);
+    add!("netcdf", NetcdfDriver, NETCDF);
     registry
 }
 
@@ -102,13 +104,31 @@ const TAR_IMAGES: MissingDriver = MissingDriver {
     opens_folders: true,
 };
 
+const ZARR: MissingDriver = MissingDriver {
+    feature: "zarr",
+    names: &["zarr", "intake_xarray.xzarr.ZarrSource", "intake_xarray.ZarrSource"],
+    endings: &[".zarr"],
+    signature: None,
+    opens_catalogs: true,
+    opens_folders: true,
+};
+
+const NETCDF: MissingDriver = MissingDriver {
+    feature: "netcdf",
+    names: &["netcdf", "intake_xarray.netcdf.NetCDFSource", "intake_xarray.NetCDFSource"],
+    endings: &[".nc"],
+    signature: Some(b"CDF"),
+    opens_catalogs: true,
+    opens_folders: false,
+};
+
 #[cfg(test)]
 mod tests {
     use sourcebook_core::{ErrorKind, SourceConfig};
 
     use super::*;
 
-    const ALL: [&MissingDriver; 9] = [
+    const ALL: [&MissingDriver; 11] = [
         &YAML_CATALOG,
         &YAML_FILES,
         &ALIAS,
@@ -118,6 +138,8 @@ mod tests {
         &HDF5,
         &HDF5_CATALOG,
         &TAR_IMAGES,
+        &ZARR,
+        &NETCDF,
     ];
     const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../catalogs/data");
 

@@ -4,6 +4,8 @@
 pub use sourcebook_catalog::{AliasDriver, YamlCatalogDriver, YamlFilesDriver};
 #[cfg(feature = "hdf5")]
 pub use sourcebook_hdf5::{Hdf5CatalogDriver, Hdf5Driver};
+#[cfg(feature = "netcdf")]
+pub use sourcebook_netcdf::NetcdfDriver;
 #[cfg(feature = "npy")]
 pub use sourcebook_npy::NumpyDriver;
 #[cfg(feature = "csv")]
@@ -12,3 +14,5 @@ pub use sourcebook_tabular::CsvDriver;
 pub use sourcebook_tabular::ParquetDriver;
 #[cfg(feature = "tar")]
 pub use sourcebook_tar::TarImagesDriver;
+#[cfg(feature = "zarr")]
+pub use sourcebook_zarr::ZarrDriver;

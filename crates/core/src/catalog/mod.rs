@@ -12,6 +12,7 @@ use sourcebook_storage::redact;
 
 pub use self::entry::{Entry, Parameter};
 pub use self::search::Hit;
+use crate::dataset::Dataset;
 use crate::plugin::{COMMON_ARGUMENTS, CatalogProvider, Driver};
 use crate::view::TABLE_ARGUMENTS;
 use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
@@ -97,6 +98,11 @@ impl Catalog {
     /// [`Schema::non_finite`](crate::Schema::non_finite).
     pub fn non_finite(&self) -> &[String] {
         self.0.provider.non_finite()
+    }
+
+    /// The dimensions and variables, if this is a labelled dataset such as a Zarr group or a netCDF file.
+    pub fn dataset(&self) -> Option<&Dataset> {
+        self.0.provider.dataset()
     }
 
     /// The entries, in the catalog's order.

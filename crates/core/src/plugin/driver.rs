@@ -1,6 +1,7 @@
 use sourcebook_storage::{Location, Storage};
 
 use super::{Args, DataSource};
+use crate::dataset::Dataset;
 use crate::{Catalog, Entry, Error, Mapping, Parameter, Registry, Result, SourceConfig};
 
 /// Opens sources of one format.
@@ -170,5 +171,11 @@ pub trait CatalogProvider: Send + Sync {
     /// [`Schema::non_finite`](crate::Schema::non_finite). The default is none.
     fn non_finite(&self) -> &[String] {
         &[]
+    }
+
+    /// The dimensions and variables, if the entries are the arrays of a labelled dataset. The default is
+    /// `None`.
+    fn dataset(&self) -> Option<&Dataset> {
+        None
     }
 }
