@@ -8,9 +8,9 @@ use sourcebook_core::plugin::{
     ArrayRequest, DataSource, Partitioning, Shape, read_partition_by_range,
 };
 use sourcebook_core::{Array, DType, Data, Error, Mapping, Result, Schema};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::logical_type::LogicalType;
 
-use crate::dataset::Dataset;
-use crate::logical_type::LogicalType;
 use crate::parts::{Files, Parts, default_partition_rows};
 
 pub(crate) struct ArraySource {

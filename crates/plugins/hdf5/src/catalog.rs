@@ -7,9 +7,10 @@ use sourcebook_core::plugin::CatalogProvider;
 use sourcebook_core::plugin::storage::{Object, PerProcess, Storage};
 use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
 use sourcebook_hdf5_format::File;
+use sourcebook_hdf5_read::tree::{Node, NodeRef, is_transient, join, map_nodes, normalize};
 
 use crate::metadata::Metadata;
-use crate::tree::{Node, NodeRef, is_transient, join, map_nodes, normalize};
+use crate::pandas::{is_catalog, is_pandas_store};
 
 /// The files that are open as catalogs. An entry is opened from its configuration alone, and finds
 /// here what its catalog has already learnt.
@@ -54,11 +55,11 @@ pub(crate) fn open_file(object: Object) -> Result<File> {
 /// groups inside a store, and those are listed beside it.
 pub(crate) fn members(group: &NodeRef) -> Result<Vec<(String, Result<Node>)>> {
     let with_inner = |(name, node): (String, Result<Node>)| {
-        let store = node.as_ref().ok().filter(|node| node.is_pandas_store());
+        let store = node.as_ref().ok().filter(|node| is_pandas_store(node));
         let mut all = store.and_then(|store| store.to_ref().children().ok()).unwrap_or_default();
         all.retain(|(inner_name, node)| {
             node.as_ref().is_ok_and(|node| {
-                node.is_pandas_store() || (node.is_catalog() && inner_name != "meta")
+                is_pandas_store(node) || (is_catalog(node) && inner_name != "meta")
             })
         });
         all.iter_mut().for_each(|(inner_name, _)| *inner_name = format!("{name}/{inner_name}"));
@@ -137,8 +138,8 @@ impl Listing {
             let mut entry = Entry::new(name, "hdf5");
             // A node that cannot be read still lists, and fails when it is opened.
             if let Ok(node) = node {
-                entry.metadata = node.metadata().values;
-                entry.is_catalog = node.is_catalog();
+                entry.metadata = Metadata::of(&node).values;
+                entry.is_catalog = is_catalog(&node);
                 entry.description = title(&entry.metadata).to_owned();
             }
             Ok(entry)
@@ -146,7 +147,7 @@ impl Listing {
         let entries = map_nodes(place.object(), members(&place)?, entry)?;
         Ok(Self {
             entries,
-            metadata: node.metadata(),
+            metadata: Metadata::of(&node),
             place: root.describe(path),
             closes_cycle: above.contains(&place.identity()),
         })

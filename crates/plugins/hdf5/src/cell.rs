@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::logical_type::ElementType;
+use sourcebook_hdf5_read::logical_type::ElementType;
 
 /// Where a column lies in the rows of a dataset.
 #[derive(Clone)]

@@ -8,9 +8,9 @@ use sourcebook_core::Result;
 use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::arrow_array::cast::AsArray;
 use sourcebook_core::plugin::{Predicate, parallel};
+use sourcebook_hdf5_read::dataset::Dataset;
 
 use crate::cell::Cell;
-use crate::dataset::Dataset;
 use crate::frame::{Frame, Values};
 
 /// Listed rows are read in one go, with those between them, if they lie this near each other.

@@ -7,11 +7,11 @@ use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::arrow_schema::{Field, FieldRef};
 use sourcebook_core::plugin::ColumnBuffers;
 use sourcebook_core::{Error, ErrorKind, Result};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::logical_type::ElementType;
 
 use crate::cell::Cell;
-use crate::dataset::Dataset;
 use crate::index::Indexes;
-use crate::logical_type::ElementType;
 use crate::pickled_array::PickledArray;
 use crate::spacing::Spacing;
 

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use sourcebook_core::{Error, ErrorKind, Result};
+use sourcebook_hdf5_read::tree::{Node, NodeRef, join, normalize};
 
 use crate::catalog::members;
 use crate::key_glob::{expand, is_glob};
-use crate::tree::{Node, NodeRef, join, normalize};
+use crate::pandas::{is_catalog, is_pandas_store};
 
 /// Enough paths to suggest from, however large the file.
 const MAX_LISTED: usize = 1000;
@@ -44,7 +45,7 @@ pub(crate) fn find(root: &NodeRef, key: Option<&str>) -> Result<Matches> {
 
 /// One path to each node that holds data, or that is too damaged to tell.
 fn data_nodes(root: &NodeRef) -> Result<Vec<String>> {
-    if root.open().is_ok_and(|node| node.is_pandas_store()) {
+    if root.open().is_ok_and(|node| is_pandas_store(&node)) {
         return Ok(vec!["/".to_owned()]);
     }
     let mut found = Vec::new();
@@ -55,7 +56,7 @@ fn data_nodes(root: &NodeRef) -> Result<Vec<String>> {
         for (name, node) in members(&group).map_err(|error| root.locate(error, &path))? {
             match node {
                 Ok(node) if !seen.insert(node.to_ref().identity()) => {}
-                Ok(node) if node.is_catalog() => {
+                Ok(node) if is_catalog(&node) => {
                     pending.insert(first_group, (join(&path, &name), node.to_ref()))
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => {}

@@ -6,8 +6,9 @@ use glob::Pattern;
 use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::text::natural;
 use sourcebook_core::{Error, ErrorKind, Result};
+use sourcebook_hdf5_read::tree::{Node, NodeRef, join, map_nodes};
 
-use crate::tree::{Node, NodeRef, join, map_nodes};
+use crate::pandas::is_catalog;
 
 /// Links can make a small file hold any number of paths.
 const MAX_PATHS: usize = 1_000_000;
@@ -80,7 +81,7 @@ fn with_groups_below(root: &NodeRef, mut found: Vec<Found>) -> Result<Vec<Found>
                 }
                 other => other?,
             };
-            if node.is_catalog() && seen.insert(node.to_ref().identity()) {
+            if is_catalog(&node) && seen.insert(node.to_ref().identity()) {
                 found.push((path, node.to_ref()));
             }
         }

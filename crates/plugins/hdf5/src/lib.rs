@@ -1,44 +1,32 @@
 //! The `hdf5` driver: tables and arrays in HDF5 files, as PyTables, h5py, pandas and netCDF write them.
 //!
-//! No libhdf5 is involved. `sourcebook-hdf5-format` finds a node's chunks, and the reader's threads
-//! fetch them and decode them with `sourcebook-codecs`.
+//! `sourcebook-hdf5-read` reads the nodes and datasets. The modules here form layers on top of it, and each
+//! uses only those before it:
 //!
-//! The modules form layers, and each uses only those before it:
-//!
-//! 1. Values and types: `value`, `pickle`, `encoding`, `hints`, `logical_type` and `attributes`.
-//! 2. Nodes and datasets: `tree`, `rows`, `dataset`, `cell` and `pickled_array`.
-//! 3. Tables and metadata: `index`, `spacing`, `frame`, `columnar`, `pandas`, `metadata`,
+//! 1. Columns: `cell` and `pickled_array`.
+//! 2. Tables and metadata: `index`, `spacing`, `frame`, `columnar`, `pandas`, `metadata`,
 //!    `joined_metadata` and `group_table`.
-//! 4. The driver: the sources in `array` and `table`, then `catalog`, `key_glob`, `key` and `open`.
+//! 3. The driver: the sources in `array` and `table`, then `catalog`, `key_glob`, `key` and `open`.
 
 mod array;
-mod attributes;
 mod candidates;
 mod catalog;
 mod cell;
 mod columnar;
-mod dataset;
-mod encoding;
 mod frame;
 mod group_table;
-mod hints;
 mod index;
 mod joined_metadata;
 mod key;
 mod key_glob;
-mod logical_type;
 mod matching;
 mod metadata;
 mod open;
 mod pandas;
 mod parts;
-mod pickle;
 mod pickled_array;
-mod rows;
 mod spacing;
 mod table;
-mod tree;
-mod value;
 
 use serde::Deserialize;
 use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};

@@ -4,10 +4,11 @@ use serde_json::Value as Json;
 use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::{Mapping, Schema};
 use sourcebook_hdf5_format::time_units;
+use sourcebook_hdf5_read::attributes;
+use sourcebook_hdf5_read::tree::{NETCDF_ATTRIBUTES, Node};
+use sourcebook_hdf5_read::value::Value;
 
-use crate::tree::{NETCDF_ATTRIBUTES, Node};
-use crate::value::Value;
-use crate::{attributes, pandas};
+use crate::pandas;
 
 /// The key that marks a dataset which has no shape and no elements, and so is no empty array.
 pub(crate) const NULL_DATASPACE: &str = "null_dataspace";
@@ -110,39 +111,37 @@ impl Metadata {
             _ => {}
         }
     }
-}
 
-impl Node {
     /// The title, and the attributes that the user set.
-    pub(crate) fn metadata(&self) -> Metadata {
-        self.metadata_where(|_| true)
+    pub(crate) fn of(node: &Node) -> Self {
+        Self::of_some(node, |_| true)
     }
 
     /// The metadata from those attributes whose names are wanted.
-    pub(crate) fn metadata_where(&self, is_wanted: impl Fn(&str) -> bool) -> Metadata {
-        let is_of_pytables = self.pytables_class().is_some();
-        let is_store = self.is_pandas_store();
+    pub(crate) fn of_some(node: &Node, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let is_of_pytables = node.pytables_class().is_some();
+        let is_store = pandas::is_pandas_store(node);
         let is_hidden = |name: &str| {
             (is_of_pytables && (OF_PYTABLES.contains(&name) || describes_a_field(name)))
                 || (is_store && pandas::is_bookkeeping(name))
-                || (name == "CLASS" && self.is_dimension_scale())
+                || (name == "CLASS" && node.is_dimension_scale())
                 || NETCDF_ATTRIBUTES.contains(&name)
-                || (DIMENSION_LINKS.contains(&name) && self.has_netcdf_attribute())
+                || (DIMENSION_LINKS.contains(&name) && node.has_netcdf_attribute())
                 || name == time_units::ATTRIBUTE
         };
-        let mut metadata = Metadata::default();
-        for attribute in self.attributes.iter() {
+        let mut metadata = Self::default();
+        for attribute in node.attributes.iter() {
             let name = attribute.name.as_str();
             if !is_wanted(name) || is_hidden(name) {
                 continue;
             }
-            let value = attributes::try_value(&self.file, attribute, is_of_pytables);
+            let value = attributes::try_value(&node.file, attribute, is_of_pytables);
             if let Err(error) = &value {
                 metadata.unread.push((name.to_owned(), error.to_string()));
             }
             match value.ok().flatten() {
                 Some(Value::Text(title)) if is_of_pytables && name == "TITLE" => {
-                    let name = if self.has_attribute("title") { name } else { "title" };
+                    let name = if node.has_attribute("title") { name } else { "title" };
                     metadata
                         .values
                         .extend((!title.is_empty()).then(|| (name.into(), title.into())));
@@ -151,7 +150,7 @@ impl Node {
                 None => {}
             }
         }
-        if self.has_null_dataspace() {
+        if node.has_null_dataspace() {
             metadata.note(NULL_DATASPACE, true);
         }
         metadata

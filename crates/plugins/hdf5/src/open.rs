@@ -8,18 +8,19 @@ use serde::Deserialize;
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{Args, DataSource, FilteredTable};
 use sourcebook_core::{Error, Mapping, Result};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::encoding::Encoding;
+use sourcebook_hdf5_read::tree::{Node, NodeRef, join, map_nodes};
 
 use crate::array::{ArraySource, Combine};
-use crate::dataset::Dataset;
-use crate::encoding::Encoding;
 use crate::frame::Frame;
 use crate::group_table::{self, COLUMN_ATTRIBUTES, LEFT_OUT};
 use crate::index::Indexes;
 use crate::joined_metadata::report_differences;
 use crate::metadata::Metadata;
+use crate::pandas::is_pandas_store;
 use crate::parts::Files;
 use crate::table::TableSource;
-use crate::tree::{Node, NodeRef, join, map_nodes};
 use crate::{catalog, key, pandas};
 
 /// The key in the metadata of the columns that cannot be read.
@@ -213,10 +214,10 @@ fn open_node(
     let columns = options.columns.as_deref();
     let is_linked = |object: &&Object| object.location() != root.object().location();
     let mut linked = Vec::from_iter(Some(node.file.object()).filter(is_linked).cloned());
-    let mut metadata = node.metadata();
+    let mut metadata = Metadata::of(node);
     let mut left_out = Mapping::new();
     let mut column_attributes = HashMap::new();
-    let mut frame = if node.is_pandas_store() {
+    let mut frame = if is_pandas_store(node) {
         pandas::frame(node, &place, encoding)?
     } else if node.header.is_group() {
         let table =
@@ -253,7 +254,7 @@ fn open_node(
     let is_plain_table = matches!(&frame.datasets[..], [only] if only.has_fields());
     if is_plain_table && !frame.is_columnar && options.use_index != Some(false) && linked.is_empty()
     {
-        let table = if node.is_pandas_store() { join(path, "table") } else { path.to_owned() };
+        let table = if is_pandas_store(node) { join(path, "table") } else { path.to_owned() };
         frame.indexes = Some(Indexes::of_table(root, &table));
     }
     if columns.is_none() && !frame.refused.is_empty() {

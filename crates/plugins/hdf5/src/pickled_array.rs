@@ -8,11 +8,10 @@ use sourcebook_core::arrow_array::{ArrayRef, Date32Array, LargeStringArray};
 use sourcebook_core::arrow_schema::{DataType, Field};
 use sourcebook_core::plugin::storage::PerProcess;
 use sourcebook_core::{Error, Result};
-
-use crate::dataset::Dataset;
-use crate::hints::Hints;
-use crate::pickle::{Id, Pickle};
-use crate::value::{Value, refusal};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::hints::Hints;
+use sourcebook_hdf5_read::pickle::{Id, Pickle};
+use sourcebook_hdf5_read::value::{Value, refusal};
 
 pub(crate) struct PickledArray {
     dataset: Dataset,

@@ -1,7 +1,7 @@
 //! Where to cut the rows of several datasets, each with chunks of its own length, that are read together.
 
-use crate::dataset::Dataset;
-use crate::logical_type::LogicalType;
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::logical_type::LogicalType;
 
 /// A piece spans whole chunks of every dataset, unless that makes it larger than this.
 const MAX_PIECE_BYTES: usize = 32 << 20;

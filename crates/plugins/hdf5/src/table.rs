@@ -12,10 +12,10 @@ use sourcebook_core::plugin::{
     read_and_filter, read_partition_by_range,
 };
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
+use sourcebook_hdf5_read::hints::{HINTS_KEY, Hints};
+use sourcebook_hdf5_read::logical_type::LogicalType;
 
 use crate::frame::{Column, Frame, Refusal, RefusedColumn, Values};
-use crate::hints::{HINTS_KEY, Hints};
-use crate::logical_type::LogicalType;
 use crate::parts::{Files, Parts, default_partition_rows};
 
 /// A loop over rows reads whole chunks of about this size at a time.

@@ -6,16 +6,16 @@
 
 use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::{DType, Error, Result};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::encoding::Encoding;
+use sourcebook_hdf5_read::hints::Hints;
+use sourcebook_hdf5_read::tree::{Node, is_transient};
+use sourcebook_hdf5_read::value::{Value, literal};
 
 use super::{GroupTable, Request};
 use crate::cell::Cell;
-use crate::dataset::Dataset;
-use crate::encoding::Encoding;
 use crate::frame::{Frame, Values};
-use crate::hints::Hints;
 use crate::pandas;
-use crate::tree::{Node, is_transient};
-use crate::value::{Value, literal};
 
 /// The name under which an index that has no name is stored.
 const UNNAMED_INDEX: &str = "_index";

@@ -6,14 +6,14 @@ mod plain;
 use std::collections::HashMap;
 
 use sourcebook_core::{Mapping, Result};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::encoding::Encoding;
+use sourcebook_hdf5_read::logical_type::ElementType;
+use sourcebook_hdf5_read::tree::Node;
 
 use crate::cell::Cell;
-use crate::dataset::Dataset;
-use crate::encoding::Encoding;
 use crate::frame::Frame;
-use crate::logical_type::ElementType;
 use crate::metadata::Metadata;
-use crate::tree::Node;
 
 /// The key in the metadata of the members that are no columns.
 pub(crate) const LEFT_OUT: &str = "left_out";

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 
 use sourcebook_core::{Error, ErrorKind, Mapping, Result};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::tree::{Node, is_transient, join, map_nodes};
 
 use super::{GroupTable, Request};
-use crate::dataset::Dataset;
 use crate::frame::Values;
 use crate::joined_metadata::bears_on_values;
 use crate::metadata::Metadata;
-use crate::tree::{Node, is_transient, join, map_nodes};
 
 /// How many lengths a message shows, and how many datasets of each.
 const MAX_SHOWN: usize = 8;
@@ -99,8 +99,9 @@ fn examine(request: &Request<'_>, name: String, node: Result<Node>) -> Result<Me
     };
     Ok(Member::Candidate(Candidate {
         rows: dataset.as_ref().ok().map(Dataset::rows).or(stored_rows),
-        attributes: node
-            .metadata_where(|name| bears_on_values(name) || DESCRIPTIONS.contains(&name)),
+        attributes: Metadata::of_some(&node, |name| {
+            bears_on_values(name) || DESCRIPTIONS.contains(&name)
+        }),
         name,
         dataset,
     }))

@@ -10,12 +10,12 @@ use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::plugin::{Interval, parallel};
 use sourcebook_core::{DType, Result};
 use sourcebook_hdf5_format::cursor::damaged;
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::logical_type::{ElementType, LogicalType};
+use sourcebook_hdf5_read::tree::{Node, map_nodes};
 
 use super::buckets::Buckets;
 use crate::cell::Cell;
-use crate::dataset::Dataset;
-use crate::logical_type::{ElementType, LogicalType};
-use crate::tree::{Node, map_nodes};
 
 /// If more than one row in this many matches, a scan is faster than the index.
 const MIN_SELECTIVITY: usize = 5;

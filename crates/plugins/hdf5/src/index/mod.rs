@@ -11,11 +11,11 @@ use std::sync::Arc;
 use sourcebook_core::Result;
 use sourcebook_core::plugin::Interval;
 use sourcebook_core::plugin::storage::PerProcess;
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::tree::{NodeRef, is_transient, join};
 
 use self::column::ColumnIndex;
 use crate::cell::Cell;
-use crate::dataset::Dataset;
-use crate::tree::{NodeRef, is_transient, join};
 
 /// The indexes of one table, each opened by the first query that asks for it.
 pub(crate) struct Indexes {

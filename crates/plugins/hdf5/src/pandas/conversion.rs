@@ -10,13 +10,13 @@ use sourcebook_core::arrow_array::{
 };
 use sourcebook_core::arrow_schema::DataType;
 use sourcebook_core::{DType, Error, Result};
+use sourcebook_hdf5_read::encoding::Encoding;
+use sourcebook_hdf5_read::hints::Hints;
+use sourcebook_hdf5_read::logical_type::{ColumnConversion, ElementType, LogicalType};
+use sourcebook_hdf5_read::value::Value;
 
 use super::store::damaged;
 use super::time;
-use crate::encoding::Encoding;
-use crate::hints::Hints;
-use crate::logical_type::{ColumnConversion, ElementType, LogicalType};
-use crate::value::Value;
 
 /// Python's ordinal of the first day of 1970.
 const EPOCH_ORDINAL: i32 = 719_163;

@@ -9,17 +9,17 @@ use sourcebook_core::arrow_array::{Array, ArrayRef};
 use sourcebook_core::arrow_schema::DataType;
 use sourcebook_core::plugin::StoredType;
 use sourcebook_core::{DType, Error, Result};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::hints::{self, Hints};
+use sourcebook_hdf5_read::logical_type::{ElementType, LogicalType};
+use sourcebook_hdf5_read::tree::Node;
+use sourcebook_hdf5_read::value::{Value, literal, scalar};
 
 use super::conversion::{ColumnAttributes, Conversion};
 use super::store::{Store, UnnamedColumn, assemble, damaged, missing_label};
 use crate::cell::Cell;
-use crate::dataset::Dataset;
 use crate::frame::{Frame, Values};
-use crate::hints::{self, Hints};
-use crate::logical_type::{ElementType, LogicalType};
 use crate::pickled_array::PickledArray;
-use crate::tree::Node;
-use crate::value::{Value, literal, scalar};
 
 /// Labels and levels are held in memory, so a damaged length must not be trusted.
 const MAX_LABELS: usize = 1 << 28;

@@ -13,26 +13,22 @@ use std::sync::Arc;
 
 use sourcebook_core::arrow_array::ArrayRef;
 use sourcebook_core::{Error, Result};
+use sourcebook_hdf5_read::encoding::Encoding;
+use sourcebook_hdf5_read::logical_type::LogicalType;
+use sourcebook_hdf5_read::tree::Node;
 
 use self::conversion::Conversion;
 use self::store::Store;
-use crate::encoding::Encoding;
 use crate::frame::Frame;
-use crate::logical_type::LogicalType;
-use crate::tree::Node;
 
-impl Node {
-    /// pandas spreads a frame over several nodes, so a store counts as one.
-    pub(crate) fn is_pandas_store(&self) -> bool {
-        self.header.is_group()
-            && self.has_attribute("pandas_type")
-            && self.pytables_class().is_some()
-    }
+/// pandas spreads a frame over several nodes, so a store counts as one.
+pub(crate) fn is_pandas_store(node: &Node) -> bool {
+    node.header.is_group() && node.has_attribute("pandas_type") && node.pytables_class().is_some()
+}
 
-    /// Whether it is a group other than a pandas store.
-    pub(crate) fn is_catalog(&self) -> bool {
-        self.header.is_group() && !self.is_pandas_store()
-    }
+/// Whether a node is a group other than a pandas store.
+pub(crate) fn is_catalog(node: &Node) -> bool {
+    node.header.is_group() && !is_pandas_store(node)
 }
 
 /// Whether an attribute of a store only describes its layout.

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use sourcebook_core::{Error, Result};
+use sourcebook_hdf5_read::encoding::Encoding;
+use sourcebook_hdf5_read::hints::Hints;
+use sourcebook_hdf5_read::tree::Node;
+use sourcebook_hdf5_read::value::{Value, literal};
 
-use crate::encoding::Encoding;
 use crate::frame::{Frame, Values};
-use crate::hints::Hints;
-use crate::tree::Node;
-use crate::value::{Value, literal};
 
 pub(super) struct Store<'a> {
     pub(super) group: &'a Node,

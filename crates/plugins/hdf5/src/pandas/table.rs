@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use sourcebook_core::arrow_array::{ArrayRef, Float64Array};
 use sourcebook_core::{Error, Result};
+use sourcebook_hdf5_read::dataset::Dataset;
+use sourcebook_hdf5_read::hints::{self, Hints};
+use sourcebook_hdf5_read::logical_type::ElementType;
+use sourcebook_hdf5_read::tree::Node;
+use sourcebook_hdf5_read::value::{Value, literal};
 
 use super::conversion::ColumnAttributes;
 use super::store::{Store, UnnamedColumn, assemble, damaged, missing_label};
 use crate::cell::Cell;
-use crate::dataset::Dataset;
 use crate::frame::{Frame, Values};
-use crate::hints::{self, Hints};
-use crate::logical_type::ElementType;
-use crate::tree::Node;
-use crate::value::{Value, literal};
 
 /// Categories are held in memory, and pandas' codes could count no more.
 const MAX_CATEGORIES: usize = 1 << 28;

@@ -2,9 +2,9 @@
 
 use sourcebook_core::arrow_schema::{DataType, TimeUnit};
 use sourcebook_core::{Error, Result};
+use sourcebook_hdf5_read::value::{Instance, Value};
 
 use super::store::damaged;
-use crate::value::{Instance, Value};
 
 const MONTHS: [&str; 12] =
     ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];

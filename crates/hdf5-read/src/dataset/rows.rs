@@ -22,7 +22,7 @@ type Request<T> = (u64, usize, T);
 
 impl Dataset {
     /// Hands over a range of stored rows in order, in runs that fit the processor's cache.
-    pub(crate) fn visit_rows(&self, rows: Range<usize>, visit: Visit<'_>) -> Result<()> {
+    pub fn visit_rows(&self, rows: Range<usize>, visit: Visit<'_>) -> Result<()> {
         match &self.layout {
             _ if rows.is_empty() => Ok(()),
             _ if self.row_bytes() == 0 => visit(Rows::new(&[], 0, rows.len())),

@@ -11,21 +11,21 @@ use super::{Dataset, Linked};
 
 impl Dataset {
     /// Fills `out` with a range of elements in C order, in this machine's byte order.
-    pub(crate) fn read(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
+    pub fn read(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
         self.read_stored(elements, out).map_err(|error| self.locate(error))?;
         self.element.stored.make_native(out);
         Ok(())
     }
 
     /// Fills `out` with any elements, in this machine's byte order.
-    pub(crate) fn read_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
+    pub fn read_slice(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
         self.read_stored_slice(request, out).map_err(|error| self.locate(error))?;
         self.element.stored.make_native(out);
         Ok(())
     }
 
     /// All elements, as they are stored.
-    pub(crate) fn read_all(&self) -> Result<Vec<u8>> {
+    pub fn read_all(&self) -> Result<Vec<u8>> {
         let mut all = Array::zeros(self.element.stored.dtype().clone(), &self.shape)?;
         if !all.as_bytes().is_empty() {
             self.read_stored(0..self.shape.iter().product(), all.as_bytes_mut())?;
@@ -34,7 +34,7 @@ impl Dataset {
     }
 
     /// Fills `out` with a range of elements as they are stored.
-    pub(crate) fn read_stored(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
+    pub fn read_stored(&self, elements: Range<usize>, out: &mut [u8]) -> Result<()> {
         if let DataLayout::Contiguous { offset, .. } = self.layout {
             return self.file.read_at(offset + (elements.start * self.size()) as u64, out);
         }
@@ -105,7 +105,7 @@ impl Dataset {
         Ok(())
     }
 
-    pub(crate) fn locate(&self, error: Error) -> Error {
+    pub fn locate(&self, error: Error) -> Error {
         self.file.explain(error).at(&self.place)
     }
 

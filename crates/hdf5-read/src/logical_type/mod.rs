@@ -19,17 +19,17 @@ use crate::encoding::Encoding;
 
 /// The type of a dataset's elements, or of a column.
 #[derive(Clone)]
-pub(crate) struct ElementType {
+pub struct ElementType {
     /// How the bytes of one value are stored.
-    pub(crate) stored: StoredType,
+    pub stored: StoredType,
     /// The axes of an array type.
-    pub(crate) shape: Vec<usize>,
-    pub(crate) logical: LogicalType,
+    pub shape: Vec<usize>,
+    pub logical: LogicalType,
 }
 
 /// What stored values stand for.
 #[derive(Clone)]
-pub(crate) enum LogicalType {
+pub enum LogicalType {
     /// The stored values themselves.
     Plain,
     /// Fixed strings that are text.
@@ -62,7 +62,7 @@ pub(crate) enum LogicalType {
 }
 
 /// Turns a column of stored values into what a convention means by them.
-pub(crate) trait ColumnConversion: Send + Sync {
+pub trait ColumnConversion: Send + Sync {
     fn apply(&self, stored: &ArrayRef) -> Result<ArrayRef>;
 
     /// Whether the results sort as the stored values do, so that an index of those is of use.
@@ -75,7 +75,7 @@ pub(crate) trait ColumnConversion: Send + Sync {
 impl ElementType {
     /// Parses a datatype message. `pytables_class` is what PyTables calls the node, if it wrote it, and
     /// `encoding` is what the user asked for.
-    pub(crate) fn parse(
+    pub fn parse(
         file: &File,
         message: &[u8],
         pytables_class: Option<&str>,
@@ -90,7 +90,7 @@ impl ElementType {
     }
 
     /// The type of each field of a record, and where it lies.
-    pub(crate) fn fields(&self) -> Vec<(&Field, Self)> {
+    pub fn fields(&self) -> Vec<(&Field, Self)> {
         let (Some(record), LogicalType::Fields(field_types)) =
             (self.stored.dtype().as_record(), &self.logical)
         else {
@@ -105,13 +105,13 @@ impl ElementType {
     }
 
     /// The values as a field of this name, for the conversion into columns.
-    pub(crate) fn as_field(&self, name: &str) -> Field {
+    pub fn as_field(&self, name: &str) -> Field {
         let mut field = Field::new(name, self.stored.dtype().clone(), 0);
         field.shape.clone_from(&self.shape);
         field
     }
 
-    pub(crate) fn size(&self) -> Option<usize> {
+    pub fn size(&self) -> Option<usize> {
         self.shape.iter().try_fold(self.stored.dtype().size(), |size, len| size.checked_mul(*len))
     }
 }
@@ -140,7 +140,7 @@ impl LogicalType {
     }
 
     /// Whether any value has a variable length.
-    pub(crate) fn uses_heap(&self) -> bool {
+    pub fn uses_heap(&self) -> bool {
         match self {
             Self::Fields(fields) => fields.iter().any(Self::uses_heap),
             _ => matches!(
@@ -157,6 +157,6 @@ fn widened(format: &NumberFormat, stored: &DType) -> Result<DType> {
     Ok(if stored.size() == format.size() { dtype } else { DType::Complex256 })
 }
 
-pub(crate) fn unsupported(what: &str) -> Error {
+pub fn unsupported(what: &str) -> Error {
     Error::unsupported(format!("{what} cannot be read"))
 }

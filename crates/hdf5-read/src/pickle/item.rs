@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// An item's position among all of a pickle's.
-pub(crate) type Id = usize;
+pub type Id = usize;
 
 pub(super) enum Item<'a> {
     None,

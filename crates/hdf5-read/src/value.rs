@@ -10,7 +10,7 @@ use sourcebook_core::{DType, Error, Result};
 use sourcebook_hdf5_format::names::decode_name;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Value {
+pub enum Value {
     #[default]
     None,
     Bool(bool),
@@ -26,48 +26,48 @@ pub(crate) enum Value {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Instance {
+pub struct Instance {
     /// The module and name of what would be called.
-    pub(crate) class: String,
-    pub(crate) arguments: Vec<Value>,
-    pub(crate) state: Value,
+    pub class: String,
+    pub arguments: Vec<Value>,
+    pub state: Value,
 }
 
 impl Instance {
     /// The class without its module.
-    pub(crate) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         self.class.rsplit('.').next().unwrap_or_default()
     }
 }
 
 impl Value {
-    pub(crate) fn as_text(&self) -> Option<&str> {
+    pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
             _ => None,
         }
     }
 
-    pub(crate) fn as_int<T: TryFrom<i128>>(&self) -> Option<T> {
+    pub fn as_int<T: TryFrom<i128>>(&self) -> Option<T> {
         match self {
             Self::Int(number) => T::try_from(*number).ok(),
             _ => None,
         }
     }
 
-    pub(crate) fn as_instance(&self) -> Option<&Instance> {
+    pub fn as_instance(&self) -> Option<&Instance> {
         match self {
             Self::Instance(instance) => Some(instance),
             _ => None,
         }
     }
 
-    pub(crate) fn is_true(&self) -> bool {
+    pub fn is_true(&self) -> bool {
         matches!(self, Self::Bool(true) | Self::Int(1))
     }
 
     /// The items of a list or a tuple.
-    pub(crate) fn items(&self) -> &[Self] {
+    pub fn items(&self) -> &[Self] {
         match self {
             Self::List(items) | Self::Tuple(items) => items,
             _ => &[],
@@ -75,22 +75,22 @@ impl Value {
     }
 
     /// A dictionary's value, or `None`.
-    pub(crate) fn at(&self, key: &Self) -> &Self {
+    pub fn at(&self, key: &Self) -> &Self {
         let Self::Dict(pairs) = self else { return &Self::None };
         pairs.iter().rfind(|(other, _)| other == key).map_or(&Self::None, |(_, value)| value)
     }
 
-    pub(crate) fn get(&self, key: &str) -> &Self {
+    pub fn get(&self, key: &str) -> &Self {
         self.at(&Self::Text(key.to_owned()))
     }
 
     /// Text as it is, and anything else as Python writes it.
-    pub(crate) fn to_name(&self) -> String {
+    pub fn to_name(&self) -> String {
         self.as_text().map_or_else(|| self.to_string(), str::to_owned)
     }
 
     /// The first thing in it that is more than data.
-    pub(crate) fn first_instance(&self) -> Option<&Instance> {
+    pub fn first_instance(&self) -> Option<&Instance> {
         match self {
             Self::Dict(pairs) => {
                 pairs.iter().flat_map(|(key, value)| [key, value]).find_map(Self::first_instance)
@@ -100,7 +100,7 @@ impl Value {
     }
 
     /// `None` if it holds an instance.
-    pub(crate) fn to_json(&self) -> Option<Json> {
+    pub fn to_json(&self) -> Option<Json> {
         Some(match self {
             Self::None => Json::Null,
             Self::Bool(value) => (*value).into(),
@@ -159,21 +159,21 @@ impl Display for Value {
 }
 
 /// A plain value as a Python literal.
-pub(crate) fn literal(value: &Value) -> Result<String> {
+pub fn literal(value: &Value) -> Result<String> {
     value
         .first_instance()
         .map_or_else(|| Ok(value.to_string()), |instance| Err(refusal(&instance.class)))
 }
 
 /// The error for an instance of a class.
-pub(crate) fn refusal(class: &str) -> Error {
+pub fn refusal(class: &str) -> Error {
     Error::unsupported(format!(
         "it holds a pickled {class}, which only running the pickle could make"
     ))
 }
 
 /// One element in this machine's byte order.
-pub(crate) fn scalar(dtype: &DType, cell: &[u8]) -> Option<Value> {
+pub fn scalar(dtype: &DType, cell: &[u8]) -> Option<Value> {
     let half = cell.len() / 2;
     let complex = |part: DType| {
         Some(Value::List(vec![scalar(&part, &cell[..half])?, scalar(&part, &cell[half..])?]))
@@ -204,7 +204,7 @@ pub(crate) fn scalar(dtype: &DType, cell: &[u8]) -> Option<Value> {
 }
 
 /// Values in C order as lists within lists. No values are one empty list, whatever their shape.
-pub(crate) fn nested(mut values: Vec<Value>, shape: &[usize]) -> Option<Value> {
+pub fn nested(mut values: Vec<Value>, shape: &[usize]) -> Option<Value> {
     shape
         .iter()
         .try_fold(1usize, |count, len| count.checked_mul(*len))

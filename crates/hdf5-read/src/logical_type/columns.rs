@@ -27,7 +27,7 @@ use crate::value::literal;
 
 impl ElementType {
     /// A column of `count` stored values, which `fill` packs into the room that it is given.
-    pub(crate) fn column(
+    pub fn column(
         &self,
         file: &File,
         name: &str,
@@ -44,7 +44,7 @@ impl ElementType {
 
 impl LogicalType {
     /// Turns a column of stored values into what they stand for.
-    pub(crate) fn apply(
+    pub fn apply(
         &self,
         file: &File,
         field: FieldRef,

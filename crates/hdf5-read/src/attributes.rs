@@ -13,13 +13,13 @@ use crate::pickle::Pickle;
 use crate::value::{Value, nested, scalar};
 
 /// An attribute's value, or `None` if it cannot be read. `is_of_pytables` says who wrote its node.
-pub(crate) fn value(file: &File, attribute: &Attribute, is_of_pytables: bool) -> Option<Value> {
+pub fn value(file: &File, attribute: &Attribute, is_of_pytables: bool) -> Option<Value> {
     parse(file, attribute, is_of_pytables).ok()
 }
 
 /// As [`value`], but it fails for what cannot be read or is no plain data. It gives `None` for the
 /// pickled objects that PyTables and pandas keep for themselves, which nobody misses.
-pub(crate) fn try_value(
+pub fn try_value(
     file: &File,
     attribute: &Attribute,
     is_of_pytables: bool,

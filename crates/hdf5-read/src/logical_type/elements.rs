@@ -10,11 +10,7 @@ use super::{LogicalType, unsupported, widened};
 impl LogicalType {
     /// The type of an array of these values, or `None` if it is the stored one. The targets of
     /// references have up to `reference_width` characters.
-    pub(crate) fn element_type(
-        &self,
-        stored: &DType,
-        reference_width: usize,
-    ) -> Result<Option<DType>> {
+    pub fn element_type(&self, stored: &DType, reference_width: usize) -> Result<Option<DType>> {
         Ok(Some(match (self, stored) {
             (Self::Plain, _) => return Ok(None),
             (Self::Text(_), _) => DType::Unicode(stored.size()),
@@ -42,7 +38,7 @@ impl LogicalType {
     }
 
     /// Converts elements in this machine's byte order into those of [`LogicalType::element_type`].
-    pub(crate) fn convert_elements(
+    pub fn convert_elements(
         &self,
         (stored, from): (&DType, &[u8]),
         (dtype, to): (&DType, &mut [u8]),

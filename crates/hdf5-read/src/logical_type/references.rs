@@ -8,20 +8,20 @@ use super::LogicalType;
 
 /// References into one file.
 #[derive(Clone)]
-pub(crate) struct References {
+pub struct References {
     pub(super) file: File,
     pub(super) kind: ReferenceKind,
 }
 
 impl References {
     /// The path and any region of each stored reference of `size` bytes, or `None` for a null one.
-    pub(crate) fn targets(&self, stored: &[u8], size: usize) -> Result<Vec<Option<String>>> {
+    pub fn targets(&self, stored: &[u8], size: usize) -> Result<Vec<Option<String>>> {
         self.file.targets(self.kind, stored, size)?.into_iter().collect()
     }
 }
 
 impl LogicalType {
-    pub(crate) fn has_references(&self) -> bool {
+    pub fn has_references(&self) -> bool {
         match self {
             Self::Fields(fields) => fields.iter().any(Self::has_references),
             _ => matches!(self, Self::Reference(_)),
@@ -30,7 +30,7 @@ impl LogicalType {
 
     /// The most characters in the target of any reference among some elements. A dangling reference has
     /// none, and fails only the reads that include it.
-    pub(crate) fn longest_reference(&self, stored: &DType, elements: &[u8]) -> Result<usize> {
+    pub fn longest_reference(&self, stored: &DType, elements: &[u8]) -> Result<usize> {
         let mut longest = 0;
         if let Self::Reference(References { file, kind }) = self {
             let targets = file.targets(*kind, elements, stored.size())?;

@@ -17,44 +17,44 @@ const BARE_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variab
 /// netCDF puts this before the name of a variable that shares it with a dimension.
 const RENAMED_VARIABLE: &str = "_nc4_non_coord_";
 /// The attributes that netCDF keeps for itself.
-pub(crate) const NETCDF_ATTRIBUTES: [&str; 4] =
+pub const NETCDF_ATTRIBUTES: [&str; 4] =
     ["_Netcdf4Dimid", "_Netcdf4Coordinates", "_NCProperties", "_nc3_strict"];
 
 /// A group or a dataset.
-pub(crate) struct Node {
-    pub(crate) file: File,
-    pub(crate) address: u64,
-    pub(crate) header: Arc<Header>,
-    pub(crate) attributes: Arc<[Attribute]>,
+pub struct Node {
+    pub file: File,
+    pub address: u64,
+    pub header: Arc<Header>,
+    pub attributes: Arc<[Attribute]>,
     pytables_class: OnceLock<Option<String>>,
     storage: Storage,
 }
 
 /// Identifies a node, whichever path leads to it: the file's name and version, and the node's address.
 /// The file's path would not do, since external links can spell it in any number of ways.
-pub(crate) type Identity = (String, String, u64);
+pub type Identity = (String, String, u64);
 
-pub(crate) fn normalize(key: &str) -> String {
+pub fn normalize(key: &str) -> String {
     let parts = Vec::from_iter(key.split('/').filter(|part| !matches!(*part, "" | ".")));
     format!("/{}", parts.join("/"))
 }
 
-pub(crate) fn join(group: &str, name: &str) -> String {
+pub fn join(group: &str, name: &str) -> String {
     normalize(&format!("{group}/{name}"))
 }
 
 /// The last part of a file's name, on any system.
-pub(crate) fn base_name(name: &str) -> &str {
+pub fn base_name(name: &str) -> &str {
     name.rsplit(['/', '\\']).next().unwrap_or(name)
 }
 
 /// Whether an error says nothing about the node, and may not recur.
-pub(crate) fn is_transient(error: &Error) -> bool {
+pub fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Changed | ErrorKind::Io)
 }
 
 /// Runs small pieces of work that may each read metadata. On a remote file they run concurrently.
-pub(crate) fn map_nodes<T: Send, R: Send>(
+pub fn map_nodes<T: Send, R: Send>(
     object: &Object,
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> Result<R> + Sync,
@@ -68,36 +68,36 @@ pub(crate) fn map_nodes<T: Send, R: Send>(
 
 /// A node whose header has not been read.
 #[derive(Clone)]
-pub(crate) struct NodeRef {
+pub struct NodeRef {
     file: File,
     address: u64,
     storage: Storage,
 }
 
 impl NodeRef {
-    pub(crate) fn root(file: File, storage: &Storage) -> Self {
+    pub fn root(file: File, storage: &Storage) -> Self {
         Self { address: file.root(), file, storage: storage.clone() }
     }
 
-    pub(crate) fn object(&self) -> &Object {
+    pub fn object(&self) -> &Object {
         self.file.object()
     }
 
-    pub(crate) fn identity(&self) -> Identity {
+    pub fn identity(&self) -> Identity {
         let object = self.file.object();
         (object.location().name().into_owned(), object.version().to_owned(), self.address)
     }
 
     /// Names the file, and the node at a path from here, in an error.
-    pub(crate) fn locate(&self, error: Error, path: &str) -> Error {
+    pub fn locate(&self, error: Error, path: &str) -> Error {
         self.file.explain(error).at(self.describe(path))
     }
 
-    pub(crate) fn describe(&self, path: &str) -> String {
+    pub fn describe(&self, path: &str) -> String {
         format!("{}, node {path}", self.file.object())
     }
 
-    pub(crate) fn open(&self) -> Result<Node> {
+    pub fn open(&self) -> Result<Node> {
         let parsed = match self.file.kept(self.address) {
             Some(parsed) => parsed,
             None => self.parse(self.file.header(self.address)?)?,
@@ -106,12 +106,12 @@ impl NodeRef {
     }
 
     /// The node that a path leads to from here, or `None` if a name in it is unknown.
-    pub(crate) fn find(&self, path: &str) -> Result<Option<Self>> {
+    pub fn find(&self, path: &str) -> Result<Option<Self>> {
         self.walk(path, &mut 0)
     }
 
     /// A group's nodes, without what PyTables and netCDF hide. A damaged one fails by itself.
-    pub(crate) fn children(&self) -> Result<Vec<(String, Result<Node>)>> {
+    pub fn children(&self) -> Result<Vec<(String, Result<Node>)>> {
         let links = self.file.links(self.address)?.unwrap_or_default();
         let hard = |(_, link): (_, &Link)| {
             if let Link::Hard(address) = link { Some(*address) } else { None }
@@ -213,7 +213,7 @@ impl NodeRef {
     }
 
     /// Looks where a name in this file says, and then beside this file, since files move together.
-    pub(crate) fn linked_location(&self, name: &str) -> Location {
+    pub fn linked_location(&self, name: &str) -> Location {
         let exists = |location: &Location| matches!(self.storage.kind(location), Ok(Some(_)));
         let as_written =
             self.location_as_written(name).filter(|it| name == base_name(name) || exists(it));
@@ -221,7 +221,7 @@ impl NodeRef {
     }
 
     /// A remote file reaches only what lies in or below its own folder.
-    pub(crate) fn location_as_written(&self, name: &str) -> Option<Location> {
+    pub fn location_as_written(&self, name: &str) -> Option<Location> {
         let leaves_folder = name.starts_with('/')
             || name.contains([':', '\\', '%'])
             || name.split('/').any(|part| part == "..");
@@ -234,28 +234,28 @@ impl NodeRef {
         location.parent().unwrap_or_else(|| location.clone())
     }
 
-    pub(crate) fn storage(&self) -> &Storage {
+    pub fn storage(&self) -> &Storage {
         &self.storage
     }
 }
 
 impl Node {
     /// An attribute's value. One that is missing, or that is no plain value, gives `None`.
-    pub(crate) fn attribute(&self, name: &str) -> Value {
+    pub fn attribute(&self, name: &str) -> Value {
         let value = |found| attributes::value(&self.file, found, self.pytables_class().is_some());
         self.stored_attribute(name).and_then(value).unwrap_or_default()
     }
 
-    pub(crate) fn stored_attribute(&self, name: &str) -> Option<&Attribute> {
+    pub fn stored_attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }
 
-    pub(crate) fn has_attribute(&self, name: &str) -> bool {
+    pub fn has_attribute(&self, name: &str) -> bool {
         self.stored_attribute(name).is_some()
     }
 
     /// What PyTables calls the node, if it or our writer made it. Only then do its conventions apply.
-    pub(crate) fn pytables_class(&self) -> Option<&str> {
+    pub fn pytables_class(&self) -> Option<&str> {
         let text = |name: &str| {
             let value = attributes::value(&self.file, self.stored_attribute(name)?, false)?;
             value.as_text().map(str::to_owned)
@@ -263,45 +263,45 @@ impl Node {
         self.pytables_class.get_or_init(|| pytables::class(text)).as_deref()
     }
 
-    pub(crate) fn text(&self, name: &str) -> Option<String> {
+    pub fn text(&self, name: &str) -> Option<String> {
         match self.attribute(name) {
             Value::Text(text) => Some(text),
             _ => None,
         }
     }
 
-    pub(crate) fn to_ref(&self) -> NodeRef {
+    pub fn to_ref(&self) -> NodeRef {
         NodeRef { file: self.file.clone(), address: self.address, storage: self.storage.clone() }
     }
 
     /// Another node of the same file.
-    pub(crate) fn at_address(&self, address: u64) -> NodeRef {
+    pub fn at_address(&self, address: u64) -> NodeRef {
         NodeRef { address, ..self.to_ref() }
     }
 
     /// The node at a path below this one, if there is one.
-    pub(crate) fn child(&self, path: &str) -> Result<Option<Self>> {
+    pub fn child(&self, path: &str) -> Result<Option<Self>> {
         self.to_ref().find(path)?.as_ref().map(NodeRef::open).transpose()
     }
 
-    pub(crate) fn required_child(&self, name: &str) -> Result<Self> {
+    pub fn required_child(&self, name: &str) -> Result<Self> {
         self.child(name)?
             .ok_or_else(|| Error::invalid_data(format!("its node '{name}' is missing")))
     }
 
-    pub(crate) fn has_null_dataspace(&self) -> bool {
+    pub fn has_null_dataspace(&self) -> bool {
         !self.header.is_group() && matches!(self.file.extent(&self.header), Ok(None))
     }
 
-    pub(crate) fn has_netcdf_attribute(&self) -> bool {
+    pub fn has_netcdf_attribute(&self) -> bool {
         NETCDF_ATTRIBUTES.iter().any(|name| self.has_attribute(name))
     }
 
-    pub(crate) fn is_dimension_scale(&self) -> bool {
+    pub fn is_dimension_scale(&self) -> bool {
         self.text("CLASS").as_deref() == Some("DIMENSION_SCALE")
     }
 
-    pub(crate) fn is_bare_dimension(&self) -> bool {
+    pub fn is_bare_dimension(&self) -> bool {
         self.text("NAME").is_some_and(|name| name.starts_with(BARE_DIMENSION))
     }
 }

@@ -4,38 +4,38 @@ use serde::{Deserialize, Serialize};
 use sourcebook_core::arrow_schema::{DataType, Field};
 
 /// The key of the hints, as JSON, in the metadata of a field or a schema.
-pub(crate) const HINTS_KEY: &str = "sourcebook.pandas";
+pub const HINTS_KEY: &str = "sourcebook.pandas";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Hints {
+pub struct Hints {
     /// Which level of the index the column is.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) level: Option<usize>,
+    pub level: Option<usize>,
     /// Its label as a Python literal, where that is not its name.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) label: Option<String>,
+    pub label: Option<String>,
     /// `period[…]`, `string`, `object`, or `literal` for objects that are written as Python literals.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) dtype: Option<String>,
+    pub dtype: Option<String>,
     /// The step of an index of times.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) freq: Option<String>,
+    pub freq: Option<String>,
     /// Arrow has its own flag for this.
     #[serde(skip)]
-    pub(crate) is_ordered: bool,
+    pub is_ordered: bool,
 }
 
 impl Hints {
-    pub(crate) fn of_dtype(dtype: &str) -> Self {
+    pub fn of_dtype(dtype: &str) -> Self {
         Self { dtype: Some(dtype.to_owned()), ..Self::default() }
     }
 
-    pub(crate) fn of_literals() -> Self {
+    pub fn of_literals() -> Self {
         Self::of_dtype("literal")
     }
 
-    pub(crate) fn of(field: &Field) -> Self {
+    pub fn of(field: &Field) -> Self {
         field
             .metadata()
             .get(HINTS_KEY)
@@ -43,17 +43,17 @@ impl Hints {
             .unwrap_or_default()
     }
 
-    pub(crate) fn is_index(field: &Field) -> bool {
+    pub fn is_index(field: &Field) -> bool {
         Self::of(field).level.is_some()
     }
 
     /// Whether two columns of one Arrow type also mean the same.
-    pub(crate) fn agree(one: &Field, other: &Field) -> bool {
+    pub fn agree(one: &Field, other: &Field) -> bool {
         let meaning = |field| Self::of(field).dtype.filter(|dtype| dtype != "string");
         meaning(one) == meaning(other)
     }
 
-    pub(crate) fn attach(mut self, field: Field) -> Field {
+    pub fn attach(mut self, field: Field) -> Field {
         self.dtype = self.dtype.or(Self::of(&field).dtype);
         let is_ordered = self.is_ordered && matches!(field.data_type(), DataType::Dictionary(..));
         match serde_json::to_string(&self).ok().filter(|json| json != "{}") {
@@ -66,6 +66,6 @@ impl Hints {
 
 /// The hints of a whole frame: the names of the levels of its column labels, as a Python literal, and
 /// the labels' type where the literals do not tell it.
-pub(crate) fn of_frame(names: &str, dtype: Option<&str>) -> String {
+pub fn of_frame(names: &str, dtype: Option<&str>) -> String {
     serde_json::json!({"names": names, "dtype": dtype}).to_string()
 }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use sourcebook_core::plugin::StoredType;
 use sourcebook_core::{DType, Error, ErrorKind, Result};
 
-pub(crate) use self::item::Id;
+pub use self::item::Id;
 use self::item::Item;
 use crate::value::{Instance, Value, nested, scalar};
 
@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 32;
 /// A pickle can refer to one value many times. This limits how much larger than its bytes it may expand.
 const MAX_GROWTH: usize = 1024;
 
-pub(crate) struct Pickle<'a> {
+pub struct Pickle<'a> {
     items: Vec<Item<'a>>,
     root: Id,
     /// The bytes that may still be expanded.
@@ -24,22 +24,22 @@ pub(crate) struct Pickle<'a> {
 }
 
 impl<'a> Pickle<'a> {
-    pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let (items, root) =
             parse::parse(bytes).ok_or_else(|| Error::invalid_data("its pickle is damaged"))?;
         Ok(Self { items, root, room: Cell::new(bytes.len().saturating_mul(MAX_GROWTH)) })
     }
 
-    pub(crate) fn value(&self) -> Result<Value> {
+    pub fn value(&self) -> Result<Value> {
         self.value_of(self.root)
     }
 
-    pub(crate) fn value_of(&self, id: Id) -> Result<Value> {
+    pub fn value_of(&self, id: Id) -> Result<Value> {
         self.unfold(id, 0)
     }
 
     /// The shape and the elements, in C order, if the pickle is a NumPy array of objects.
-    pub(crate) fn object_array(&self) -> Option<(Vec<usize>, &[Id])> {
+    pub fn object_array(&self) -> Option<(Vec<usize>, &[Id])> {
         let Item::Call(call) = &self.items[self.root] else { return None };
         let Item::Tuple(state) = &self.items[call.state?] else { return None };
         let [_, shape, _, _, elements] = state[..] else { return None };
@@ -48,7 +48,7 @@ impl<'a> Pickle<'a> {
     }
 
     /// An item's text without a copy, if it is text.
-    pub(crate) fn text(&self, id: Id) -> Result<Option<&str>> {
+    pub fn text(&self, id: Id) -> Result<Option<&str>> {
         let Item::Text(text) = &self.items[id] else { return Ok(None) };
         self.spend(text.len() / 8).map(|()| Some(&**text))
     }

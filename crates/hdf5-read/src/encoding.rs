@@ -10,7 +10,7 @@ use sourcebook_core::{Error, ErrorKind, Result};
 
 /// What the `encoding` argument says about a dataset's strings.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Encoding {
+pub enum Encoding {
     /// Strings stay bytes.
     Bytes,
     Utf8,
@@ -18,7 +18,7 @@ pub(crate) enum Encoding {
 }
 
 impl Encoding {
-    pub(crate) fn named(name: &str) -> Result<Self> {
+    pub fn named(name: &str) -> Result<Self> {
         if name.eq_ignore_ascii_case("bytes") {
             return Ok(Self::Bytes);
         }
@@ -33,11 +33,11 @@ impl Encoding {
     }
 
     /// Whether decoded strings sort in the same order as their bytes.
-    pub(crate) fn keeps_order(&self) -> bool {
+    pub fn keeps_order(&self) -> bool {
         matches!(self, Self::Bytes | Self::Utf8 | Self::Other(Charset::Latin1))
     }
 
-    pub(crate) fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>> {
+    pub fn decode(self, bytes: &[u8]) -> Result<Cow<'_, str>> {
         let (text, name) = match self {
             Self::Bytes | Self::Utf8 => (std::str::from_utf8(bytes).ok().map(Cow::from), "UTF-8"),
             Self::Other(charset) => (charset.decode(bytes), charset.name()),
@@ -48,7 +48,7 @@ impl Encoding {
         })
     }
 
-    pub(crate) fn column(self, strings: &BinaryArray) -> Result<ArrayRef> {
+    pub fn column(self, strings: &BinaryArray) -> Result<ArrayRef> {
         if self == Self::Bytes {
             return Ok(Arc::new(strings.clone()));
         } else if (self == Self::Utf8 || strings.value_data().is_ascii())
@@ -61,7 +61,7 @@ impl Encoding {
 }
 
 /// A column of text, or an error where Arrow would panic.
-pub(crate) fn texts<S: AsRef<str>>(all: impl Iterator<Item = Result<S>>) -> Result<ArrayRef> {
+pub fn texts<S: AsRef<str>>(all: impl Iterator<Item = Result<S>>) -> Result<ArrayRef> {
     let mut column = StringBuilder::new();
     for text in all {
         let text = text?;
@@ -71,7 +71,7 @@ pub(crate) fn texts<S: AsRef<str>>(all: impl Iterator<Item = Result<S>>) -> Resu
     Ok(Arc::new(column.finish()))
 }
 
-pub(crate) fn offset(len: usize) -> Result<i32> {
+pub fn offset(len: usize) -> Result<i32> {
     let cause = "neighbouring rows hold more than 2^31 values or bytes; read fewer at a time";
     i32::try_from(len).map_err(|_| Error::new(ErrorKind::TooLarge, cause))
 }

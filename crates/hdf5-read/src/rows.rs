@@ -10,7 +10,7 @@ use sourcebook_core::Result;
 const DENSE: usize = 6;
 
 #[derive(Clone)]
-pub(crate) struct Rows<'a> {
+pub struct Rows<'a> {
     bytes: &'a [u8],
     row_bytes: usize,
     /// The rows in each block, if the blocks are shuffled.
@@ -20,12 +20,12 @@ pub(crate) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub(crate) fn new(bytes: &'a [u8], row_bytes: usize, count: usize) -> Self {
+    pub fn new(bytes: &'a [u8], row_bytes: usize, count: usize) -> Self {
         Self { bytes, row_bytes, block_rows: None, range: 0..count }
     }
 
     /// Decodes a chunk. Its rows stay shuffled if they can, since columns come faster out of that form.
-    pub(crate) fn decode(
+    pub fn decode(
         decoder: &'a mut Decoder,
         pipeline: &Pipeline,
         stored: &'a [u8],
@@ -38,16 +38,16 @@ impl<'a> Rows<'a> {
         Ok(Self { bytes, row_bytes, block_rows, range: 0..count })
     }
 
-    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
+    pub fn slice(&self, rows: Range<usize>) -> Self {
         Self { range: self.range.start + rows.start..self.range.start + rows.end, ..*self }
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.range.len()
     }
 
     /// Packs the bytes at `cell` of every row into `out`.
-    pub(crate) fn copy(&self, cell: Range<usize>, mut out: &mut [u8]) {
+    pub fn copy(&self, cell: Range<usize>, mut out: &mut [u8]) {
         let width = cell.len();
         let mut row = self.range.start;
         if out.is_empty() {
@@ -75,7 +75,7 @@ impl<'a> Rows<'a> {
     }
 
     /// As [`Rows::copy`], for the rows at some positions.
-    pub(crate) fn pick(&self, positions: &[usize], cell: Range<usize>, out: &mut [u8]) {
+    pub fn pick(&self, positions: &[usize], cell: Range<usize>, out: &mut [u8]) {
         let width = cell.len();
         if out.is_empty() || positions.len() == self.len() {
             return self.copy(cell, out);

@@ -10,7 +10,7 @@ const PIECE_BYTES: usize = 1 << 20;
 
 impl Dataset {
     /// Text is as wide as its longest value can be.
-    pub(crate) fn array_type(&self) -> Result<DType> {
+    pub fn array_type(&self) -> Result<DType> {
         let width = match self.reference_width.get() {
             Some(width) => *width,
             None => self.longest_reference().map_err(|error| self.locate(error))?,

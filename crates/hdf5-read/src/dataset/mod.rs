@@ -31,14 +31,14 @@ const MAX_PIECE_BYTES: usize = 32 << 20;
 /// A table may end in unwritten rows, but not in this many bytes of them that PyTables never counted.
 const MAX_UNCOUNTED_BYTES: u64 = 1 << 30;
 
-pub(crate) struct Dataset {
-    pub(crate) file: File,
+pub struct Dataset {
+    pub file: File,
     /// The file and node, for errors.
-    pub(crate) place: String,
+    pub place: String,
     /// With the axes of an array type at the end.
-    pub(crate) shape: Vec<usize>,
+    pub shape: Vec<usize>,
     /// It has no axes of its own.
-    pub(crate) element: ElementType,
+    pub element: ElementType,
     /// The axes of an array type.
     element_axes: Vec<usize>,
     layout: DataLayout,
@@ -66,7 +66,7 @@ enum Linked {
 }
 
 impl Dataset {
-    pub(crate) fn open(node: &Node, place: &str, encoding: Option<Encoding>) -> Result<Self> {
+    pub fn open(node: &Node, place: &str, encoding: Option<Encoding>) -> Result<Self> {
         Self::open_within(node, place, encoding, &Opening::default())
     }
 
@@ -178,7 +178,7 @@ impl Dataset {
     }
 
     /// The files of a virtual dataset's sources, or the raw files that hold its data.
-    pub(crate) fn linked_objects(&self) -> Vec<&Object> {
+    pub fn linked_objects(&self) -> Vec<&Object> {
         match &self.linked {
             Some(Linked::Virtual(data)) => data.objects.iter().collect(),
             Some(Linked::External(data)) => data.objects().collect(),
@@ -187,44 +187,44 @@ impl Dataset {
     }
 
     /// Records along one axis are a table, and so is whatever no array can hold.
-    pub(crate) fn is_table(&self) -> bool {
+    pub fn is_table(&self) -> bool {
         self.has_fields() || self.element.logical.uses_heap()
     }
 
-    pub(crate) fn has_fields(&self) -> bool {
+    pub fn has_fields(&self) -> bool {
         self.shape.len() == 1 && self.element.stored.dtype().as_record().is_some()
     }
 
-    pub(crate) fn rows(&self) -> usize {
+    pub fn rows(&self) -> usize {
         self.shape.first().copied().unwrap_or(1)
     }
 
-    pub(crate) fn row_elements(&self) -> usize {
+    pub fn row_elements(&self) -> usize {
         self.shape.iter().skip(1).product()
     }
 
-    pub(crate) fn row_bytes(&self) -> usize {
+    pub fn row_bytes(&self) -> usize {
         self.row_elements() * self.size()
     }
 
-    pub(crate) fn chunk_rows(&self) -> usize {
+    pub fn chunk_rows(&self) -> usize {
         self.chunk_len(0)
     }
 
     /// Whether reading any row of a chunk costs as much as reading them all.
-    pub(crate) fn is_filtered(&self) -> bool {
+    pub fn is_filtered(&self) -> bool {
         !self.pipeline.is_idle(0)
     }
 
     /// About what a row takes in memory. Values of variable length may fill the whole file.
-    pub(crate) fn row_weight(&self) -> usize {
+    pub fn row_weight(&self) -> usize {
         let heap =
             if self.element.logical.uses_heap() { self.file.object().size() as usize } else { 0 };
         (self.row_bytes() + heap / self.rows().max(1)).max(1)
     }
 
     /// Adds the stored chunks, the codecs and the names of the axes to a schema with `axes` axes.
-    pub(crate) fn describe_storage(&self, mut schema: Schema, axes: usize) -> Result<Schema> {
+    pub fn describe_storage(&self, mut schema: Schema, axes: usize) -> Result<Schema> {
         let has_chunks = matches!(self.layout, DataLayout::Chunked(_));
         if let Some(chunk_shape) = self.chunk_shape.get(..axes).filter(|_| has_chunks) {
             schema = schema.with_stored_chunks(chunk_shape.to_vec())?;
@@ -236,7 +236,7 @@ impl Dataset {
     }
 
     /// How many positions on an axis are decoded together.
-    pub(crate) fn chunk_len(&self, axis: usize) -> usize {
+    pub fn chunk_len(&self, axis: usize) -> usize {
         self.chunk_shape.get(axis).copied().unwrap_or(1)
     }
 
@@ -245,7 +245,7 @@ impl Dataset {
     }
 
     /// The end of about `bytes` of elements, on a chunk border if that is near.
-    pub(crate) fn piece_end(&self, start: usize, bytes: usize) -> usize {
+    pub fn piece_end(&self, start: usize, bytes: usize) -> usize {
         if !self.is_chunked() {
             return start + bytes / self.size();
         }
