@@ -9,6 +9,7 @@ use crate::put::Put;
 const WHAT: &str = "attribute";
 
 /// An attribute whose value is still in its stored form.
+#[derive(Clone)]
 pub struct Attribute {
     /// Its name.
     pub name: String,
@@ -18,6 +19,8 @@ pub struct Attribute {
     pub shape: Option<Vec<usize>>,
     /// The elements, and any padding after them.
     pub data: Vec<u8>,
+    /// Its position in the order of creation. If the node does not record that, all have the same one.
+    pub creation_order: u32,
 }
 
 /// The parts of an attribute message.

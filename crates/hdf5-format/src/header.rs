@@ -78,6 +78,8 @@ pub struct StoredMessage<'a> {
     pub data: &'a [u8],
     /// How far from the first message of its block the content starts.
     pub data_at: usize,
+    /// An attribute's position in the order of creation, or zero if the header does not record that.
+    pub creation_order: u32,
 }
 
 impl Prefix {
@@ -148,9 +150,13 @@ impl Version {
             let kind = cursor.number(kind_bytes)? as u16;
             let len = cursor.size(2)?;
             let flags = cursor.byte()?;
-            cursor.skip(unused_bytes)?;
+            let creation_order = match self {
+                Self::Two { tracks_order: true } => cursor.number(unused_bytes)? as u32,
+                _ => cursor.skip(unused_bytes).map(|()| 0)?,
+            };
             let data_at = cursor.position();
-            visit(StoredMessage { kind, flags, data: cursor.bytes(len)?, data_at })?;
+            let data = cursor.bytes(len)?;
+            visit(StoredMessage { kind, flags, data, data_at, creation_order })?;
         }
         Ok(())
     }
@@ -184,9 +190,11 @@ pub struct Header {
     pub(crate) messages: Vec<Message>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Message {
     pub(crate) kind: u16,
     pub(crate) is_shared: bool,
+    pub(crate) creation_order: u32,
     pub(crate) data: Vec<u8>,
 }
 
@@ -197,6 +205,12 @@ impl Header {
 
     pub(crate) fn find(&self, kind: u16) -> Option<&Message> {
         self.all(kind).next()
+    }
+
+    /// The same header without its attributes, which take most of its memory.
+    pub fn without_attributes(&self) -> Self {
+        let is_kept = |it: &&Message| !matches!(it.kind, kind::ATTRIBUTE | kind::ATTRIBUTE_INFO);
+        Self { messages: self.messages.iter().filter(is_kept).cloned().collect() }
     }
 
     /// Whether it has links, or a place for them.

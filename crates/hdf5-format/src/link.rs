@@ -35,13 +35,22 @@ pub enum Link {
 impl Link {
     /// Parses a link message into the stored name and the link.
     pub fn parse(message: &[u8], widths: Widths) -> Result<(&[u8], Self)> {
+        Self::parse_with_order(message, widths).map(|(name, link, _)| (name, link))
+    }
+
+    /// As [`Link::parse`], with the link's position in the order of creation if the group records that.
+    pub(crate) fn parse_with_order(
+        message: &[u8],
+        widths: Widths,
+    ) -> Result<(&[u8], Self, Option<u64>)> {
         let mut cursor = Cursor::new(message, widths, WHAT);
         cursor.expect(&[1])?;
         let flags = cursor.byte()?;
         let kind = if flags & 0x08 != 0 { cursor.byte()? } else { 0 };
         let has_order = flags & 0x04 != 0;
         let has_encoding = flags & 0x10 != 0;
-        cursor.skip(8 * usize::from(has_order) + usize::from(has_encoding))?;
+        let order = has_order.then(|| cursor.number(8)).transpose()?;
+        cursor.skip(usize::from(has_encoding))?;
         let len = cursor.size(1 << (flags & 3))?;
         let name = cursor.bytes(len)?;
         let link = match kind {
@@ -56,7 +65,7 @@ impl Link {
             }
             _ => Self::Foreign,
         };
-        Ok((name, link))
+        Ok((name, link, order))
     }
 
     /// The message for a hard link.

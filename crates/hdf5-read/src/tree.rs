@@ -15,12 +15,13 @@ const MAX_LINKS: usize = 32;
 /// netCDF keeps a dimension that has no variable as an empty dataset, and names it so.
 const BARE_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variable";
 /// netCDF puts this before the name of a variable that shares it with a dimension.
-const RENAMED_VARIABLE: &str = "_nc4_non_coord_";
+pub const RENAMED_VARIABLE: &str = "_nc4_non_coord_";
 /// The attributes that netCDF keeps for itself.
 pub const NETCDF_ATTRIBUTES: [&str; 4] =
     ["_Netcdf4Dimid", "_Netcdf4Coordinates", "_NCProperties", "_nc3_strict"];
 
 /// A group or a dataset.
+#[derive(Clone)]
 pub struct Node {
     pub file: File,
     pub address: u64,
@@ -113,24 +114,8 @@ impl NodeRef {
     /// A group's nodes, without what PyTables and netCDF hide. A damaged one fails by itself.
     pub fn children(&self) -> Result<Vec<(String, Result<Node>)>> {
         let links = self.file.links(self.address)?.unwrap_or_default();
-        let hard = |(_, link): (_, &Link)| {
-            if let Link::Hard(address) = link { Some(*address) } else { None }
-        };
-        let mut headers =
-            self.file.headers(&Vec::from_iter(links.iter().filter_map(hard)))?.into_iter();
-        let with_header = links
-            .iter()
-            .map(|link| (link, hard(link).and_then(|address| Some((address, headers.next()?)))));
-        let open = |((name, link), header): ((&String, _), Option<(u64, Result<Header>)>)| {
-            let node = match header {
-                Some((address, header)) => {
-                    header.and_then(|header| self.parse(header)).map(|parsed| {
-                        self.file.keep(address, parsed.clone());
-                        self.node(address, parsed)
-                    })
-                }
-                None => self.follow(link, &mut 0).and_then(|place| place.open()),
-            };
+        let nodes = self.open_links(&Vec::from_iter(links.values()))?;
+        let shown = |(name, node): (&String, Result<Node>)| {
             let is_reserved = name.starts_with("_i_") || name.starts_with("_p_");
             let is_hidden = match &node {
                 Ok(node) if is_reserved && node.pytables_class().is_some() => true,
@@ -140,7 +125,31 @@ impl NodeRef {
             Ok((!is_hidden)
                 .then(|| (name.strip_prefix(RENAMED_VARIABLE).unwrap_or(name).to_owned(), node)))
         };
-        Ok(map_nodes(self.file.object(), with_header, open)?.into_iter().flatten().collect())
+        Ok(map_nodes(self.file.object(), links.keys().zip(nodes), shown)?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    /// The nodes that some links of this group lead to, read together. A damaged one fails by itself.
+    pub fn open_links(&self, links: &[&Link]) -> Result<Vec<Result<Node>>> {
+        let addresses = Vec::from_iter(links.iter().filter_map(|link| link.address()));
+        let mut headers = self.file.headers(&addresses)?.into_iter();
+        let with_header = links.iter().map(|link| {
+            (*link, link.address().and_then(|address| Some((address, headers.next()?))))
+        });
+        let open = |(link, header): (&Link, Option<(u64, Result<Header>)>)| {
+            Ok(match header {
+                Some((address, header)) => {
+                    header.and_then(|header| self.parse(header)).map(|parsed| {
+                        self.file.keep(address, parsed.clone());
+                        self.node(address, parsed)
+                    })
+                }
+                None => self.follow(link, &mut 0).and_then(|place| place.open()),
+            })
+        };
+        map_nodes(self.file.object(), with_header, open)
     }
 
     fn parse(&self, header: Header) -> Result<ParsedNode> {
@@ -272,6 +281,13 @@ impl Node {
 
     pub fn to_ref(&self) -> NodeRef {
         NodeRef { file: self.file.clone(), address: self.address, storage: self.storage.clone() }
+    }
+
+    /// A copy that is cheap to keep: it has only the named attributes, and none of the file's caches.
+    pub fn detached(&self, attributes: &[&str]) -> Self {
+        let kept = self.attributes.iter().filter(|it| attributes.contains(&it.name.as_str()));
+        let place = NodeRef { file: self.file.uncached(), ..self.to_ref() };
+        place.node(self.address, (self.header.without_attributes().into(), kept.cloned().collect()))
     }
 
     /// Another node of the same file.

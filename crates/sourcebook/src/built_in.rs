@@ -27,6 +27,8 @@ pub fn registry() -> Registry {
     add!("catalog", YamlCatalogDriver, YAML_CATALOG);
     add!("catalog", YamlFilesDriver, YAML_FILES);
     add!("catalog", AliasDriver, ALIAS);
+    // Before `hdf5`, which keeps the netCDF-4 files that name no driver.
+    add!("netcdf", NetcdfDriver, NETCDF);
     add!("csv", CsvDriver, CSV);
     add!("parquet", ParquetDriver, PARQUET);
     add!("npy", NumpyDriver, NUMPY);
@@ -34,7 +36,6 @@ pub fn registry() -> Registry {
     add!("hdf5", Hdf5CatalogDriver, HDF5_CATALOG);
     add!("tar", TarImagesDriver, TAR_IMAGES);
     add!("zarr", ZarrDriver, ZARR);
-    add!("netcdf", NetcdfDriver, NETCDF);
     registry
 }
 
@@ -116,7 +117,7 @@ const ZARR: MissingDriver = MissingDriver {
 const NETCDF: MissingDriver = MissingDriver {
     feature: "netcdf",
     names: &["netcdf", "intake_xarray.netcdf.NetCDFSource", "intake_xarray.NetCDFSource"],
-    endings: &[".nc"],
+    endings: &[".nc", ".nc.gz"],
     signature: Some(b"CDF"),
     opens_catalogs: true,
     opens_folders: false,

@@ -98,6 +98,11 @@ pub fn is_variable_length(message: &[u8]) -> bool {
     message.first().is_some_and(|first| usize::from(first & 15) == VARIABLE_LENGTH)
 }
 
+/// Whether a message is that of a compound, even one that parses as a complex number.
+pub fn is_compound(message: &[u8]) -> bool {
+    message.first().is_some_and(|first| usize::from(first & 15) == COMPOUND)
+}
+
 impl Datatype {
     /// Parses a message. `pytables_class` is what PyTables calls the node, if PyTables wrote it.
     pub fn parse(message: &[u8], widths: Widths, pytables_class: Option<&str>) -> Result<Self> {

@@ -54,8 +54,13 @@ impl File {
             (_, Some(message)) => fill_value::parse_old(&message)?,
             _ => None,
         };
-        let datatype = required(DATATYPE)?.into_owned();
+        let datatype = self.datatype(header)?;
         Ok(DatasetDescription { shape, datatype, layout, filters, fill })
+    }
+
+    /// The datatype message of a dataset or of a named type, unparsed.
+    pub fn datatype(&self, header: &Header) -> Result<Vec<u8>> {
+        Ok(self.message(header, DATATYPE)?.ok_or_else(|| damaged("object header"))?.into_owned())
     }
 
     /// The mappings that a [`DataLayout::Virtual`] points to.

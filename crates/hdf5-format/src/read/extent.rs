@@ -12,8 +12,13 @@ use crate::layout::Chunking;
 impl File {
     /// The shape of the dataset that has this header, or `None` for the null dataspace.
     pub fn extent(&self, header: &Header) -> Result<Option<Vec<usize>>> {
+        Ok(self.dataspace(header)?.map(|space| space.shape))
+    }
+
+    /// As [`File::extent`], with how far each axis may grow.
+    pub fn dataspace(&self, header: &Header) -> Result<Option<Dataspace>> {
         let message = self.message(header, DATASPACE)?.ok_or_else(|| damaged("object header"))?;
-        Ok(Dataspace::parse(&message, self.widths())?.map(|space| space.shape))
+        Dataspace::parse(&message, self.widths())
     }
 }
 

@@ -62,6 +62,19 @@ impl File {
         Self { object, shared: self.shared.clone() }
     }
 
+    /// The same file with caches of its own, which start empty.
+    pub fn uncached(&self) -> Self {
+        let shared = Shared {
+            pages: Pages::default(),
+            paths: PerProcess::default(),
+            message_heaps: PerProcess::default(),
+            groups: PerProcess::default(),
+            listed: PerProcess::default(),
+            ..*self.shared
+        };
+        Self { object: self.object.clone(), shared: Arc::new(shared) }
+    }
+
     /// The bytes of the file.
     pub fn object(&self) -> &Object {
         &self.object

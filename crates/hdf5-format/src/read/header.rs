@@ -125,7 +125,8 @@ impl PartialHeader {
                 kind => {
                     let is_shared = message.flags & IS_SHARED != 0;
                     let data = message.data.to_vec();
-                    self.header.messages.push(Message { kind, is_shared, data });
+                    let creation_order = message.creation_order;
+                    self.header.messages.push(Message { kind, is_shared, creation_order, data });
                 }
             }
             Ok(())

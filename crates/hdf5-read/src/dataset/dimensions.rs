@@ -36,12 +36,17 @@ pub(super) fn scale_address(node: &Node, axis: usize) -> Result<Option<u64>> {
     if axis == 0 && node.is_dimension_scale() {
         return Ok(Some(node.address));
     }
+    Ok(attached_scales(node, axis)?.first().copied())
+}
+
+/// The addresses of the scales that are attached to an axis.
+pub fn attached_scales(node: &Node, axis: usize) -> Result<Vec<u64>> {
     let pointer_bytes = node.file.pointer_bytes();
     let pointers = node.stored_attribute("DIMENSION_LIST").map(|list| &list.data);
     let Some(pointer) = pointers.and_then(|all| all.chunks_exact(pointer_bytes).nth(axis)) else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     let address_bytes = pointer_bytes - POINTER_OVERHEAD;
     let scales = node.file.heap_values(pointer, address_bytes)?.bytes;
-    Ok(scales.get(..address_bytes).map(little_endian))
+    Ok(scales.chunks_exact(address_bytes).map(little_endian).collect())
 }

@@ -19,8 +19,10 @@ use sourcebook_core::{Error, ErrorKind, Result, Schema};
 use sourcebook_hdf5_format::{DataLayout, File, filters, time_units};
 
 use self::chunks::ChunkLookup;
+pub use self::dimensions::attached_scales;
 use self::external::ExternalData;
-use self::padding::Padding;
+pub use self::padding::longest_variable;
+use self::padding::{Padding, dimension_length};
 use self::virtual_data::{Opening, Sources, VirtualData};
 use crate::encoding::Encoding;
 use crate::logical_type::{ElementType, LogicalType};
@@ -70,11 +72,28 @@ impl Dataset {
         Self::open_within(node, place, encoding, &Opening::default())
     }
 
+    /// Opens a netCDF variable whose dimensions have these lengths. An unlimited axis that is shorter in
+    /// the file is padded with the fill value.
+    pub fn open_padded(node: &Node, place: &str, lengths: &[usize]) -> Result<Self> {
+        let length = |axis: usize| Ok(lengths.get(axis).copied().unwrap_or(0));
+        Self::open_with(node, place, None, &Opening::default(), &length)
+    }
+
     fn open_within(
         node: &Node,
         place: &str,
         encoding: Option<Encoding>,
         opening: &Opening,
+    ) -> Result<Self> {
+        Self::open_with(node, place, encoding, opening, &|axis| dimension_length(node, axis))
+    }
+
+    fn open_with(
+        node: &Node,
+        place: &str,
+        encoding: Option<Encoding>,
+        opening: &Opening,
+        unlimited_length: &dyn Fn(usize) -> Result<usize>,
     ) -> Result<Self> {
         let file = &node.file;
         if node.header.is_named_type() {
@@ -90,7 +109,7 @@ impl Dataset {
             element.stored =
                 element.stored.viewed_as(time_units::restore(element.stored.dtype(), &units)?);
         }
-        let padding = Padding::extend(node, &mut described, &element.stored)?;
+        let padding = Padding::extend(node, &mut described, &element.stored, unlimited_length)?;
         let sources = Sources::open(node, &mut described, opening)?;
         let size = element.size().unwrap_or(usize::MAX);
         let span =

@@ -30,11 +30,12 @@ impl Padding {
         node: &Node,
         described: &mut DatasetDescription,
         stored: &StoredType,
+        length: &dyn Fn(usize) -> Result<usize>,
     ) -> Result<Option<Self>> {
         let DataLayout::Chunked(chunking) = &mut described.layout else { return Ok(None) };
         let mut stored_lengths = Vec::new();
         for axis in chunking.unlimited_axes() {
-            let len = match dimension_length(node, axis) {
+            let len = match length(axis) {
                 Err(error) if is_transient(&error) => return Err(error),
                 // Editing a file with other tools leaves references that lead nowhere.
                 found => found.unwrap_or(0),
@@ -76,23 +77,22 @@ impl Padding {
 }
 
 /// The length of the netCDF dimension on an axis of a dataset, or zero if it has none.
-fn dimension_length(node: &Node, axis: usize) -> Result<usize> {
-    match scale_address(node, axis)? {
-        Some(address) if address == node.address => longest_variable(node, node),
-        Some(address) => longest_variable(node, &node.at_address(address).open()?),
-        None => Ok(0),
-    }
-}
-
-fn longest_variable(variable: &Node, dimension: &Node) -> Result<usize> {
-    let file = &dimension.file;
-    let is_netcdf = variable.has_netcdf_attribute()
+pub(super) fn dimension_length(node: &Node, axis: usize) -> Result<usize> {
+    let dimension = match scale_address(node, axis)? {
+        Some(address) if address == node.address => node.clone(),
+        Some(address) => node.at_address(address).open()?,
+        None => return Ok(0),
+    };
+    let is_netcdf = node.has_netcdf_attribute()
         || dimension.has_netcdf_attribute()
         || dimension.is_bare_dimension()
-        || dimension.at_address(file.root()).open()?.has_netcdf_attribute();
-    if !is_netcdf {
-        return Ok(0);
-    }
+        || dimension.at_address(dimension.file.root()).open()?.has_netcdf_attribute();
+    if is_netcdf { longest_variable(&dimension) } else { Ok(0) }
+}
+
+/// The greatest length among the variables that are attached to a dimension.
+pub fn longest_variable(dimension: &Node) -> Result<usize> {
+    let file = &dimension.file;
     let mut uses = uses_of(dimension).unwrap_or_default();
     uses.extend((!dimension.is_bare_dimension()).then_some((dimension.address, 0)));
 
