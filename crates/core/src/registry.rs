@@ -156,10 +156,20 @@ impl Registry {
     pub fn open_catalog(&self, config: &SourceConfig) -> Result<Catalog> {
         self.with_driver(config, true, |driver, args| {
             let provider = driver.open_catalog(args, self)?;
-            // A driver may list its entries without a look at the path, if a catalog names it.
-            let first_file = config.origin.is_none().then(|| args.locations()).transpose()?;
-            let first_file = first_file.map(|all| all[0].to_string()).unwrap_or_default();
-            Ok(Catalog::new(provider, self.clone(), args.absolute_config(), &first_file))
+            Catalog::new(provider, self.clone(), args)
+        })
+    }
+
+    /// Opens a labelled dataset, for a caller that takes either a dataset or a source. It gives `None` if
+    /// the configuration names a source, which [`open`](Self::open) then opens.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open`](Self::open).
+    pub fn open_if_dataset(&self, config: &SourceConfig) -> Result<Option<Catalog>> {
+        self.with_driver(config, false, |driver, args| {
+            let provider = driver.open_dataset(args)?;
+            provider.map(|provider| Catalog::new(provider, self.clone(), args)).transpose()
         })
     }
 

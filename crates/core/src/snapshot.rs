@@ -5,7 +5,7 @@ use serde_json::Value;
 use sourcebook_storage::{Location, Object};
 
 use crate::plugin::{DataSource, parallel};
-use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
+use crate::{Catalog, Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
 /// Some consecutive partitions of a source, pinned to the files and versions that it had when it was
 /// opened. It serializes, so that a scheduler can send it to a worker; the form is not for storing,
@@ -69,6 +69,26 @@ impl Source {
     }
 }
 
+impl Catalog {
+    /// A labelled dataset as other processes can [open](Snapshot::open_catalog) it. It pins the
+    /// [files that describe it](crate::dataset::Dataset::files).
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](ErrorKind::Unsupported) if this catalog is not a [dataset](Self::dataset).
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let dataset = self
+            .dataset()
+            .ok_or_else(|| Error::unsupported("only a dataset or a source has a snapshot"))?;
+        let files = dataset.files.iter().map(pin).collect();
+        Ok(Snapshot { config: self.expanded_config(), files, partitions: 0 })
+    }
+}
+
+fn pin(file: &Object) -> (String, String) {
+    (file.location().to_full_text(), file.version().to_owned())
+}
+
 impl Snapshot {
     /// `path` names what the source's own path did, with its globs expanded. With `args_by_file` there
     /// is a snapshot for each file, and otherwise one of the whole.
@@ -80,7 +100,6 @@ impl Snapshot {
     ) -> Vec<Self> {
         let files = plugin.files();
         let schema = plugin.schema();
-        let pin = |file: &Object| (file.location().to_full_text(), file.version().to_owned());
         let mut config = SourceConfig { metadata: Default::default(), ..config.clone() };
         // The expanded path has what they led to.
         config.cache.retain(|_| path.is_none());
@@ -99,7 +118,7 @@ impl Snapshot {
             None => {
                 let config = path.into_iter().fold(config, |config, path| config.arg("path", path));
                 vec![Self {
-                    config,
+                    config: config.with_args(&plugin.args_for_whole()),
                     files: files.iter().map(pin).collect(),
                     partitions: schema.num_partitions(),
                 }]
@@ -127,6 +146,17 @@ impl Snapshot {
             return Err(self.config.locate(Error::new(ErrorKind::Changed, cause)));
         }
         Ok(source)
+    }
+
+    /// Opens the dataset that [`Catalog::snapshot`] pinned.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`verify`](Self::verify) and of [`Registry::open_catalog`].
+    pub fn open_catalog(&self, registry: &Registry) -> Result<Catalog> {
+        let opened = registry.open_catalog(&self.config);
+        self.verify(registry)?;
+        opened
     }
 
     /// Fails unless every file still is the version that was pinned.

@@ -10,6 +10,12 @@ pub trait Format: Sync {
     ///
     /// Those of `Registry::open`. A variable that cannot be read does not fail its group.
     fn describe(&self, request: &Request<'_>) -> Result<Node>;
+
+    /// For a format whose stores are folders: the files that mark a folder as one, so that globs can match
+    /// it. The default is none.
+    fn markers(&self) -> &[&str] {
+        &[]
+    }
 }
 
 /// What a [`Format`] is asked to describe.

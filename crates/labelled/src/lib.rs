@@ -8,4 +8,4 @@ mod format;
 mod open;
 
 pub use crate::format::{Format, Node, Request};
-pub use crate::open::{argument_names, open_array, open_catalog};
+pub use crate::open::{argument_names, open_array, open_catalog, open_dataset};

@@ -25,7 +25,7 @@ pub fn argument_names() -> Vec<&'static str> {
 /// # Errors
 ///
 /// Those of `Registry::open`.
-pub fn open_array(format: &dyn Format, args: &Args) -> Result<Box<dyn DataSource>> {
+pub fn open_array(format: &'static dyn Format, args: &Args) -> Result<Box<dyn DataSource>> {
     match describe(format, args)?.1 {
         Node::Array(variable) => variable.open(),
         Node::Group { dataset, .. } => {
@@ -40,7 +40,7 @@ pub fn open_array(format: &dyn Format, args: &Args) -> Result<Box<dyn DataSource
 /// # Errors
 ///
 /// Those of `Registry::open_catalog`.
-pub fn open_catalog(format: &dyn Format, args: &Args) -> Result<Box<dyn CatalogProvider>> {
+pub fn open_catalog(format: &'static dyn Format, args: &Args) -> Result<Box<dyn CatalogProvider>> {
     match describe(format, args)? {
         (path, Node::Group { dataset, .. }) => {
             Ok(Box::new(DatasetCatalog::new(dataset, args.absolute_config(), path)))
@@ -49,7 +49,24 @@ pub fn open_catalog(format: &dyn Format, args: &Args) -> Result<Box<dyn CatalogP
     }
 }
 
-fn describe(format: &dyn Format, args: &Args) -> Result<(String, Node)> {
+/// Opens the dataset that the arguments name, unless they name an array.
+///
+/// # Errors
+///
+/// Those of `Registry::open_catalog`.
+pub fn open_dataset(
+    format: &'static dyn Format,
+    args: &Args,
+) -> Result<Option<Box<dyn CatalogProvider>>> {
+    Ok(match describe(format, args)? {
+        (path, Node::Group { dataset, .. }) => {
+            Some(Box::new(DatasetCatalog::new(dataset, args.absolute_config(), path)))
+        }
+        (_, Node::Array(_)) => None,
+    })
+}
+
+fn describe(format: &'static dyn Format, args: &Args) -> Result<(String, Node)> {
     let options: Options = args.parse()?;
     let parts = options.group.iter().chain(&options.key).flat_map(|path| path.split('/'));
     let path = Vec::from_iter(parts.filter(|part| !part.is_empty())).join("/");

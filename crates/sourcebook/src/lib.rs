@@ -97,6 +97,34 @@ pub fn open_catalog(path: impl AsRef<Path>) -> Result<Catalog> {
     registry().open_catalog(&SourceConfig::path(path))
 }
 
+/// Opens a Zarr store, a netCDF file or a glob of them as a labelled dataset. It is a catalog of arrays,
+/// which [`Catalog::dataset`] describes.
+///
+/// # Errors
+///
+/// Those of [`Registry::open_catalog`].
+pub fn open_dataset(path: impl AsRef<Path>) -> Result<Catalog> {
+    open_dataset_with(&registry(), &SourceConfig::path(path))
+}
+
+/// As [`open_dataset`], with arguments such as `decode`. Unless the configuration names a driver, it is
+/// `zarr` for a Zarr store and `netcdf` for anything else.
+///
+/// # Errors
+///
+/// Those of [`Registry::open_catalog`].
+pub fn open_dataset_with(registry: &Registry, config: &SourceConfig) -> Result<Catalog> {
+    if config.driver.is_some() {
+        return registry.open_catalog(config);
+    }
+    // Detection cannot look into a pattern or a glob of folders, so the usual suffix counts too.
+    let path = config.args.get("path").or(config.args.get("urlpath"));
+    let path = path.and_then(|path| path.as_str().or(path[0].as_str())).unwrap_or_default();
+    let is_zarr = path.trim_end_matches('/').ends_with(".zarr")
+        || registry.detect(config).is_ok_and(|driver| driver.name() == "zarr");
+    registry.open_catalog(&config.clone().driver(if is_zarr { "zarr" } else { "netcdf" }))
+}
+
 /// The awaitable form of [`open`].
 ///
 /// # Errors

@@ -13,7 +13,7 @@ use sourcebook_storage::redact;
 pub use self::entry::{Entry, Parameter};
 pub use self::search::Hit;
 use crate::dataset::Dataset;
-use crate::plugin::{COMMON_ARGUMENTS, CatalogProvider, Driver};
+use crate::plugin::{Args, COMMON_ARGUMENTS, CatalogProvider, Driver};
 use crate::view::TABLE_ARGUMENTS;
 use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
@@ -40,6 +40,8 @@ struct Inner {
     positions: HashMap<String, usize>,
     registry: Registry,
     config: SourceConfig,
+    /// The path with its globs expanded, if the driver looked at it.
+    expanded_path: Option<Value>,
     /// How messages name it.
     place: String,
     /// The path or URL of the outermost catalog, with its secrets masked.
@@ -50,9 +52,13 @@ impl Catalog {
     pub(crate) fn new(
         provider: Box<dyn CatalogProvider>,
         registry: Registry,
-        config: SourceConfig,
-        first_file: &str,
-    ) -> Self {
+        args: &Args,
+    ) -> Result<Self> {
+        // A driver may list its entries without a look at the path, if a catalog names it.
+        let first_file = args.config().origin.is_none().then(|| args.locations()).transpose()?;
+        let first_file = first_file.map(|all| all[0].to_string()).unwrap_or_default();
+        let config = args.absolute_config();
+        let expanded_path = provider.dataset().and_then(|_| args.expanded_path());
         let names =
             provider.entries().iter().chain(provider.unlisted()).map(|entry| entry.name.clone());
         let positions = names.zip(0..).collect();
@@ -60,7 +66,15 @@ impl Catalog {
         let location = config.catalog.clone().unwrap_or_else(|| {
             config.path_text().map_or_else(|| first_file.to_owned(), |path| redact(path).into())
         });
-        Self(Arc::new(Inner { provider, positions, registry, config, place, location }))
+        Ok(Self(Arc::new(Inner {
+            provider,
+            positions,
+            registry,
+            config,
+            expanded_path,
+            place,
+            location,
+        })))
     }
 
     /// The configuration that opens this catalog again.
@@ -173,7 +187,7 @@ impl Catalog {
     ///
     /// Those of [`configure`](Self::configure) and of [`Registry::open`].
     pub fn open(&self, name: &str) -> Result<Source> {
-        self.0.registry.open(&self.configure(name, &Mapping::new())?)
+        self.open_entry(name, &Mapping::new())
     }
 
     /// Opens an entry with some parameters set, as in `open_with("scans", [("year", 2020)])`.
@@ -187,7 +201,7 @@ impl Catalog {
         parameters: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Source> {
         let parameters = parameters.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
-        self.0.registry.open(&self.configure(name, &parameters)?)
+        self.open_entry(name, &parameters)
     }
 
     /// Opens an entry that is itself a catalog.
@@ -197,6 +211,26 @@ impl Catalog {
     /// Those of [`configure`](Self::configure) and of [`Registry::open_catalog`].
     pub fn open_catalog(&self, name: &str) -> Result<Self> {
         self.0.registry.open_catalog(&self.configure(name, &Mapping::new())?)
+    }
+
+    /// The configuration that opens the same files again, whatever a glob matches by then.
+    pub(crate) fn expanded_config(&self) -> SourceConfig {
+        let mut config = self.config().clone().with_args(&self.0.provider.args_for_whole());
+        if let Some(path) = &self.0.expanded_path {
+            config.cache.clear();
+            config = config.arg("path", path.clone());
+        }
+        config
+    }
+
+    fn open_entry(&self, name: &str, parameters: &Mapping) -> Result<Source> {
+        let (catalog, index, parameters) = self.find(name, parameters)?;
+        let config = catalog.follow(index, &parameters)?;
+        let opened = if parameters.is_empty() { catalog.0.provider.open(index) } else { Ok(None) };
+        match opened.map_err(|error| config.locate(error))? {
+            Some(plugin) => Ok(Source::configured(plugin, config, catalog.0.expanded_path.clone())),
+            None => self.0.registry.open(&config),
+        }
     }
 
     fn entry_at(&self, index: usize) -> &Entry {

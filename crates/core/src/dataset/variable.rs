@@ -1,9 +1,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Attributes;
+use serde_json::{Value, json};
+
+use super::{Attribute, Attributes, attributes_to_json};
 use crate::plugin::DataSource;
-use crate::{DType, Mapping, Result};
+use crate::{DType, Mapping, Result, Source, SourceConfig};
 
 /// Opens a variable's values as an array.
 pub type OpenVariable = Arc<dyn Fn() -> Result<Box<dyn DataSource>> + Send + Sync>;
@@ -29,6 +31,9 @@ pub struct Variable {
     pub encoding: Mapping,
     /// Why the values cannot be read, if the metadata already tells. Opening them gives the same cause.
     pub unreadable: Option<String>,
+    /// Whether the values are converted for xarray, because the files store them in different ways.
+    #[doc(hidden)]
+    pub is_harmonised: bool,
     open: OpenVariable,
 }
 
@@ -44,6 +49,7 @@ impl Variable {
             stored_chunks: None,
             encoding: Mapping::new(),
             unreadable: None,
+            is_harmonised: false,
             open,
         }
     }
@@ -55,6 +61,40 @@ impl Variable {
     /// Those of [`Registry::open`](crate::Registry::open).
     pub fn open(&self) -> Result<Box<dyn DataSource>> {
         (self.open)()
+    }
+
+    /// Opens the values as a source. It has no configuration, so use
+    /// [`Catalog::open`](crate::Catalog::open) for one that is to be sent to another process.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Registry::open`](crate::Registry::open).
+    pub fn source(&self) -> Result<Source> {
+        Ok(Source::configured(self.open()?, SourceConfig::default(), None))
+    }
+
+    /// The function behind [`open`](Self::open), which can be kept without the rest.
+    pub fn opener(&self) -> OpenVariable {
+        self.open.clone()
+    }
+
+    /// The attribute with this name.
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|(own, _)| own == name).map(|(_, attribute)| attribute)
+    }
+
+    pub(super) fn to_json(&self) -> Value {
+        let mut json = json!({
+            "dims": self.dims,
+            "shape": self.shape,
+            "dtype": self.dtype.as_ref().map(DType::to_json),
+            "stored_chunks": self.stored_chunks,
+            "metadata": attributes_to_json(&self.attributes).0,
+        });
+        if let Some(cause) = &self.unreadable {
+            json["unreadable"] = cause.as_str().into();
+        }
+        json
     }
 }
 

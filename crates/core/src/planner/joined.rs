@@ -1,10 +1,11 @@
-//! Divides a request among arrays, such as files, that follow each other on the first axis.
+//! Divides a request among arrays, such as files, that follow each other on an axis.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use super::{ArrayRequest, Positions};
-use crate::plugin::parallel;
+use crate::plugin::{copy_strided, parallel};
 use crate::{Array, DType, Result};
 
 /// Reads a request from the array with this number.
@@ -18,6 +19,21 @@ impl ArrayRequest {
     ///
     /// Those of `read`.
     pub fn read_joined(&self, starts: &[usize], out: &mut [u8], read: ReadPart<'_>) -> Result<()> {
+        self.read_joined_along(0, starts, out, read)
+    }
+
+    /// As [`read_joined`](Self::read_joined), for arrays that are joined along any axis.
+    ///
+    /// # Errors
+    ///
+    /// Those of `read`.
+    pub fn read_joined_along(
+        &self,
+        axis: usize,
+        starts: &[usize],
+        out: &mut [u8],
+        read: ReadPart<'_>,
+    ) -> Result<()> {
         if starts.len() == 1 {
             return read(0, self, out);
         }
@@ -25,7 +41,7 @@ impl ArrayRequest {
             let number = starts.partition_point(|start| *start <= row) - 1;
             (number, starts[number]..starts.get(number + 1).copied().unwrap_or(usize::MAX))
         };
-        self.read_parts(&part_at, out, read)
+        self.read_parts(axis, &part_at, out, read)
     }
 
     /// As [`read_joined`](Self::read_joined), where each position on the first axis is one array.
@@ -36,19 +52,34 @@ impl ArrayRequest {
     /// Those of `read`.
     pub fn read_stacked(&self, out: &mut [u8], read: ReadPart<'_>) -> Result<()> {
         let read_layer = |number: usize, request: &Self, out: &mut [u8]| {
-            let mut layer = request.clone();
-            let repeats = layer.axes.remove(0).len();
-            if let [0, leader, ..] = request.paired[..] {
-                return layer
-                    .read_with_points_first(leader - 1, out, &|it, out| read(number, it, out));
-            }
-            layer.paired = request.paired.iter().filter_map(|axis| axis.checked_sub(1)).collect();
-            let (first, copies) = out.split_at_mut(out.len() / repeats);
-            read(number, &layer, first)?;
-            copies.chunks_exact_mut(first.len()).for_each(|copy| copy.copy_from_slice(first));
-            Ok(())
+            request.read_repeated(out, &|layer, out| read(number, layer, out))
         };
-        self.read_parts(&|row| (row, row..row + 1), out, &read_layer)
+        self.read_parts(0, &|row| (row, row..row + 1), out, &read_layer)
+    }
+
+    /// Reads from an array that lacks the first axis, and is the same at every position on it.
+    ///
+    /// # Errors
+    ///
+    /// Those of `read`.
+    pub fn read_repeated(
+        &self,
+        out: &mut [u8],
+        read: &dyn Fn(&Self, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        if out.is_empty() {
+            return Ok(());
+        }
+        let mut layer = self.clone();
+        let repeats = layer.axes.remove(0).len();
+        if let [0, leader, ..] = self.paired[..] {
+            return layer.read_with_points_first(leader - 1, out, read);
+        }
+        layer.paired = self.paired.iter().filter_map(|axis| axis.checked_sub(1)).collect();
+        let (first, copies) = out.split_at_mut(out.len() / repeats);
+        read(&layer, first)?;
+        copies.chunks_exact_mut(first.len()).for_each(|copy| copy.copy_from_slice(first));
+        Ok(())
     }
 
     /// For a layer of a stack whose points lost their first coordinate. Their dimension now follows
@@ -70,9 +101,10 @@ impl ArrayRequest {
         Ok(())
     }
 
-    /// `part_at` gives the number and the rows of the part that holds a row.
+    /// `part_at` gives the number and the rows of the part that holds a row, which is a position on `axis`.
     fn read_parts(
         &self,
+        axis: usize,
         part_at: &dyn Fn(usize) -> (usize, Range<usize>),
         out: &mut [u8],
         read: ReadPart<'_>,
@@ -80,23 +112,52 @@ impl ArrayRequest {
         if out.is_empty() {
             return Ok(());
         }
-        let rows = &self.axes[0];
-        let row_bytes = out.len() / rows.len();
+        let leader = if self.paired.contains(&axis) { self.paired[0] } else { axis };
+        let earlier = self.dimensions().take_while(|dimension| *dimension < leader);
+        let sweeps: usize = earlier.map(|dimension| self.axes[dimension].len()).product();
+        let rows = &self.axes[axis];
+        let row_bytes = out.len() / sweeps / rows.len();
+
         let mut parts = BTreeMap::<usize, Part<'_>>::new();
-        let mut rest = out;
         let mut index = 0;
         while index < rows.len() {
             let (number, span) = part_at(rows.get(index));
             let indices = index..rows.run_end(index, &span);
-            let target = rest.split_off_mut(..indices.len() * row_bytes).unwrap_or_default();
             index = indices.end;
-            let part =
-                parts.entry(number).or_insert(Part { first_row: span.start, runs: Vec::new() });
-            part.runs.push((indices, target));
+            let part = Part { first_row: span.start, runs: Vec::new(), memory: None };
+            parts.entry(number).or_insert(part).runs.push(indices);
         }
+        // Parts that each fill one range of the result are read straight into it. Others interleave.
+        let mut rest = out;
+        if parts.values().all(|part| part.runs.len() == 1) && (sweeps == 1 || parts.len() == 1) {
+            let mut in_order = Vec::from_iter(parts.values_mut());
+            in_order.sort_by_key(|part| part.runs[0].start);
+            for part in in_order {
+                part.memory = rest.split_off_mut(..sweeps * part.runs[0].len() * row_bytes);
+            }
+        }
+        let interleaved = Mutex::new(rest);
         let whole = Self { parts: self.parts.saturating_mul(parts.len()), ..self.clone() };
+
         let read_part = |(number, part): (usize, Part<'_>)| {
-            part.read(&whole, &|request, out| read(number, request, out))
+            let mut request = whole.clone();
+            request.pick(leader, &part.indices());
+            request.axes[axis] = request.axes[axis].relative_to(part.first_row);
+            if let Some(memory) = part.memory {
+                return read(number, &request, memory);
+            }
+            let sweep_bytes = request.axes[axis].len() * row_bytes;
+            let mut values = Array::zeros(DType::UInt8, &[sweeps * sweep_bytes])?;
+            read(number, &request, values.as_bytes_mut())?;
+            let mut out = interleaved.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut copied = 0;
+            for run in part.runs {
+                let from = (&values.as_bytes()[copied..], &[sweep_bytes][..]);
+                let to = (&mut out[run.start * row_bytes..], &[rows.len() * row_bytes][..]);
+                copy_strided(&[sweeps], run.len() * row_bytes, from, to);
+                copied += run.len() * row_bytes;
+            }
+            Ok(())
         };
         parallel::map(parts, read_part).map(drop)
     }
@@ -105,33 +166,17 @@ impl ArrayRequest {
 /// What one part contributes to the result.
 struct Part<'a> {
     first_row: usize,
-    /// Runs of the result's rows, and their memory. Only a list of rows comes back to a part.
-    runs: Vec<(Range<usize>, &'a mut [u8])>,
+    /// Runs of the result's rows. Only a list of rows comes back to a part.
+    runs: Vec<Range<usize>>,
+    /// Its range of the result, if it has one to itself.
+    memory: Option<&'a mut [u8]>,
 }
 
 impl Part<'_> {
-    fn read(
-        mut self,
-        whole: &ArrayRequest,
-        read: &dyn Fn(&ArrayRequest, &mut [u8]) -> Result<()>,
-    ) -> Result<()> {
-        let indices = match &self.runs[..] {
-            [(indices, _)] => Positions::consecutive(indices.clone()),
-            runs => Positions::List(runs.iter().flat_map(|(indices, _)| indices.clone()).collect()),
-        };
-        let mut request = whole.clone();
-        request.pick(0, &indices);
-        request.axes[0] = request.axes[0].relative_to(self.first_row);
-        if let [(_, target)] = &mut self.runs[..] {
-            return read(&request, target);
+    fn indices(&self) -> Positions {
+        match &self.runs[..] {
+            [only] => Positions::consecutive(only.clone()),
+            runs => Positions::List(runs.iter().flat_map(Range::clone).collect()),
         }
-        let len = self.runs.iter().map(|(_, target)| target.len()).sum();
-        let mut rows = Array::zeros(DType::UInt8, &[len])?;
-        read(&request, rows.as_bytes_mut())?;
-        let mut rest = rows.as_bytes();
-        for (_, target) in self.runs {
-            target.copy_from_slice(rest.split_off(..target.len()).unwrap_or_default());
-        }
-        Ok(())
     }
 }

@@ -5,7 +5,7 @@
 //! - [`chunked`] fetches the chunks that the request touches, and decodes each of them once.
 //! - [`contiguous`] reads runs of uncompressed data, and merges those that lie near each other.
 //! - [`ranged`] serves a plugin that can only read ranges of elements.
-//! - [`joined`] divides a request among files that follow each other on the first axis.
+//! - [`joined`] divides a request among files that follow each other on an axis.
 //! - [`mapped`] divides a request among other arrays, whose elements are mapped into this one.
 //!
 //! The first three describe their work as [`Walk`](walk::Walk)s, which [`scatter`] carries out.

@@ -29,6 +29,10 @@ use crate::{Error, ErrorKind, Mapping, Result, SourceConfig};
 pub struct Args {
     config: SourceConfig,
     storage: Storage,
+    /// What takes the place of `storage` once a driver has added an option.
+    extended_storage: OnceLock<Storage>,
+    options: Mapping,
+    stores: Stores,
     cache: Option<CacheBlock>,
     /// The absolute form of each text in the path.
     patterns: OnceLock<Vec<Location>>,
@@ -59,7 +63,10 @@ impl Args {
             return Err(no_mapping("metadata"));
         }
         Ok(Self {
-            storage: Storage::new(options, config.access.clone(), stores),
+            storage: Storage::new(options.clone(), config.access.clone(), stores),
+            extended_storage: OnceLock::new(),
+            options,
+            stores: stores.clone(),
             cache: CacheBlock::for_path(&config.cache)?,
             config,
             patterns: OnceLock::new(),
@@ -110,7 +117,17 @@ impl Args {
 
     /// The storage that holds the source's files.
     pub fn storage(&self) -> &Storage {
-        &self.storage
+        self.extended_storage.get().unwrap_or(&self.storage)
+    }
+
+    /// Adds a storage option that the driver takes as an argument of its own, unless `storage_options` has
+    /// it. Call it once, before anything that looks at the locations.
+    #[doc(hidden)]
+    pub fn add_storage_option(&self, name: &str, value: Value) {
+        let mut options = self.options.clone();
+        options.entry(name).or_insert(value);
+        let storage = Storage::new(options, self.config.access.clone(), &self.stores);
+        let _ = self.extended_storage.set(storage);
     }
 
     /// Reads the driver's own arguments into a struct.
@@ -176,7 +193,7 @@ impl Args {
     ) -> Result<Vec<T>> {
         let locations = self.locations()?;
         let open =
-            |location| inspect(self.storage.open(location)?).map_err(|e| e.in_file(location));
+            |location| inspect(self.storage().open(location)?).map_err(|e| e.in_file(location));
         parallel::map_io(locations.iter().any(Location::is_remote), locations, open)
     }
 
@@ -197,7 +214,7 @@ impl Args {
     ) -> Result<Option<T>> {
         let Some(text) = self.path()?.as_str() else { return Ok(None) };
         let mut pattern = self.locate(text)?;
-        self.storage.check_options(&pattern)?;
+        self.storage().check_options(&pattern)?;
         if self.exists(&pattern) {
             return Ok(None);
         }
@@ -230,22 +247,28 @@ impl Args {
         let is_collection = self.path()?.is_array() || self.patterns()?.len() > 1;
         let mut found = Found { is_collection, ..Found::default() };
         for pattern in self.patterns()? {
-            self.storage.check_options(pattern)?;
-            if self.storage.is_glob(pattern)? {
-                found.locations.extend(self.storage.glob(pattern)?);
+            self.storage().check_options(pattern)?;
+            if self.storage().is_glob(pattern)? {
+                found.locations.extend(self.storage().glob(pattern)?);
                 found.is_collection = true;
             } else {
                 found.locations.push(pattern.clone());
             }
         }
         if let Some(cache) = &self.cache {
-            found.locations = cache.expand(&self.storage, found.locations)?;
+            found.locations = cache.expand(self.storage(), found.locations)?;
             found.is_collection |= found.locations.len() > 1;
         }
         Ok(self.found.get_or_init(|| found))
     }
 
-    pub(crate) fn patterns(&self) -> Result<&[Location]> {
+    /// The absolute form of each text in the path, with globs as they are written.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](ErrorKind::InvalidArgument) if the path is missing or malformed.
+    #[doc(hidden)]
+    pub fn patterns(&self) -> Result<&[Location]> {
         if let Some(patterns) = self.patterns.get() {
             return Ok(patterns);
         }
@@ -307,9 +330,9 @@ impl Args {
     }
 
     fn exists(&self, pattern: &Location) -> bool {
-        match self.storage.is_glob(pattern) {
-            Ok(true) => self.storage.glob(pattern).is_ok(),
-            _ => matches!(self.storage.kind(pattern), Ok(Some(_))),
+        match self.storage().is_glob(pattern) {
+            Ok(true) => self.storage().glob(pattern).is_ok(),
+            _ => matches!(self.storage().kind(pattern), Ok(Some(_))),
         }
     }
 }

@@ -6,6 +6,7 @@ use sourcebook_storage::Object;
 use super::matching::read_matches;
 use super::take::take_by_ranges;
 use super::{ArrayRequest, Predicate, Samples};
+use crate::dataset::Coordinate;
 use crate::dtype::Shape;
 use crate::schema::Form;
 use crate::{Array, Data, Error, Mapping, Result, Schema, Table};
@@ -259,6 +260,21 @@ pub trait DataSource: Send + Sync {
     /// worker opens the whole source.
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
         None
+    }
+
+    /// The arguments to add when a worker opens the whole source, with its path expanded into a list of
+    /// files. They carry what the list no longer tells, such as a pattern's fields. The default is none.
+    fn args_for_whole(&self) -> Mapping {
+        Mapping::new()
+    }
+
+    /// Reads the labels of the positions on an axis of an array. The default is `None`.
+    ///
+    /// # Errors
+    ///
+    /// As [`read_partition`](Self::read_partition).
+    fn coordinate(&self, _axis: usize) -> Result<Option<Coordinate>> {
+        Ok(None)
     }
 
     /// Called once, when the user closes the source. Whatever it holds is dropped as soon as the

@@ -99,6 +99,16 @@ pub trait Driver: Send + Sync {
         Err(Error::invalid_argument(cause).in_file(&args.locations()?[0]))
     }
 
+    /// For a driver of labelled datasets: the [catalog](Self::open_catalog), unless the arguments name one
+    /// array. The default is `None`.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open).
+    fn open_dataset(&self, _args: &Args) -> Result<Option<Box<dyn CatalogProvider>>> {
+        Ok(None)
+    }
+
     /// For a driver that stands for another entry, as `alias` does: that entry's configuration.
     /// `given` holds what the caller set. The default is `None`.
     ///
@@ -146,6 +156,21 @@ pub trait CatalogProvider: Send + Sync {
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if a parameter is wrong, or whatever else
     /// keeps the entry from being rendered.
     fn configure(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig>;
+
+    /// Opens the entry at a position from what the catalog has already read, if that is faster. The source
+    /// must be the one that its configuration would open. With `None`, the default, the driver opens it.
+    ///
+    /// # Errors
+    ///
+    /// As [`Driver::open`].
+    fn open(&self, _index: usize) -> Result<Option<Box<dyn DataSource>>> {
+        Ok(None)
+    }
+
+    /// As [`DataSource::args_for_whole`], for the [snapshot](Catalog::snapshot) of a dataset.
+    fn args_for_whole(&self) -> Mapping {
+        Mapping::new()
+    }
 
     /// The catalog's own name.
     fn name(&self) -> &str {

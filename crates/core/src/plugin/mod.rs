@@ -16,6 +16,8 @@ pub(crate) mod guard;
 mod lenient;
 mod matching;
 pub mod parallel;
+#[doc(hidden)]
+pub mod path_fields;
 mod region;
 pub(crate) mod samples;
 mod stored;
@@ -48,7 +50,7 @@ pub use crate::partition::Partitioning;
 pub use crate::planner::{ArrayRequest, ChunkCache, ChunkedArray, StoredChunk};
 #[doc(hidden)]
 pub use crate::planner::{ElementMapping, ElementSet, Runs};
-pub use crate::read::column_positions;
+pub use crate::read::{column_positions, read_request};
 #[doc(hidden)]
 pub use crate::{read::require_slice_memory, view::FilteredTable};
 // A release exported these here, so the paths must keep compiling.

@@ -192,12 +192,13 @@ pub fn require_slice_memory(bytes: u64) -> Result<()> {
     memory::require_or_advise(bytes, SLICE_ADVICE)
 }
 
-/// Fills `out` with a request's elements, in the way that suits the plugin.
-pub(crate) fn read_request(
-    plugin: &dyn DataSource,
-    request: &ArrayRequest,
-    out: &mut [u8],
-) -> Result<()> {
+/// Fills `out` with a request's elements, in the way that suits the plugin. A source that wraps
+/// others passes its requests on with this.
+///
+/// # Errors
+///
+/// Those of the plugin's methods.
+pub fn read_request(plugin: &dyn DataSource, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
     match plain_range(plugin, request) {
         _ if out.is_empty() => Ok(()),
         Some(elements) => {

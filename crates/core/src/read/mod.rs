@@ -17,8 +17,7 @@ mod table;
 mod take;
 mod uncounted;
 
-pub(crate) use self::array::read_request;
-pub use self::array::require_slice_memory;
+pub use self::array::{read_request, require_slice_memory};
 pub use self::batches::RecordBatches;
 pub use self::block::Block;
 pub use self::blocks::Blocks;

@@ -4,7 +4,9 @@ mod charset;
 mod controls;
 pub mod natural;
 mod spelling;
+mod strftime;
 
 pub use self::charset::{Charset, utf16_without_mark};
 pub use self::controls::{escape_controls, replace_controls};
 pub use self::spelling::nearest_name;
+pub use self::strftime::parse_time;

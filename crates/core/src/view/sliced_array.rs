@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use sourcebook_storage::Object;
 
+use crate::dataset::Coordinate;
 use crate::partition::SLICE_PARTITION_BYTES;
 use crate::plugin::{ArrayRequest, DataSource, Partitioning, read_partition_by_range};
 use crate::read::read_request;
 use crate::slice::Window;
-use crate::{DType, Data, Error, Result, Schema, Slice, Source};
+use crate::{Array, DType, Data, Error, Result, Schema, Slice, Source};
 
 pub(super) struct SlicedArray {
     whole: Source,
@@ -73,6 +74,17 @@ impl DataSource for SlicedArray {
             Ok(span) if span.contains(&position) => positions.run_around(index, &span),
             _ => alone,
         }
+    }
+
+    fn coordinate(&self, axis: usize) -> Result<Option<Coordinate>> {
+        let Some(axis) = self.window.result_axes[axis] else { return Ok(None) };
+        let Some(whole) = self.whole.coordinate(axis)? else { return Ok(None) };
+        let positions = self.window.request.axes[axis].clone();
+        let dtype = whole.values.dtype();
+        let mut values = Array::zeros(dtype.clone(), &[positions.len()])?;
+        let request = ArrayRequest::new(vec![positions]);
+        request.read_memory(whole.values.as_bytes(), &[dtype.size()], values.as_bytes_mut());
+        Ok(Some(Coordinate { values, ..whole }))
     }
 
     fn files(&self) -> Vec<Object> {

@@ -52,6 +52,10 @@ impl Driver for NetcdfDriver {
     fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
         sourcebook_labelled::open_catalog(&Netcdf, args)
     }
+
+    fn open_dataset(&self, args: &Args) -> Result<Option<Box<dyn CatalogProvider>>> {
+        sourcebook_labelled::open_dataset(&Netcdf, args)
+    }
 }
 
 struct Netcdf;

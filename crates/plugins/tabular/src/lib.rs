@@ -7,7 +7,6 @@ mod csv;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod path;
-mod strftime;
 
 #[cfg(feature = "csv")]
 pub use self::csv::CsvDriver;

@@ -33,6 +33,10 @@ impl Driver for ZarrDriver {
     fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
         sourcebook_labelled::open_catalog(&Zarr, args)
     }
+
+    fn open_dataset(&self, args: &Args) -> Result<Option<Box<dyn CatalogProvider>>> {
+        sourcebook_labelled::open_dataset(&Zarr, args)
+    }
 }
 
 struct Zarr;

@@ -4,7 +4,7 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike}
 use serde::{Deserialize, Serialize};
 use sourcebook_core::{Error, Result};
 
-use crate::strftime::parse_time;
+use sourcebook_core::text::parse_time;
 
 /// The forms of a date with an English month name. `%B` also reads the name's first three letters.
 const MONTH_NAME_FORMATS: [&str; 4] = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"];

@@ -19,7 +19,7 @@ use super::input::Input;
 use super::options::{Options, ascii_character};
 use super::rows::Rows;
 use super::values::{MissingValues, NumberFormat};
-use crate::path::{PathColumn, PathValue, Switch, append_fields, pattern_columns};
+use crate::path::{PathField, PathValue, Switch, append_fields, pattern_columns, repeat};
 
 const MAX_PARTITIONS: u64 = 10_000_000;
 
@@ -44,7 +44,7 @@ struct Parser {
 
 struct File {
     input: Input,
-    path_columns: Vec<PathColumn>,
+    path_columns: Vec<PathField>,
     file_columns: OnceLock<FileColumns>,
     /// Where each block after the first starts, as far as any read has needed to know.
     boundaries: Mutex<Vec<u64>>,
@@ -136,7 +136,7 @@ fn metadata(discovered: &Discovered) -> Mapping {
     entries.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-fn path_columns(args: &Args, options: &Options) -> Result<Vec<Vec<PathColumn>>> {
+fn path_columns(args: &Args, options: &Options) -> Result<Vec<Vec<PathField>>> {
     let mut by_file = pattern_columns(args, options.path_as_pattern.as_ref())?;
     let name = match &options.include_path_column {
         None | Some(Switch::Off) => return Ok(by_file),
@@ -145,12 +145,12 @@ fn path_columns(args: &Args, options: &Options) -> Result<Vec<Vec<PathColumn>>> 
     };
     for (columns, location) in by_file.iter_mut().zip(args.locations()?) {
         let value = PathValue::Text(Some(location.uncached().to_string()));
-        columns.push(PathColumn { name: name.to_owned(), value });
+        columns.push(PathField { name: name.to_owned(), value });
     }
     Ok(by_file)
 }
 
-fn open_files(args: &Args, options: &Options, columns: Vec<Vec<PathColumn>>) -> Result<Vec<File>> {
+fn open_files(args: &Args, options: &Options, columns: Vec<Vec<PathField>>) -> Result<Vec<File>> {
     let open = |file: Object| Input::open(file, args.storage(), options);
     let file = |(input, path_columns)| File {
         input,
@@ -220,7 +220,7 @@ impl Parser {
                 let offset = rows.offset_of(invalid.row, positions[index]);
                 file.input.at_line(offset, column.explain(&invalid))
             }),
-            None => Ok(file.path_columns[index - self.columns.len()].repeat(rows.len())),
+            None => Ok(repeat(&file.path_columns[index - self.columns.len()], rows.len())),
         };
         let arrays = wanted.iter().map(array).collect::<Result<_>>()?;
         let count = RecordBatchOptions::new().with_row_count(Some(rows.len()));

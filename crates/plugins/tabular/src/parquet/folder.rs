@@ -5,15 +5,15 @@ use sourcebook_core::plugin::storage::{Kind, Location, Storage};
 use sourcebook_core::plugin::{Args, parallel};
 use sourcebook_core::{Error, Result};
 
-use crate::path::{PathColumn, PathValue};
+use crate::path::{PathField, PathValue};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// A file, the `{field}`s in its path, and its folders' keys.
 pub(super) struct DataFile {
     pub(super) location: Location,
-    pub(super) fields: Vec<PathColumn>,
-    pub(super) keys: Vec<PathColumn>,
+    pub(super) fields: Vec<PathField>,
+    pub(super) keys: Vec<PathField>,
 }
 
 pub(super) fn is_named_parquet(location: &Location) -> bool {
@@ -31,7 +31,7 @@ pub(super) fn is_data_set(storage: &Storage, folder: &Location) -> bool {
 }
 
 /// The files that the path names, given the fields of each of its locations.
-pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathColumn>>) -> Result<Vec<DataFile>> {
+pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathField>>) -> Result<Vec<DataFile>> {
     let mut data_files = Vec::new();
     let locations = args.locations()?;
     let is_remote = locations.iter().any(Location::is_remote);
@@ -97,7 +97,7 @@ fn files_below(storage: &Storage, folder: &Location) -> Result<Vec<Location>> {
     Ok(files)
 }
 
-fn keys_in(path: &str) -> Result<Vec<PathColumn>> {
+fn keys_in(path: &str) -> Result<Vec<PathField>> {
     let decode = |text| match percent_decode_str(text).decode_utf8() {
         Ok(decoded) => Ok(decoded.into_owned()),
         Err(_) => Err(Error::invalid_data(format!("'{text}' in a folder's name is not UTF-8"))),
@@ -105,7 +105,7 @@ fn keys_in(path: &str) -> Result<Vec<PathColumn>> {
     let folders = path.rsplit_once('/').map_or("", |(folders, _)| folders).split('/');
     let key = |(name, text)| {
         let value = PathValue::Text((text != HIVE_NULL).then(|| decode(text)).transpose()?);
-        Ok(PathColumn { name: decode(name)?, value })
+        Ok(PathField { name: decode(name)?, value })
     };
     folders
         .filter_map(|folder| folder.split_once('='))

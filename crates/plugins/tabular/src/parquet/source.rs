@@ -18,7 +18,7 @@ use sourcebook_core::{Data, Error, Mapping, Result, Schema, Table};
 use super::file::File;
 use super::folder::{self, DataFile};
 use super::types::are_stored_alike;
-use crate::path::{PathColumn, Switch, append_fields, pattern_columns};
+use crate::path::{PathField, Switch, append_fields, pattern_columns, repeat};
 
 /// A row group is cut only past this size, since each piece decodes its dictionaries again.
 const MAX_PIECE_BYTES: usize = 64 << 20;
@@ -100,7 +100,7 @@ pub(super) struct ParquetSource {
 
 struct SourceFile {
     file: File,
-    path_columns: Vec<PathColumn>,
+    path_columns: Vec<PathField>,
     /// Where each of the source's columns comes from in this file.
     origins: Vec<Origin>,
 }
@@ -204,7 +204,7 @@ impl ParquetSource {
                     })
                 }
                 Origin::Path(at) => {
-                    Ok(lengths().map(|len| part.path_columns[at].repeat(len)).collect())
+                    Ok(lengths().map(|len| repeat(&part.path_columns[at], len)).collect())
                 }
                 Origin::Nulls => {
                     Ok(lengths().map(|len| new_null_array(field.data_type(), len)).collect())
@@ -233,7 +233,7 @@ impl ParquetSource {
 impl SourceFile {
     fn new(file: File, data_file: DataFile) -> Self {
         // Some writers store a folder's key in the file too, where it has its true type.
-        let is_new = |key: &PathColumn| {
+        let is_new = |key: &PathField| {
             file.fields().find(&key.name).is_none()
                 && data_file.fields.iter().all(|field| field.name != key.name)
         };

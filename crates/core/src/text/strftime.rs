@@ -5,7 +5,7 @@ use chrono::{NaiveDateTime, TimeDelta, Timelike};
 
 /// The time that `text` spells, and whether it has an offset, in which case it is given in UTC. As
 /// in Python, what the format leaves out is that of 1900-01-01 00:00.
-pub(crate) fn parse_time(text: &str, format: &str) -> Option<(NaiveDateTime, bool)> {
+pub fn parse_time(text: &str, format: &str) -> Option<(NaiveDateTime, bool)> {
     // Python's `%f` is a fraction of a second, and chrono's a count of nanoseconds.
     let format = format.replace(".%f", "%.f").replace("%f", "%6f").replace("%z", "%#z");
     let mut parts = Parsed::new();

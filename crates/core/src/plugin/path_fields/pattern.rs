@@ -2,10 +2,10 @@
 //! that were formatted into it.
 
 use regex_lite::{Regex, escape};
-use sourcebook_core::{Error, Result};
 
-use super::column::{PathColumn, PathValue};
-use crate::strftime::parse_time;
+use super::field::{PathField, PathValue};
+use crate::text::parse_time;
+use crate::{Error, Result};
 
 /// The limit on a field's width, which is the longest that a path can be.
 const MAX_PATH_BYTES: usize = 4096;
@@ -126,9 +126,9 @@ impl Pattern {
     }
 
     /// Each field's value in a path, or `None` if the path does not match.
-    pub(super) fn columns(&self, path: &str) -> Result<Option<Vec<PathColumn>>> {
+    pub(super) fn values(&self, path: &str) -> Result<Option<Vec<PathField>>> {
         let Some(groups) = self.regex.captures(path) else { return Ok(None) };
-        let mut columns: Vec<PathColumn> = Vec::new();
+        let mut values: Vec<PathField> = Vec::new();
         for (index, (name, format)) in self.fields.iter().enumerate() {
             let text = &groups[index + 1];
             let value = match format {
@@ -154,13 +154,13 @@ impl Pattern {
             let value = value.ok_or_else(|| {
                 Error::invalid_data(format!("'{text}' is not a valid value of the field '{name}'"))
             })?;
-            match columns.iter().find(|column| column.name == *name) {
+            match values.iter().find(|field| field.name == *name) {
                 Some(earlier) if earlier.value != value => return Ok(None),
                 Some(_) => {}
-                None => columns.push(PathColumn { name: name.clone(), value }),
+                None => values.push(PathField { name: name.clone(), value }),
             }
         }
-        Ok(Some(columns))
+        Ok(Some(values))
     }
 }
 
@@ -185,6 +185,8 @@ fn parse_spec(spec: &str) -> Option<(Format, String)> {
     if spec.contains('%') {
         return Some((Format::Time(spec.to_owned()), time_matcher(spec)?));
     }
+    // A number's sign is matched whichever way the format asks to write it.
+    let spec = spec.strip_prefix([' ', '+']).unwrap_or(spec);
     let (width, kind) =
         spec.split_at(spec.find(|c: char| !c.is_ascii_digit()).unwrap_or(spec.len()));
     let width = match width {
@@ -239,8 +241,8 @@ mod tests {
     use super::*;
 
     fn values(pattern: &str, path: &str) -> Option<Vec<PathValue>> {
-        let columns = Pattern::for_whole_path(pattern).unwrap().columns(path).unwrap()?;
-        Some(columns.into_iter().map(|column| column.value).collect())
+        let values = Pattern::for_whole_path(pattern).unwrap().values(path).unwrap()?;
+        Some(values.into_iter().map(|field| field.value).collect())
     }
 
     fn text(value: &str) -> PathValue {
@@ -281,7 +283,7 @@ mod tests {
             assert!(Pattern::for_whole_path(pattern).is_err(), "{pattern}");
         }
         for (pattern, path) in [("{t:%Y%m%d}", "20200230"), ("{n:d}", "99999999999999999999")] {
-            assert!(Pattern::for_whole_path(pattern).unwrap().columns(path).is_err(), "{path}");
+            assert!(Pattern::for_whole_path(pattern).unwrap().values(path).is_err(), "{path}");
         }
     }
 
@@ -295,8 +297,8 @@ mod tests {
         ) {
             if let Ok(pattern) = Pattern::for_path_suffix(&pattern) {
                 prop_assert_eq!(pattern.regex.captures_len(), pattern.fields.len() + 1);
-                if let Ok(Some(columns)) = pattern.columns(&path) {
-                    prop_assert!(columns.len() <= pattern.fields.len());
+                if let Ok(Some(values)) = pattern.values(&path) {
+                    prop_assert!(values.len() <= pattern.fields.len());
                 }
             }
         }

@@ -1,23 +1,26 @@
-//! Columns whose values come from a file's path.
+//! Values that come from a file's path. Tables make columns of them, and datasets make dimensions.
 
-mod column;
+mod field;
 mod pattern;
 
 use serde::Deserialize;
 use serde_json::Value;
-use sourcebook_core::plugin::Args;
-use sourcebook_core::plugin::storage::Location;
-use sourcebook_core::{Error, Result};
+use sourcebook_storage::Location;
 
-pub(crate) use self::column::{PathColumn, PathValue, append_fields};
+pub use self::field::{PathField, PathValue};
 use self::pattern::Pattern;
+use super::Args;
+use crate::{Error, Result};
 
 /// A boolean or a name, as in `path_as_pattern`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub(crate) enum Switch {
+pub enum Switch {
+    /// `false`.
     Off,
+    /// `true`.
     On,
+    /// Any other text.
     Text(String),
 }
 
@@ -36,38 +39,45 @@ impl TryFrom<Value> for Switch {
 }
 
 /// Finds the files, and gives the `{field}` values of each of [`Args::locations`].
-pub(crate) fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<Vec<PathColumn>>> {
+/// `glob` lists the candidates for a pattern.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the pattern is malformed, and those of
+/// [`Args::locations`].
+pub fn find(args: &Args, mode: Option<&Switch>, glob: Glob<'_>) -> Result<Vec<Vec<PathField>>> {
     match mode {
         Some(Switch::Off) => {}
         Some(Switch::Text(text)) => {
             let pattern = Pattern::for_path_suffix(text)?;
-            let columns = |location: &Location| {
+            let fields = |location: &Location| {
                 let cause = || Error::invalid_argument(format!("the path does not match '{text}'"));
-                let found = pattern.columns(&location.key());
-                let found = found.and_then(|columns| match columns {
-                    None => pattern.columns(&location.to_string()),
+                let found = pattern.values(&location.key());
+                let found = found.and_then(|fields| match fields {
+                    None => pattern.values(&location.to_string()),
                     some => Ok(some),
                 });
                 found
                     .and_then(|found| found.ok_or_else(cause))
-                    .map(|columns| unescaped(columns, location))
+                    .map(|fields| unescaped(fields, location))
                     .map_err(|error| error.in_file(location))
             };
-            return args.locations()?.iter().map(columns).collect();
+            return args.locations()?.iter().map(fields).collect();
         }
         None | Some(Switch::On) => {
-            if let Some(columns) = args.expand_with(|path| expand(args, path))? {
-                return Ok(columns);
+            if let Some(fields) = args.expand_with(|path| expand(args, path, glob))? {
+                return Ok(fields);
             }
         }
     }
     Ok(vec![Vec::new(); args.locations()?.len()])
 }
 
-type MatchedFiles = (Vec<Location>, Vec<Vec<PathColumn>>);
+type Glob<'a> = &'a dyn Fn(&Location) -> Result<Vec<Location>>;
+type MatchedFiles = (Vec<Location>, Vec<Vec<PathField>>);
 
-/// The files that a path with `{field}`s matches, and their columns. It is `None` for any other path.
-fn expand(args: &Args, path: &Location) -> Result<Option<MatchedFiles>> {
+/// The files that a path with `{field}`s matches, and their fields. It is `None` for any other path.
+fn expand(args: &Args, path: &Location, glob: Glob<'_>) -> Result<Option<MatchedFiles>> {
     if !path.key().contains('{') {
         return Ok(None);
     }
@@ -84,21 +94,21 @@ fn expand(args: &Args, path: &Location) -> Result<Option<MatchedFiles>> {
     let pattern =
         Pattern::for_whole_path(&below_root(path)).map_err(|error| error.in_file(path))?;
     let mut matched = MatchedFiles::default();
-    let candidates = args.storage().glob(&root.join(pattern.glob()));
-    for location in candidates.map_err(|error| Error::from(error).in_file(path))? {
+    let candidates = glob(&root.join(pattern.glob()));
+    for location in candidates.map_err(|error| error.in_file(path))? {
         let found =
-            pattern.columns(&below_root(&location)).map_err(|error| error.in_file(&location))?;
-        matched.extend(found.map(|columns| (location.clone(), unescaped(columns, &location))));
+            pattern.values(&below_root(&location)).map_err(|error| error.in_file(&location))?;
+        matched.extend(found.map(|fields| (location.clone(), unescaped(fields, &location))));
     }
     Ok(Some(matched))
 }
 
-/// A file has the same columns on a web server as on a disk.
-fn unescaped(mut columns: Vec<PathColumn>, location: &Location) -> Vec<PathColumn> {
-    for column in &mut columns {
-        if let PathValue::Text(Some(text)) = &mut column.value {
+/// A file has the same fields on a web server as on a disk.
+fn unescaped(mut fields: Vec<PathField>, location: &Location) -> Vec<PathField> {
+    for field in &mut fields {
+        if let PathValue::Text(Some(text)) = &mut field.value {
             *text = location.unescape(text).into_owned();
         }
     }
-    columns
+    fields
 }
