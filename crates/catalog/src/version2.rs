@@ -8,7 +8,7 @@ use crate::scope::Scope;
 use crate::{field, parameter, template};
 
 /// The readers that only load data. Any other, such as a pipeline, needs Python to compute its result.
-const PLAIN_READERS: [&str; 11] = [
+const PLAIN_READERS: [&str; 12] = [
     "PandasCSV",
     "DaskCSV",
     "DaskCSVPattern",
@@ -19,6 +19,7 @@ const PLAIN_READERS: [&str; 11] = [
     "PandasHDF5",
     "DaskHDF",
     "XArrayDatasetReader",
+    "XArrayPatternReader",
     "YAMLCatalogReader",
 ];
 
@@ -33,11 +34,16 @@ fn class_of(path: &Value) -> &str {
     path.as_str().and_then(|path| path.rsplit([':', '.']).next()).unwrap_or_default()
 }
 
-fn driver_for(data: &Value) -> Option<&'static str> {
+fn driver_for(reader: &Value, data: &Value) -> Option<&'static str> {
+    let is_xarray = class_of(&reader["reader"]).starts_with("XArray");
     match class_of(&data["datatype"]) {
         "CSV" | "CSVPattern" => Some("csv"),
         "Parquet" => Some("parquet"),
         "NumpyFile" => Some("numpy"),
+        "Zarr" if is_xarray || reader.is_null() => Some("zarr"),
+        "HDF5" | "NetCDF3" if is_xarray && reader["kwargs"]["engine"] == "zarr" => Some("zarr"),
+        "HDF5" if is_xarray => Some("netcdf"),
+        "NetCDF3" if is_xarray || reader.is_null() => Some("netcdf"),
         "HDF5" => Some("hdf5"),
         "CatalogFile" | "YAMLFile" => Some(CATALOG_FILE[0]),
         _ => None,
@@ -83,7 +89,7 @@ fn summary(top: &Value, name: &str) -> Entry {
         .iter()
         .map(|(name, definition)| parameter::declared(name, definition))
         .collect();
-    entry.is_catalog = driver_for(data) == Some(CATALOG_FILE[0]);
+    entry.is_catalog = driver_for(reader, data) == Some(CATALOG_FILE[0]);
     entry
 }
 
@@ -145,7 +151,7 @@ impl Version2 {
         values.insert("CATALOG_DIR".into(), scope.folder.trim_end_matches('/').into());
 
         let is_plain = reader.is_null() || PLAIN_READERS.contains(&class_of(&reader["reader"]));
-        let (driver, args) = match driver_for(data).filter(|_| is_plain) {
+        let (driver, args) = match driver_for(reader, data).filter(|_| is_plain) {
             Some(driver) => (driver.to_owned(), arguments(driver, reader, data)?),
             None => {
                 let target = if reader.is_null() { data } else { reader };
@@ -176,6 +182,9 @@ fn arguments(driver: &str, reader: &Value, data: &Value) -> Result<Mapping> {
             ("chunks", "hdf5") if !value.is_number() => continue,
             ("path", "hdf5") if value == "" => continue,
             ("path", "hdf5") => "key".to_owned(),
+            ("path" | "root", "zarr" | "netcdf") if value == "" || value.is_null() => continue,
+            ("path" | "root", "zarr" | "netcdf") => "group".to_owned(),
+            ("pattern", "zarr" | "netcdf") => "path_as_pattern".to_owned(),
             ("url", _) => "urlpath".to_owned(),
             _ => name,
         };

@@ -1,24 +1,29 @@
 //! From a driver's arguments to an array or a catalog.
 
-use serde::Deserialize;
-use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, field_names};
-use sourcebook_core::{Error, Result};
+use std::sync::{Arc, OnceLock};
 
+use serde_json::json;
+use sourcebook_core::dataset::{Dataset, Variable};
+use sourcebook_core::plugin::path_fields::PathField;
+use sourcebook_core::plugin::storage::{Location, Object};
+use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, parallel};
+use sourcebook_core::{Error, Mapping, Result};
+
+use crate::array::Context;
 use crate::catalog::DatasetCatalog;
-use crate::format::{Format, Node, Request};
+use crate::cf::Goal;
+use crate::coordinates::Coordinates;
+use crate::files::{Describer, split_path};
+use crate::format::{Format, Node};
+use crate::join::Joined;
+use crate::member::{Member, alone};
+use crate::options::Options;
+use crate::reader::verify;
+use crate::tiling::Tiling;
+use crate::variable;
 
-#[derive(Deserialize)]
-struct Options {
-    key: Option<String>,
-    group: Option<String>,
-    consolidated: Option<bool>,
-    zarr_format: Option<u8>,
-}
-
-/// The names of the arguments that every driver of labelled datasets takes.
-pub fn argument_names() -> Vec<&'static str> {
-    field_names::<Options>()
-}
+/// A coordinate with more elements is only compared between the files when it is opened itself.
+const MAX_COMPARED_ELEMENTS: usize = 1 << 18;
 
 /// Opens the array that the arguments name.
 ///
@@ -26,10 +31,10 @@ pub fn argument_names() -> Vec<&'static str> {
 ///
 /// Those of `Registry::open`.
 pub fn open_array(format: &'static dyn Format, args: &Args) -> Result<Box<dyn DataSource>> {
-    match describe(format, args)?.1 {
-        Node::Array(variable) => variable.open(),
-        Node::Group { dataset, .. } => {
-            let names = dataset.variables.iter().map(|variable| variable.name.as_str());
+    match Opening::new(format, args, Options::parse(args)?)?.open()? {
+        Opened::Array(variable) => variable.open(),
+        Opened::Dataset(catalog) => {
+            let names = catalog.entries().iter().map(|entry| entry.name.as_str());
             Err(Error::choice_needed("this is a dataset; set `key` to one of", names))
         }
     }
@@ -41,15 +46,13 @@ pub fn open_array(format: &'static dyn Format, args: &Args) -> Result<Box<dyn Da
 ///
 /// Those of `Registry::open_catalog`.
 pub fn open_catalog(format: &'static dyn Format, args: &Args) -> Result<Box<dyn CatalogProvider>> {
-    match describe(format, args)? {
-        (path, Node::Group { dataset, .. }) => {
-            Ok(Box::new(DatasetCatalog::new(dataset, args.absolute_config(), path)))
-        }
-        (_, Node::Array(_)) => Err(Error::invalid_argument("it is an array, and not a dataset")),
+    match Opening::new(format, args, Options::parse(args)?)?.open()? {
+        Opened::Array(_) => Err(Error::invalid_argument("it is an array, and not a dataset")),
+        Opened::Dataset(catalog) => Ok(catalog),
     }
 }
 
-/// Opens the dataset that the arguments name, unless they name an array.
+/// Opens the dataset that the arguments name, unless they have a `key` or name a store of one array.
 ///
 /// # Errors
 ///
@@ -58,24 +61,183 @@ pub fn open_dataset(
     format: &'static dyn Format,
     args: &Args,
 ) -> Result<Option<Box<dyn CatalogProvider>>> {
-    Ok(match describe(format, args)? {
-        (path, Node::Group { dataset, .. }) => {
-            Some(Box::new(DatasetCatalog::new(dataset, args.absolute_config(), path)))
-        }
-        (_, Node::Array(_)) => None,
+    let options = Options::parse(args)?;
+    if options.key.is_some() {
+        return Ok(None);
+    }
+    Ok(match Opening::new(format, args, options)?.open()? {
+        Opened::Array(_) => None,
+        Opened::Dataset(catalog) => Some(catalog),
     })
 }
 
-fn describe(format: &'static dyn Format, args: &Args) -> Result<(String, Node)> {
-    let options: Options = args.parse()?;
-    let parts = options.group.iter().chain(&options.key).flat_map(|path| path.split('/'));
-    let path = Vec::from_iter(parts.filter(|part| !part.is_empty())).join("/");
-    let node = format.describe(&Request {
-        storage: args.storage(),
-        location: args.location()?,
-        path: &path,
-        consolidated: options.consolidated,
-        zarr_format: options.zarr_format,
-    })?;
-    Ok((path, node))
+enum Opened {
+    Array(Box<Variable>),
+    Dataset(Box<dyn CatalogProvider>),
+}
+
+struct Opening<'a> {
+    args: &'a Args,
+    options: Options,
+    describer: Describer,
+    fields: Vec<Vec<PathField>>,
+    /// The path of the node within each file.
+    path: String,
+    is_joined: bool,
+}
+
+/// The group that was described.
+struct Described {
+    joined: Joined,
+    files: Vec<Object>,
+    /// The variable that is asked for, unless it is the group.
+    wanted: Option<String>,
+}
+
+impl<'a> Opening<'a> {
+    fn new(format: &'static dyn Format, args: &'a Args, options: Options) -> Result<Self> {
+        let describer = Describer::new(format, args, &options);
+        let fields = describer.find(args, &options)?;
+        let has_several = args.locations()?.len() > 1;
+        let gains_dimension = !fields.is_empty() || !options.concat_dim.is_empty();
+        let is_joined = has_several || (gains_dimension && options.partition_rows.is_none());
+        Ok(Self { args, path: options.path(), options, describer, fields, is_joined })
+    }
+
+    fn open(&self) -> Result<Opened> {
+        let described = if self.is_joined { self.describe_all()? } else { self.describe_one()? };
+        let Described { joined, files, wanted } = described;
+        let is_checked = |tiling: &Tiling| {
+            let elements =
+                tiling.header().shape.iter().fold(1, |n: usize, len| n.saturating_mul(*len));
+            let is_small = tiling.header().is_coordinate && elements <= MAX_COMPARED_ELEMENTS;
+            tiling.defect.is_none() && (tiling.header().is_index() || is_small)
+        };
+        joined.tilings.iter().filter(|tiling| is_checked(tiling)).try_for_each(verify)?;
+
+        let group = if wanted.is_some() { split_path(&self.path).0 } else { &self.path };
+        let context = Arc::new(self.context(&joined, group, &files)?);
+        let describe =
+            |tiling: &Arc<Tiling>| variable::describe(tiling, is_checked(tiling), &context);
+        if let Some(name) = wanted {
+            let known = joined.tilings.iter().map(|tiling| tiling.name());
+            let found = joined.tilings.iter().find(|tiling| tiling.name() == name);
+            let found = found.ok_or_else(|| Error::unknown_name("variable", &name, known))?;
+            return Ok(Opened::Array(Box::new(describe(found))));
+        }
+        let mut dataset = Dataset::default();
+        dataset.variables = joined.tilings.iter().map(describe).collect();
+        dataset.dimensions = joined.dimensions;
+        dataset.attributes = joined.attributes;
+        dataset.groups = joined.groups;
+        dataset.files = files;
+        let config = self.args.absolute_config();
+        let args_for_whole = context.args_for_whole.clone();
+        Ok(Opened::Dataset(Box::new(DatasetCatalog::new(
+            dataset,
+            config,
+            self.path.clone(),
+            args_for_whole,
+        ))))
+    }
+
+    fn context(&self, joined: &Joined, group: &str, files: &[Object]) -> Result<Context> {
+        let indexes = joined.tilings.iter().filter(|tiling| tiling.dims == [tiling.name()]);
+        let location = self.args.locations()?[0].clone();
+        let search = (self.describer.clone(), location, group.to_owned());
+        let fields = (!self.fields.is_empty()).then(|| ("_fields".to_owned(), json!(self.fields)));
+        Ok(Context {
+            goal: self.options.goal(),
+            coordinates: Coordinates {
+                known: indexes.cloned().collect(),
+                search: Some(search).filter(|_| !self.is_joined),
+            },
+            args_for_whole: Mapping::from_iter(fields),
+            partition_rows: self.options.partition_rows,
+            joined_files: self.is_joined.then(|| files.to_vec()),
+        })
+    }
+
+    fn describe_one(&self) -> Result<Described> {
+        let location = self.args.location()?;
+        let variable = match self.describer.describe(location, &self.path)? {
+            Node::Array(variable) => *variable,
+            Node::Group { dataset, files } => {
+                let member =
+                    Member::new(location, dataset, Vec::new(), &self.options.drop_variables, None);
+                return Ok(Described { joined: Joined::of_one(member), files, wanted: None });
+            }
+        };
+        let wanted = Some(variable.name.clone());
+        // Bounds take their units from a time, which only their group can tell.
+        let may_be_bounds = self.options.goal() != Goal::Stored
+            && !self.path.is_empty()
+            && variable.shape.last() == Some(&2)
+            && (variable.attribute("units").is_none() || variable.attribute("calendar").is_none());
+        let group =
+            may_be_bounds.then(|| self.describer.look_for(location, split_path(&self.path).0));
+        let dataset = match group.transpose()?.flatten() {
+            Some(Node::Group { dataset, .. }) if dataset.variable(&variable.name).is_some() => {
+                dataset
+            }
+            _ => alone(variable),
+        };
+        let member = Member::new(location, dataset, Vec::new(), &[], None);
+        Ok(Described { joined: Joined::of_one(member), files: Vec::new(), wanted })
+    }
+
+    fn describe_all(&self) -> Result<Described> {
+        // Only some files may hold the variable, and its group has the coordinates that order them.
+        let (group, name) = split_path(&self.path);
+        let has_key = self.options.key.is_some() && !name.is_empty();
+        let mut members = self.members(if has_key { group } else { &self.path }, name)?;
+        let mut wanted = has_key.then(|| name.to_owned());
+        if has_key && members[0].0.groups.iter().any(|group| group == name) {
+            members = self.members(&self.path, "")?;
+            wanted = None;
+        }
+        if let Some((array, _)) = members.iter().find(|(_, is_array)| *is_array) {
+            if let Some((group, _)) = members.iter().find(|(_, is_array)| !is_array) {
+                let cause = format!(
+                    "{} is an array, and {} is a group",
+                    array.location(),
+                    group.location()
+                );
+                return Err(Error::invalid_data(cause));
+            }
+            wanted.get_or_insert_default();
+        }
+        let members = Vec::from_iter(members.into_iter().map(|(member, _)| member));
+        Ok(Described {
+            joined: Joined::of(&members, &self.fields, &self.options)?,
+            files: members.iter().flat_map(|member| member.file.objects.clone()).collect(),
+            wanted,
+        })
+    }
+
+    /// Describes a node of every file, on all cores, and tells whether it is an array and not a group.
+    /// The variable `kept` is not dropped.
+    fn members(&self, path: &str, kept: &str) -> Result<Vec<(Member, bool)>> {
+        let mut dropped = self.options.drop_variables.clone();
+        dropped.retain(|name| self.options.key.is_none() || name != kept);
+        let model = OnceLock::new();
+        let describe = |location: &Location| {
+            let (dataset, files, is_array) = match self.describer.describe(location, path)? {
+                Node::Group { dataset, files } => (dataset, files, false),
+                Node::Array(mut variable) => {
+                    // Stores of one array name it after themselves, and it must have one name in all.
+                    variable.name.clear();
+                    let files = variable.open()?.files();
+                    (alone(*variable), files, true)
+                }
+            };
+            let mut member = Member::new(location, dataset, files, &dropped, model.get());
+            member.load_indexes(&self.options.concat_dim, model.get())?;
+            model.get_or_init(|| member.clone());
+            Ok((member, is_array))
+        };
+        let locations = self.args.locations()?;
+        let named = |location| describe(location).map_err(|error: Error| error.in_file(location));
+        parallel::map_io(locations.iter().any(Location::is_remote), locations, named)
+    }
 }

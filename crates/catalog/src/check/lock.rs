@@ -5,11 +5,12 @@ use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use sourcebook_core::dataset::Dataset;
 use sourcebook_core::plugin::storage::{Kind, Location, Object, Storage};
 use sourcebook_core::plugin::{NewFile, parallel};
-use sourcebook_core::{Catalog, Error, ErrorKind, Result, Source};
+use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Result, Source, SourceConfig};
 
 const VERSION: u64 = 1;
 const HASH_STEP: u64 = 1 << 20;
@@ -127,12 +128,33 @@ impl LockFile {
         // Partitions and metadata are left out, since they may change while the data stays the same.
         let mut schema = source.schema().to_json().as_object().cloned().unwrap_or_default();
         schema.retain(|key, _| matches!(key.as_str(), "container" | "dtype" | "shape" | "columns"));
-        let files = parallel::map(source.files()?, |file| self.pin_file(file.whole_file()))?;
-        Ok(LockedEntry {
-            driver: source.config().driver.clone().unwrap_or_default(),
-            schema,
-            files,
-        })
+        self.entry(source.config(), schema, &source.files()?)
+    }
+
+    /// Pins each variable's type and dimensions, and the files that describe them. The chunks of a Zarr
+    /// store are not among those, since there may be millions.
+    pub(super) fn pin_dataset(
+        &self,
+        config: &SourceConfig,
+        dataset: &Dataset,
+    ) -> Result<LockedEntry> {
+        let mut schema = Mapping::from_iter([("container".to_owned(), "dataset".into())]);
+        for variable in &dataset.variables {
+            let dtype = variable.dtype.as_ref().map(|dtype| dtype.to_json());
+            let form = json!({"dtype": dtype, "dims": variable.dims, "shape": variable.shape});
+            schema.insert(format!("variable '{}'", variable.name), form);
+        }
+        self.entry(config, schema, &dataset.files)
+    }
+
+    fn entry(
+        &self,
+        config: &SourceConfig,
+        schema: Mapping,
+        files: &[Object],
+    ) -> Result<LockedEntry> {
+        let files = parallel::map(files, |file| self.pin_file(file.whole_file()))?;
+        Ok(LockedEntry { driver: config.driver.clone().unwrap_or_default(), schema, files })
     }
 
     /// Hashes the whole file, even if the source reads only one member of it.

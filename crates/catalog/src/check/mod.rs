@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use sourcebook_core::plugin::parallel;
-use sourcebook_core::{Catalog, Error, ErrorKind, Result};
+use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Result};
 
 use self::lock::{Entries, LockFile, LockedEntry};
 
@@ -77,9 +77,7 @@ impl Check {
             .into_iter()
             .filter(|(entry, error)| !entry.is_catalog || error.is_some());
         let opened = parallel::map(entries, |(entry, error)| {
-            let source = error.map_or_else(|| catalog.open(&entry.name), Err);
-            match source.and_then(|source| file.as_ref().map(|file| file.pin(&source)).transpose())
-            {
+            match error.map_or_else(|| open_and_pin(catalog, &entry.name, file.as_ref()), Err) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
                 pinned => Ok((entry.name, pinned)),
             }
@@ -127,4 +125,22 @@ impl Check {
     pub fn is_ok(&self) -> bool {
         self.outcomes.iter().all(|outcome| outcome.ok)
     }
+}
+
+/// Opens an entry, which is a source or a labelled dataset, and pins it if there is a lock file.
+fn open_and_pin(
+    catalog: &Catalog,
+    name: &str,
+    file: Option<&LockFile>,
+) -> Result<Option<LockedEntry>> {
+    let config = catalog.configure(name, &Mapping::new())?;
+    let opened = catalog.registry().open_if_dataset(&config)?;
+    if let Some((opened, dataset)) = opened.as_ref().and_then(|it| Some((it, it.dataset()?))) {
+        return file.map(|file| file.pin_dataset(opened.config(), dataset)).transpose();
+    }
+    let source = match catalog.dataset() {
+        Some(_) => catalog.open(name)?,
+        None => catalog.registry().open(&config)?,
+    };
+    file.map(|file| file.pin(&source)).transpose()
 }
