@@ -24,6 +24,7 @@ from hdf5_reads import measure_hdf5_reads
 from hdf5_writing import measure_writing
 from image_archives import measure_images, measure_scale
 from listing import measure_listing
+from netcdf_files import measure_netcdf_files
 from plots import measure_plots
 from python_package import measure_python
 from remote import measure_remote
@@ -32,7 +33,7 @@ from slices import measure_slices
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "writing hdf5-groups hdf5-fields"
+    "writing hdf5-groups hdf5-fields netcdf-files"
 )
 RNG = np.random.default_rng(0)
 
@@ -171,6 +172,8 @@ def main() -> None:
             measure_hdf5_groups(Path(name), peak_resident_mib)
         if "hdf5-fields" in wanted:
             measure_hdf5_fields(Path(name))
+        if "netcdf-files" in wanted:
+            measure_netcdf_files(Path(name), peak_resident_mib)
         if "library" in wanted:
             subprocess.run(["cargo", "bench", "--locked", "--bench", "library"], check=True)
         if "slices" in wanted:

@@ -9,6 +9,7 @@ import tables
 
 import sourcebook as sb
 from images import encode, save, scene, shard, tar_bytes
+from labelled_peers import weather
 
 BUCKET = Path("www/lab")
 """The folder that the test's server offers as the bucket `lab`."""
@@ -86,6 +87,12 @@ def uploaded_lab():
     BUCKET.symlink_to(Path("lab").resolve())
 
 
+def daily_files():
+    Path("days").mkdir()
+    for day in range(4):
+        weather(day).to_netcdf(f"days/2020-01-0{day + 1}.nc")
+
+
 FILES = {
     "docs/catalogs.md": nested_catalogs,
     "docs/drivers/csv.md": water_levels,
@@ -98,4 +105,5 @@ FILES = {
     "docs/tutorial.md": uploaded_lab,
     "docs/where.md": training_run,
     "docs/writing-catalogs.md": data_folder,
+    "docs/xarray.md": daily_files,
 }

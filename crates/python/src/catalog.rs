@@ -1,9 +1,12 @@
 use std::collections::HashSet;
 
 use pyo3::prelude::*;
+use sourcebook::Error;
 use sourcebook::catalogs::{Check, Lock};
 
 use crate::call::{call, from_json, to_json};
+use crate::dataset::{self, Dataset, dataset_of};
+use crate::source::Source;
 
 #[pyclass(frozen, module = "sourcebook._native")]
 pub(crate) struct Catalog(pub(crate) sourcebook::Catalog);
@@ -76,5 +79,40 @@ impl Catalog {
 
     fn describe(&self, py: Python<'_>, name: &str, parameters: &str) -> PyResult<String> {
         call(py, || to_json(&self.0.describe(name, &from_json(parameters)?)?))
+    }
+
+    #[getter]
+    fn is_dataset(&self) -> bool {
+        self.0.dataset().is_some()
+    }
+
+    fn dataset(&self, py: Python<'_>) -> PyResult<Dataset<'_>> {
+        call(py, || dataset::describe(&self.0))
+    }
+
+    /// A dataset as `inspect --json` prints it.
+    fn schema(&self, py: Python<'_>) -> PyResult<String> {
+        call(py, || to_json(&dataset_of(&self.0)?.to_json()))
+    }
+
+    fn groups(&self) -> &[String] {
+        self.0.dataset().map_or(&[], |dataset| &dataset.groups)
+    }
+
+    /// A dataset's variable, in the versions of its files that were described.
+    fn open_variable(&self, py: Python<'_>, name: &str) -> PyResult<Source> {
+        let open = || {
+            let dataset = dataset_of(&self.0)?;
+            let names = dataset.variables.iter().map(|variable| &variable.name);
+            dataset
+                .variable(name)
+                .ok_or_else(|| Error::unknown_name("variable", name, names))?
+                .source()
+        };
+        call(py, open).map(Source)
+    }
+
+    fn snapshot(&self, py: Python<'_>) -> PyResult<String> {
+        call(py, || to_json(&self.0.snapshot()?))
     }
 }

@@ -8,6 +8,7 @@ mod call;
 mod catalog;
 mod cells;
 mod data;
+mod dataset;
 mod device;
 mod driver;
 mod filesystem;

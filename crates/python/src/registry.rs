@@ -40,6 +40,16 @@ impl Registry {
         self.0.driver(name).is_ok()
     }
 
+    /// The name of the driver that has this name or alias.
+    fn own_name(&self, name: &str) -> Option<&str> {
+        self.0.driver(name).ok().map(|driver| driver.name())
+    }
+
+    /// The name of the driver that recognises a source, if any does.
+    fn detect(&self, py: Python<'_>, config: &str) -> PyResult<Option<&str>> {
+        call(py, || Ok(self.0.detect(&from_json(config)?).ok().map(|driver| driver.name())))
+    }
+
     /// Each driver's name and description.
     fn drivers(&self) -> Vec<(&str, &str)> {
         self.0.drivers().map(|driver| (driver.name(), driver.description())).collect()
@@ -65,12 +75,27 @@ impl Registry {
             if !config.driver.as_ref().is_some_and(is_known) {
                 return Ok(None);
             }
-            Ok(Some(Source(self.0.open(&config)?)))
+            // A dataset opens its variables without reading the files' headers again.
+            let is_variable = catalog.0.dataset().is_some() && parameters == "{}";
+            let source = if is_variable { catalog.0.open(name) } else { self.0.open(&config) };
+            Ok(Some(Source(source?)))
         })
     }
 
     fn open_catalog(&self, py: Python<'_>, config: &str) -> PyResult<Catalog> {
         call(py, || self.0.open_catalog(&from_json(config)?)).map(Catalog)
+    }
+
+    fn open_dataset(&self, py: Python<'_>, config: &str) -> PyResult<Catalog> {
+        call(py, || sourcebook::open_dataset_with(&self.0, &from_json(config)?)).map(Catalog)
+    }
+
+    fn open_if_dataset(&self, py: Python<'_>, config: &str) -> PyResult<Option<Catalog>> {
+        call(py, || Ok(self.0.open_if_dataset(&from_json(config)?)?.map(Catalog)))
+    }
+
+    fn open_dataset_snapshot(&self, py: Python<'_>, snapshot: &str) -> PyResult<Catalog> {
+        call(py, || from_json::<Snapshot>(snapshot)?.open_catalog(&self.0)).map(Catalog)
     }
 
     fn open_snapshot(&self, py: Python<'_>, snapshot: &str) -> PyResult<Source> {

@@ -55,6 +55,11 @@ impl Source {
     }
 
     #[getter]
+    fn driver(&self) -> Option<&str> {
+        self.0.config().driver.as_deref()
+    }
+
+    #[getter]
     fn dtype(&self) -> Option<String> {
         self.0.schema().dtype().map(|dtype| dtype.to_json().to_string())
     }

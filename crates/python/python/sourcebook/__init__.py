@@ -5,7 +5,7 @@
     catalog = sb.open_catalog("catalog.yaml")
     scans = catalog.scans(year=2020).read()
 
-NumPy, pandas, pyarrow and Dask are imported when they are first needed.
+NumPy, pandas, pyarrow, xarray and Dask are imported when they are first needed.
 """
 
 from importlib import import_module
@@ -16,6 +16,7 @@ from ._builder import CatalogBuilder
 from ._cache import Cache
 from ._catalog import Catalog, open_catalog
 from ._chunk_cache import chunk_cache_stats, set_chunk_cache_size
+from ._datasets import open_dataset
 from ._driver import ArraySchema, Driver, TableSchema
 from ._errors import (
     AlreadyExistsError,
@@ -34,9 +35,10 @@ from ._errors import (
     UnknownNameError,
     UnsupportedError,
 )
+from ._open import open
 from ._plot import Figure
 from ._registry import drivers, register_driver, unregister_driver
-from ._source import Source, check_conformance, open
+from ._source import Source, check_conformance
 from ._stores import register_store
 from ._threads import set_threads, threads
 
@@ -79,6 +81,7 @@ __all__ = [
     "drivers",
     "open",
     "open_catalog",
+    "open_dataset",
     "register_driver",
     "register_store",
     "set_chunk_cache_size",

@@ -2,11 +2,12 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from . import _native, _registry
+from . import _datasets, _native, _registry
 from ._arguments import Path, to_json
+from ._dataset_source import source_for
 from ._errors import (
     Error,
     InvalidArgumentError,
@@ -17,9 +18,21 @@ from ._errors import (
 )
 from ._metadata import with_floats
 from ._recipe import Entry
-from ._source import Source
 
 _MAX_SHOWN = 200
+
+
+class _UnlessEntry:
+    """A method that gives way to an entry of its name, which `catalog.name` has always found."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, catalog: Catalog | None, owner: type) -> Any:
+        name = self._method.__name__
+        if catalog is not None and name in catalog:
+            return catalog[name]
+        return self._method.__get__(catalog, owner)
 
 
 class Catalog(Mapping[str, Any]):
@@ -96,14 +109,30 @@ class Catalog(Mapping[str, Any]):
                 hits[path if name in hits or name in own else name] = path
         return Catalog(self._engine, hits)
 
+    @_UnlessEntry
+    def to_xarray(self, **options: Any) -> Any:
+        """A Zarr group or a netCDF file as a lazy, decoded `xarray.Dataset`.
+
+        The keywords are those of `xarray.open_dataset`.
+        """
+        if not self._engine.is_dataset:
+            raise InvalidArgumentError(
+                "this catalog is not a dataset; open a netCDF-4 file with driver='netcdf'"
+            )
+        config = self._engine.config()
+        catalog = _datasets.open_for_xarray(config, options)
+        return _datasets.to_dataset(catalog, _datasets.without_dask(config, options))
+
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
             raise WrongTypeError(f"an entry's name is text, not {type(name).__name__}")
         path = self._chosen_path(name)
-        is_catalog = self._engine.entry(name if path is None else path)[3]
+        driver, _, _, is_catalog = self._engine.entry(name if path is None else path)
         if path is None:
             raise UnknownNameError(f"the entry '{name}' is not among the search's results")
-        return self._child(path) if is_catalog else Source(Entry(self._engine, path, {}))
+        return (
+            self._child(path) if is_catalog else source_for(Entry(self._engine, path, {}), driver)
+        )
 
     def __getattr__(self, name: str) -> Any:
         # Python and notebooks probe for underscore names, and `_engine` is unset while unpickling.

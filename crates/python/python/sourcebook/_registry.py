@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 BUILT_IN = _native.Registry()
+DATASET_DRIVERS = ("netcdf", "zarr")
 _registered: dict[str, type[Driver]] = {}
 
 
@@ -26,7 +27,9 @@ def register_driver(name: str, driver: type[Driver], *, clobber: bool = False) -
         raise WrongTypeError("register_driver takes a name and a subclass of sourcebook.Driver")
     # A notebook cell that is run again defines its class anew.
     other = _registered.get(name)
-    is_taken = BUILT_IN.has(name) if other is None else repr(other) != repr(driver)
+    # Programs that were written before these drivers were built in may register their own.
+    is_built_in = BUILT_IN.own_name(name) not in (None, *DATASET_DRIVERS)
+    is_taken = is_built_in if other is None else repr(other) != repr(driver)
     if is_taken and not clobber:
         raise InvalidArgumentError(f"the driver '{name}' exists; pass clobber=True to replace it")
     _registered[name] = driver

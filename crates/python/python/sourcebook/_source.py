@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex, TypeAlias
 
-from . import _frames, _hints, _native
+from . import _datasets, _frames, _hints, _native
 from ._arguments import (
     Columns,
     Path,
@@ -17,7 +17,6 @@ from ._arguments import (
     integer,
     position,
     row_range,
-    to_json,
     whole_number,
 )
 from ._errors import Error, InvalidArgumentError, WrongTypeError, printable
@@ -56,7 +55,7 @@ class Source(ImageMethods):
 
     def __call__(self, **values: Any) -> Source:
         """The same entry with some parameters or arguments set."""
-        return Source(self._recipe.with_values(values))
+        return type(self)(self._recipe.with_values(values))
 
     def describe(self) -> dict[str, Any]:
         """The driver and its rendered arguments, as `describe --json`. No data is opened."""
@@ -205,6 +204,10 @@ class Source(ImageMethods):
         count = 0 if threads is None else whole_number(threads, "threads", 1)
         return to_dask(*self._opened(), count, self._with_index(columns), condition(where), chunks)
 
+    def to_xarray(self, *, chunks: Any = None) -> Any:
+        """An array as a lazy `xarray.DataArray`. With xarray's `chunks`, it holds a Dask array."""
+        return _datasets.to_data_array(*self._opened(), chunks)
+
     def plot(
         self,
         path: Path | None = None,
@@ -325,7 +328,7 @@ class Source(ImageMethods):
         return self._engine.arrow_stream()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self._configured(),)
+        return type(self), (self._configured(),)
 
     def __repr__(self) -> str:
         facts = ", ".join(f"{name}={value}" for name, value in self._facts() if name in _BRIEF)
@@ -455,7 +458,8 @@ class OuterIndexer:
 _ALL = (None, None, None, None, None)
 _SCALAR_KEY = "sourcebook.scalar"
 _NO_LENGTH = "this source has no axes, or only reading tells its length"
-_BRIEF = ("name", "driver", "args.path", "args.urlpath", "args.key", "shape", "dtype", "error")
+_BRIEF = {"name", "driver", "args.path", "args.urlpath", "args.key", "error"}
+_BRIEF |= {"shape", "dtype", "dimensions", "variables"}
 
 
 def to_python(values: _native.Array | _native.Table, origin: Sequence[int]) -> Any:
@@ -549,19 +553,6 @@ def _selected_rows(
         raise WrongTypeError("rows must be a slice, since only reading tells this table's length")
     positions = row_positions(rows, count)
     return to_indices([positions]), positions + first
-
-
-def open(
-    path: Path | Sequence[Path] | None = None, driver: str | None = None, **args: Any
-) -> Source:
-    """Opens a file, a folder, a glob or a list of files. The driver is detected when left out.
-
-    Other keywords are the driver's arguments.
-    """
-    given = args if path is None else {"path": path, **args}
-    source = Source(Configured.of(to_json({"driver": driver, "args": given})))
-    source._opened()
-    return source
 
 
 def check_conformance(source: Source) -> None:
