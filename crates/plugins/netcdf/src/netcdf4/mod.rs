@@ -10,7 +10,7 @@ mod types;
 use std::sync::Arc;
 
 use sourcebook_core::dataset::{Dataset, Variable};
-use sourcebook_core::plugin::storage::{Object, Storage};
+use sourcebook_core::plugin::storage::{Object, Storage, notice};
 use sourcebook_core::{Error, ErrorKind, Result};
 use sourcebook_hdf5_format::dataspace::Dataspace;
 use sourcebook_hdf5_format::datatype::TypeClass;
@@ -77,8 +77,10 @@ impl Describer<'_> {
         let group = self.tree.group();
         let place = || format!("{}, group '/{}'", self.file, self.group_path.join("/"));
         // A group opens even if its attributes are damaged, but then it has none.
-        if group.node.attributes.is_empty() {
-            group.node.file.attributes(&group.node.header)?;
+        if group.node.attributes.is_empty()
+            && let Err(error) = group.node.file.attributes(&group.node.header)
+        {
+            notice(format!("{}: its attributes are left out: {error}", place()));
         }
         let mut dataset = Dataset::default();
         dataset.dimensions = self.tree.dimensions();
