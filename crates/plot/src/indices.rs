@@ -1,5 +1,7 @@
 //! Relates an axis of what is drawn to the source that was opened, so that a plot can label it.
 
+use std::ops::Range;
+
 use sourcebook_core::{Schema, Selection};
 
 /// The indices of the original array or table that lie along one axis of a selection.
@@ -24,6 +26,16 @@ impl Indices {
             (axis, partition.origin[axis])
         });
         Self { schema: schema.clone(), axis, first: start + first_row, len }
+    }
+
+    /// The number of the axis in the source that is read.
+    pub(crate) fn axis(&self) -> usize {
+        self.axis
+    }
+
+    /// The positions that the selection takes on that axis.
+    pub(crate) fn positions(&self) -> Range<usize> {
+        self.first..self.first + self.len
     }
 
     /// The original index at a position along the axis, unless only reading would tell.

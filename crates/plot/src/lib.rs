@@ -21,6 +21,7 @@ mod curves;
 mod figure;
 mod heat_map;
 mod indices;
+mod labels;
 mod scale;
 mod scene;
 mod settings;
@@ -107,8 +108,8 @@ impl Plot {
 
     /// Whether to draw a 2-D array as a heat map, or else as a curve for each column.
     ///
-    /// By default, only a 2-D [`slice`](Self::slice) of an array with more axes is a heat map, and
-    /// only if no other setting asks for curves.
+    /// By default, only a 2-D [`slice`](Self::slice) of an array with more axes is a heat map, or
+    /// a dataset's variable whose second axis has a coordinate, and only if no other setting asks for curves.
     pub fn heat_map(self, heat_map: bool) -> Self {
         Self(Settings { heat_map: Some(heat_map), ..self.0 })
     }
@@ -132,9 +133,15 @@ impl Plot {
             return Err(Error::invalid_argument(cause));
         }
         let mut notes = Vec::new();
+        if settings.is_packed() {
+            notes.push(
+                "the values are drawn as they are stored; `decode` applies their scale and offset"
+                    .into(),
+            );
+        }
         let is_sheet = settings.x.is_none() && settings.selection.column_names().is_none();
         let content = if settings.heat_map == Some(true) {
-            Content::HeatMap(Box::new(heat_map::read(settings)?))
+            Content::HeatMap(Box::new(heat_map::read(settings, &mut notes)?))
         } else if is_sheet && settings.source.has_samples() {
             Content::Sheet(sheet::read(settings, &mut notes)?)
         } else {

@@ -39,21 +39,40 @@ impl Settings {
                 self.refuse("a plot takes its slice through `Plot::slice`, not in its selection")
             );
         }
-        let Some(slice) = &self.slice else { return Ok(self.clone()) };
-        if self.selection.partition_index().is_some()
-            || self.selection.row_range() != (0..usize::MAX)
-        {
+        let has_rows = self.selection.partition_index().is_some()
+            || self.selection.row_range() != (0..usize::MAX);
+        if self.slice.is_some() && has_rows {
             return Err(self.refuse("a plot takes a slice or else rows and a partition, not both"));
         }
-        let source = self.source.sliced(slice)?;
+        let source =
+            self.slice.iter().try_fold(self.source.clone(), |whole, slice| whole.sliced(slice))?;
         let axes = |source: &Source| source.schema().shape().map_or(1, <[_]>::len);
-        let is_plane = axes(&source) == 2 && axes(&self.source) > 2;
+        let is_plane = axes(&source) == 2
+            && (axes(&self.source) > 2 || matches!(source.coordinate(1), Ok(Some(_))));
         // Of a record, a column is the field to draw. Otherwise it is a curve.
         let has_fields = source.schema().dtype().and_then(DType::as_record).is_some();
         let names_curves = self.selection.column_names().is_some() && !has_fields;
         let asks_for_curves = names_curves || self.x.is_some() || self.overlay;
         let heat_map = self.heat_map.or(Some(is_plane && !asks_for_curves));
         Ok(Self { source, heat_map, ..self.clone() })
+    }
+
+    /// Whether the source is a variable whose stored values still need a scale or an offset.
+    pub(crate) fn is_packed(&self) -> bool {
+        let metadata = self.source.schema().metadata();
+        let is_variable = matches!(self.source.config().driver.as_deref(), Some("netcdf" | "zarr"));
+        is_variable
+            && ["scale_factor", "add_offset"].iter().any(|name| metadata.contains_key(*name))
+    }
+
+    /// The units of a variable's values as they are drawn, if it states them.
+    pub(crate) fn units(&self) -> Option<&str> {
+        self.source.schema().metadata().get("units")?.as_str().filter(|_| !self.is_packed())
+    }
+
+    /// The name of a dataset's variable.
+    pub(crate) fn variable_name(&self) -> Option<&str> {
+        self.source.config().args.get("key")?.as_str()?.rsplit('/').next()
     }
 
     pub(crate) fn default_title(&self) -> String {

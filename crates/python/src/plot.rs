@@ -23,8 +23,8 @@ struct Options {
 /// A curve's name and points.
 type Points = (String, Vec<(f64, f64)>);
 
-/// The name of a heat map's axis, and the first index of each cell along it.
-type Axis<'a> = (&'a str, Vec<usize>);
+/// The name of a heat map's axis, and the first index and coordinate of each cell along it.
+type Axis<'a> = (&'a str, Vec<usize>, Option<Vec<f64>>);
 
 #[pyclass(frozen, module = "sourcebook._native")]
 pub(crate) struct Figure(plot::Figure);
@@ -67,7 +67,7 @@ impl Figure {
     /// The cells row by row, the y axis and the x axis.
     fn heat_map(&self) -> Option<(Vec<Vec<f64>>, Axis<'_>, Axis<'_>)> {
         fn describe(axis: &HeatMapAxis) -> Axis<'_> {
-            (axis.name(), axis.indices())
+            (axis.name(), axis.indices(), axis.coordinates())
         }
         self.0.heat_map().map(|map| (map.values(), describe(map.y()), describe(map.x())))
     }

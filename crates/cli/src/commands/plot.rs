@@ -53,11 +53,16 @@ fn as_text(figure: &Figure, size: Option<(u32, u32)>) -> String {
 
 fn heat_map_json(map: &HeatMap) -> Value {
     let axis = |axis: &HeatMapAxis| {
-        json!({
+        let mut json = json!({
             "name": axis.name(),
             "indices": axis.indices(),
             "values_per_cell": axis.values_per_cell(),
-        })
+        });
+        if let Some(coordinates) = axis.coordinates() {
+            json["coordinates"] = coordinates.into();
+            json["units"] = axis.units().into();
+        }
+        json
     };
     // NaN becomes null, and the infinities are spelled as in `head --json`.
     let number = |value: f64| match value {

@@ -2,6 +2,7 @@
 
 mod axis;
 mod choice;
+mod coordinate;
 mod curve;
 mod picture;
 mod sliced_rows;
@@ -17,6 +18,7 @@ use self::choice::Choice;
 pub use self::curve::Curve;
 use crate::colour::Rgb;
 use crate::indices::Indices;
+use crate::labels::{Labels, with_units};
 use crate::scale::{self, Scale};
 use crate::scene::DEFAULT_WIDTH;
 use crate::settings::Settings;
@@ -62,8 +64,20 @@ pub(crate) fn read(settings: &Settings, notes: &mut Vec<String>) -> Result<Chart
         notes.push("there are no rows to draw".into());
     }
     let mut chart = Chart { x, curves, rows, log: settings.log, overlay: settings.overlay };
+    let indices = Indices::new(settings.source.schema(), &settings.selection, 0, rows);
+    if chart.x.is_row_number
+        && settings.x.is_none()
+        && indices.dimension().is_some()
+        && let Some(labels) = Labels::read(settings, &indices, notes)?
+    {
+        chart.use_coordinate(&labels, settings.first_row());
+        if let ([only], Some(name), Some([_])) =
+            (&mut chart.curves[..], settings.variable_name(), settings.source.schema().shape())
+        {
+            only.name = with_units(name, settings.units());
+        }
+    }
     if settings.slice.is_some() && chart.x.is_row_number {
-        let indices = Indices::new(settings.source.schema(), &settings.selection, 0, rows);
         chart.use_original_rows(&indices);
     }
     Ok(chart)

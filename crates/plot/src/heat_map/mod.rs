@@ -11,6 +11,7 @@ pub use self::axis::HeatMapAxis;
 use self::cells::Cells;
 use self::colours::OffScale;
 pub(crate) use self::read::read;
+use crate::labels::with_units;
 use crate::scale::{Scale, Unit};
 use crate::text::{counted, grouped};
 
@@ -19,8 +20,12 @@ use crate::text::{counted, grouped};
 pub struct HeatMap {
     /// The rows and the columns.
     axes: [HeatMapAxis; 2],
+    /// Whether the first row is drawn at the bottom, so that north is up.
+    is_flipped: bool,
     cells: Cells,
     unit: Unit,
+    /// The units that a dataset's variable states, such as `K`.
+    units: Option<String>,
     /// The least and the greatest of the array's values that have a place on the colour bar.
     bounds: Option<(f64, f64)>,
     /// How many values there are of each kind in [`OffScale::ALL`].
@@ -28,7 +33,7 @@ pub struct HeatMap {
 }
 
 impl HeatMap {
-    /// The first axis, which runs down from the top.
+    /// The first axis, which runs down from the top. A latitude that starts in the south runs up.
     pub fn y(&self) -> &HeatMapAxis {
         &self.axes[0]
     }
@@ -59,7 +64,18 @@ impl HeatMap {
             let [least, most] = Scale::new(bounds, self.unit).end_labels();
             format!("min {least}, max {most}")
         });
-        format!("{rows} × {columns} values, {extremes}")
+        with_units(&format!("{rows} × {columns} values, {extremes}"), self.units.as_deref())
+    }
+
+    /// The value at a point of a drawing of this size, whose rows count from the top.
+    fn value_at(&self, cells: &Cells, size: [usize; 2], [row, column]: [usize; 2]) -> f64 {
+        cells.stretched(size, [if self.is_flipped { size[0] - 1 - row } else { row }, column])
+    }
+
+    /// How far down a row of the array is drawn, from 0 at the top to 1 at the bottom.
+    fn y_place(&self, cells: &Cells, position: usize) -> f32 {
+        let place = cells.place(0, position);
+        if self.is_flipped { 1.0 - place } else { place }
     }
 
     /// Each kind of value that is off the colour bar and occurs, with its label.

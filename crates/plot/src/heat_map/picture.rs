@@ -92,7 +92,7 @@ impl HeatMap {
         let mut scene = Scene::new(width, height);
         let room = width as f32 - 2.0 * MARGIN;
         scene.text(&self.heading(&cells), (MARGIN, HEADER + 8.0), Anchor::Start, room, MUTED);
-        area.fill(&mut scene, &|point| colours.colour(cells.stretched(area.shape(), point)))?;
+        area.fill(&mut scene, &|point| colours.colour(self.value_at(&cells, area.shape(), point)))?;
         self.draw_y_axis(&mut scene, area, &cells, room);
         self.draw_x_axis(&mut scene, area, &cells);
         draw_colour_bar(&mut scene, area, &colours, width as f32)?;
@@ -133,9 +133,9 @@ impl HeatMap {
     }
 
     fn draw_y_axis(&self, scene: &mut Scene<'_>, area: Area, cells: &Cells, room: f32) {
-        scene.text(self.y().name(), (MARGIN, area.top - 11.0), Anchor::Start, room, INK);
+        scene.text(&self.y().title(), (MARGIN, area.top - 11.0), Anchor::Start, room, INK);
         for (position, label) in self.y().ticks(area.height, 2.5 * FONT_SIZE) {
-            let y = (area.top + cells.place(0, position) * area.height).floor() + 0.5;
+            let y = (area.top + self.y_place(cells, position) * area.height).floor() + 0.5;
             scene.lines(vec![vec![(area.left - TICK_LENGTH, y), (area.left, y)]], MUTED, 1.0);
             scene.text(&label, (area.left - LABEL_OFFSET, y + 4.0), Anchor::End, area.left, MUTED);
         }
@@ -147,10 +147,12 @@ impl HeatMap {
         for (position, label) in self.x().ticks(area.width, label_width + 24.0) {
             let x = (area.left + cells.place(1, position) * area.width).floor() + 0.5;
             scene.lines(vec![vec![(x, y), (x, y + TICK_LENGTH)]], MUTED, 1.0);
+            // A date is wider than the margin beside the first cell.
+            let x = x.max(text_width(&label, FONT_SIZE) / 2.0 + 1.0);
             scene.text(&label, (x, y + 19.0), Anchor::Middle, f32::INFINITY, MUTED);
         }
         let middle = area.left + area.width / 2.0;
-        scene.text(self.x().name(), (middle, y + 39.0), Anchor::Middle, area.width + MARGIN, INK);
+        scene.text(&self.x().title(), (middle, y + 39.0), Anchor::Middle, area.width + MARGIN, INK);
     }
 
     fn draw_legend(&self, scene: &mut Scene<'_>, area: Area, width: f32) -> Result<()> {

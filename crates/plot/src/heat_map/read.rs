@@ -10,13 +10,14 @@ use super::colours::OffScale;
 use super::{HeatMap, HeatMapAxis, picture};
 use crate::column::{Column, Kind, Values};
 use crate::indices::Indices;
+use crate::labels::Labels;
 use crate::scale::{Unit, bounds};
 use crate::settings::Settings;
 
 /// Values are converted this many at a time, so that they stay in the cache.
 const STEP_VALUES: usize = 8192;
 
-pub(crate) fn read(settings: &Settings) -> Result<HeatMap> {
+pub(crate) fn read(settings: &Settings, notes: &mut Vec<String>) -> Result<HeatMap> {
     if settings.x.is_some() || settings.overlay {
         return Err(settings.refuse("x and overlay apply only to curves, not to a heat map"));
     }
@@ -47,12 +48,17 @@ pub(crate) fn read(settings: &Settings) -> Result<HeatMap> {
     };
 
     let cells = Cells::new(shape, picture::most_cells(shape, settings.size));
-    let axes = [0, 1].map(|axis| {
+    let mut axis = |axis: usize| -> Result<HeatMapAxis> {
         let indices =
             Indices::new(settings.source.schema(), &settings.selection, axis, shape[axis]);
-        HeatMapAxis { name: indices.name(), indices, block: cells.block[axis] }
-    });
-    let mut map = HeatMap { axes, cells, unit, bounds: None, off_scale: [0; 3] };
+        let labels = Labels::read(settings, &indices, notes)?;
+        Ok(HeatMapAxis { name: indices.name(), indices, labels, block: cells.block[axis] })
+    };
+    let axes = [axis(0)?, axis(1)?];
+    let is_labelled = axes.iter().any(|axis| axis.labels.is_some());
+    let units = settings.units().filter(|_| is_labelled).map(str::to_owned);
+    let is_flipped = axes[0].labels.as_ref().is_some_and(Labels::runs_north);
+    let mut map = HeatMap { axes, is_flipped, cells, unit, units, bounds: None, off_scale: [0; 3] };
     let mut done = 0;
     for block in settings.source.stream(&settings.selection)? {
         let elements = elements_of(&block?.data.into_array()?)?;

@@ -21,7 +21,7 @@ const MAX_BAR_WIDTH: usize = 30;
 
 impl HeatMap {
     pub(crate) fn to_lines(&self, width: usize, height: usize, colour: bool) -> Vec<String> {
-        let gutter = self.y().widest_label().len() + 1;
+        let gutter = self.y().widest_label().width() + 1;
         let most_lines = height.saturating_sub(OTHER_LINES).max(LEAST_LINES);
         let most_columns = width - gutter - 1;
         let rows_per_line = if colour { 2 } else { 1 };
@@ -32,7 +32,7 @@ impl HeatMap {
         let [rows, columns] = cells.shape();
         let rows = rows * (most_lines * rows_per_line / rows).min(MAX_STRETCH[0] * rows_per_line);
         let columns = columns * (most_columns / columns).min(MAX_STRETCH[1]);
-        let value = |row, column| cells.stretched([rows, columns], [row, column]);
+        let value = |row, column| self.value_at(&cells, [rows, columns], [row, column]);
         let character = |line: usize, column| {
             if !colour {
                 return colours.place(value(line, column)).map_or_else(symbol, shade).to_string();
@@ -41,18 +41,23 @@ impl HeatMap {
             half_blocks(half(2 * line), half(2 * line + 1))
         };
 
-        let mut lines = vec![shorten(&self.summary(), width)];
+        let mut lines = vec![shorten(&escape_controls(&self.summary()), width)];
         lines.extend(reduction_note(&cells).map(|note| shorten(&note, width)));
-        lines.push(shorten(&escape_controls(self.y().name()), width));
+        lines.push(shorten(&escape_controls(&self.y().title()), width));
         let height_in_lines = rows as f32 / rows_per_line as f32;
         let ticks = self.y().ticks(height_in_lines, 2.0);
         for line in 0..rows.div_ceil(rows_per_line) {
-            let is_here =
-                |position: usize| (cells.place(0, position) * height_in_lines) as usize == line;
+            let is_here = |position: usize| {
+                (self.y_place(&cells, position) * height_in_lines) as usize == line
+            };
             let tick = ticks.iter().find(|(position, _)| is_here(*position));
             let edge = tick.map_or("│".to_owned(), |(_, label)| format!("{label} ┤"));
             let drawn = String::from_iter((0..columns).map(|column| character(line, column)));
-            lines.push(format!("{edge:>0$}{drawn}", gutter + 1));
+            lines.push(format!(
+                "{:1$}{edge}{drawn}",
+                "",
+                (gutter + 1).saturating_sub(edge.width())
+            ));
         }
         lines.extend(self.x_axis_lines(&cells, gutter, columns, width));
         lines.extend(colour_bar(&colours, width, colour));
@@ -70,17 +75,17 @@ impl HeatMap {
     ) -> [String; 3] {
         let mut baseline = vec!['─'; columns];
         let mut labels = String::new();
-        let spacing = self.x().widest_label().len() as f32 + 3.0;
+        let spacing = self.x().widest_label().width() as f32 + 3.0;
         for (position, label) in self.x().ticks(columns as f32, spacing) {
             let column = ((cells.place(1, position) * columns as f32) as usize).min(columns - 1);
             let start =
-                (gutter + 1 + column).saturating_sub(label.len() / 2).min(width - label.len());
-            if labels.is_empty() || start > labels.len() {
-                labels = format!("{labels:start$}{label}");
+                (gutter + 1 + column).saturating_sub(label.width() / 2).min(width - label.width());
+            if labels.is_empty() || start > labels.width() {
+                labels = format!("{labels}{:1$}{label}", "", start - labels.width());
                 baseline[column] = '┬';
             }
         }
-        let name = shorten(&escape_controls(self.x().name()), width - gutter - 1);
+        let name = shorten(&escape_controls(&self.x().title()), width - gutter - 1);
         let indent = gutter + 1 + columns.saturating_sub(name.width()) / 2;
         [
             format!("{:gutter$}└{}", "", String::from_iter(baseline)),

@@ -5,6 +5,7 @@ mod time;
 
 pub(crate) use self::numbers::{Tick, brief};
 use self::numbers::{exact, multiples, powers};
+pub(crate) use self::time::{time_format, time_label};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unit {

@@ -8,6 +8,7 @@ const MINUTE: f64 = 60.0;
 const HOUR: f64 = 60.0 * MINUTE;
 const DAY: f64 = 24.0 * HOUR;
 const MONTH: f64 = 30.44 * DAY;
+const FULL_FORMAT: &str = "%F %T%.f";
 
 pub(super) fn ticks(least: f64, most: f64, count: usize) -> Vec<Tick> {
     let rough = (most - least) / count as f64;
@@ -37,7 +38,22 @@ pub(super) fn ticks(least: f64, most: f64, count: usize) -> Vec<Tick> {
 
 /// A time in full, or as seconds if it is beyond the calendar.
 pub(super) fn exact(seconds: f64) -> String {
-    label(seconds, "%F %T%.f").unwrap_or_else(|| format!("{} s", brief(seconds)))
+    time_label(seconds, FULL_FORMAT)
+}
+
+/// The shortest format that leaves nothing out of any of these times.
+pub(crate) fn time_format(seconds: &[f64]) -> &'static str {
+    let are_whole = |unit: f64| seconds.iter().all(|time| time.is_nan() || time % unit == 0.0);
+    let formats = [(DAY, "%F"), (MINUTE, "%F %R")];
+    formats.into_iter().find(|(unit, _)| are_whole(*unit)).map_or(FULL_FORMAT, |(_, format)| format)
+}
+
+/// A time in a format, or as seconds if it is beyond the calendar.
+pub(crate) fn time_label(seconds: f64, format: &str) -> String {
+    if seconds.is_nan() {
+        return "NaT".to_owned();
+    }
+    label(seconds, format).unwrap_or_else(|| format!("{} s", brief(seconds)))
 }
 
 fn months(least: f64, most: f64, step: f64, format: &str) -> Option<Vec<Tick>> {

@@ -24,6 +24,9 @@ class HeatMap(NamedTuple):
     #: For each row and each column of cells, the first index of the source that it covers.
     rows: list[int]
     columns: list[int]
+    #: The coordinates at those indices, if a dataset gives them. A time is in seconds since 1970.
+    y_coordinates: list[float] | None = None
+    x_coordinates: list[float] | None = None
 
 
 class Figure:
@@ -51,8 +54,8 @@ class Figure:
 
         if (found := self._native.heat_map()) is None:
             return None
-        values, (y, rows), (x, columns) = found
-        return HeatMap(np.array(values), y, x, rows, columns)
+        values, (y, rows, y_coordinates), (x, columns, x_coordinates) = found
+        return HeatMap(np.array(values), y, x, rows, columns, y_coordinates, x_coordinates)
 
     @property
     def images(self) -> list[tuple[int, str]]:
