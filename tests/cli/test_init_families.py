@@ -208,7 +208,7 @@ def notes():
 def test_only_the_declared_dimension_that_grows_is_concatenated():
     for day in range(3):
         write_netcdf(
-            f"d{day}.nc",
+            f"d{day}.h5",
             time=("time", np.arange(2) + 2 * day),
             lat=("lat", [10, 20]),
             flag=("time", [0, 0]),
@@ -216,7 +216,7 @@ def test_only_the_declared_dimension_that_grows_is_concatenated():
             sst=("lat i", np.full((2, 4), day)),
             area=("j i", np.ones((2, 4))),
         )
-    assert as_json("inspect", "d0.nc", "sst")["dims"] == ["lat", "i"]
+    assert as_json("inspect", "d0.h5", "sst")["dims"] == ["lat", "i"]
     init()
     assert shapes() == {
         "d_area": [2, 4],

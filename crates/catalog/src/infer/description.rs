@@ -1,10 +1,13 @@
 //! The description of an entry that was found.
 
+use sourcebook_core::dataset::{Dataset, attributes_to_json};
 use sourcebook_core::plugin::Shape;
 use sourcebook_core::{Mapping, Source};
 
 /// Some files keep whole paragraphs in these attributes.
 const MAX_LETTERS: usize = 200;
+/// Up to this many variables and dimensions are named.
+const MAX_NAMES: usize = 6;
 
 /// What the values are, if the metadata says so, and then their type and shape.
 pub(super) fn of_source(source: &Source) -> String {
@@ -33,6 +36,27 @@ pub(super) fn of_file(metadata: &Mapping, datasets: Option<usize>) -> String {
     match attribute(metadata, &["title", "long_name", "longname"]) {
         Some(title) => format!("{}. File of {size} datasets", title.trim_end_matches('.')),
         None => format!("File of {size} datasets"),
+    }
+}
+
+/// The title, if there is one, and then the variables and the dimensions.
+pub(super) fn of_dataset(dataset: &Dataset) -> String {
+    let coordinates = dataset.coordinates();
+    let names = dataset.variables.iter().map(|variable| variable.name.as_str());
+    let variables = Vec::from_iter(names.filter(|name| !coordinates.contains(name)));
+    let mut form = match (variables.len(), dataset.groups.len()) {
+        (1..=MAX_NAMES, _) => format!("Dataset of {}", variables.join(", ")),
+        (0, 1) => "Dataset of 1 group".to_owned(),
+        (0, groups @ 2..) => format!("Dataset of {groups} groups"),
+        (count, _) => format!("Dataset of {count} variables"),
+    };
+    if (1..=MAX_NAMES).contains(&dataset.dimensions.len()) {
+        let lengths = dataset.dimensions.iter().map(|it| format!("{} {}", it.name, it.len));
+        form += &format!(" ({})", Vec::from_iter(lengths).join(", "));
+    }
+    match attribute(&attributes_to_json(&dataset.attributes).0, &["title"]) {
+        Some(title) => format!("{}. {form}", title.trim_end_matches('.')),
+        None => form,
     }
 }
 

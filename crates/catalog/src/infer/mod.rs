@@ -1,5 +1,6 @@
 //! Finds the data in a folder, and the fewest entries that read all of it.
 
+mod dataset;
 mod description;
 mod names;
 mod node;
@@ -8,11 +9,11 @@ mod sequence;
 
 use std::collections::{BTreeMap, HashSet};
 
-use serde_json::Value;
 use sourcebook_core::plugin::storage::{Access, Kind, Location, Object, Storage, notice};
 use sourcebook_core::plugin::{Args, parallel};
 use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
+use self::dataset::{NETCDF, ZARR, with_urlpath};
 use self::names::{Family, identifier};
 use self::passed_over::{Kind as Passed, PassedOver, extension};
 use self::sequence::{Join, Plan, Timing};
@@ -84,11 +85,16 @@ impl Survey<'_> {
     /// The folder is first offered to the drivers as a whole. The files that are left are grouped into
     /// families, by driver and by their names without digits.
     fn folder(&mut self, folder: &Location, depth: usize) -> Result<()> {
+        let driver = self.driver_of(folder).ok().flatten();
+        let name = if depth == 0 { folder.name().into_owned() } else { self.relative(folder) };
+        // A store is never listed, since it may have millions of chunks.
+        if driver.as_deref() == Some(ZARR) {
+            return self.add_dataset(ZARR, name.strip_suffix(".zarr").unwrap_or(&name), folder);
+        }
         let (mut files, mut folders) = self.list(folder)?;
 
         // Some drivers read a folder as a whole. If it holds only one file, the entry names the
         // file instead.
-        let driver = self.driver_of(folder).ok().flatten();
         let whole = driver
             .and_then(|driver| self.open(&driver, &[folder.to_full_text()], &Mapping::new()).ok());
         if let Some(source) = whole.filter(|source| {
@@ -105,7 +111,6 @@ impl Survey<'_> {
             for inner in Vec::from_iter(folders.extract_if(.., has_taken)) {
                 self.add_or_skip(|survey| survey.pass_over_rest(&inner, &taken, depth + 1))?;
             }
-            let name = if depth == 0 { folder.name().into_owned() } else { self.relative(folder) };
             self.push(&name, description::of_source(&source), source.config());
         }
 
@@ -202,6 +207,69 @@ impl Survey<'_> {
     /// Joins a family's files if they are a sequence. The members of an ensemble become smaller families,
     /// and files that do not open together are added one by one.
     fn family(&mut self, driver: &str, family: &Family) -> Result<()> {
+        let is_netcdf4 = driver == "hdf5"
+            && self.purpose == Purpose::Writing
+            && dataset::is_named_netcdf(&family.files[0])
+            && self.registry.driver(NETCDF).is_ok();
+        match driver {
+            ZARR | NETCDF => self.dataset_family(driver, family, None),
+            _ if is_netcdf4 => self.dataset_family(NETCDF, family, Some(driver)),
+            _ => self.source_family(driver, family),
+        }
+    }
+
+    /// Adds a family as one dataset if its coordinates advance, and otherwise in smaller parts. The driver
+    /// `by_node`, which joins each variable in its own way, gets the files that have no such coordinate.
+    fn dataset_family(
+        &mut self,
+        driver: &str,
+        family: &Family,
+        by_node: Option<&str>,
+    ) -> Result<()> {
+        let name = self.entry_name(family);
+        if let [only] = &family.files[..] {
+            let name = name.strip_suffix(".zarr").unwrap_or(&name);
+            return self.add_or_skip(|survey| survey.add_dataset(driver, name, only));
+        }
+        let error =
+            match dataset::open_sequence(self.registry, &self.config().driver(driver), family) {
+                Ok(catalog) => {
+                    let form = catalog.dataset().map(description::of_dataset).unwrap_or_default();
+                    self.push(
+                        &name,
+                        format!("{form} in {} files", family.files.len()),
+                        catalog.config(),
+                    );
+                    return Ok(());
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                Err(error) => error,
+            };
+        if self.purpose == Purpose::Writing {
+            notice(format!("{} are not joined as one dataset: {error}", self.describe(family)));
+        }
+        let smaller = match (family.split_by_member(), by_node) {
+            (Some(members), _) => members,
+            (None, Some(driver)) => return self.source_family(driver, family),
+            (None, None) => family.split_into_files(),
+        };
+        smaller.iter().try_for_each(|family| self.dataset_family(driver, family, by_node))
+    }
+
+    /// Adds one Zarr store or netCDF file.
+    fn add_dataset(&mut self, driver: &str, name: &str, location: &Location) -> Result<()> {
+        let config = with_urlpath(self.config().driver(driver), &[location.to_full_text()]);
+        if let Some(catalog) = self.registry.open_if_dataset(&config)? {
+            let form = catalog.dataset().map(description::of_dataset).unwrap_or_default();
+            self.push(name, form, catalog.config());
+        } else {
+            let source = self.registry.open(&config)?;
+            self.push(name, description::of_source(&source), source.config());
+        }
+        Ok(())
+    }
+
+    fn source_family(&mut self, driver: &str, family: &Family) -> Result<()> {
         if family.files.len() == 1 {
             return self.add_or_skip(|survey| survey.add(driver, family, false).map(drop));
         }
@@ -226,6 +294,12 @@ impl Survey<'_> {
         smaller.iter().try_for_each(|family| self.family(driver, family))
     }
 
+    fn entry_name(&self, family: &Family) -> String {
+        let folder = family.files[0].parent().map(|it| self.relative(&it)).unwrap_or_default();
+        let name = format!("{folder}/{}", family.stem());
+        if identifier(&name).is_empty() { self.root.name().into_owned() } else { name }
+    }
+
     fn describe(&self, family: &Family) -> String {
         let files = &family.files;
         format!("the {} files such as {}", files.len(), self.relative(&files[0]))
@@ -235,9 +309,7 @@ impl Survey<'_> {
     /// named as the members of an ensemble are only joined if their times advance.
     fn add(&mut self, driver: &str, family: &Family, has_member_names: bool) -> Result<Added> {
         let files = &family.files[..];
-        let folder = files[0].parent().map(|folder| self.relative(&folder)).unwrap_or_default();
-        let name = format!("{folder}/{}", family.stem());
-        let name = if identifier(&name).is_empty() { self.root.name().into_owned() } else { name };
+        let name = self.entry_name(family);
         let first_error = match self.open_exactly(driver, family, &Mapping::new()) {
             Ok(source) => {
                 let nodes = (files.len() > 1).then(|| self.nodes(driver, &files[0]).ok()).flatten();
@@ -412,13 +484,10 @@ impl Survey<'_> {
     }
 
     fn open(&self, driver: &str, path: &[String], args: &Mapping) -> Result<Source> {
-        let has_braces = path.iter().any(|path| path.contains('{'));
-        let path = if let [only] = path { Value::from(only.as_str()) } else { Value::from(path) };
         let config = self.config().driver(driver);
-        // Intake's tabular drivers know only `urlpath`, and take braces in it for a pattern.
-        let config = match (driver, has_braces) {
-            ("csv" | "parquet", true) => config.arg("urlpath", path).arg("path_as_pattern", false),
-            ("csv" | "parquet", false) => config.arg("urlpath", path),
+        let config = match (driver, path) {
+            ("csv" | "parquet", _) => with_urlpath(config, path),
+            (_, [only]) => config.arg("path", only.as_str()),
             _ => config.arg("path", path),
         };
         self.registry.open(&config.with_args(args))
