@@ -28,3 +28,9 @@ sources:
     driver: tar_images
     args:
       path: "{{ CATALOG_DIR }}/data/shapes"
+
+  climate:
+    description: Air temperature on a coarse grid, in one netCDF file a day
+    driver: netcdf
+    args:
+      urlpath: "{{ CATALOG_DIR }}/data/climate/2024-*.nc"

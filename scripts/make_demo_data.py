@@ -1,10 +1,11 @@
-"""Writes the data behind catalogs/demo.yaml with NumPy, PyTables and Pillow."""
+"""Writes the data behind catalogs/demo.yaml with NumPy, PyTables, Pillow and netCDF4."""
 
 import io
 import shutil
 import tarfile
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import tables
 from PIL import Image, ImageDraw
@@ -74,9 +75,34 @@ def write_shapes(folder: Path, rng: np.random.Generator) -> None:
                 tar.addfile(member, io.BytesIO(encoded))
 
 
+def write_climate(folder: Path) -> None:
+    folder.mkdir(parents=True)
+    lat = np.arange(-90, 91, 30)
+    lon = np.arange(0, 360, 30)
+    for day in range(3):
+        hours = 24 * day + np.array([0, 12])
+        coordinates = {
+            "time": (hours, "i4", "hours since 2024-03-01"),
+            "lat": (lat, "f4", "degrees_north"),
+            "lon": (lon, "f4", "degrees_east"),
+        }
+        path = folder / f"2024-03-{day + 1:02}.nc"
+        with netCDF4.Dataset(path, "w", format="NETCDF3_CLASSIC") as file:
+            file.title = "Air temperature"
+            for name, (values, dtype, units) in coordinates.items():
+                file.createDimension(name, None if name == "time" else len(values))
+                file.createVariable(name, dtype, [name])[:] = values
+                file[name].units = units
+            t2m = file.createVariable("t2m", "i2", list(coordinates))
+            t2m.setncatts({"units": "K", "scale_factor": 0.01, "add_offset": 273.0})
+            night = np.cos(np.radians(lon + 15 * hours[:, None, None]))
+            t2m[:] = 250 + day + (50 - 4 * night) * np.cos(np.radians(lat))[:, None]
+
+
 if __name__ == "__main__":
     shutil.rmtree(DATA, ignore_errors=True)
     generator = np.random.default_rng(0)
     write_scans(DATA / "scans", generator)
     write_weather(DATA / "weather.h5", generator)
     write_shapes(DATA / "shapes", generator)
+    write_climate(DATA / "climate")

@@ -25,8 +25,8 @@ fn elements_are_read_into_the_callers_memory() -> sourcebook::Result<()> {
 
 #[test]
 fn every_driver_conforms() {
-    for entry in demo().entries() {
-        conformance::check(&demo().open(&entry.name).unwrap()).unwrap();
+    for name in ["weather", "scans", "shapes", "climate/t2m"] {
+        conformance::check(&demo().open(name).unwrap()).unwrap();
     }
     conformance::check(&demo().open_with("weather", [("chunks", 1500)]).unwrap()).unwrap();
 }

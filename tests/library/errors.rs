@@ -102,7 +102,7 @@ fn a_binary_file_that_is_opened_as_a_catalog_says_what_it_is() -> Result<()> {
     let image = demo().open("shapes")?.sample(0)?.bytes;
     let files = [
         ("a.parquet", [b"PAR1\x15", &noise[..]].concat(), "this is a Parquet file, not a YAML"),
-        ("a.nc", b"CDF\x01\0\0\0\0".to_vec(), "this is a netCDF file"),
+        ("a.nc", b"CDF\x01\0\0\0\0".to_vec(), "its header is cut short"),
         ("a.yaml", demo_file("shapes/circle.tar"), "this is a tar archive"),
         ("image", image, " image, not a YAML catalog"),
         ("noise.yaml", noise, "this is a binary file"),

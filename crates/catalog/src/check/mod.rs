@@ -44,7 +44,7 @@ pub struct Outcome {
 ///
 /// let check = Check::run(&catalog, Lock::Ignore)?;
 /// assert!(check.is_ok());
-/// assert_eq!(check.outcomes.len(), 3);
+/// assert_eq!(check.outcomes.len(), 4);
 /// # Ok::<(), sourcebook::Error>(())
 /// ```
 #[derive(Clone, Debug)]

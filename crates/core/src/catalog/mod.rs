@@ -28,7 +28,7 @@ const MAX_DEPTH: usize = 32;
 /// # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
 /// let catalog = sourcebook::open_catalog("catalogs/demo.yaml")?;
 /// let names = Vec::from_iter(catalog.entries().iter().map(|entry| entry.name.as_str()));
-/// assert_eq!(names, ["weather", "scans", "shapes"]);
+/// assert_eq!(names, ["weather", "scans", "shapes", "climate"]);
 /// assert_eq!(catalog.open_with("scans", [("year", 2025)])?.len(), Some(2));
 /// # Ok::<(), sourcebook::Error>(())
 /// ```
