@@ -63,7 +63,7 @@ pub(crate) enum Command {
   sourcebook list catalog.yaml
   sourcebook list run.h5 --recursive --long")]
     List {
-        /// A YAML catalog, a folder, an .npz or an HDF5 file
+        /// A YAML catalog, a folder, a Zarr store, or an .npz, HDF5 or netCDF file
         #[arg(value_hint = ValueHint::FilePath)]
         catalog: String,
         #[command(flatten)]

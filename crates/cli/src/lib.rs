@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod datasets;
 #[cfg(not(all(feature = "device", feature = "plot")))]
 mod features;
 mod fields;

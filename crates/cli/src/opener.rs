@@ -4,6 +4,7 @@ use serde_json::Value;
 use sourcebook::{Catalog, Mapping, Registry, Result, SourceConfig};
 
 use crate::args::RemoteOptions;
+use crate::datasets::choose_driver;
 use crate::progress::Progress;
 
 pub(crate) struct Opener<'a> {
@@ -45,6 +46,9 @@ impl<'a> Opener<'a> {
 
     pub(crate) fn catalog(&self, path: &str) -> Result<Catalog> {
         let _progress = Progress::start("Opening");
-        self.registry.open_catalog(&self.config(path))
+        let mut config = self.config(path);
+        let driver = choose_driver(self.registry, path, &config, &Mapping::new(), true);
+        config.driver = driver.map(str::to_owned);
+        self.registry.open_catalog(&config)
     }
 }

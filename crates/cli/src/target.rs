@@ -6,6 +6,7 @@ use sourcebook::plugin::Predicate;
 use sourcebook::{Error, ErrorKind, Index, Mapping, Result, Selection, Source, SourceConfig};
 
 use crate::args::{SelectionArgs, Target};
+use crate::datasets::{choose_driver, is_dataset_driver};
 use crate::opener::Opener;
 use crate::progress::Progress;
 
@@ -84,12 +85,19 @@ impl Target {
 
     pub(crate) fn config(&self, opener: &Opener<'_>) -> Result<SourceConfig> {
         let mut config = opener.config(&self.path);
-        config.driver.clone_from(&self.driver);
-        if let Some(entry) = &self.entry {
-            let catalog = opener.registry.open_catalog(&config)?;
-            config = catalog.configure(entry, &mapping(&self.parameters))?;
-        }
-        Ok(config.with_args(&mapping(&self.args)))
+        let args = mapping(&self.args);
+        config.driver = self.driver.clone().or_else(|| {
+            let is_catalog = self.entry.is_some();
+            choose_driver(opener.registry, &self.path, &config, &args, is_catalog)
+                .map(str::to_owned)
+        });
+        let Some(entry) = &self.entry else { return Ok(config.with_args(&args)) };
+        // The arguments say how a dataset's files are joined, and which of its groups has the entry.
+        let is_dataset = config.driver.as_deref().is_some_and(is_dataset_driver);
+        let (of_catalog, of_entry) =
+            if is_dataset { (args, Mapping::new()) } else { (Mapping::new(), args) };
+        let catalog = opener.registry.open_catalog(&config.with_args(&of_catalog))?;
+        Ok(catalog.configure(entry, &mapping(&self.parameters))?.with_args(&of_entry))
     }
 }
 

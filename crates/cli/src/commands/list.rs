@@ -1,17 +1,25 @@
 //! `list`.
 
 use serde_json::{Value, json};
+use sourcebook::dataset::Dimension;
 use sourcebook::plugin::{Shape, parallel};
-use sourcebook::{Catalog, Entry, ErrorKind, Result, Schema};
+use sourcebook::{Catalog, Entry, ErrorKind, Mapping, Result, Schema};
 
 use crate::args::ListOptions;
+use crate::datasets::is_dataset_driver;
 use crate::fields::{kind, one_line};
 use crate::output::{Outcome, Output, note};
 use crate::progress::Progress;
 use crate::table::{self, Column};
 
-/// What `--long` finds: a source's schema or the reason why it does not open, and nothing for a group.
-type Opened = Option<Result<Schema>>;
+/// What `--long` finds: the form of the data or the reason why it does not open, and nothing for a group.
+type Opened = Option<Result<Form>>;
+
+enum Form {
+    Source(Box<Schema>),
+    /// The dimensions of a labelled dataset.
+    Dataset(Vec<Dimension>),
+}
 
 pub(super) fn run(catalog: &Catalog, options: &ListOptions, output: &mut Output) -> Outcome {
     let (nested, errors): (Vec<_>, Vec<_>) =
@@ -44,11 +52,24 @@ pub(super) fn run(catalog: &Catalog, options: &ListOptions, output: &mut Output)
 
 fn open_all(catalog: &Catalog, entries: &[&Entry]) -> Result<Vec<Opened>> {
     let _progress = Progress::start("Opening");
-    let schema = |entry: &Entry| catalog.open(&entry.name).map(|source| source.schema().clone());
-    parallel::map(entries, |entry| match (!entry.is_catalog).then(|| schema(entry)) {
+    parallel::map(entries, |entry| match (!entry.is_catalog).then(|| form(catalog, entry)) {
         Some(Err(error)) if error.kind() == ErrorKind::Interrupted => Err(error),
         opened => Ok(opened),
     })
+}
+
+fn form(catalog: &Catalog, entry: &Entry) -> Result<Form> {
+    let driver = catalog.registry().driver(&entry.driver).map(|driver| driver.name());
+    if catalog.dataset().is_none()
+        && driver.is_ok_and(|name| name == "alias" || is_dataset_driver(name))
+    {
+        let config = catalog.configure(&entry.name, &Mapping::new())?;
+        let opened = catalog.registry().open_if_dataset(&config)?;
+        if let Some(dataset) = opened.as_ref().and_then(Catalog::dataset) {
+            return Ok(Form::Dataset(dataset.dimensions.clone()));
+        }
+    }
+    Ok(Form::Source(Box::new(catalog.open(&entry.name)?.schema().clone())))
 }
 
 fn parameters(entry: &Entry) -> Vec<&str> {
@@ -66,7 +87,12 @@ fn as_json(entries: &[&Entry], opened: Option<&[Opened]>) -> Value {
         let Some(opened) = opened else { return row };
         row["kind"] = kind(entry).into();
         match &opened[position] {
-            Some(Ok(schema)) => {
+            Some(Ok(Form::Dataset(dimensions))) => {
+                row["container"] = "dataset".into();
+                row["dimensions"] =
+                    dimensions.iter().map(|it| (it.name.as_str(), it.len)).collect();
+            }
+            Some(Ok(Form::Source(schema))) => {
                 let mut inspected = schema.to_json();
                 for key in ["container", "shape", "dtype", "columns"] {
                     if let Some(value) = inspected.get_mut(key) {
@@ -103,7 +129,11 @@ fn columns(entries: &[&Entry], opened: Option<&[Opened]>) -> Vec<Column> {
 /// The fields of a table or a record would not fit in a cell, so only `inspect` and `--json` show them.
 fn shape_and_type(opened: &Opened) -> (String, String) {
     let schema = match opened {
-        Some(Ok(schema)) => schema,
+        Some(Ok(Form::Source(schema))) => schema,
+        Some(Ok(Form::Dataset(dimensions))) => {
+            let lengths = Vec::from_iter(dimensions.iter().map(|dimension| dimension.len));
+            return (Shape(&lengths).to_string(), "dataset".into());
+        }
         Some(Err(_)) => return ("?".into(), "?".into()),
         None => return Default::default(),
     };

@@ -1,11 +1,17 @@
+mod dataset;
+
 use serde_json::{Value, json};
 use sourcebook::plugin::Shape;
-use sourcebook::{Catalog, Error, ErrorKind, Mapping, Schema};
+use sourcebook::{
+    Catalog, Error, ErrorKind, Mapping, Registry, Result, Schema, Source, SourceConfig,
+};
 
 use crate::args::Target;
+use crate::datasets::driver_by_suffix;
 use crate::fields::{Fields, kind, plain};
 use crate::opener::Opener;
 use crate::output::{Outcome, Output, note};
+use crate::progress::Progress;
 use crate::table;
 
 /// How many runs of equal chunks are shown for an axis.
@@ -16,27 +22,57 @@ const MAX_CLASSES: usize = 30;
 const GROUP_ARGUMENTS: [&str; 5] = ["path", "urlpath", "key", "storage_options", "metadata"];
 
 pub(super) fn run(target: &Target, opener: &Opener<'_>, output: &mut Output) -> Outcome {
-    match target.open(opener) {
-        Ok(source) => print_schema(source.schema(), output),
+    let progress = Progress::start("Opening");
+    let config = target.config(opener)?;
+    let found = open(target, &config, opener.registry);
+    drop(progress);
+    match found {
+        Ok(Found::Source(source)) => print_schema(source.schema(), output),
+        Ok(Found::Dataset(catalog)) => match catalog.dataset() {
+            Some(dataset) => dataset::print(dataset, output),
+            None => print_group(&catalog, output),
+        },
         Err(error) => {
-            let Some(group) = as_group(target, opener, &error) else { return Err(error.into()) };
+            let Some(group) = as_group(&config, opener, &error) else { return Err(error.into()) };
             note(&format!("note: {error}"));
             print_group(&group, output)
         }
     }
 }
 
+enum Found {
+    Source(Source),
+    Dataset(Catalog),
+}
+
+fn open(target: &Target, config: &SourceConfig, registry: &Registry) -> Result<Found> {
+    if let Some(catalog) = registry.open_if_dataset(config)? {
+        return Ok(Found::Dataset(catalog));
+    }
+    let error = match registry.open(config) {
+        Ok(source) => return Ok(Found::Source(source)),
+        Err(error) => error,
+    };
+    // The hdf5 driver has found no one array in a netCDF-4 file, so the user means the whole.
+    let is_whole = config.driver.is_none() && target.args.is_empty();
+    match driver_by_suffix(registry, &target.path) {
+        Some(driver) if is_whole && error.kind() == ErrorKind::InvalidArgument => {
+            registry.open_catalog(&config.clone().driver(driver)).map(Found::Dataset)
+        }
+        _ => Err(error),
+    }
+}
+
 /// The target as a catalog, if it is a group that failed to open only because it is no table.
-fn as_group(target: &Target, opener: &Opener<'_>, error: &Error) -> Option<Catalog> {
+fn as_group(config: &SourceConfig, opener: &Opener<'_>, error: &Error) -> Option<Catalog> {
     if error.kind() != ErrorKind::InvalidArgument {
         return None;
     }
-    let config = target.config(opener).ok()?;
-    let detected = || opener.registry.detect(&config).ok().map(|driver| driver.name());
+    let detected = || opener.registry.detect(config).ok().map(|driver| driver.name());
     let names_a_group = config.args.contains_key("key")
         || matches!(config.driver.as_deref().or_else(detected), Some("hdf5" | "hdf5_cat"));
     let is_plain = config.args.keys().all(|name| GROUP_ARGUMENTS.contains(&name.as_str()));
-    (names_a_group && is_plain).then(|| opener.registry.open_catalog(&config).ok())?
+    (names_a_group && is_plain).then(|| opener.registry.open_catalog(config).ok())?
 }
 
 fn print_group(group: &Catalog, output: &mut Output) -> Outcome {
