@@ -152,7 +152,9 @@ impl Labels {
             let at = numbers.partition_point(|number| (value - number) * direction > tolerance);
             numbers.get(at).filter(|number| (value - *number).abs() <= tolerance).map(|_| at)
         };
-        let scale = Scale::new((first.min(last), first.max(last)), self.unit());
+        // The margin keeps a round value at an end that a 32-bit float just misses.
+        let bounds = (first.min(last) - tolerance / 2.0, first.max(last) + tolerance / 2.0);
+        let scale = Scale::new(bounds, self.unit());
         let ticks = scale.ticks_fitting(length, spacing, |_| 0.0);
         let mut positions = ticks.into_iter().map(position).collect::<Option<Vec<_>>>()?;
         positions.sort_unstable();
