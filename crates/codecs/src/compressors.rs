@@ -1,5 +1,7 @@
 //! Every compressor behind one call, which never writes past the room that it is given.
 
+use std::io::{self, Read};
+
 use libdeflater::DecompressionError;
 use sourcebook_core::plugin::guarded;
 use sourcebook_core::{Error, Result};
@@ -8,12 +10,21 @@ use crate::buffer::{Limits, Scratch};
 use crate::error::{StreamError, too_long};
 use crate::lz77;
 
+/// The most memory that an LZMA stream may ask for, in KiB. Its largest preset needs 65 MiB.
+const MAX_LZMA_MEMORY: u32 = 1 << 20;
+
 /// The format of a compressed stream.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Compressor {
     /// Deflate, with zlib's header and checksum.
     Zlib,
+    /// Deflate, with gzip's header and checksum.
+    Gzip,
+    /// An `.xz` stream.
+    Xz,
+    /// An `.lzma` stream.
+    Lzma,
     /// A Zstandard frame.
     Zstd,
     /// An LZ4 block.
@@ -34,7 +45,7 @@ impl Compressor {
     /// The most that `len` bytes can hold, so that a damaged size allocates no more.
     pub(crate) fn max_output(self, len: usize) -> usize {
         (len + 1).saturating_mul(match self {
-            Self::Zstd | Self::Bzip2 => usize::MAX,
+            Self::Zstd | Self::Bzip2 | Self::Xz | Self::Lzma => usize::MAX,
             // This is the limit of deflate, and the others stay below it.
             _ => 1032,
         })
@@ -43,6 +54,8 @@ impl Compressor {
     fn damaged(self) -> Error {
         let name = match self {
             Self::Zlib => "zlib",
+            Self::Gzip => "gzip",
+            Self::Xz | Self::Lzma => "LZMA",
             Self::Zstd => "zstd",
             Self::Lz4 => "LZ4",
             Self::Snappy => "Snappy",
@@ -73,8 +86,19 @@ impl Contexts {
         out: &mut [u8],
     ) -> Result<usize> {
         let len = match compressor {
-            Compressor::Zlib => {
-                let len = self.zlib.get_or_insert_default().zlib_decompress(input, out);
+            Compressor::Xz => guarded(|| {
+                Ok(read_all(lzma_rust2::XzReader::new_mem_limit(input, true, MAX_LZMA_MEMORY), out))
+            })?,
+            Compressor::Lzma => guarded(|| {
+                let reader = lzma_rust2::LzmaReader::new_mem_limit(input, MAX_LZMA_MEMORY, None);
+                Ok(reader.map_or(Err(StreamError::Damaged), |reader| read_all(reader, out)))
+            })?,
+            Compressor::Zlib | Compressor::Gzip => {
+                let deflate = self.zlib.get_or_insert_default();
+                let len = match compressor {
+                    Compressor::Gzip => deflate.gzip_decompress(input, out),
+                    _ => deflate.zlib_decompress(input, out),
+                };
                 len.map_err(|error| {
                     StreamError::too_long_if(error == DecompressionError::InsufficientSpace)
                 })
@@ -125,6 +149,21 @@ impl Contexts {
         Ok(())
     }
 
+    /// Decodes one LZ4 block that follows its decoded size.
+    pub(crate) fn lz4_sized(
+        &mut self,
+        input: &[u8],
+        limits: Limits,
+        out: &mut Scratch,
+    ) -> Result<usize> {
+        let (size, block) = input.split_first_chunk().ok_or_else(|| Compressor::Lz4.damaged())?;
+        let size = limits.check(u32::from_le_bytes(*size) as usize)?;
+        match self.decompress(Compressor::Lz4, block, out.take(size)?)? == size {
+            true => Ok(size),
+            false => Err(Compressor::Lz4.damaged()),
+        }
+    }
+
     /// Decodes a series of LZ4 blocks. The total size and the size of a block come first, and each block
     /// follows its stored length.
     pub(crate) fn lz4_blocks(
@@ -145,6 +184,14 @@ impl Contexts {
             self.fill(Compressor::Lz4, stream, out)?;
         }
         Ok(total)
+    }
+}
+
+/// Reads a stream to its end, where its checksum is verified.
+fn read_all(mut stream: impl Read, out: &mut [u8]) -> Result<usize, StreamError> {
+    match io::copy(&mut stream, &mut &mut *out) {
+        Ok(len) => Ok(len as usize),
+        Err(error) => Err(StreamError::too_long_if(error.kind() == io::ErrorKind::WriteZero)),
     }
 }
 

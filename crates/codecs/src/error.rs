@@ -15,5 +15,14 @@ impl StreamError {
 }
 
 pub(crate) fn too_long(size: usize) -> Error {
-    Error::invalid_data(format!("it inflates past its size of {size} bytes"))
+    Error::invalid_data(format!("it inflates past its size of {size} bytes")).with_source(NoRoom)
 }
+
+/// Whether decoding might succeed with more room.
+pub(crate) fn is_too_long(error: &Error) -> bool {
+    std::error::Error::source(error).is_some_and(|source| source.is::<NoRoom>())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no room for the decoded data")]
+struct NoRoom;

@@ -6,12 +6,14 @@ use sourcebook_core::{Error, Result};
 
 use crate::bitshuffle::Bitshuffle;
 use crate::buffer::{Limits, Output, Scratch};
-use crate::checksum::{FLETCHER32_BYTES, verify_fletcher32};
+use crate::checksum::{CHECKSUM_BYTES, Checksum, verify_fletcher32};
 use crate::compressors::{Compressor, Contexts};
+use crate::error::is_too_long;
 use crate::nbit::Nbit;
+use crate::number_filter::NumberFilter;
 use crate::scale_offset::ScaleOffset;
 use crate::szip::Szip;
-use crate::{blosc, blosc_frame, shuffle};
+use crate::{blosc, blosc_frame, pack_bits, shuffle};
 
 /// A chunk's mask has one bit for each codec.
 const MAX_CODECS: usize = 32;
@@ -29,10 +31,19 @@ pub enum Codec {
     },
     /// A Fletcher-32 checksum after the data.
     Fletcher32,
+    /// Any other checksum.
+    Checksum {
+        /// The algorithm.
+        kind: Checksum,
+        /// Whether it comes before the data.
+        is_at_start: bool,
+    },
     /// One compressed stream with no header of its own.
     Stream(Compressor),
     /// LZ4 blocks after the total size and the size of a block.
     Lz4Blocks,
+    /// One LZ4 block after its decoded size.
+    Lz4Sized,
     /// A chunk of Blosc 1 or 2.
     Blosc,
     /// A Blosc2 frame of one chunk.
@@ -45,6 +56,22 @@ pub enum Codec {
     Nbit(Nbit),
     /// Rice coding.
     Szip(Szip),
+    /// Numbers as their differences, scaled, or in another type.
+    Numbers(NumberFilter),
+    /// Booleans as bits, after the number of bits that pad the last byte.
+    PackBits,
+}
+
+impl Codec {
+    /// The most that encoding `len` bytes can give.
+    fn max_encoded(&self, len: usize) -> usize {
+        match self {
+            Self::Shuffle { .. } => len,
+            Self::Fletcher32 | Self::Checksum { .. } => len.saturating_add(CHECKSUM_BYTES),
+            Self::Numbers(filter) => filter.encoded_len(len),
+            _ => len.saturating_add(len / 8 + 1024),
+        }
+    }
 }
 
 /// The codecs of an array's chunks, in the order in which they were applied.
@@ -116,7 +143,26 @@ impl Decoder {
         skipped: u32,
         size: usize,
     ) -> Result<&'a [u8]> {
-        self.run(pipeline, stored, skipped, size, None).map(|(bytes, _)| bytes)
+        let (bytes, _) = self.run(pipeline, stored, skipped, size, None)?;
+        require_size(bytes, size)
+    }
+
+    /// Decodes a chunk of unknown size into `out`, and fails if it has more than `max_bytes`.
+    pub fn decode_unsized(
+        &mut self,
+        pipeline: &Pipeline,
+        stored: &[u8],
+        max_bytes: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let mut room = stored.len().max(1 << 15);
+        loop {
+            room = room.saturating_mul(8).min(max_bytes);
+            match self.run(pipeline, stored, 0, room, None) {
+                Err(error) if room < max_bytes && is_too_long(&error) => {}
+                decoded => return decoded.map(|(bytes, _)| bytes.clone_into(out)),
+            }
+        }
     }
 
     /// As [`Decoder::decode`], into `out`. Its old memory becomes the decoder's, so nothing is copied.
@@ -150,11 +196,13 @@ impl Decoder {
         skipped: u32,
         (count, record_bytes): (usize, usize),
     ) -> Result<(&'a [u8], Option<usize>)> {
-        self.run(pipeline, stored, skipped, count * record_bytes, Some(record_bytes))
+        let size = count * record_bytes;
+        let (bytes, blocks) = self.run(pipeline, stored, skipped, size, Some(record_bytes))?;
+        Ok((require_size(bytes, size)?, blocks))
     }
 
     /// Undoes the codecs from last to first. Each reads from `current` and writes to `next`, and then
-    /// the two change places.
+    /// the two change places. `size` is the most that the first codec may give.
     fn run<'a>(
         &'a mut self,
         pipeline: &Pipeline,
@@ -172,11 +220,7 @@ impl Decoder {
             for (_, earlier) in pipeline.applied(skipped).take_while(|(other, _)| *other < position)
             {
                 limits.planes_of = None;
-                limits.max_bytes += match earlier {
-                    Codec::Shuffle { .. } => 0,
-                    Codec::Fletcher32 => FLETCHER32_BYTES,
-                    _ => size / 8 + 1024,
-                };
+                limits.max_bytes = earlier.max_encoded(limits.max_bytes);
             }
             let contexts = &mut self.contexts;
             let out = &mut self.next;
@@ -184,6 +228,15 @@ impl Decoder {
                 Codec::Fletcher32 => {
                     output.len = verify_fletcher32(input)?;
                     continue;
+                }
+                Codec::Checksum { kind, is_at_start: false } => {
+                    output.len = kind.verify(input, false)?.len();
+                    continue;
+                }
+                Codec::Checksum { kind, is_at_start: true } => {
+                    let data = kind.verify(input, true)?;
+                    out.take(data.len())?.copy_from_slice(data);
+                    Output::plain(data.len())
                 }
                 Codec::Shuffle { element_size } if limits.planes_of == Some(element_size) => {
                     output.shuffled_blocks = Some(size);
@@ -199,6 +252,9 @@ impl Decoder {
                     Output::plain(contexts.decompress(compressor, input, room)?)
                 }
                 Codec::Lz4Blocks => Output::plain(contexts.lz4_blocks(input, limits, out)?),
+                Codec::Lz4Sized => Output::plain(contexts.lz4_sized(input, limits, out)?),
+                Codec::Numbers(ref filter) => Output::plain(filter.decode(input, limits, out)?),
+                Codec::PackBits => Output::plain(pack_bits::decode(input, limits, out)?),
                 Codec::Blosc => blosc::decode(contexts, input, limits, out)?,
                 Codec::Blosc2Frame => blosc_frame::decode(contexts, input, limits, out)?,
                 Codec::Bitshuffle(ref codec) => {
@@ -211,12 +267,14 @@ impl Decoder {
             std::mem::swap(&mut self.current, &mut self.next);
             is_stored = false;
         }
-        if output.len != size {
-            return Err(Error::invalid_data(format!(
-                "expected {size} bytes, found {}",
-                output.len
-            )));
-        }
-        Ok((&(if is_stored { stored } else { &self.current.0 })[..size], output.shuffled_blocks))
+        let bytes = if is_stored { stored } else { &self.current.0 };
+        Ok((&bytes[..output.len], output.shuffled_blocks))
+    }
+}
+
+fn require_size(bytes: &[u8], size: usize) -> Result<&[u8]> {
+    match bytes.len() {
+        found if found == size => Ok(bytes),
+        found => Err(Error::invalid_data(format!("expected {size} bytes, found {found}"))),
     }
 }

@@ -205,11 +205,31 @@ impl Registry {
     fn recognize(&self, args: &Args, as_catalog: bool) -> Result<&dyn Driver> {
         let storage = args.storage();
         let location = &args.locations()?[0];
-        let start = match storage.kind(location)? {
-            Some(Kind::Folder) => None,
-            _ => Some(storage.open(location)?.read_start(PROBE_BYTES)?),
+        let as_folder = Probe { location, start: None, as_catalog, storage };
+        let mut folder_formats = self.drivers().filter(|driver| driver.is_folder_format());
+        let read_start = || -> Result<_> {
+            match storage.kind(location)? {
+                Some(Kind::Folder) => Ok(None),
+                _ => Ok(Some(storage.open(location)?.read_start(PROBE_BYTES)?)),
+            }
         };
-        let probe = Probe { location, start: start.as_deref(), as_catalog, storage };
+        let start = match read_start() {
+            // A server without listings hides its folders, so only a name such as `x.zarr` suggests one.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) =>
+            {
+                let mut named = folder_formats.filter(|it| location.has_extension(it.name()));
+                return named.find(|driver| driver.recognizes(&as_folder)).ok_or(error);
+            }
+            start => start?,
+        };
+        if as_catalog
+            && start.is_none()
+            && let Some(driver) = folder_formats.find(|driver| driver.recognizes(&as_folder))
+        {
+            return Ok(driver);
+        }
+        let probe = Probe { start: start.as_deref(), ..as_folder };
         // The driver added last goes first, so that a caller's own can take over a format.
         // But a folder that some driver could read whole is still a catalog of what is in it.
         let mut willing = self.drivers.iter().filter(|driver| driver.recognizes(&probe));

@@ -108,7 +108,7 @@ const TAR_IMAGES: MissingDriver = MissingDriver {
 const ZARR: MissingDriver = MissingDriver {
     feature: "zarr",
     names: &["zarr", "intake_xarray.xzarr.ZarrSource", "intake_xarray.ZarrSource"],
-    endings: &[".zarr"],
+    endings: &[".zarr.zip", "zarr.json", ".zmetadata", ".zgroup", ".zarray"],
     signature: None,
     opens_catalogs: true,
     opens_folders: true,

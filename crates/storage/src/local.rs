@@ -11,7 +11,7 @@ use crate::byte_source::ByteSource;
 use crate::error::is_absent;
 use crate::growing::{GrowingFile, is_being_written};
 use crate::store::{Child, Kind, Store};
-use crate::{Error, Interrupt, Location, Object, Result, glob};
+use crate::{Error, Interrupt, Location, Object, Part, Result, glob};
 
 /// How many files the process keeps open between reads; the rest are opened for each read. Few
 /// enough for a limit of 64 descriptors, and for Linux not to grow the descriptor table, which
@@ -63,30 +63,51 @@ impl Store for LocalStore {
 
     fn open(&self, location: &Location) -> Result<Object> {
         let failed = |error| Error::from_io(location, error);
-        // Without the flag, opening a pipe would wait for its writer.
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(location.path());
-        // With it, opening fails in the moment for which one of our writers holds a lease.
-        let is_leased = file.as_ref().is_err_and(|e| e.kind() == io::ErrorKind::WouldBlock);
-        let file = if is_leased { File::open(location.path()) } else { file }.map_err(failed)?;
-        let metadata = file.metadata().map_err(failed)?;
-        if !metadata.is_file() {
-            let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
-            return Err(Error::invalid(location, format!("expected a file, found {what}")));
-        }
+        let (file, metadata) = open_regular_file(location)?;
         let mut start = vec![0; metadata.len().min(START_BYTES) as usize];
         file.read_exact_at(&mut start, 0).map_err(failed)?;
-
-        let stamp = FileStamp::of(&metadata);
-        let version = format!("{}-{}.{:09}", stamp.size, stamp.modified.0, stamp.modified.1);
-        let is_absolute = location.path().is_absolute();
-        let absolute = if is_absolute { location.clone() } else { location.absolute()? };
         if is_being_written(&file, metadata.len()) {
-            let file = GrowingFile::new(absolute, file).map_err(failed)?;
+            let version = FileStamp::of(&metadata).version();
+            let file = GrowingFile::new(absolute(location)?, file).map_err(failed)?;
             return Ok(Object::new(location.clone(), metadata.len(), version, file));
         }
-        let file = LocalFile { location: absolute, stamp, start, kept: OnceLock::new() };
-        Ok(Object::new(location.clone(), metadata.len(), version, file))
+        fixed_object(location, &metadata, start)
     }
+
+    fn fetch(&self, location: &Location, part: Part, out: &mut Vec<u8>) -> Result<Object> {
+        let (file, metadata) = open_regular_file(location)?;
+        let object = fixed_object(location, &metadata, Vec::new())?;
+        let offset = part.make_room(&object, out)?;
+        FileStamp::of(&metadata).read(location, &file, &mut [(offset, out)])?;
+        Ok(object)
+    }
+}
+
+fn open_regular_file(location: &Location) -> Result<(File, Metadata)> {
+    let failed = |error| Error::from_io(location, error);
+    // Without the flag, opening a pipe would wait for its writer.
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(location.path());
+    // With it, opening fails in the moment for which one of our writers holds a lease.
+    let is_leased = file.as_ref().is_err_and(|e| e.kind() == io::ErrorKind::WouldBlock);
+    let file = if is_leased { File::open(location.path()) } else { file }.map_err(failed)?;
+    let metadata = file.metadata().map_err(failed)?;
+    if !metadata.is_file() {
+        let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
+        return Err(Error::invalid(location, format!("expected a file, found {what}")));
+    }
+    Ok((file, metadata))
+}
+
+fn absolute(location: &Location) -> Result<Location> {
+    if location.path().is_absolute() { Ok(location.clone()) } else { location.absolute() }
+}
+
+/// The object for a file that is not growing.
+fn fixed_object(location: &Location, metadata: &Metadata, start: Vec<u8>) -> Result<Object> {
+    let stamp = FileStamp::of(metadata);
+    let version = stamp.version();
+    let file = LocalFile { location: absolute(location)?, stamp, start, kept: OnceLock::new() };
+    Ok(Object::new(location.clone(), metadata.len(), version, file))
 }
 
 #[derive(PartialEq)]
@@ -106,6 +127,26 @@ impl FileStamp {
             unlinked: metadata.nlink() == 0,
         }
     }
+
+    fn version(&self) -> String {
+        format!("{}-{}.{:09}", self.size, self.modified.0, self.modified.1)
+    }
+
+    /// Reads from a file, and fails unless it still has this stamp.
+    fn read(
+        &self,
+        location: &Location,
+        file: &File,
+        ranges: &mut [(u64, &mut [u8])],
+    ) -> Result<()> {
+        let read = ranges.iter_mut().try_for_each(|(at, buffer)| file.read_exact_at(buffer, *at));
+        // Checked after the read, so that a write during it is noticed too.
+        let now = file.metadata().map_err(|error| Error::from_io(location, error))?;
+        if Self::of(&now) != *self {
+            return Err(Error::Changed { location: location.to_string() });
+        }
+        read.map_err(|error| Error::from_io(location, error))
+    }
 }
 
 struct LocalFile {
@@ -117,13 +158,7 @@ struct LocalFile {
 
 impl LocalFile {
     fn read_with(&self, file: &File, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
-        let read = ranges.iter_mut().try_for_each(|(at, buffer)| file.read_exact_at(buffer, *at));
-        // Checked after the read, so that a write during it is noticed too.
-        let now = file.metadata().map_err(|error| Error::from_io(&self.location, error))?;
-        if FileStamp::of(&now) != self.stamp {
-            return Err(self.changed());
-        }
-        read.map_err(|error| Error::from_io(&self.location, error))
+        self.stamp.read(&self.location, file, ranges)
     }
 
     fn changed(&self) -> Error {

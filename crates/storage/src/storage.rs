@@ -7,7 +7,8 @@ use crate::location::{Format, Root, Server};
 use crate::options::{Layer, Options};
 use crate::store::{Child, Store};
 use crate::{
-    Access, Cache, Error, Kind, Location, Object, PerProcess, Result, ZipArchive, unpack, zip,
+    Access, Cache, Error, Interrupt, Kind, Location, Object, Part, PerProcess, Result, ZipArchive,
+    unpack, zip,
 };
 
 /// Finds and opens files. Clones are cheap.
@@ -117,6 +118,29 @@ impl Storage {
         self.store(location)?.open(location)
     }
 
+    /// Replaces the content of `out` with a part of a file, and gives the version that it came from. It
+    /// gives `None` if there is no such file.
+    ///
+    /// This suits the many small files of one data set. A remote file costs one request, and unlike with
+    /// [`open`](Self::open), nothing of it is remembered.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any access](Storage#errors). A file that may not be read is an error, and does
+    /// not count as missing.
+    pub fn fetch(
+        &self,
+        location: &Location,
+        part: Part,
+        out: &mut Vec<u8>,
+    ) -> Result<Option<Object>> {
+        Interrupt::check()?;
+        match self.store(location)?.fetch(location, part, out) {
+            Err(Error::NotFound { .. } | Error::Absent { .. }) => Ok(None),
+            fetched => fetched.map(Some),
+        }
+    }
+
     /// Whether a file still has this [version](Object::version). It uses the cheapest request that
     /// can tell.
     ///
@@ -126,6 +150,17 @@ impl Storage {
     pub fn has_version(&self, location: &Location, version: &str) -> Result<bool> {
         let file = location.outermost();
         self.store(file)?.has_version(file, version)
+    }
+
+    /// Whether an opened file is still the current version. Unlike [`Object::require_unchanged`], this asks
+    /// a server even if the file is held in memory, unless a cache layer stands in for the server.
+    ///
+    /// # Errors
+    ///
+    /// The [errors of any access](Storage#errors).
+    pub fn is_current(&self, file: &Object) -> Result<bool> {
+        let location = file.location().outermost();
+        self.store(location)?.is_current(location, file.version())
     }
 
     /// Reads the table of contents of a zip archive.
@@ -209,6 +244,15 @@ impl Storage {
     /// Those of [`files_in`](Self::files_in).
     pub fn folders_in(&self, folder: &Location) -> Result<Vec<Location>> {
         self.children(folder, |child| child.kind == Kind::Folder && !child.is_link)
+    }
+
+    /// As [`folders_in`](Self::folders_in), including the links to folders.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`files_in`](Self::files_in).
+    pub fn folders_and_links_in(&self, folder: &Location) -> Result<Vec<Location>> {
+        self.children(folder, |child| child.kind == Kind::Folder)
     }
 
     fn children(&self, folder: &Location, wanted: fn(&Child) -> bool) -> Result<Vec<Location>> {

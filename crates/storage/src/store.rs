@@ -1,6 +1,6 @@
 //! The trait that a back end implements: the local file system, a server or an archive.
 
-use crate::{Location, Object, Result};
+use crate::{Location, Object, Part, Result};
 
 /// What lies at a location.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,11 +26,23 @@ pub(crate) trait Store: Send + Sync {
 
     fn open(&self, location: &Location) -> Result<Object>;
 
+    /// Opens a file, and replaces the content of `out` with a part of it.
+    fn fetch(&self, location: &Location, part: Part, out: &mut Vec<u8>) -> Result<Object> {
+        let file = self.open(location)?;
+        part.read(&file, out)?;
+        Ok(file)
+    }
+
     /// Whether a location holds wildcards and is not the name of something that exists.
     fn is_glob(&self, location: &Location) -> Result<bool>;
 
     /// The matches of a pattern in text order. There may be none.
     fn glob(&self, pattern: &Location) -> Result<Vec<Location>>;
+
+    /// As `has_version`, without relying on what the store has seen before.
+    fn is_current(&self, location: &Location, version: &str) -> Result<bool> {
+        self.has_version(location, version)
+    }
 
     fn has_version(&self, location: &Location, version: &str) -> Result<bool> {
         Ok(self.open(location)?.version() == version)

@@ -17,6 +17,7 @@ pub(crate) use self::array::byte_len;
 pub use self::column_buffers::ColumnBuffers;
 pub use self::columns::{ENUM_VALUES_KEY, NUMPY_TYPE_KEY};
 pub use self::element::Element;
+pub use self::number::nearest_f16;
 pub use self::strings::{decode_utf32, unpadded};
 pub use self::table::Table;
 use crate::{Error, Result};

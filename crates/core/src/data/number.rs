@@ -104,7 +104,7 @@ impl Number {
 
 /// `f16::from_f64` rounds twice, and so misses the nearest value just above a tie. Rounding to an odd
 /// `f32` first keeps the fact that the value was inexact.
-fn nearest_f16(value: f64) -> f16 {
+pub fn nearest_f16(value: f64) -> f16 {
     let single = value as f32;
     let is_settled = !single.is_finite() || f64::from(single) == value || single.to_bits() & 1 == 1;
     f16::from_f32(match is_settled {

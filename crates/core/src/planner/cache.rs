@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock};
 use lru::LruCache;
 use sourcebook_storage::{ByteSize, Object, PerProcess};
 
+use crate::plugin::parallel;
 use crate::{Error, Result};
 
 const SIZE_VARIABLE: &str = "SOURCEBOOK_CHUNK_CACHE_SIZE";
@@ -180,7 +181,7 @@ impl ChunkCache {
         };
         let values = Vec::from_iter(keys.iter().map(find));
         drop(entries);
-        objects.iter().try_for_each(Object::require_unchanged)?;
+        require_unchanged(objects)?;
         HITS.fetch_add(values.iter().flatten().count() as u64, Relaxed);
         Ok(values)
     }
@@ -228,6 +229,16 @@ impl ChunkCache {
         let dropped = Vec::from_iter(keys.iter().filter_map(remove));
         entries.bytes -= dropped.iter().map(|entry| entry.bytes).sum::<usize>();
         drop(entries);
+    }
+}
+
+fn require_unchanged(mut objects: Vec<Object>) -> Result<()> {
+    objects.sort_by(|first, second| first.location().cmp(second.location()));
+    objects.dedup_by(|first, second| first.is_same(second));
+    let check = |object: &Object| Ok(object.require_unchanged()?);
+    match objects.iter().any(Object::is_remote) {
+        true => parallel::map_io(true, &objects, check).map(drop),
+        false => objects.iter().try_for_each(check),
     }
 }
 

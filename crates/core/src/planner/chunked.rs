@@ -5,11 +5,12 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use sourcebook_storage::Object;
+use sourcebook_storage::{Object, Part};
 
 use super::ArrayRequest;
 use super::cache::{Admission, ChunkCache};
 use super::chunk_grid::TouchedChunks;
+use super::chunked_array::{ChunkFiles, ChunkedArray, StoredChunk};
 use super::contiguous::read_walks;
 use super::fetch::{Buffers, fetch};
 use super::scatter::SharedResult;
@@ -31,78 +32,16 @@ const MAX_TASK_CHUNKS: usize = 1024;
 const TASKS_PER_THREAD: usize = 16;
 /// Larger remote chunks get one thread for each core and not dozens, since each thread holds one.
 const MAX_WAITING_CHUNK_BYTES: usize = 4 << 20;
+/// Larger remote chunks that are files cannot be split among requests, so as many of them wait at once as
+/// fit in this.
+const WAITING_FILES_BYTES: usize = 256 << 20;
+/// Opening a file costs about as much as decoding this many bytes.
+const OPEN_COST: usize = 8 << 10;
 /// Taking an element out of the cache costs about as much as copying this many bytes.
 const ELEMENT_COST: usize = 8;
 /// An uncompressed chunk up to this size costs about as much to fetch whole as in part.
 const SMALL_LOCAL_CHUNK: usize = 8 << 10;
 const SMALL_REMOTE_CHUNK: usize = 256 << 10;
-
-/// An array that is stored as a regular grid of chunks, for [`ArrayRequest::read_chunked`].
-///
-/// It only says where a chunk's bytes are and how to decode them. Chunks are numbered by their place
-/// in the grid, in C order.
-pub trait ChunkedArray: Sync {
-    /// The array's shape.
-    fn shape(&self) -> &[usize];
-
-    /// The shape of every chunk, including those that reach past the array's edge.
-    fn chunk_shape(&self) -> &[usize];
-
-    /// Where each of these chunks is stored, in the order given. A chunk that was never written is
-    /// `None`. One call names all that a read needs, or a very large batch of them.
-    ///
-    /// # Errors
-    ///
-    /// Those of reading the array's index of chunks.
-    fn locate(&self, numbers: &[usize]) -> Result<Vec<Option<StoredChunk>>>;
-
-    /// Replaces the content of `out` with all elements of a chunk, in C order.
-    ///
-    /// # Errors
-    ///
-    /// [`InvalidData`](crate::ErrorKind::InvalidData) if the bytes are damaged.
-    fn decode(
-        &self,
-        number: usize,
-        chunk: &StoredChunk,
-        stored: &[u8],
-        out: &mut Vec<u8>,
-    ) -> Result<()>;
-
-    /// This array's share of the process's cache of decoded chunks.
-    fn cache(&self) -> &ChunkCache;
-
-    /// The bytes that a chunk repeats if it was never written. `None` means zeros.
-    fn fill_value(&self) -> Option<&[u8]> {
-        None
-    }
-}
-
-/// Where the bytes of one chunk lie.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct StoredChunk {
-    /// The file that holds it.
-    pub object: Object,
-    /// Its bytes in that file.
-    pub range: Range<u64>,
-    /// Whether the bytes are the elements themselves. Such a chunk is never decoded, and a read that
-    /// wants little of it fetches only that.
-    pub is_raw: bool,
-    /// Anything that [`ChunkedArray::decode`] needs to know, such as which filters were skipped.
-    pub flags: u32,
-}
-
-impl StoredChunk {
-    /// An encoded chunk in these bytes of a file.
-    pub fn new(object: Object, range: Range<u64>) -> Self {
-        Self { object, range, is_raw: false, flags: 0 }
-    }
-
-    fn len(&self) -> usize {
-        self.range.end.saturating_sub(self.range.start) as usize
-    }
-}
 
 impl ArrayRequest {
     /// Reads the elements from the chunks that hold them. Each is taken from the cache, or else is
@@ -162,6 +101,8 @@ enum Origin {
     Whole(StoredChunk),
     /// Only the wanted parts of a raw chunk are fetched.
     Parts(StoredChunk),
+    /// The chunk is a file of its own, which may turn out to be missing.
+    File,
 }
 
 impl Job {
@@ -199,11 +140,25 @@ impl ChunkedRead<'_> {
         }
         let is_remote = parallel::is_waiting() && !missed.is_empty();
         let waits = is_remote && self.chunk_bytes <= MAX_WAITING_CHUNK_BYTES;
-        parallel::map_io(waits, self.tasks(&jobs, is_remote), |task| self.run(task)).map(drop)
+        let mut threads = parallel::threads();
+        if is_remote && !waits && self.array.chunk_files().is_some() {
+            threads = threads.max(parallel::workers().min(WAITING_FILES_BYTES / self.chunk_bytes));
+        }
+        let tasks = self.tasks(&jobs, is_remote);
+        let run_all = || parallel::map_io(waits, tasks, |task| self.run(task));
+        parallel::with_threads(threads, run_all).map(drop)
     }
 
     /// Adds a job for each of these chunks, in the order in which they are stored.
     fn locate(&self, indices: &[usize], jobs: &mut Vec<Job>) -> Result<()> {
+        if self.array.chunk_files().is_some() {
+            jobs.extend(indices.iter().map(|&index| Job { index, origin: Origin::File }));
+            return Ok(());
+        }
+        let small = |chunk: &StoredChunk| match chunk.object.is_remote() {
+            true => SMALL_REMOTE_CHUNK,
+            false => SMALL_LOCAL_CHUNK,
+        };
         let numbers = Vec::from_iter(indices.iter().map(|index| self.touched.number(*index)));
         let chunks = self.array.locate(&numbers)?;
         if chunks.len() != numbers.len() {
@@ -215,19 +170,24 @@ impl ChunkedRead<'_> {
                 Some(chunk) if chunk.is_raw && chunk.len() != self.chunk_bytes => {
                     return Err(self.wrong_size(index, chunk.len()));
                 }
-                Some(chunk) if self.is_cheaper_in_parts(index, &chunk) => Origin::Parts(chunk),
+                Some(chunk) if chunk.is_raw && self.is_cheaper_in_parts(index, small(&chunk)) => {
+                    Origin::Parts(chunk)
+                }
                 Some(chunk) => Origin::Whole(chunk),
             };
             jobs.push(Job { index, origin });
         }
-        jobs.sort_by_key(|job| job.fetched_whole().map(|chunk| chunk.range.start));
+        jobs.sort_by(|first, second| match (first.fetched_whole(), second.fetched_whole()) {
+            (Some(first), Some(second)) => first.storage_order(second),
+            (first, second) => first.is_some().cmp(&second.is_some()),
+        });
         Ok(())
     }
 
-    fn is_cheaper_in_parts(&self, index: usize, chunk: &StoredChunk) -> bool {
-        let small = if chunk.object.is_remote() { SMALL_REMOTE_CHUNK } else { SMALL_LOCAL_CHUNK };
+    /// Whether to read only parts of a raw chunk. One of up to `small` bytes is always read whole.
+    fn is_cheaper_in_parts(&self, index: usize, small: usize) -> bool {
         let is_large = self.chunk_bytes > MAX_WAITING_CHUNK_BYTES;
-        chunk.is_raw && self.chunk_bytes > small && (is_large || !self.touched.is_whole(index))
+        self.chunk_bytes > small && (is_large || !self.touched.is_whole(index))
     }
 
     /// Groups the jobs into the units that a thread takes. Each fetches from one file, in one call.
@@ -235,7 +195,8 @@ impl ChunkedRead<'_> {
         let work = |job: &Job| match job.origin {
             Origin::Whole(_) => self.chunk_bytes,
             // A remote read waits, so it gets a thread of its own.
-            Origin::Parts(_) if is_remote => REMOTE_FETCH_BYTES,
+            Origin::Parts(_) | Origin::File if is_remote => REMOTE_FETCH_BYTES,
+            Origin::File => self.chunk_bytes.saturating_add(OPEN_COST),
             _ => {
                 let element_cost = self.result.element_size().max(ELEMENT_COST);
                 self.touched.count_elements(job.index) * element_cost
@@ -277,10 +238,11 @@ impl ChunkedRead<'_> {
             match &job.origin {
                 Origin::Cached(chunk) => self.scatter(job, chunk),
                 Origin::Unwritten => self.fill(job),
-                Origin::Parts(chunk) | Origin::Whole(chunk) => {
-                    let walks = self.touched.walks(job.index);
-                    // SAFETY: see `Job`.
-                    unsafe { read_walks(&chunk.object, chunk.range.start, walks, &self.result)? };
+                Origin::Parts(chunk) | Origin::Whole(chunk) => self.read_parts(job, chunk)?,
+                Origin::File => {
+                    let gone = || Error::internal("the driver's chunks no longer have files");
+                    let files = self.array.chunk_files().ok_or_else(gone)?;
+                    Buffers::with(&mut |buffers| self.read_file(job, files, buffers))?;
                 }
             }
         }
@@ -293,30 +255,67 @@ impl ChunkedRead<'_> {
         let mut rest = fetch(object, &spans, &mut buffers.stored)?;
         for (job, chunk) in chunks() {
             let stored = rest.split_off(..chunk.len()).unwrap_or_default();
-            let number = self.touched.number(job.index);
-            if !chunk.is_raw {
-                self.array.decode(number, chunk, stored, &mut buffers.decoded)?;
-                ChunkCache::count_decoded();
-            }
-            let elements = if chunk.is_raw { stored } else { &buffers.decoded };
-            if elements.len() != self.chunk_bytes {
-                return Err(self.wrong_size(job.index, elements.len()));
-            }
-            self.scatter(job, elements);
-            // The operating system already caches a raw chunk on a disk.
-            let is_worth_keeping = !chunk.is_raw || object.is_remote();
-            if let Some(admission) = self.admission.get()
-                && is_worth_keeping
-                && !self.touched.is_whole(job.index)
-                && admission.reserve(self.chunk_bytes)
-            {
-                let mut kept = match chunk.is_raw {
-                    true => stored.to_vec(),
-                    false => std::mem::take(&mut buffers.decoded),
-                };
-                kept.shrink_to_fit();
-                self.array.cache().insert(number, Arc::new(kept), self.chunk_bytes, object)?;
-            }
+            self.decode(job, chunk, stored, &mut buffers.decoded)?;
+        }
+        Ok(())
+    }
+
+    fn read_file(&self, job: &Job, files: &dyn ChunkFiles, buffers: &mut Buffers) -> Result<()> {
+        let location = files.location(self.touched.number(job.index));
+        // Parts of a remote file cost a second round trip, which only a large chunk repays.
+        let small = if location.is_remote() { MAX_WAITING_CHUNK_BYTES } else { SMALL_LOCAL_CHUNK };
+        let in_parts = files.is_raw() && self.is_cheaper_in_parts(job.index, small);
+        let part =
+            if in_parts { Part::Start(1) } else { Part::Whole { max_bytes: files.max_bytes() } };
+        let Some(file) = files.storage().fetch(&location, part, &mut buffers.stored)? else {
+            self.fill(job);
+            return Ok(());
+        };
+        let range = 0..file.size();
+        let chunk = StoredChunk { is_raw: files.is_raw(), ..StoredChunk::new(file, range) };
+        if chunk.is_raw && chunk.len() != self.chunk_bytes {
+            return Err(self.wrong_size(job.index, chunk.len()).in_file(location));
+        }
+        match in_parts {
+            true => self.read_parts(job, &chunk),
+            false => self.decode(job, &chunk, &buffers.stored, &mut buffers.decoded),
+        }
+    }
+
+    fn read_parts(&self, job: &Job, chunk: &StoredChunk) -> Result<()> {
+        let walks = self.touched.walks(job.index);
+        // SAFETY: see `Job`.
+        unsafe { read_walks(&chunk.object, chunk.range.start, walks, &self.result) }
+    }
+
+    /// Decodes a chunk, copies the wanted elements out of it, and offers it to the cache.
+    fn decode(
+        &self,
+        job: &Job,
+        chunk: &StoredChunk,
+        stored: &[u8],
+        decoded: &mut Vec<u8>,
+    ) -> Result<()> {
+        let number = self.touched.number(job.index);
+        if !chunk.is_raw {
+            self.array.decode(number, chunk, stored, decoded)?;
+            ChunkCache::count_decoded();
+        }
+        let elements = if chunk.is_raw { stored } else { &*decoded };
+        if elements.len() != self.chunk_bytes {
+            return Err(self.wrong_size(job.index, elements.len()));
+        }
+        self.scatter(job, elements);
+        // The operating system already caches a raw chunk on a disk.
+        let is_worth_keeping = !chunk.is_raw || chunk.object.is_remote();
+        if let Some(admission) = self.admission.get()
+            && is_worth_keeping
+            && !self.touched.is_whole(job.index)
+            && admission.reserve(self.chunk_bytes)
+        {
+            let mut kept = if chunk.is_raw { stored.to_vec() } else { std::mem::take(decoded) };
+            kept.shrink_to_fit();
+            self.array.cache().insert(number, Arc::new(kept), self.chunk_bytes, &chunk.object)?;
         }
         Ok(())
     }

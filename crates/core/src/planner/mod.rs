@@ -13,6 +13,7 @@
 mod cache;
 mod chunk_grid;
 mod chunked;
+mod chunked_array;
 mod contiguous;
 mod element_set;
 mod fetch;
@@ -25,7 +26,7 @@ mod scatter;
 mod walk;
 
 pub use self::cache::{ChunkCache, ChunkCacheStats, chunk_cache_stats, set_chunk_cache_size};
-pub use self::chunked::{ChunkedArray, StoredChunk};
+pub use self::chunked_array::{ChunkFiles, ChunkedArray, StoredChunk};
 pub use self::element_set::{ElementSet, Runs};
 pub use self::mapped::ElementMapping;
 pub(crate) use self::positions::Positions;

@@ -88,6 +88,12 @@ pub trait Driver: Send + Sync {
         false
     }
 
+    /// Whether the format's data sets are folders, as Zarr's are. A folder that the driver recognises is
+    /// then its own catalog, and not a folder of catalogs. The default is `false`.
+    fn is_folder_format(&self) -> bool {
+        false
+    }
+
     /// Lists the sources in a file that holds several.
     ///
     /// # Errors

@@ -41,13 +41,15 @@ pub use self::region::{Region, c_strides, copy_strided};
 pub use self::samples::Samples;
 pub use self::stored::StoredType;
 pub use crate::condition::{Interval, Predicate};
+#[doc(hidden)]
+pub use crate::data::nearest_f16;
 pub use crate::data::{
     ColumnBuffers, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, decode_utf32, records, unpadded,
 };
 pub use crate::dtype::Shape;
 pub use crate::new_file::NewFile;
 pub use crate::partition::Partitioning;
-pub use crate::planner::{ArrayRequest, ChunkCache, ChunkedArray, StoredChunk};
+pub use crate::planner::{ArrayRequest, ChunkCache, ChunkFiles, ChunkedArray, StoredChunk};
 #[doc(hidden)]
 pub use crate::planner::{ElementMapping, ElementSet, Runs};
 pub use crate::read::{column_positions, read_request};

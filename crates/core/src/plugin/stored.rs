@@ -96,6 +96,11 @@ impl StoredType {
         self.dtype.as_record().map(Record::fields).unwrap_or_default().iter().map(stored).collect()
     }
 
+    /// Whether the stored bytes need no conversion.
+    pub fn is_native(&self) -> bool {
+        self.fix == Fix::None
+    }
+
     /// Converts whole stored elements in place.
     pub fn make_native(&self, bytes: &mut [u8]) {
         self.fix.apply(bytes);

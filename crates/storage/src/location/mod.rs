@@ -128,6 +128,19 @@ impl Location {
         self.with_path(self.path().join(name))
     }
 
+    /// As [`join`](Self::join), for a path that comes from data. In a web address, the characters that
+    /// have a meaning there are percent-encoded.
+    #[must_use]
+    pub fn join_escaped(&self, path: &str) -> Self {
+        match self.root() {
+            Some(Root::Server(server)) if server.is_http() => {
+                let escaped = path.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
+                self.join(&escaped.replace('\\', "%5C"))
+            }
+            _ => self.join(path),
+        }
+    }
+
     /// The path from `folder` down to this location, if it lies within that.
     pub fn below(&self, folder: &Self) -> Option<Cow<'_, str>> {
         let rest =

@@ -156,7 +156,7 @@ impl CacheLayer {
 }
 
 /// Whether a version equals `wanted`, apart from a checksum that only a download can give.
-fn is_version(version: &str, wanted: &str) -> bool {
+pub(super) fn is_version(version: &str, wanted: &str) -> bool {
     version.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
 }
 

@@ -75,6 +75,17 @@ pub(super) fn listed(
     Object::new(location.clone(), file.size, stamp.version(), file)
 }
 
+/// Opens a file that a reply has just described, with no request.
+pub(super) fn confirmed(
+    client: &Arc<RetryingClient>,
+    location: &Location,
+    stamp: &VersionStamp,
+) -> Object {
+    let file = RemoteFile::new(client, location, stamp.clone());
+    *file.confirmed.lock() = Some(Instant::now());
+    Object::new(location.clone(), file.size, stamp.version(), file)
+}
+
 /// Some buffers that one request fills, in the order of their offsets.
 struct Request<'a> {
     span: Range<u64>,

@@ -7,6 +7,7 @@
 mod backoff;
 mod cached;
 mod cloud;
+mod fetch;
 mod file;
 mod http_client;
 mod index_page;
@@ -34,7 +35,7 @@ use crate::access::Settings;
 use crate::location::Server;
 use crate::options::Layer;
 use crate::store::{Child, Store};
-use crate::{Cache, Error, Kind, Location, Object, PerProcess, Result, glob};
+use crate::{Cache, Error, Kind, Location, Object, Part, PerProcess, Result, glob};
 
 /// One bucket, or one web server.
 pub(crate) struct Remote {
@@ -157,6 +158,16 @@ impl Store for Remote {
         self.try_open(location)?.map_err(|error| self.client.error(location, error))
     }
 
+    fn fetch(&self, location: &Location, part: Part, out: &mut Vec<u8>) -> Result<Object> {
+        let failed = |error| self.client.error(location, error);
+        let Some(cache_layer) = &self.cache_layer else {
+            return fetch::fetch(&self.client, location, part, out)?.map_err(failed);
+        };
+        let file = cache_layer.open(location, None)?.map_err(failed)?;
+        part.read(&file, out)?;
+        Ok(file)
+    }
+
     fn is_glob(&self, location: &Location) -> Result<bool> {
         let Some(wild) = glob::deepest_wildcard(location) else { return Ok(false) };
         if self.is_web {
@@ -182,6 +193,22 @@ impl Store for Remote {
 
     fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
         self.listings.expand(pattern)
+    }
+
+    fn is_current(&self, location: &Location, version: &str) -> Result<bool> {
+        if self.cache_layer.is_some() {
+            return Ok(true);
+        }
+        let stamp = runtime::block_on(self.client.stamp(&location.key()))?;
+        if stamp.is_ok_and(|stamp| cached::is_version(version, &stamp.version())) {
+            return Ok(true);
+        }
+        // Some servers describe a file differently when they do not send it.
+        match file::open(&self.client, location)? {
+            Ok(file) => Ok(file.version() == version),
+            Err(error) if error.is_missing() => Ok(false),
+            Err(error) => Err(self.client.error(location, error)),
+        }
     }
 
     fn has_version(&self, location: &Location, version: &str) -> Result<bool> {

@@ -27,19 +27,22 @@ fn convert_error(error: object_store::Error) -> RequestError {
 impl Transport for Mounted {
     async fn get(&self, key: &str, fetch: Fetch) -> Result<Reply, RequestError> {
         let path = store_path(key)?;
-        let range = if let Fetch::Part(range) = &fetch { Some(range.clone()) } else { None };
+        let range = fetch.range();
         let options =
             GetOptions::new().with_head(matches!(fetch, Fetch::Head)).with_range(range.clone());
-        let got = match (self.0.get_opts(&path, options).await, &range) {
+        let got = match (self.0.get_opts(&path, options).await, &fetch) {
             (Ok(got), _) => got,
             // Stores have no error of their own for a range that starts past the end.
-            (Err(error @ object_store::Error::Generic { .. }), Some(range)) => {
+            (Err(error @ object_store::Error::Generic { .. }), Fetch::Part(range)) => {
                 let is_past = self.0.head(&path).await.is_ok_and(|meta| meta.size <= range.start);
                 return Err(if is_past {
                     StatusCode::RANGE_NOT_SATISFIABLE.into()
                 } else {
                     convert_error(error)
                 });
+            }
+            (Err(object_store::Error::NotSupported { .. }), Fetch::Suffix(_)) => {
+                return Err(RequestError::RangeIgnored);
             }
             (Err(error), _) => return Err(convert_error(error)),
         };

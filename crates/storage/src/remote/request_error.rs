@@ -113,6 +113,11 @@ impl RequestError {
         matches!(self.status(), Some(404 | 410))
     }
 
+    /// Whether the request might succeed without its range.
+    pub(super) fn is_about_range(&self) -> bool {
+        matches!(self, Self::RangeIgnored) || matches!(self.status(), Some(400 | 416 | 501))
+    }
+
     /// Whether the same request may succeed later.
     pub(super) fn is_transient(&self) -> bool {
         matches!(self, Self::Connect(_) | Self::Broken(_))

@@ -55,7 +55,7 @@ impl RetryingClient {
         error.at(location, self.transport.hint())
     }
 
-    async fn get(&self, key: &str, fetch: Fetch) -> Result<Reply, RequestError> {
+    pub(super) async fn get(&self, key: &str, fetch: Fetch) -> Result<Reply, RequestError> {
         let reply = self.transport.get(key, fetch).await;
         self.has_answered.fetch_or(!reply.as_ref().is_err_and(RequestError::is_transient), Relaxed);
         reply
@@ -67,7 +67,7 @@ impl RetryingClient {
 
     /// Repeats `attempt` until it succeeds or the backoff gives up. The attempt sets its argument
     /// to true if it received bytes that no earlier attempt did.
-    async fn with_retries<T>(
+    pub(super) async fn with_retries<T>(
         &self,
         mut attempt: impl AsyncFnMut(&mut bool) -> Result<T, RequestError>,
     ) -> Result<T, RequestError> {
@@ -91,10 +91,7 @@ impl RetryingClient {
         let attempt = async |has_advanced: &mut bool| {
             let mut reply = match self.get(key, Fetch::Part(0..len)).await {
                 // An empty file has no first byte, and some servers refuse any range.
-                Err(error) if matches!(error.status(), Some(400 | 416 | 501)) => {
-                    self.get(key, Fetch::Whole).await?
-                }
-                Err(RequestError::RangeIgnored) => self.get(key, Fetch::Whole).await?,
+                Err(error) if error.is_about_range() => self.get(key, Fetch::Whole).await?,
                 other => other?,
             };
             match (reply.part_start, reply.stamp.size, &reply.encoding) {
@@ -185,7 +182,7 @@ impl RetryingClient {
 
     /// Downloads a whole reply. A server without ranges cannot resume, so a broken download starts
     /// again. `furthest` is the most bytes that any attempt has received.
-    async fn take_whole(
+    pub(super) async fn take_whole(
         &self,
         mut reply: Reply,
         furthest: &mut u64,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
+use object_store::GetRange;
 use serde::{Deserialize, Serialize};
 
 use super::request_error::RequestError;
@@ -34,7 +35,19 @@ pub(super) trait Transport: Send + Sync {
 pub(super) enum Fetch {
     Head,
     Part(Range<u64>),
+    /// This many of the last bytes.
+    Suffix(u64),
     Whole,
+}
+
+impl Fetch {
+    pub(super) fn range(&self) -> Option<GetRange> {
+        match self {
+            Self::Part(range) => Some(GetRange::Bounded(range.clone())),
+            Self::Suffix(len) => Some(GetRange::Suffix(*len)),
+            Self::Head | Self::Whole => None,
+        }
+    }
 }
 
 pub(super) struct Reply {

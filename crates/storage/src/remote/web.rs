@@ -83,8 +83,8 @@ impl Web {
         let url = url
             .map_err(|error| RequestError::Unsupported(format!("the URL is malformed: {error}")))?;
         let mut headers = self.headers.clone();
-        if let Fetch::Part(range) = fetch {
-            let range = HeaderValue::try_from(format!("bytes={}-{}", range.start, range.end - 1));
+        if let Some(range) = fetch.range() {
+            let range = HeaderValue::try_from(range.to_string());
             headers.extend(range.ok().map(|range| (header::RANGE, range)));
         }
         let method = if matches!(fetch, Fetch::Head) { Method::HEAD } else { Method::GET };

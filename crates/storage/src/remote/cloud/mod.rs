@@ -165,6 +165,10 @@ async fn build(
 #[async_trait]
 impl Transport for Cloud {
     async fn get(&self, key: &str, fetch: Fetch) -> Result<Reply, RequestError> {
+        // Azure has no ranges that count from the end.
+        if self.0.store_config.layer == Layer::Azure && matches!(fetch, Fetch::Suffix(_)) {
+            return Err(RequestError::RangeIgnored);
+        }
         let path = &store_path(key)?;
         let fetch = &fetch;
         self.in_region(|bucket| async move {
@@ -173,7 +177,7 @@ impl Transport for Cloud {
             extensions.insert(signed.clone());
             let options = GetOptions::new()
                 .with_head(matches!(fetch, Fetch::Head))
-                .with_range(if let Fetch::Part(range) = fetch { Some(range.clone()) } else { None })
+                .with_range(fetch.range())
                 .with_extensions(extensions);
             let failure = bucket.get_opts(path, options).await.err().map(convert_error);
             let request = signed.take().ok_or(failure.unwrap_or(RequestError::RangeIgnored))?;
