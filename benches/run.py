@@ -29,11 +29,12 @@ from plots import measure_plots
 from python_package import measure_python
 from remote import measure_remote
 from slices import measure_slices
+from zarr_reads import measure_zarr
 
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "writing hdf5-groups hdf5-fields netcdf-files"
+    "writing hdf5-groups hdf5-fields netcdf-files zarr"
 )
 RNG = np.random.default_rng(0)
 
@@ -178,6 +179,8 @@ def main() -> None:
             subprocess.run(["cargo", "bench", "--locked", "--bench", "library"], check=True)
         if "slices" in wanted:
             measure_slices(Path(name), peak_resident_mib)
+        if "zarr" in wanted:
+            measure_zarr(Path(name))
         if "writing" in wanted:
             measure_writing(Path(name))
         if "plots" in wanted:

@@ -41,10 +41,10 @@ class Server:
             return "200 OK", self.listing(url.path, dict(parse_qsl(url.query)))
         if content is None:
             return "404 Not Found", b""
-        if not (asked := re.search(r"(?i)\nrange: bytes=(\d+)-(\d*)", head)):
+        if not (asked := re.search(r"(?i)\nrange: bytes=(\d*)-(\d*)", head)):
             return "200 OK", content
-        first = int(asked[1])
-        last = min(int(asked[2] or len(content)), len(content) - 1)
+        first = int(asked[1]) if asked[1] else max(len(content) - int(asked[2]), 0)
+        last = min(int((asked[1] and asked[2]) or len(content)), len(content) - 1)
         place = f"Content-Range: bytes {first}-{last}/{len(content)}"
         return f"206 Partial Content\r\n{place}", memoryview(content)[first : last + 1]
 

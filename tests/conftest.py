@@ -13,7 +13,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("sourcebook")
-pytest.register_assert_rewrite("labelled_peers", "netcdf_oracle", "support", "written")
+pytest.register_assert_rewrite(
+    "labelled_peers", "netcdf_oracle", "support", "written", "zarr_oracle"
+)
 
 # No test may find the user's credentials, or any server but its own.
 for name in list(os.environ):

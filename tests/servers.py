@@ -149,11 +149,11 @@ class Handler(BaseHTTPRequestHandler):
         if server.gzip:
             packed = gzip.compress(path.read_bytes(), 1, mtime=0)
             return self.reply(200, packed, headers | {"Content-Encoding": "gzip"})
-        asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+        asked = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
         if not (asked and server.ranges):
             return self.reply(200, path.read_bytes(), headers)
-        start = int(asked[1])
-        last = min(int(asked[2] or stat.st_size), stat.st_size - 1)
+        start = int(asked[1]) if asked[1] else max(stat.st_size - int(asked[2]), 0)
+        last = min(int((asked[1] and asked[2]) or stat.st_size), stat.st_size - 1)
         if start > last:
             return self.reply(416, b"", {"Content-Range": f"bytes */{stat.st_size}"})
         with path.open("rb") as file:

@@ -11,6 +11,7 @@ PATTERNS = {
     "hdf5_file": ["pytables/*.h5"],
     "other_hdf5_file": ["hdf5/**/*.hdf5", "hdf5/**/*.nc", "hdf5/**/*.h5ad"],
     "anndata_file": ["hdf5/**/*.h5ad"],
+    "zarr_store": ["**/*.zarr", "**/*.zr", "**/*.zarr.zip"],
     "netcdf_file": ["netcdf/**/*.nc"],
 }
 
