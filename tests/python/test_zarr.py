@@ -122,7 +122,9 @@ def test_every_filter_rounds_as_numcodecs_does(dtype, codec, version):
     values = np.tile(CUBE, (5, 1, 1))
     values = values > 280 if dtype == "?" else values.astype("i8" if dtype == "u1" else "f8")
     filters = [for_version(version, codec)]
-    array = write("a", values.astype(dtype), chunks=(29, 9, 5), zarr_format=version, filters=filters)
+    array = write(
+        "a", values.astype(dtype), chunks=(29, 9, 5), zarr_format=version, filters=filters
+    )
     assert_equal(ours("a").read(), array[...])
 
 
@@ -132,7 +134,9 @@ def test_filters_follow_each_other_in_fortran_order_and_big_endian():
         numcodecs.Delta(">i2"),
         numcodecs.Shuffle(2),
     ]
-    array = write("a", CUBE.astype(">f8"), chunks=(4, 4, 4), zarr_format=2, filters=filters, order="F")
+    array = write(
+        "a", CUBE.astype(">f8"), chunks=(4, 4, 4), zarr_format=2, filters=filters, order="F"
+    )
     assert_equal(ours("a").read(), array[...])
     assert np.abs(array[...] - CUBE).max() < 0.06
 
@@ -180,7 +184,9 @@ def test_any_layout_gives_any_slice(layout, dtype, data):
 
 
 def sharding(shape, *inner):
-    return codecs.ShardingCodec(chunk_shape=shape, codecs=inner or [codecs.BytesCodec(endian="big")])
+    return codecs.ShardingCodec(
+        chunk_shape=shape, codecs=inner or [codecs.BytesCodec(endian="big")]
+    )
 
 
 @pytest.mark.parametrize(

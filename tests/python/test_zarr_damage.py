@@ -56,8 +56,15 @@ def grid(*shape):
         ({"codecs": []}, "none of its codecs"),
         ({"storage_transformers": [{"name": "manifest"}]}, "the storage transformer 'manifest'"),
         ({"offset": 3}, "the extension 'offset'"),
-        ({"data_type": "string", "fill_value": "", "codecs": ["vlen-utf8"], "shape": [2**14] * 2},
-         "an array of variable length may have up to"),
+        (
+            {
+                "data_type": "string",
+                "fill_value": "",
+                "codecs": ["vlen-utf8"],
+                "shape": [2**14] * 2,
+            },
+            "an array of variable length may have up to",
+        ),
     ],
 )
 def test_metadata_that_cannot_be_read_fails_only_its_array(members, message):
@@ -92,7 +99,9 @@ def test_a_cut_chunk_is_named(name, kept):
 def test_a_checksum_is_verified(name):
     store(zarr_format=2, compressors=numcodecs.get_codec({"id": name}))
     flip("s.zarr/bad/1.0", 50)
-    assert_only_bad_fails("array 'bad', chunk '1.0': its .* checksum does not match", sb.InvalidDataError)
+    assert_only_bad_fails(
+        "array 'bad', chunk '1.0': its .* checksum does not match", sb.InvalidDataError
+    )
 
 
 @pytest.mark.parametrize(("at", "place"), [(5, "inner chunk 0"), (-9, "its index")])

@@ -75,6 +75,10 @@ impl Driver for ZarrDriver {
 struct Zarr;
 
 impl Format for Zarr {
+    fn markers(&self) -> &[&str] {
+        &store::MARKERS
+    }
+
     fn describe(&self, request: &Request<'_>) -> Result<Node> {
         let Request { storage, location, path, consolidated, .. } = *request;
         let version = match request.zarr_format {
