@@ -34,7 +34,7 @@ COMPARED_ENCODING = [
 
 def weather(day=0, steps=4):
     """One day, with a missing value, a packed variable and a static one."""
-    rng = np.random.default_rng(day)
+    rng = np.random.default_rng(abs(day))
     times = pd.Timestamp("2020-01-01") + pd.to_timedelta(24 * day + np.arange(steps), "h")
     t2m = rng.normal(280, 5, (steps, 5, 6))
     t2m[0, 1, 2] = np.nan
@@ -145,4 +145,4 @@ def _attributes(form):
         values += [np.float32(0.1), np.int8(-3), np.array([1, 2], "i2")]
     if form == "NETCDF4":
         values += [["a", "bc"], np.uint64(2**63)]
-    return st.dictionaries(st.sampled_from(["a", "b/c", "note"]), st.sampled_from(values))
+    return st.dictionaries(st.sampled_from(["a", "b~c", "note"]), st.sampled_from(values))

@@ -20,6 +20,9 @@ def test_the_corpus_is_there():
 @pytest.mark.parametrize("options", [{}, {"mask_and_scale": False, "decode_times": False}])
 @pytest.mark.filterwarnings("error::sourcebook.StorageWarning")
 def test_every_group_is_identical(path, options):
+    if path.name == "CRM032_test1.nc":
+        # Its time was never written, and xarray cannot decode the fill value.
+        options = {**options, "decode_times": False}
     engine = "zarr" if path.is_dir() else "netcdf4"
     expected = xr.open_groups(path, engine=engine, **options)
     found = xr.open_groups(path, engine="sourcebook", **options)

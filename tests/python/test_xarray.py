@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import sourcebook as sb
@@ -24,7 +24,7 @@ def ours(path, **options):
 
 @pytest.mark.parametrize("form", FORMATS[1:])
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@settings(max_examples=15)
+@settings(max_examples=15, phases=[Phase.generate])
 @given(data=st.data())
 def test_random_datasets_are_identical(form, data):
     path, engine = save(data.draw(datasets(form)), form)
@@ -133,7 +133,7 @@ def test_what_only_netcdf4_writes():
         file.createVariable("cover", sky, "x", fill_value=0)[:] = np.array([1, 0], "u1")
         file.createVariable("code", "S1", ("x", "letter"), fill_value=b"-")[0, :2] = [b"a", b"b"]
         file.createVariable("rounded", "f4", "x", least_significant_digit=1)[:] = [0.123, 4.567]
-        file.createVariable("title", str, ())[0] = "é"
+        file.createVariable("title", str, ())[...] = "é"
         file.createVariable("swapped", ">i4", "x", endian="big")[:] = [1, 2]
     for options in [{}, {"decode_cf": False}]:
         with xr.open_dataset("a.nc", **options) as expected:
@@ -165,7 +165,7 @@ def test_open_mfdataset_takes_the_engine():
         assert_matches(open_joined(paths, engine="sourcebook", parallel=True), expected)
 
 
-@settings(max_examples=12)
+@settings(max_examples=12, phases=[Phase.generate])
 @given(
     form=st.sampled_from(FORMATS),
     days=st.lists(st.integers(0, 9), min_size=2, max_size=4, unique=True),

@@ -100,7 +100,7 @@ def _walk(
         )
     yield names, catalog
     for name in catalog.groups():
-        child = _registry.BUILT_IN.open_dataset(catalog.configure(name, to_json(FOR_XARRAY)))
+        child = _registry.BUILT_IN.open_dataset(catalog.configure(name, "{}"))
         yield from _walk(child, (*names, name))
 
 
