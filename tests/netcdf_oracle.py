@@ -1,7 +1,8 @@
-"""Compares what the netcdf driver gives with the netCDF4 package, which neither masks nor scales."""
+"""Compares the netcdf driver with the netCDF4 package, with masking and scaling off."""
 
 import netCDF4
 import numpy as np
+
 import sourcebook as sb
 from support import as_json, assert_same, flags
 
@@ -44,7 +45,9 @@ def assert_same_group(path, group):
 
     catalog = sb.open_dataset(str(path), driver="netcdf", group=group.path, decode_cf=False)
     assert set(catalog.variables) == set(group.variables)
-    assert list(catalog.data_vars) == [name for name in group.variables if name in catalog.data_vars]
+    assert list(catalog.data_vars) == [
+        name for name in group.variables if name in catalog.data_vars
+    ]
     assert_same_attributes(catalog.attrs, group)
     for name, peer in group.variables.items():
         expected = stored_values(peer)
@@ -55,7 +58,10 @@ def assert_same_group(path, group):
         assert source.stored_chunks == (tuple(chunks) if isinstance(chunks, list) else None)
         assert_same_attributes(catalog[name].attrs, peer)
         encoding = catalog[name].encoding
-        assert {key: encoding[key] for key in FILTERS if key in encoding} == (peer.filters() or {})
+        # xarray drops the encoding of strings, whichever engine gave it.
+        if peer.dtype is not str:
+            filters = {key: encoding[key] for key in FILTERS if key in encoding}
+            assert filters == (peer.filters() or {})
         if expected.ndim and expected.size:
             assert_same(source[::-2, ...], expected[::-2, ...].astype(source.dtype))
             assert_same(source[..., [-1, 0]], expected[..., [-1, 0]].astype(source.dtype))

@@ -52,7 +52,12 @@ def test_the_demo_prints_aligned_rows():
         "   0  summit           -2.0        95  true",
     ]
     assert output("head", DEMO, "weather", "-n", 3) in (ROOT / "README.md").read_text()
-    assert [entry["driver"] for entry in as_json("list", DEMO)] == ["hdf5", "numpy", "tar_images", "netcdf"]
+    assert [entry["driver"] for entry in as_json("list", DEMO)] == [
+        "hdf5",
+        "numpy",
+        "tar_images",
+        "netcdf",
+    ]
     assert "(3, 40, 4)" in output("inspect", DEMO, "scans")
 
 

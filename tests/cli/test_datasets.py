@@ -8,16 +8,18 @@ import numpy as np
 import pytest
 import xarray as xr
 import yaml
-from support import DEMO, as_json, fails, output, read_array, run
 
 import sourcebook as sb
+from support import DEMO, as_json, fails, output, read_array, run
 
 KINDS = ["NETCDF3_CLASSIC", "NETCDF4", "zarr"]
 PACKING = {"dtype": "i2", "scale_factor": np.float32(0.01), "add_offset": 280, "_FillValue": -9999}
 
 
 def day(number, lat=(-30.0, 0.0, 30.0)):
-    times = np.datetime64("2024-01-01", "ns") + np.timedelta64(12, "h") * (np.arange(2) + 2 * number)
+    times = np.datetime64("2024-01-01", "ns") + np.timedelta64(12, "h") * (
+        np.arange(2) + 2 * number
+    )
     values = 270 + number + np.arange(24).reshape(2, 3, 4) / 4
     values[0, 0, 0] = np.nan
     dataset = xr.Dataset(

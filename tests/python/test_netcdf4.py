@@ -8,9 +8,10 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
-import sourcebook as sb
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import sourcebook as sb
 from netcdf_oracle import assert_same_file, inspected, variable
 from support import as_json, assert_same, conforms, fails, run, survives_damage, values
 
@@ -19,7 +20,7 @@ NUMBERS = itertools.count()
 
 
 def fill_group(group, inherited, data):
-    """Adds dimensions, variables that are written in part, and attributes. Returns the dimensions."""
+    """Adds dimensions, partly written variables and attributes, and returns the dimensions."""
     own = {f"{group.name.strip('/')}{name}": data.draw(st.integers(0, 3)) for name in "zy"}
     for name, length in own.items():
         group.createDimension(name, length or None)
@@ -116,7 +117,7 @@ def test_user_defined_types_byte_orders_and_filters():
     assert_same_file("a.nc")
     sky = sb.open_dataset("a.nc", decode_cf=False).sky.encoding["dtype"].metadata
     assert sky == {"enum": {"clear": 0, "cumulus": 7}, "enum_name": "cloud"}
-    assert sb.open("a.nc", driver="netcdf", key="zstd").schema["codecs"] == ["zstd"]
+    assert inspected("a.nc", key="zstd")["codecs"] == ["zstd"]
 
 
 def test_plain_hdf5_gets_phony_dimensions():

@@ -10,9 +10,10 @@ import netCDF4
 import numpy as np
 import pytest
 import scipy.io
-import sourcebook as sb
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import sourcebook as sb
 from netcdf_oracle import assert_same_file, inspected, variable
 from support import assert_same, conforms, fails, survives_damage, values
 
