@@ -26,7 +26,7 @@ sources:
       chunks: 2
     metadata: {title: "Scans of {{ year }}"}
   2020:
-    driver: zarr
+    driver: grib
     description:
     metadata:
 """
@@ -50,7 +50,7 @@ def test_listing_and_describing_open_no_data():
             "description": "One array a day",
             "parameters": ["year", "site", "clean"],
         },
-        {"name": "2020", "driver": "zarr", "description": "", "parameters": []},
+        {"name": "2020", "driver": "grib", "description": "", "parameters": []},
     ]
     described = as_json("describe", "lab/c.yaml", "scans", "-p", "year=2020", "-p", "chunks=5")
     assert list(described) == ["name", "driver", "description", "args", "metadata", "parameters"]
@@ -76,7 +76,7 @@ def test_parameters_choose_the_data():
         (["scan"], "unknown entry 'scan'; did you mean 'scans'?"),
         (["scans"], "entry 'scans': /"),
         (["scans"], "north-2024.npy: no such file"),
-        (["2020"], "entry '2020': unknown driver 'zarr' (valid: "),
+        (["2020"], "entry '2020': unknown driver 'grib' (valid: "),
         (["scans", "-p", "yaer=2020"], "unknown parameter 'yaer'; did you mean 'year'?"),
         (["scans", "-p", "year=20.5"], "parameter 'year': \"20.5\" is not of type int"),
         (["scans", "-p", "year=1999"], "below the minimum of 2000"),

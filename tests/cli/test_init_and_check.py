@@ -118,12 +118,12 @@ def test_check_reports_all_faults_at_once(lab):
         for name in ["inner", "gone"]
     }
     Path("c.yaml").write_text(
-        json.dumps({"sources": sources | {"other": {"driver": "zarr"}, "odd": 3}})
+        json.dumps({"sources": sources | {"other": {"driver": "grib"}, "odd": 3}})
     )
     Path("lab/scan-01.npy").write_bytes(b"")
     found = faults("c.yaml")
     assert list(found) == ["inner/scan", "gone", "other", "odd"]
-    assert "scan-01.npy" in found["inner/scan"] and "zarr" in found["other"]
+    assert "scan-01.npy" in found["inner/scan"] and "grib" in found["other"]
     assert "FAILED  inner/scan" in run("check", "c.yaml").stdout
     assert faults("c.yaml", "--lock") == found and not list(Path().glob("*.lock"))
 

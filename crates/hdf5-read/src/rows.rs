@@ -46,6 +46,10 @@ impl<'a> Rows<'a> {
         self.range.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.range.is_empty()
+    }
+
     /// Packs the bytes at `cell` of every row into `out`.
     pub fn copy(&self, cell: Range<usize>, mut out: &mut [u8]) {
         let width = cell.len();
