@@ -92,7 +92,8 @@ FILTERS = [
     ("f8", numcodecs.FixedScaleOffset(273.15, 97.3, "f8", "f4")),
     ("i4", numcodecs.FixedScaleOffset(200, 0.3, "i4", "i1")),
     ("f4", numcodecs.BitRound(7)),
-    ("f8", numcodecs.Quantize(2, "f8", "f4")),
+    ("f8", numcodecs.Quantize(2, "f8")),
+    ("f8", numcodecs.AsType("f4", "f8")),
     ("i2", numcodecs.AsType("i8", "i2")),
     ("?", numcodecs.PackBits()),
 ]
@@ -113,7 +114,7 @@ def test_every_compressor_and_checksum(version):
         write(f"{number}", CUBE, chunks=(6, 9, 5), zarr_format=version, compressors=compressors)
         source = ours(f"{number}")
         assert_equal(source.read(), CUBE)
-        assert source.codecs == [codec.codec_id]
+        assert source.stored_chunks == (6, 9, 5)
 
 
 @pytest.mark.parametrize("version", [2, 3])

@@ -111,6 +111,13 @@ def test_damage_in_a_shard_is_named(at, place):
     assert_only_bad_fails(f"array 'bad', shard 'c/1/0': {place}: its CRC-32C", sb.InvalidDataError)
 
 
+def test_a_chunk_that_is_a_broken_link_is_not_unwritten():
+    store()
+    Path("s.zarr/bad/c/0/0").unlink()
+    Path("s.zarr/bad/c/0/0").symlink_to("elsewhere")
+    assert_only_bad_fails("bad/c/0/0: it is a link to a file that is missing")
+
+
 def leaves(value):
     """Each container in a document, with each of its keys."""
     for key in range(len(value)) if isinstance(value, list) else value:

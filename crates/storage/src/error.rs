@@ -99,6 +99,17 @@ impl Error {
         }
     }
 
+    /// Whether this says that nothing lies at `wanted`. Something else that a read needs may be missing
+    /// too, such as the folder for temporary files.
+    pub fn is_missing(&self, wanted: &dyn std::fmt::Display) -> bool {
+        match self {
+            Self::Absent { location, .. } | Self::NotFound { location } => {
+                *location == wanted.to_string()
+            }
+            _ => false,
+        }
+    }
+
     pub(crate) fn invalid(location: impl ToString, reason: impl ToString) -> Self {
         Self::InvalidLocation { location: location.to_string(), reason: reason.to_string() }
     }

@@ -75,7 +75,13 @@ impl Store for LocalStore {
     }
 
     fn fetch(&self, location: &Location, part: Part, out: &mut Vec<u8>) -> Result<Object> {
-        let (file, metadata) = open_regular_file(location)?;
+        let (file, metadata) = open_regular_file(location).map_err(|error| match error {
+            // The file was written, and its content has gone elsewhere, as in git-annex.
+            Error::NotFound { .. } if location.path().is_symlink() => {
+                Error::damaged(location, "it is a link to a file that is missing")
+            }
+            other => other,
+        })?;
         let object = fixed_object(location, &metadata, Vec::new())?;
         let offset = part.make_room(&object, out)?;
         FileStamp::of(&metadata).read(location, &file, &mut [(offset, out)])?;

@@ -136,7 +136,7 @@ impl Storage {
     ) -> Result<Option<Object>> {
         Interrupt::check()?;
         match self.store(location)?.fetch(location, part, out) {
-            Err(Error::NotFound { .. } | Error::Absent { .. }) => Ok(None),
+            Err(error) if error.is_missing(location) => Ok(None),
             fetched => fetched.map(Some),
         }
     }

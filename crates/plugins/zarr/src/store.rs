@@ -59,8 +59,8 @@ impl Store {
     /// Reads the document `name` of the node at `path`, if it has one.
     pub(crate) fn document(&self, path: &str, name: &str) -> Result<Option<Document>> {
         let location = self.location(&join(path, name));
-        let file = match self.storage.open(&location).map_err(Error::from) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        let file = match self.storage.open(&location) {
+            Err(error) if error.is_missing(&location) => return Ok(None),
             file => file?,
         };
         if file.size() > MAX_DOCUMENT_BYTES {
