@@ -21,13 +21,13 @@ from comparison import Measure, compare, print_header
 DAYS = 365
 MANY_FILES = 10_000
 NO_COMPARING = {"data_vars": "minimal", "coords": "minimal", "compat": "override"}
-NESTED = {"combine": "nested", "concat_dim": "time"}
+NESTED = {"engine": "netcdf4", "combine": "nested", "concat_dim": "time", "join": "override"}
 PEER_SETTINGS: dict[str, dict[str, Any]] = {
     "netcdf4, by coordinates": {"engine": "netcdf4", "join": "exact"},
-    "netcdf4, nested": {"engine": "netcdf4", "join": "override", **NESTED},
-    "netcdf4, nested, parallel": {"engine": "netcdf4", "join": "override", "parallel": True}
-    | NESTED,
-    "h5netcdf, nested": {"engine": "h5netcdf", "join": "override", **NESTED},
+    "netcdf4, nested": NESTED,
+    "netcdf4, nested, parallel": NESTED | {"parallel": True},
+    "netcdf4, nested, decoded once": NESTED | {"decode_cf": False},
+    "h5netcdf, nested": NESTED | {"engine": "h5netcdf"},
 }
 OPEN_MANY = """
 import os, resource, sys, time, xarray, sourcebook as sb
@@ -96,29 +96,31 @@ def timed(open_files: Callable[[], xr.Dataset], name: str) -> Measure:
 
 def peer_open(folder: Path, settings: dict[str, Any]) -> xr.Dataset:
     options: dict[str, Any] = NO_COMPARING | settings
-    return xr.open_mfdataset(sorted(folder.glob("*.nc")), **options)
+    dataset = xr.open_mfdataset(sorted(folder.glob("*.nc")), **options)
+    return dataset if settings.get("decode_cf", True) else xr.decode_cf(dataset)
 
 
 def fastest_peer(folder: Path, name: str) -> str:
-    """The settings with which xarray is fastest here. Those that crash it are left out."""
-    seconds = {}
-    for label, settings in PEER_SETTINGS.items():
+    """The settings with which xarray is fastest here, and gives the right values."""
+    trials = {}
+    for label in PEER_SETTINGS:
         # netCDF-C is not safe in threads, so `parallel` can kill the process.
-        code = f"import netcdf_files as n; print(n.trial({str(folder)!r}, {label!r}, {name!r}))"
-        result = subprocess.run(
-            [sys.executable, "-c", code], capture_output=True, cwd=Path(__file__).parent
-        )
+        code = f"import netcdf_files as n; print(*n.trial({str(folder)!r}, {label!r}, {name!r}))"
+        command = [sys.executable, "-c", code]
+        result = subprocess.run(command, capture_output=True, cwd=Path(__file__).parent)
         if result.returncode == 0:
-            seconds[label] = float(result.stdout)
+            trials[label] = [float(number) for number in result.stdout.split()]
         else:
-            print(f"open_mfdataset failed with {settings}", file=sys.stderr)
-    return min(seconds, key=seconds.__getitem__)
+            print(f"open_mfdataset failed with {label}", file=sys.stderr)
+    # Decoding once is wrong for files that are packed differently.
+    _, checksum = trials["netcdf4, by coordinates"]
+    return min((label for label in trials if trials[label][1] == checksum), key=trials.__getitem__)
 
 
-def trial(folder: str, label: str, name: str) -> float:
+def trial(folder: str, label: str, name: str) -> tuple[float, int]:
     settings = PEER_SETTINGS[label]
     xr.open_mfdataset([Path(folder, "00000.nc")], engine=settings["engine"])["v0"].load()
-    return timed(partial(peer_open, Path(folder), settings), name)()[0]
+    return timed(partial(peer_open, Path(folder), settings), name)()
 
 
 def measure_year(title: str, folder: Path, target: float | None, rounds: int) -> None:
