@@ -79,7 +79,11 @@ def assert_matches(found, expected, encoding=COMPARED_ENCODING):
     for name, theirs in expected.variables.items():
         ours = found.variables[name]
         assert ours.values.dtype == theirs.values.dtype, name
-        assert _types(ours.attrs) == _types(theirs.attrs), name
+        stated_types = _types(theirs.attrs)
+        # Zarr 3's fill value reaches xarray as a Python number, and we give it the variable's type.
+        if type(theirs.attrs.get("_FillValue")) in (int, float):
+            stated_types["_FillValue"] = theirs.dtype.type, theirs.dtype
+        assert _types(ours.attrs) == stated_types, name
         for key in encoding:
             own, stated = ours.encoding.get(key), theirs.encoding.get(key)
             if key == "dtype" and isinstance(stated, np.dtype) and stated.kind != "T":

@@ -61,7 +61,7 @@ def dataset_variable(
     attrs = attributes(described["attributes"])
     encoding = {key: _as_tuples(value) for key, value in json.loads(described["encoding"]).items()}
     dtype = _take_dtype(described["dtype"], encoding, is_zarr)
-    if (chunk_shape := described["stored_chunks"]) is not None:
+    if (chunk_shape := described["stored_chunks"] or encoding.get("chunks")) is not None:
         encoding.setdefault("preferred_chunks", dict(zip(dims, chunk_shape, strict=True)))
     if not is_zarr:
         if "least_significant_digit" in attrs:
