@@ -21,7 +21,7 @@ def write_catalog(name, **sources):
 def test_entries_by_key_attribute_and_call():
     catalog = sb.open_catalog(DEMO)
     assert list(catalog) == list(catalog.keys()) == ["weather", "scans", "shapes", "climate"]
-    assert len(catalog) == 3 and "scans" in catalog and "scan" not in catalog
+    assert len(catalog) == 4 and "scans" in catalog and "scan" not in catalog
     assert catalog.get("scan") is None and not hasattr(catalog, "scan")
     assert (catalog["scans"].shape[0], catalog.scans(year=2025).shape[0]) == (3, 2)
     assert catalog.scans(year=2025)(chunks=40).npartitions == 2
