@@ -61,5 +61,5 @@ pub use crate::progress::{Activity, Progress, notice, on_notice};
 pub use crate::reader::ObjectReader;
 pub use crate::secrets::{redact, redact_arguments};
 pub use crate::storage::{Storage, Stores};
-pub use crate::store::Kind;
+pub use crate::store::{ChildName, Kind};
 pub use crate::zip::ZipArchive;

@@ -1,7 +1,7 @@
 //! The local file system, through positioned reads.
 
 use std::fs::{self, File, Metadata};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::byte_source::ByteSource;
 use crate::error::is_absent;
 use crate::growing::{GrowingFile, is_being_written};
-use crate::store::{Child, Kind, Store};
+use crate::store::{Child, ChildName, Kind, Store};
 use crate::{Error, Interrupt, Location, Object, Result, glob};
 
 /// How many files the process keeps open between reads; the rest are opened for each read. Few
@@ -34,21 +34,27 @@ impl Store for LocalStore {
     }
 
     fn list(&self, folder: &Location) -> Result<Vec<Child>> {
+        let mut children = Vec::new();
+        self.list_names(folder, &mut |ChildName { name, kind, is_link }| {
+            children.push(Child { location: folder.path().join(name).into(), kind, is_link });
+        })?;
+        Ok(children)
+    }
+
+    fn list_names(&self, folder: &Location, visit: &mut dyn FnMut(ChildName<'_>)) -> Result<()> {
         Interrupt::check()?;
         let here = folder.path().as_os_str().is_empty();
-        let list = || -> io::Result<Vec<Child>> {
-            fs::read_dir(if here { Path::new(".") } else { folder.path() })?
-                .map(|entry| {
-                    let entry = entry?;
-                    let path = folder.path().join(entry.file_name());
-                    let file_type = entry.file_type()?;
-                    let is_link = file_type.is_symlink();
-                    // A broken link counts as a file, so that opening it reports an error.
-                    let is_folder = file_type.is_dir() || (is_link && path.is_dir());
-                    let kind = if is_folder { Kind::Folder } else { Kind::File };
-                    Ok(Child { location: path.into(), kind, is_link })
-                })
-                .collect()
+        let mut list = || -> io::Result<()> {
+            for entry in fs::read_dir(if here { Path::new(".") } else { folder.path() })? {
+                let entry = entry?;
+                let file_type = entry.file_type()?;
+                let is_link = file_type.is_symlink();
+                // A broken link counts as a file, so that opening it reports an error.
+                let is_folder = file_type.is_dir() || (is_link && entry.path().is_dir());
+                let kind = if is_folder { Kind::Folder } else { Kind::File };
+                visit(ChildName { name: &entry.file_name(), kind, is_link });
+            }
+            Ok(())
         };
         list().map_err(|error| Error::from_io(folder, error))
     }
@@ -61,18 +67,21 @@ impl Store for LocalStore {
         glob::expand(self, pattern)
     }
 
+    fn read(&self, location: &Location) -> Result<Vec<u8>> {
+        Interrupt::check()?;
+        let (file, metadata) = open_regular_file(location)?;
+        let read = || -> io::Result<_> {
+            let mut bytes = Vec::new();
+            bytes.try_reserve_exact(metadata.len() as usize)?;
+            file.take(metadata.len()).read_to_end(&mut bytes)?;
+            Ok(bytes)
+        };
+        read().map_err(|error| Error::from_io(location, error))
+    }
+
     fn open(&self, location: &Location) -> Result<Object> {
         let failed = |error| Error::from_io(location, error);
-        // Without the flag, opening a pipe would wait for its writer.
-        let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(location.path());
-        // With it, opening fails in the moment for which one of our writers holds a lease.
-        let is_leased = file.as_ref().is_err_and(|e| e.kind() == io::ErrorKind::WouldBlock);
-        let file = if is_leased { File::open(location.path()) } else { file }.map_err(failed)?;
-        let metadata = file.metadata().map_err(failed)?;
-        if !metadata.is_file() {
-            let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
-            return Err(Error::invalid(location, format!("expected a file, found {what}")));
-        }
+        let (file, metadata) = open_regular_file(location)?;
         let mut start = vec![0; metadata.len().min(START_BYTES) as usize];
         file.read_exact_at(&mut start, 0).map_err(failed)?;
 
@@ -87,6 +96,21 @@ impl Store for LocalStore {
         let file = LocalFile { location: absolute, stamp, start, kept: OnceLock::new() };
         Ok(Object::new(location.clone(), metadata.len(), version, file))
     }
+}
+
+fn open_regular_file(location: &Location) -> Result<(File, Metadata)> {
+    let failed = |error| Error::from_io(location, error);
+    // Without the flag, opening a pipe would wait for its writer.
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(location.path());
+    // With it, opening fails in the moment for which one of our writers holds a lease.
+    let is_leased = file.as_ref().is_err_and(|e| e.kind() == io::ErrorKind::WouldBlock);
+    let file = if is_leased { File::open(location.path()) } else { file }.map_err(failed)?;
+    let metadata = file.metadata().map_err(failed)?;
+    if !metadata.is_file() {
+        let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
+        return Err(Error::invalid(location, format!("expected a file, found {what}")));
+    }
+    Ok((file, metadata))
 }
 
 #[derive(PartialEq)]

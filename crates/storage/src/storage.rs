@@ -5,7 +5,7 @@ use crate::archive::Archive;
 use crate::local::LocalStore;
 use crate::location::{Format, Root, Server};
 use crate::options::{Layer, Options};
-use crate::store::{Child, Store};
+use crate::store::{Child, ChildName, Store};
 use crate::{
     Access, Cache, Error, Kind, Location, Object, PerProcess, Result, ZipArchive, unpack, zip,
 };
@@ -117,6 +117,16 @@ impl Storage {
         self.store(location)?.open(location)
     }
 
+    /// Reads a whole file. Unlike [`open`](Self::open) it remembers nothing, which suits a pass over
+    /// millions of small files.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open`](Self::open) and of [`Object::read_range`].
+    pub fn read(&self, location: &Location) -> Result<Vec<u8>> {
+        self.store(location)?.read(location)
+    }
+
     /// Whether a file still has this [version](Object::version). It uses the cheapest request that
     /// can tell.
     ///
@@ -209,6 +219,20 @@ impl Storage {
     /// Those of [`files_in`](Self::files_in).
     pub fn folders_in(&self, folder: &Location) -> Result<Vec<Location>> {
         self.children(folder, |child| child.kind == Kind::Folder && !child.is_link)
+    }
+
+    /// Shows `visit` every file and folder directly in a folder, in no promised order. On a local disk,
+    /// only links cost a system call of their own.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`files_in`](Self::files_in).
+    pub fn list_names(
+        &self,
+        folder: &Location,
+        visit: &mut dyn FnMut(ChildName<'_>),
+    ) -> Result<()> {
+        self.store(folder)?.list_names(folder, visit)
     }
 
     fn children(&self, folder: &Location, wanted: fn(&Child) -> bool) -> Result<Vec<Location>> {

@@ -1,5 +1,7 @@
 //! The trait that a back end implements: the local file system, a server or an archive.
 
+use std::ffi::OsStr;
+
 use crate::{Location, Object, Result};
 
 /// What lies at a location.
@@ -18,13 +20,40 @@ pub(crate) struct Child {
     pub(crate) is_link: bool,
 }
 
+/// A file or folder in a [listing](crate::Storage::list_names).
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ChildName<'a> {
+    /// Its name as it is spelled where it lies, which [`Location::child`] takes.
+    pub name: &'a OsStr,
+    /// What it is, or what it links to. A link that leads nowhere is a file.
+    pub kind: Kind,
+    /// Whether it is a symbolic link.
+    pub is_link: bool,
+}
+
 pub(crate) trait Store: Send + Sync {
     fn kind(&self, location: &Location) -> Result<Option<Kind>>;
 
     /// The direct children of a folder, in no promised order.
     fn list(&self, folder: &Location) -> Result<Vec<Child>>;
 
+    /// As [`list`](Self::list), for a caller that wants only the names.
+    fn list_names(&self, folder: &Location, visit: &mut dyn FnMut(ChildName<'_>)) -> Result<()> {
+        for Child { location, kind, is_link } in self.list(folder)? {
+            let name = location.name();
+            visit(ChildName { name: OsStr::new(&*location.unescape(&name)), kind, is_link });
+        }
+        Ok(())
+    }
+
     fn open(&self, location: &Location) -> Result<Object>;
+
+    /// A file's whole content, of which the store keeps nothing in memory.
+    fn read(&self, location: &Location) -> Result<Vec<u8>> {
+        let file = self.open(location)?;
+        file.read_range(0..file.size())
+    }
 
     /// Whether a location holds wildcards and is not the name of something that exists.
     fn is_glob(&self, location: &Location) -> Result<bool>;

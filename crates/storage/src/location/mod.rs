@@ -1,7 +1,7 @@
 mod parse;
 
 use std::borrow::Cow;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -126,6 +126,19 @@ impl Location {
     #[must_use]
     pub fn join(&self, name: &str) -> Self {
         self.with_path(self.path().join(name))
+    }
+
+    /// As [`join`](Self::join), for a path that is spelled as it is where the file lies. It is the
+    /// reverse of [`unescape`](Self::unescape).
+    #[must_use]
+    pub fn child(&self, path: &OsStr) -> Self {
+        match self.root() {
+            Some(Root::Server(server)) if server.is_http() => {
+                let text = path.to_string_lossy();
+                self.join(&text.replace('%', "%25").replace('?', "%3F").replace('#', "%23"))
+            }
+            _ => self.with_path(self.path().join(path)),
+        }
     }
 
     /// The path from `folder` down to this location, if it lies within that.

@@ -77,15 +77,19 @@ impl Remote {
 
     fn try_open(&self, location: &Location) -> Result<std::result::Result<Object, RequestError>> {
         let key = location.key();
-        let known = self.opened.lock().get(&*key).cloned();
-        let listed = self.listings.listed_version(&key);
-        let opened = match (known, &self.cache_layer, listed) {
-            (Some(known), ..) => return Ok(known),
-            (None, Some(cache_layer), listed) => cache_layer.open(location, listed.as_ref())?,
-            (None, None, Some(stamp)) => Ok(file::listed(&self.client, location, &stamp)),
-            (None, None, None) => file::open(&self.client, location)?,
-        };
+        if let Some(known) = self.opened.lock().get(&*key) {
+            return Ok(known.clone());
+        }
+        let opened = self.open_anew(location)?;
         Ok(self.opened.lock().entry(key.into_owned()).or_insert(opened).clone())
+    }
+
+    fn open_anew(&self, location: &Location) -> Result<std::result::Result<Object, RequestError>> {
+        match (&self.cache_layer, self.listings.listed_version(&location.key())) {
+            (Some(cache_layer), listed) => cache_layer.open(location, listed.as_ref()),
+            (None, Some(stamp)) => Ok(Ok(file::listed(&self.client, location, &stamp))),
+            (None, None) => file::open(&self.client, location),
+        }
     }
 
     fn names_folder(&self, location: &Location) -> bool {
@@ -155,6 +159,11 @@ impl Store for Remote {
             });
         }
         self.try_open(location)?.map_err(|error| self.client.error(location, error))
+    }
+
+    fn read(&self, location: &Location) -> Result<Vec<u8>> {
+        let file = self.open_anew(location)?.map_err(|error| self.client.error(location, error))?;
+        file.read_range(0..file.size())
     }
 
     fn is_glob(&self, location: &Location) -> Result<bool> {
