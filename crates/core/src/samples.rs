@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::plugin::Samples;
-use crate::{Error, Result, Sample, Source};
+use crate::plugin::{SampleBlock, Samples};
+use crate::{Error, ErrorKind, Result, Sample, Source};
 
 impl Source {
     /// Reads the sample in one row of an image archive.
@@ -23,7 +23,7 @@ impl Source {
     /// [`Unsupported`](crate::ErrorKind::Unsupported) if the source has no labelled samples, and
     /// [`Closed`](crate::ErrorKind::Closed) after [`close`](Self::close).
     pub fn classes(&self) -> Result<Vec<String>> {
-        self.with_samples(|samples| Ok(samples.classes().to_vec()))
+        self.with_samples(|samples| samples.read_classes())
     }
 
     /// The label of every sample in an image archive. No image is read.
@@ -32,7 +32,7 @@ impl Source {
     ///
     /// Those of [`classes`](Self::classes).
     pub fn labels(&self) -> Result<Vec<i64>> {
-        self.with_samples(|samples| Ok(samples.labels()))
+        self.with_samples(|samples| samples.read_labels())
     }
 
     /// Reads the samples in some rows of an image archive, in the order given. On an object store,
@@ -46,6 +46,43 @@ impl Source {
             indices.iter().try_for_each(|&index| self.require_sample(index))?;
             samples.read_samples(indices)
         })
+    }
+
+    /// As [`samples`](Self::samples), but a sample that is broken gives an error in its own place, so
+    /// that the caller can leave it out. A row of Parquet whose image is null is such a sample.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`sample`](Self::sample), except [`InvalidData`](ErrorKind::InvalidData).
+    pub fn samples_or_errors(&self, indices: &[usize]) -> Result<Vec<Result<Sample>>> {
+        let is_broken = |error: &Error| error.kind() == ErrorKind::InvalidData;
+        let alone = |index: &usize| match self.sample(*index) {
+            Err(error) if !is_broken(&error) => Err(error),
+            outcome => Ok(outcome),
+        };
+        match self.samples(indices) {
+            Err(error) if is_broken(&error) => indices.iter().map(alone).collect(),
+            all => Ok(all?.into_iter().map(Ok).collect()),
+        }
+    }
+
+    /// The [blocks](Samples::blocks) that the samples are stored in. There are none if every sample is
+    /// cheap to read alone.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`classes`](Self::classes).
+    pub fn sample_blocks(&self) -> Result<Vec<SampleBlock>> {
+        self.with_samples(|samples| Ok(samples.blocks()))
+    }
+
+    /// The name of the column that holds the samples' bytes.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`classes`](Self::classes).
+    pub fn image_column(&self) -> Result<String> {
+        self.with_samples(|samples| Ok(samples.image_column().to_owned()))
     }
 
     /// The size of a sample in bytes, if it is known without reading.

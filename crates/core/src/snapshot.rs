@@ -86,6 +86,9 @@ impl Snapshot {
         config.cache.retain(|_| path.is_none());
         // Set first, so that a long list of files is not cloned for each one of them.
         config = path.iter().fold(config, |config, _| config.arg("path", Value::Null));
+        if let Some(listed) = plugin.listed_files() {
+            config = config.with_args(&listed.pinning_args());
+        }
         let counts = schema.partitions_per_part();
         match args_by_file.filter(|all| all.len() == files.len() && all.len() == counts.len()) {
             Some(all) => {

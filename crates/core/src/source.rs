@@ -2,9 +2,9 @@ use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use serde_json::Value;
-use sourcebook_storage::Object;
+use sourcebook_storage::{Location, Object};
 
-use crate::plugin::{ChunkCache, DataSource, parallel};
+use crate::plugin::{ChunkCache, DataSource, ListedFiles, Samples, parallel};
 use crate::read::Plan;
 use crate::{Data, Error, ErrorKind, Result, Schema, Selection, SourceConfig, trace};
 
@@ -30,6 +30,7 @@ struct Inner {
     /// The path with its globs expanded, if the driver looked at it.
     expanded_path: Option<Value>,
     has_samples: bool,
+    is_sample_archive: bool,
     is_remote: bool,
     /// Whether it is a slice of another source, which is what `config` opens.
     is_view: bool,
@@ -54,7 +55,9 @@ impl Source {
         sourcebook_storage::redact_arguments(&mut metadata);
         let schema = plugin.schema().clone().with_metadata(metadata);
         let has_samples = plugin.samples().is_some();
-        let is_remote = plugin.files().iter().any(Object::is_remote);
+        let is_sample_archive = plugin.samples().is_some_and(Samples::is_archive);
+        let is_remote = plugin.files().iter().any(Object::is_remote)
+            || plugin.listed_files().is_some_and(ListedFiles::is_remote);
         let plugin = RwLock::new(Some(plugin.into()));
         Self(Arc::new(Inner {
             plugin,
@@ -62,6 +65,7 @@ impl Source {
             config,
             expanded_path,
             has_samples,
+            is_sample_archive,
             is_remote,
             is_view: false,
             row_cache: ChunkCache::default(),
@@ -75,6 +79,7 @@ impl Source {
             config: self.0.config.clone(),
             expanded_path: None,
             has_samples: view.samples().is_some(),
+            is_sample_archive: self.0.is_sample_archive && view.samples().is_some(),
             is_remote: self.0.is_remote,
             is_view: true,
             row_cache: ChunkCache::default(),
@@ -103,13 +108,30 @@ impl Source {
         &self.0.config
     }
 
-    /// The files that the source reads.
+    /// The files that the source reads. For a folder of images, this opens every one.
+    ///
+    /// # Errors
+    ///
+    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close), and the errors of opening a file.
+    pub fn files(&self) -> Result<Vec<Object>> {
+        self.with_plugin(|plugin| match plugin.listed_files() {
+            Some(listed) => {
+                parallel::map(listed.locations(), |at| Ok(listed.storage().open(&at)?))
+            }
+            None => Ok(plugin.files()),
+        })
+    }
+
+    /// Where the source's [`files`](Self::files) lie. None is opened.
     ///
     /// # Errors
     ///
     /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
-    pub fn files(&self) -> Result<Vec<Object>> {
-        self.with_plugin(|plugin| Ok(plugin.files()))
+    pub fn file_locations(&self) -> Result<Vec<Location>> {
+        self.with_plugin(|plugin| match plugin.listed_files() {
+            Some(listed) => Ok(listed.locations()),
+            None => Ok(plugin.files().iter().map(|file| file.location().clone()).collect()),
+        })
     }
 
     /// Reads everything, on all cores.
@@ -168,6 +190,12 @@ impl Source {
     /// Whether the rows are labelled samples, as in an image archive.
     pub fn has_samples(&self) -> bool {
         self.0.has_samples
+    }
+
+    /// Whether the source is there for its samples, as an image archive or a folder of images is. A table
+    /// with a column of images [has samples](Self::has_samples) too, but is a table first.
+    pub fn is_sample_archive(&self) -> bool {
+        self.0.is_sample_archive
     }
 
     /// Releases the source's files, for every clone. Reads in progress finish and later ones fail.

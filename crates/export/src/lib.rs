@@ -125,10 +125,10 @@ impl<'a> Export<'a> {
     fn reads(&self, path: &Path) -> Result<bool> {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let Some(target) = identity(path) else { return Ok(false) };
-        let files = self.source.files()?;
+        let files = self.source.file_locations()?;
         Ok(files
             .iter()
-            .filter_map(|file| file.location().outermost().as_path())
+            .filter_map(|file| file.outermost().as_path())
             .any(|input| identity(input) == Some(target)))
     }
 }

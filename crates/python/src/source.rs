@@ -88,6 +88,11 @@ impl Source {
         self.0.has_samples()
     }
 
+    #[getter]
+    fn is_sample_archive(&self) -> bool {
+        self.0.is_sample_archive()
+    }
+
     /// The name of each column that has this key in its metadata, and the value.
     fn column_metadata(&self, key: &str) -> Vec<(&str, &str)> {
         let fields = self.0.schema().columns().into_iter().flat_map(|columns| columns.fields());
@@ -199,7 +204,7 @@ impl Source {
 
     /// The sample that `source[key]` names, or `None` if the key is anything but its number.
     fn sample_at<'py>(&self, key: &Bound<'py, PyAny>) -> PyResult<Option<Sample<'py>>> {
-        let Some(count) = self.0.schema().num_rows().filter(|_| self.0.has_samples()) else {
+        let Some(count) = self.0.schema().num_rows().filter(|_| self.0.is_sample_archive()) else {
             return Ok(None);
         };
         let index = key.extract::<isize>().ok().and_then(|number| match number {

@@ -14,7 +14,7 @@ pub(super) fn of_source(source: &Source) -> String {
             format!("Records of shape {}", Shape(shape))
         }
         (Some((dtype, shape)), _) => format!("Array of {dtype} and shape {}", Shape(shape)),
-        (_, Some(rows)) if source.has_samples() => format!("{rows} images"),
+        (_, Some(rows)) if source.is_sample_archive() => format!("{rows} images"),
         (_, Some(rows)) => format!("Table of {rows} rows"),
         _ => "Table".to_owned(),
     };

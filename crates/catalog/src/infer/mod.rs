@@ -93,7 +93,7 @@ impl Survey<'_> {
             .and_then(|driver| self.open(&driver, &[folder.to_full_text()], &Mapping::new()).ok());
         if let Some(source) = whole.filter(|source| {
             source.files().is_ok_and(|all| {
-                (source.has_samples() && !self.has_other_classes_alone(source, &all))
+                (source.is_sample_archive() && !self.has_other_classes_alone(source, &all))
                     || all.iter().any(|file| file.location().parent().as_ref() != Some(folder))
             })
         }) {

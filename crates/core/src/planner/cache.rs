@@ -133,13 +133,15 @@ impl Default for ChunkCache {
 impl ChunkCache {
     /// The value under a key, if the cache still has one of this type. It fails if the file that the
     /// value came from has changed.
-    pub(crate) fn get<T: Any + Send + Sync>(&self, key: usize) -> Result<Option<Arc<T>>> {
+    #[doc(hidden)]
+    pub fn get<T: Any + Send + Sync>(&self, key: usize) -> Result<Option<Arc<T>>> {
         Ok(self.get_all(&[key])?.pop().flatten())
     }
 
     /// Keeps a value that takes `bytes` of memory and was decoded from `object`. Nothing is kept of a
     /// file that is growing, nor a value that is larger than the cache.
-    pub(crate) fn insert(
+    #[doc(hidden)]
+    pub fn insert(
         &self,
         key: usize,
         value: Arc<dyn Any + Send + Sync>,

@@ -5,7 +5,7 @@ use sourcebook_storage::Object;
 
 use super::matching::read_matches;
 use super::take::take_by_ranges;
-use super::{ArrayRequest, Predicate, Samples};
+use super::{ArrayRequest, ListedFiles, Predicate, Samples};
 use crate::dtype::Shape;
 use crate::schema::Form;
 use crate::{Array, Data, Error, Mapping, Result, Schema, Table};
@@ -250,6 +250,12 @@ pub trait DataSource: Send + Sync {
     /// The default is none.
     fn files(&self) -> Vec<Object> {
         Vec::new()
+    }
+
+    /// In place of [`files`](Self::files), for a source with too many files to open them all, such as a
+    /// folder of images. The default is `None`.
+    fn listed_files(&self) -> Option<&dyn ListedFiles> {
+        None
     }
 
     /// If each of [`files`](Self::files) is one part of the partitioning, or is counted in

@@ -14,6 +14,7 @@ mod data_source;
 mod driver;
 pub(crate) mod guard;
 mod lenient;
+mod listed_files;
 mod matching;
 pub mod parallel;
 mod region;
@@ -34,9 +35,10 @@ pub(crate) use self::lenient::COMMON_ARGUMENTS;
 #[cfg(feature = "rows")]
 pub(crate) use self::lenient::struct_fields;
 pub use self::lenient::{field_names, parse_arguments};
+pub use self::listed_files::ListedFiles;
 pub(crate) use self::matching::{keep_matching, needed_columns};
 pub use self::region::{Region, c_strides, copy_strided};
-pub use self::samples::Samples;
+pub use self::samples::{SampleBlock, Samples};
 pub use self::stored::StoredType;
 pub use crate::condition::{Interval, Predicate};
 pub use crate::data::{

@@ -1,6 +1,7 @@
 //! Rows that are labelled samples, as a plugin provides them.
 
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use crate::{Error, Result};
@@ -30,6 +31,24 @@ impl Sample {
     }
 }
 
+/// Consecutive samples that are stored together, such as a row group of Parquet. Reading one of them
+/// costs about as much as reading them all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SampleBlock {
+    /// Their rows.
+    pub rows: Range<usize>,
+    /// About how much memory they take once they are read.
+    pub bytes: usize,
+}
+
+impl SampleBlock {
+    /// A block of these rows and this size.
+    pub fn new(rows: Range<usize>, bytes: usize) -> Self {
+        Self { rows, bytes }
+    }
+}
+
 /// Random access to the rows of a table of labelled samples. Rows have been checked against the schema.
 pub trait Samples: Send + Sync {
     /// The class names. A label is a position in this list.
@@ -37,6 +56,42 @@ pub trait Samples: Send + Sync {
 
     /// Every sample's label, found without reading any sample.
     fn labels(&self) -> Vec<i64>;
+
+    /// As [`classes`](Self::classes), which is the default, for a source that may have to read them.
+    ///
+    /// # Errors
+    ///
+    /// As [`sample`](Self::sample).
+    fn read_classes(&self) -> Result<Vec<String>> {
+        Ok(self.classes().to_vec())
+    }
+
+    /// As [`labels`](Self::labels), which is the default, for a source that may have to read them.
+    ///
+    /// # Errors
+    ///
+    /// As [`sample`](Self::sample).
+    fn read_labels(&self) -> Result<Vec<i64>> {
+        Ok(self.labels())
+    }
+
+    /// The blocks that the samples are stored in, in order and without gaps. A shuffled epoch then mixes
+    /// the samples of a few blocks at a time. The default is none, which means that every sample is
+    /// cheap to read alone.
+    fn blocks(&self) -> Vec<SampleBlock> {
+        Vec::new()
+    }
+
+    /// The name of the table's column that holds the samples' bytes. The default is `image`.
+    fn image_column(&self) -> &str {
+        "image"
+    }
+
+    /// Whether the source is there for its samples, which is the default. A table that merely has a
+    /// column of images answers `false`, so that an index in Python gives its row and not its sample.
+    fn is_archive(&self) -> bool {
+        true
+    }
 
     /// Reads the sample in one row.
     ///

@@ -8,8 +8,8 @@ use sourcebook_storage::{Object, PerProcess};
 
 use super::projected::project;
 use crate::plugin::{
-    DataSource, Partitioning, Piece, Predicate, Scan, checked_partition, keep_matching,
-    needed_columns,
+    DataSource, ListedFiles, Partitioning, Piece, Predicate, Scan, checked_partition,
+    keep_matching, needed_columns,
 };
 use crate::{Data, Error, Mapping, Result, Schema, Table};
 
@@ -133,6 +133,10 @@ impl DataSource for FilteredTable {
 
     fn files(&self) -> Vec<Object> {
         self.whole.files()
+    }
+
+    fn listed_files(&self) -> Option<&dyn ListedFiles> {
+        self.whole.listed_files()
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {

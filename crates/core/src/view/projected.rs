@@ -5,7 +5,9 @@ use std::ops::Range;
 use arrow_schema::SchemaRef;
 use sourcebook_storage::Object;
 
-use crate::plugin::{DataSource, RowBlock, Samples, Scan, checked_partition, column_positions};
+use crate::plugin::{
+    DataSource, ListedFiles, RowBlock, Samples, Scan, checked_partition, column_positions,
+};
 use crate::{Data, Error, Mapping, Result, Schema, Table};
 
 pub(super) struct ProjectedTable {
@@ -79,6 +81,10 @@ impl DataSource for ProjectedTable {
 
     fn files(&self) -> Vec<Object> {
         self.whole.files()
+    }
+
+    fn listed_files(&self) -> Option<&dyn ListedFiles> {
+        self.whole.listed_files()
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {

@@ -1,14 +1,16 @@
 //! A slice of a table's rows as a source.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
 use sourcebook_storage::Object;
 
 use crate::partition::SLICE_PARTITION_BYTES;
 use crate::planner::Positions;
-use crate::plugin::{DataSource, Partitioning, Piece, Samples, Scan, read_partition_by_range};
+use crate::plugin::{
+    DataSource, Partitioning, Piece, SampleBlock, Samples, Scan, read_partition_by_range,
+};
 use crate::slice::Window;
 use crate::{Block, Data, Result, Sample, Schema, Selection, Slice, Source, Table};
 
@@ -20,9 +22,9 @@ pub(super) struct SlicedTable {
     rows: Positions,
     /// About the memory of an average row.
     row_bytes: usize,
-    /// The class names and each row's label, if the rows are samples.
-    classes: Option<Vec<String>>,
-    labels: Vec<i64>,
+    /// It is known if the rows are samples.
+    image_column: Option<String>,
+    classes: OnceLock<Vec<String>>,
     schema: Schema,
 }
 
@@ -43,10 +45,9 @@ impl SlicedTable {
             schema.sliced_from = Some(Arc::new((whole.schema().clone(), window)));
         }
         let has_samples = whole.has_samples() && schema.num_rows().is_some();
-        let all_labels = if has_samples { whole.labels()? } else { Vec::new() };
         Ok(Self {
-            labels: rows.iter().map_while(|row| all_labels.get(row).copied()).collect(),
-            classes: has_samples.then(|| whole.classes()).transpose()?,
+            image_column: has_samples.then(|| whole.image_column()).transpose()?,
+            classes: OnceLock::new(),
             schema: schema.with_metadata_of(whole.schema()),
             whole: whole.clone(),
             columns: columns.clone(),
@@ -114,7 +115,7 @@ impl DataSource for SlicedTable {
     }
 
     fn samples(&self) -> Option<&dyn Samples> {
-        self.classes.is_some().then_some(self)
+        self.image_column.is_some().then_some(self)
     }
 
     fn files(&self) -> Vec<Object> {
@@ -124,11 +125,39 @@ impl DataSource for SlicedTable {
 
 impl Samples for SlicedTable {
     fn classes(&self) -> &[String] {
-        self.classes.as_deref().unwrap_or_default()
+        self.classes.get_or_init(|| self.read_classes().unwrap_or_default())
     }
 
     fn labels(&self) -> Vec<i64> {
-        self.labels.clone()
+        self.read_labels().unwrap_or_default()
+    }
+
+    fn read_classes(&self) -> Result<Vec<String>> {
+        self.whole.classes()
+    }
+
+    fn read_labels(&self) -> Result<Vec<i64>> {
+        let all = self.whole.labels()?;
+        Ok(self.rows.iter().map_while(|row| all.get(row).copied()).collect())
+    }
+
+    fn blocks(&self) -> Vec<SampleBlock> {
+        let stored = self.whole.sample_blocks().unwrap_or_default();
+        let mut blocks = Vec::new();
+        let mut start = 0;
+        while start < self.rows.len() {
+            let row = self.rows.get(start);
+            let found = stored.get(stored.partition_point(|block| block.rows.end <= row));
+            let Some(block) = found else { return Vec::new() };
+            let end = self.rows.run_end(start, &block.rows);
+            blocks.push(SampleBlock::new(start..end, block.bytes));
+            start = end;
+        }
+        blocks
+    }
+
+    fn image_column(&self) -> &str {
+        self.image_column.as_deref().unwrap_or_default()
     }
 
     fn sample(&self, index: usize) -> Result<Sample> {

@@ -7,7 +7,7 @@ use super::part::{Feed, Part, in_partition};
 use crate::{Buffer, DeviceArray, Uploader};
 
 pub(super) fn numeric_columns(source: &Source) -> Result<Vec<String>> {
-    if source.has_samples() {
+    if source.is_sample_archive() {
         return Err(Error::invalid_argument(
             "an image archive goes to a device in decoded batches; send its `batches`, or name \
              the columns to send",

@@ -96,7 +96,7 @@ class ImageMethods:
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[Any]:
         """A `DataLoader` asks for a batch through this, so that its requests run together."""
         engine = self._engine
-        if not engine.has_samples:
+        if not engine.is_sample_archive:
             return [self[index] for index in indices]
         count = engine.shape[0] or 0
         return engine.samples([position(index, count, "sample") for index in indices])

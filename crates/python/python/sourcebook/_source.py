@@ -502,7 +502,7 @@ def _new_indexer(engine: _native.Source) -> Callable[[Any], Any]:
             return NotImplemented
         if count is None:
             raise WrongTypeError(_NO_LENGTH)
-        if engine.has_samples:
+        if engine.is_sample_archive:
             return engine.sample(position(key, count, "sample"))
         row = position(key, count, "row")
         _frames.require_pandas()

@@ -171,11 +171,11 @@ class Dataset:
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Any, int]:
         row = position(index, len(self), "sample")
-        return self._apply(row, *self._checked()[row])
+        return self._apply(row, *self._checked()._samples().sample(row))
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[tuple[Any, int]]:
         rows = [position(index, len(self), "sample") for index in indices]
-        samples = self._checked().__getitems__(rows)
+        samples = self._checked()._samples().samples(rows)
         return [self._apply(row, *sample) for row, sample in zip(rows, samples, strict=True)]
 
     def __getstate__(self) -> dict[str, Any]:
