@@ -1,5 +1,6 @@
 """One image at a time, with Pillow as the judge."""
 
+import contextlib
 import struct
 import zlib
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import sourcebook as sb
+from image_formats import DEEP, MODES, RGB, VARIANTS, bmp, netpbm, padded, tiff
 from images import encode, mean_difference, pillow, scene
 from sourcebook.vision import Transform
 
@@ -53,6 +55,7 @@ FORMS = {
     "WebP": encode(SCENE, "WEBP"),
     "lossless WebP": encode(SCENE, "WEBP", lossless=True),
     "WebP with alpha": encode(with_alpha("RGB"), "WEBP"),
+    **VARIANTS,
 }
 
 
@@ -67,6 +70,63 @@ def test_sixteen_bits_keep_their_high_byte():
     grey = np.arange(0, 60000, 1000, "u2").reshape(6, 10)
     pixels = Transform()(encode(Image.fromarray(grey), "PNG"))
     np.testing.assert_array_equal(pixels, np.dstack([grey >> 8] * 3))
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "PPM"])
+def test_sixteen_bit_grey_keeps_its_high_byte_in_every_format(kind):
+    pixels = Transform()(encode(Image.fromarray(DEEP[..., 0]), kind))
+    np.testing.assert_array_equal(pixels, np.dstack([DEEP[..., 0] >> 8] * 3))
+
+
+def test_values_that_are_scaled_up_may_be_rounded_otherwise_than_in_pillow():
+    masks = struct.pack("<III", 0xF800, 0x7E0, 0x1F)
+    for encoded in [
+        bmp(16, padded(DEEP[..., 0])),
+        bmp(16, padded(DEEP[..., 0]), compression=3, table=masks),
+        netpbm(6, 100, RGB % 101),
+        netpbm(6, 1000, DEEP % 1001),
+    ]:
+        assert np.abs(Transform()(encoded).astype(int) - pillow(encoded)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("encoded", "cause"),
+    [
+        (encode(SCENE.convert("F"), "TIFF"), "float32 values"),
+        (encode(SCENE.convert("I"), "TIFF"), "int32 values"),
+        (encode(SCENE.convert("LAB"), "TIFF"), "CIELab"),
+        (encode(SCENE.convert("YCbCr"), "TIFF"), "YCbCr colour without JPEG"),
+        (encode(MODES["CMYK"], "TIFF", compression="jpeg"), "JPEG compression of anything but"),
+        (encode(MODES["1"], "TIFF", compression="group3"), "Fax3"),
+        (encode(MODES["1"], "TIFF", tiffinfo={266: 2}), "FillOrder 2"),
+        (tiff(np.zeros((4, 4, 5), "u1"), photometric="minisblack", planarconfig=1), "5 channels"),
+        (encode(SCENE, "TGA"), "not a JPEG, PNG, WebP, GIF, TIFF, BMP or PPM image"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_decoded_is_refused_by_name(encoded, cause):
+    with pytest.raises(sb.InvalidDataError, match=cause):
+        Transform()(encoded)
+
+
+@pytest.mark.parametrize("form", VARIANTS)
+def test_every_variant_heeds_the_limit_and_survives_damage(form):
+    good = VARIANTS[form]
+    with pytest.raises(ValueError, match="past the limit of 3014"):
+        Transform(max_pixels=67 * 45 - 1)(good)
+    decode = Transform(max_pixels=10**5)
+    whole = decode(good)
+    rng = np.random.default_rng(0)
+    for size in rng.integers(len(good) - 4, size=6):
+        # The cut may have taken only a later frame, or tags that are not needed.
+        with contextlib.suppress(sb.InvalidDataError):
+            np.testing.assert_array_equal(decode(good[:size]), whole)
+    for _ in range(25):
+        bad = bytearray(good)
+        # Headers lie at the start, and a TIFF's tags may lie at the end.
+        bad[rng.integers(-150, 150)] = rng.choice([0, 1, 255, rng.integers(256)])
+        with contextlib.suppress(sb.InvalidDataError):
+            assert decode(bad).size <= 3 * 10**5
 
 
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
