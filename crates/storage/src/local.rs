@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
+use std::ops::ControlFlow;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -37,11 +38,16 @@ impl Store for LocalStore {
         let mut children = Vec::new();
         self.list_names(folder, &mut |ChildName { name, kind, is_link }| {
             children.push(Child { location: folder.path().join(name).into(), kind, is_link });
+            ControlFlow::Continue(())
         })?;
         Ok(children)
     }
 
-    fn list_names(&self, folder: &Location, visit: &mut dyn FnMut(ChildName<'_>)) -> Result<()> {
+    fn list_names(
+        &self,
+        folder: &Location,
+        visit: &mut dyn FnMut(ChildName<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
         Interrupt::check()?;
         let here = folder.path().as_os_str().is_empty();
         let mut list = || -> io::Result<()> {
@@ -52,7 +58,9 @@ impl Store for LocalStore {
                 // A broken link counts as a file, so that opening it reports an error.
                 let is_folder = file_type.is_dir() || (is_link && entry.path().is_dir());
                 let kind = if is_folder { Kind::Folder } else { Kind::File };
-                visit(ChildName { name: &entry.file_name(), kind, is_link });
+                if visit(ChildName { name: &entry.file_name(), kind, is_link }).is_break() {
+                    break;
+                }
             }
             Ok(())
         };

@@ -1,4 +1,5 @@
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use crate::archive::Archive;
@@ -221,8 +222,8 @@ impl Storage {
         self.children(folder, |child| child.kind == Kind::Folder && !child.is_link)
     }
 
-    /// Shows `visit` every file and folder directly in a folder, in no promised order. On a local disk,
-    /// only links cost a system call of their own.
+    /// Shows `visit` every file and folder directly in a folder, in no promised order, until it breaks.
+    /// On a local disk, only links cost a system call of their own.
     ///
     /// # Errors
     ///
@@ -230,7 +231,7 @@ impl Storage {
     pub fn list_names(
         &self,
         folder: &Location,
-        visit: &mut dyn FnMut(ChildName<'_>),
+        visit: &mut dyn FnMut(ChildName<'_>) -> ControlFlow<()>,
     ) -> Result<()> {
         self.store(folder)?.list_names(folder, visit)
     }

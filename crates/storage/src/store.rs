@@ -1,6 +1,7 @@
 //! The trait that a back end implements: the local file system, a server or an archive.
 
 use std::ffi::OsStr;
+use std::ops::ControlFlow;
 
 use crate::{Location, Object, Result};
 
@@ -39,10 +40,17 @@ pub(crate) trait Store: Send + Sync {
     fn list(&self, folder: &Location) -> Result<Vec<Child>>;
 
     /// As [`list`](Self::list), for a caller that wants only the names.
-    fn list_names(&self, folder: &Location, visit: &mut dyn FnMut(ChildName<'_>)) -> Result<()> {
+    fn list_names(
+        &self,
+        folder: &Location,
+        visit: &mut dyn FnMut(ChildName<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
         for Child { location, kind, is_link } in self.list(folder)? {
             let name = location.name();
-            visit(ChildName { name: OsStr::new(&*location.unescape(&name)), kind, is_link });
+            let name = location.unescape(&name);
+            if visit(ChildName { name: OsStr::new(&*name), kind, is_link }).is_break() {
+                break;
+            }
         }
         Ok(())
     }
