@@ -20,6 +20,7 @@ pub mod datatype;
 pub mod enumeration;
 pub mod fill_value;
 pub mod filters;
+pub mod flat_columns;
 pub mod global_heap;
 mod grid;
 mod guard;

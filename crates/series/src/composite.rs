@@ -97,7 +97,7 @@ impl ParamsStatistics {
         let names = Vec::from_iter(parameter_names.into_iter().map(Into::into));
         let within = layout.clone().group(&path);
         let mut seen = HashSet::new();
-        let row_type = layout.row_type(&NAMES.map(String::from))?;
+        let row_type = layout.row_type(&NAMES.map(String::from))?.dtype;
         for name in &names {
             write::check_name(name)?;
             if !seen.insert(name) {

@@ -1,5 +1,7 @@
-use sourcebook_core::{DType, Error, Field, Record, Result};
+use sourcebook_core::{DType, Error, Result};
 use sourcebook_hdf5_write::Compression;
+
+use crate::row::RowType;
 
 /// The size of a column's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,14 +82,13 @@ impl Layout {
         }
     }
 
-    pub(crate) fn row_type(&self, value_names: &[String]) -> Result<DType> {
+    pub(crate) fn row_type(&self, value_names: &[String]) -> Result<RowType> {
         if value_names.is_empty() {
             return Err(Error::invalid_argument("a series needs a value"));
         }
         let integer = if self.index_width == Width::Bits32 { DType::Int32 } else { DType::Int64 };
         let float = if self.value_width == Width::Bits32 { DType::Float32 } else { DType::Float64 };
-        let index = self.index_names.iter().map(|name| Field::new(name, integer.clone(), 0));
-        let values = value_names.iter().map(|name| Field::new(name, float.clone(), 0));
-        Record::packed(index.chain(values)).map(DType::Record).map_err(Error::invalid_argument)
+        let index = self.index_names.iter().map(|name| (name, &integer));
+        RowType::new(index.chain(value_names.iter().map(|name| (name, &float))))
     }
 }

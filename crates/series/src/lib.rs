@@ -23,6 +23,7 @@ mod accumulator;
 mod composite;
 mod layout;
 mod recorder;
+mod row;
 mod statistics;
 mod summary;
 mod table;

@@ -1,9 +1,11 @@
 //! The series that are one table.
 
 use sourcebook_core::{DType, Error, ErrorKind, Result};
+use sourcebook_hdf5_format::flat_columns;
 use sourcebook_hdf5_write::{File, Mode, Options, Table, Values};
 
 use crate::recorder::delegate_all;
+use crate::row::RowType;
 use crate::value::require_count;
 use crate::{Layout, Recorder, Value, Width, Writes};
 
@@ -28,6 +30,8 @@ const ROWS_AT_ONCE: usize = 1 << 16;
 pub struct Series {
     table: Table,
     row_type: DType,
+    /// Where each index column and then each value starts in a row.
+    offsets: Vec<usize>,
     index_len: usize,
     value_count: usize,
     index_width: Width,
@@ -36,6 +40,7 @@ pub struct Series {
 
 impl Series {
     /// Makes the table. In [`Mode::Append`], one that exists with the same columns is resumed.
+    /// A column's name may have slashes, as `train/loss` does.
     ///
     /// # Errors
     ///
@@ -49,7 +54,7 @@ impl Series {
     ) -> Result<Self> {
         let value_names = Vec::from_iter(value_names.into_iter().map(Into::into));
         let path = layout.path(name)?;
-        let row_type = layout.row_type(&value_names)?;
+        let RowType { dtype: row_type, offsets, is_nested } = layout.row_type(&value_names)?;
         let table = match resumable(file, &path, &row_type)? {
             Some(table) => table,
             None => {
@@ -57,10 +62,13 @@ impl Series {
                 file.create_table(&path, &row_type, &options)?
             }
         };
+        if is_nested && table.attribute(flat_columns::ATTRIBUTE)?.is_none() {
+            table.set_attribute(flat_columns::ATTRIBUTE, flat_columns::VERSION)?;
+        }
         let index_len = layout.index_names.len();
         let value_count = value_names.len();
         let Layout { index_width, value_width, .. } = *layout;
-        Ok(Self { table, row_type, index_len, value_count, index_width, value_width })
+        Ok(Self { table, row_type, offsets, index_len, value_count, index_width, value_width })
     }
 
     /// Its table, for attributes and indexes.
@@ -72,13 +80,11 @@ impl Series {
         error.at(format!("series {}", self.table.path()))
     }
 
-    fn index_of<'r>(&self, row: &'r [u8]) -> impl Iterator<Item = i64> + use<'r> {
-        let is_narrow = self.index_width == Width::Bits32;
-        let narrow = row.as_chunks().0.iter().map(|bytes| i32::from_ne_bytes(*bytes).into());
-        let wide = row.as_chunks().0.iter().map(|bytes| i64::from_ne_bytes(*bytes));
-        let narrow_len = if is_narrow { self.index_len } else { 0 };
-        let wide_len = self.index_len - narrow_len;
-        narrow.take(narrow_len).chain(wide.take(wide_len))
+    fn index_of(&self, row: &[u8]) -> impl Iterator<Item = i64> {
+        self.offsets[..self.index_len].iter().map(move |&start| match self.index_width {
+            Width::Bits32 => i32::from_ne_bytes(std::array::from_fn(|at| row[start + at])).into(),
+            Width::Bits64 => i64::from_ne_bytes(std::array::from_fn(|at| row[start + at])),
+        })
     }
 }
 
@@ -138,14 +144,20 @@ impl Recorder for Series {
         writes: &mut Writes<'s>,
     ) -> Result<()> {
         self.check(index, Some(value))?;
-        let mut row = Vec::with_capacity(self.row_type.size());
+        let mut row = vec![0; self.row_type.size()];
+        let mut offsets = self.offsets.iter();
+        let mut put = |bytes: &[u8]| {
+            if let Some(&start) = offsets.next() {
+                row[start..start + bytes.len()].copy_from_slice(bytes);
+            }
+        };
         index.iter().for_each(|number| match self.index_width {
-            Width::Bits32 => row.extend((*number as i32).to_ne_bytes()),
-            Width::Bits64 => row.extend(number.to_ne_bytes()),
+            Width::Bits32 => put(&(*number as i32).to_ne_bytes()),
+            Width::Bits64 => put(&number.to_ne_bytes()),
         });
         value.for_each(&mut |number| match self.value_width {
-            Width::Bits32 => row.extend((number as f32).to_ne_bytes()),
-            Width::Bits64 => row.extend(number.to_ne_bytes()),
+            Width::Bits32 => put(&(number as f32).to_ne_bytes()),
+            Width::Bits64 => put(&number.to_ne_bytes()),
         });
         writes
             .push(move || self.table.append(Values::from_bytes(self.row_type.clone(), &[], &row)?));

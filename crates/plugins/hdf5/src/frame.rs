@@ -89,6 +89,16 @@ impl Frame {
                 cell(0, ElementType { shape, ..dataset.element.clone() }),
             )]
         };
+        Self::of_cells(dataset, cells)
+    }
+
+    /// A frame in which each field of a nested record is a column, named as `outer/inner`.
+    pub(crate) fn flat(dataset: Dataset) -> Self {
+        let cells = innermost_cells(&dataset.element, "", 0);
+        Self::of_cells(dataset, cells)
+    }
+
+    fn of_cells(dataset: Dataset, cells: Vec<(String, Cell)>) -> Self {
         let mut frame = Self { rows: dataset.rows(), datasets: vec![dataset], ..Self::default() };
         cells
             .into_iter()
@@ -247,4 +257,19 @@ impl Frame {
         };
         self.cells(columns).zip(buffers.finish()?).map(convert).collect()
     }
+}
+
+/// The fields of a record that starts at `start` in a row, and those of the records within it.
+fn innermost_cells(record: &ElementType, prefix: &str, start: usize) -> Vec<(String, Cell)> {
+    let mut cells = Vec::new();
+    for (field, kind) in record.fields() {
+        let name = format!("{prefix}{}", field.name);
+        let offset = start + field.offset;
+        if kind.shape.is_empty() && !kind.fields().is_empty() {
+            cells.extend(innermost_cells(&kind, &format!("{name}/"), offset));
+        } else {
+            cells.push((name, Cell { dataset: 0, offset, kind }));
+        }
+    }
+    cells
 }

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::{Mapping, Schema};
-use sourcebook_hdf5_format::time_units;
+use sourcebook_hdf5_format::{flat_columns, time_units};
 
 use crate::tree::{NETCDF_ATTRIBUTES, Node};
 use crate::value::Value;
@@ -129,6 +129,7 @@ impl Node {
                 || NETCDF_ATTRIBUTES.contains(&name)
                 || (DIMENSION_LINKS.contains(&name) && self.has_netcdf_attribute())
                 || name == time_units::ATTRIBUTE
+                || name == flat_columns::ATTRIBUTE
         };
         let mut metadata = Metadata::default();
         for attribute in self.attributes.iter() {

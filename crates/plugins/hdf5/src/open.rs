@@ -8,6 +8,7 @@ use serde::Deserialize;
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{Args, DataSource, FilteredTable};
 use sourcebook_core::{Error, Mapping, Result};
+use sourcebook_hdf5_format::flat_columns;
 
 use crate::array::{ArraySource, Combine};
 use crate::dataset::Dataset;
@@ -202,6 +203,10 @@ fn open_file(
     Ok(OpenedFile { nodes: map_nodes(&object, nodes, open)?, object, is_glob })
 }
 
+fn has_flat_columns(node: &Node) -> bool {
+    node.text(flat_columns::ATTRIBUTE).as_deref() == Some(flat_columns::VERSION)
+}
+
 fn open_node(
     root: &NodeRef,
     path: &str,
@@ -228,6 +233,7 @@ fn open_node(
         table.frame
     } else {
         match Dataset::open(node, &place, encoding)? {
+            dataset if dataset.has_fields() && has_flat_columns(node) => Frame::flat(dataset),
             dataset if dataset.is_table() => Frame::of(dataset),
             _ if columns.is_some() || options.condition.is_some() => {
                 return Err(Error::invalid_argument(
