@@ -82,3 +82,13 @@ def test_a_run_that_goes_back_to_a_checkpoint_is_followed():
 def test_a_source_of_unknown_length_is_refused():
     Path("t.csv").write_text("a\n1\n")
     fails("head", "t.csv", "--follow", saying="knows its number of rows")
+
+
+def test_waiting_for_the_file_and_then_for_its_entry():
+    fails("head", "f.h5", "t", "--follow", saying="f.h5")
+    with following("t", "--wait", "--json") as process:
+        assert "waiting" in process.stderr.readline()
+        with sb.hdf5.File("f.h5", "w") as file:
+            assert "'t'" in process.stderr.readline()
+            file.create_table("/t", ROW).append(rows(0, 3))
+            assert numbers(process, 3) == [0, 1, 2]

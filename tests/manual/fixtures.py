@@ -24,6 +24,16 @@ def training_run(path="run.h5"):
         file.create_array("/model", "weights", np.ones((2, 3)), createparents=True)
 
 
+def training_runs():
+    training_run()
+    Path("runs").mkdir()
+    for name, pace in {"fast": 2, "slow": 1}.items():
+        rows = np.rec.fromarrays([range(20), 1 / (1 + pace * np.arange(20))], names="epoch,loss")
+        with tables.open_file(f"runs/{name}.h5", "w") as file:
+            file.create_table("/", "train", rows)
+            file.create_table("/", "val", rows[::5].copy())
+
+
 def robot_episodes():
     with h5py.File("robot.h5", "w") as file:
         for number in range(3):
@@ -93,7 +103,7 @@ FILES = {
     "docs/drivers/tar_images.md": image_archives,
     "docs/hdf5-groups.md": robot_episodes,
     "docs/images.md": training_images,
-    "docs/plot.md": training_run,
+    "docs/plot.md": training_runs,
     "docs/remote.md": remote_data,
     "docs/tutorial.md": uploaded_lab,
     "docs/where.md": training_run,

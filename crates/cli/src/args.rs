@@ -106,6 +106,9 @@ pub(crate) enum Command {
         /// Then print new rows as they come, until stopped; with --json, one on each line
         #[arg(short, long, conflicts_with = "partition")]
         follow: bool,
+        /// With --follow, wait for a file or an entry that does not exist yet
+        #[arg(long, alias = "retry", requires = "follow")]
+        wait: bool,
         #[command(flatten)]
         part: SelectionArgs,
     },
@@ -130,11 +133,16 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   sourcebook plot run.h5 train
   sourcebook plot run.h5 train --columns loss,val_loss --overlay --log --to loss.png
+  sourcebook plot 'runs/*.h5' train val --smooth 50
+  sourcebook plot catalog.yaml weather --by station
   sourcebook plot cube.h5 t2m --slice '5,100:200' --to plane.png
   sourcebook plot catalog.yaml shapes -n 48 --to shapes.svg")]
     Plot {
         #[command(flatten)]
         target: Target,
+        /// Further entries to compare with the first, such as `val`
+        #[arg(value_name = "ENTRY")]
+        compared: Vec<String>,
         #[command(flatten)]
         options: PlotOptions,
         #[command(flatten)]
@@ -209,7 +217,7 @@ pub(crate) enum Command {
 }
 
 /// A catalog's entry, or a data file alone.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Target {
     /// A catalog, or else a data file, a folder or a quoted glob
     #[arg(value_name = "CATALOG|FILE", value_hint = ValueHint::AnyPath)]
@@ -256,6 +264,12 @@ pub(crate) struct PlotOptions {
     /// The column for the x axis, or `row` [default: the index, if it is in order]
     #[arg(short, long, value_name = "COLUMN")]
     pub(crate) x: Option<String>,
+    /// Draw a curve for each value of this column
+    #[arg(long, value_name = "COLUMN")]
+    pub(crate) by: Option<String>,
+    /// Draw the running mean of N rows
+    #[arg(long, value_name = "N")]
+    pub(crate) smooth: Option<usize>,
     /// Make the y axis logarithmic, or a heat map's colour bar
     #[arg(long)]
     pub(crate) log: bool,

@@ -383,7 +383,7 @@ impl Schema {
         self.shape().map_or(1, <[usize]>::len)
     }
 
-    fn file_axes(&self) -> usize {
+    pub(crate) fn file_axes(&self) -> usize {
         usize::from(self.partitions.stacked)
     }
 

@@ -21,6 +21,7 @@ mod curves;
 mod figure;
 mod heat_map;
 mod indices;
+mod labels;
 mod scale;
 mod scene;
 mod settings;
@@ -59,6 +60,38 @@ impl Plot {
     /// A plot of the whole source.
     pub fn new(source: &Source) -> Self {
         Self(Settings::new(source))
+    }
+
+    /// Adds a source to compare with. Columns of the same name share a panel, in which each source
+    /// has a curve. All other settings apply to each source.
+    ///
+    /// ```
+    /// # let catalog = sourcebook::open_catalog("../../catalogs/demo.yaml")?;
+    /// # let first = catalog.open("weather")?;
+    /// # let second = first.clone();
+    /// let plot = sourcebook_plot::Plot::new(&first).compare(&second).labels(["old", "new"]);
+    /// assert_eq!(plot.draw()?.curves()[1].name, "temperature (new)");
+    /// # Ok::<(), sourcebook::Error>(())
+    /// ```
+    pub fn compare(mut self, source: &Source) -> Self {
+        self.0.others.push(source.clone());
+        self
+    }
+
+    /// Names the sources in the legend, in their order. By default they are named after their
+    /// entries or files, and files whose indexes continue each other are drawn as one table.
+    pub fn labels(self, labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self(Settings { labels: Some(labels.into_iter().map(Into::into).collect()), ..self.0 })
+    }
+
+    /// Splits the rows by the values of a column, and draws a curve for each of at most 32 values.
+    pub fn by(self, column: impl Into<String>) -> Self {
+        Self(Settings { by: Some(column.into()), ..self.0 })
+    }
+
+    /// Draws the running mean of this many rows, from 1 to 100,000, in place of each value.
+    pub fn smooth(self, rows: usize) -> Self {
+        Self(Settings { smooth: Some(rows), ..self.0 })
     }
 
     /// Draws only these rows. Columns that it names are the curves; the x axis need not be among them.
@@ -132,7 +165,12 @@ impl Plot {
             return Err(Error::invalid_argument(cause));
         }
         let mut notes = Vec::new();
-        let is_sheet = settings.x.is_none() && settings.selection.column_names().is_none();
+        if settings.heat_map == Some(true) && settings.compares_or_smooths() {
+            return Err(settings.refuse("a heat map shows one source, without `by` or `smooth`"));
+        }
+        let is_sheet = settings.x.is_none()
+            && settings.selection.column_names().is_none()
+            && !settings.compares_or_smooths();
         let content = if settings.heat_map == Some(true) {
             Content::HeatMap(Box::new(heat_map::read(settings)?))
         } else if is_sheet && settings.source.has_samples() {

@@ -2,9 +2,16 @@
 
 use sourcebook_core::{DType, Error, Result, Selection, Slice, Source};
 
+use crate::labels::entry_of;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(crate) source: Source,
+    /// The sources that are compared with the first.
+    pub(crate) others: Vec<Source>,
+    pub(crate) labels: Option<Vec<String>>,
+    pub(crate) by: Option<String>,
+    pub(crate) smooth: Option<usize>,
     pub(crate) selection: Selection,
     pub(crate) slice: Option<Slice>,
     pub(crate) title: Option<String>,
@@ -20,6 +27,10 @@ impl Settings {
     pub(crate) fn new(source: &Source) -> Self {
         Self {
             source: source.clone(),
+            others: Vec::new(),
+            labels: None,
+            by: None,
+            smooth: None,
             selection: Selection::all(),
             slice: None,
             title: None,
@@ -30,6 +41,23 @@ impl Settings {
             images: None,
             heat_map: None,
         }
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        std::iter::once(&self.source).chain(&self.others)
+    }
+
+    /// The same settings for one of the sources alone.
+    pub(crate) fn for_source(&self, source: &Source) -> Self {
+        Self { source: source.clone(), others: Vec::new(), labels: None, ..self.clone() }
+    }
+
+    /// Whether a setting applies only to curves, and is one of those for comparing runs.
+    pub(crate) fn compares_or_smooths(&self) -> bool {
+        !self.others.is_empty()
+            || self.labels.is_some()
+            || self.by.is_some()
+            || self.smooth.is_some()
     }
 
     /// The same settings, whose source is the slice, and which say whether that is a heat map.
@@ -51,14 +79,30 @@ impl Settings {
         // Of a record, a column is the field to draw. Otherwise it is a curve.
         let has_fields = source.schema().dtype().and_then(DType::as_record).is_some();
         let names_curves = self.selection.column_names().is_some() && !has_fields;
-        let asks_for_curves = names_curves || self.x.is_some() || self.overlay;
+        let asks_for_curves =
+            names_curves || self.x.is_some() || self.overlay || self.compares_or_smooths();
         let heat_map = self.heat_map.or(Some(is_plane && !asks_for_curves));
-        Ok(Self { source, heat_map, ..self.clone() })
+        let others = self.others.iter().map(|other| other.sliced(slice)).collect::<Result<_>>()?;
+        Ok(Self { source, others, heat_map, ..self.clone() })
     }
 
     pub(crate) fn default_title(&self) -> String {
-        let name = self.source_name();
+        let name = if self.others.is_empty() { self.source_name() } else { self.shared_name() };
         self.slice.as_ref().map_or(name.clone(), |slice| format!("{name} [{slice}]"))
+    }
+
+    /// The entry that several sources share, or else all their entries.
+    fn shared_name(&self) -> String {
+        let mut entries = Vec::new();
+        for entry in self.sources().filter_map(entry_of) {
+            if !entries.contains(&entry) {
+                entries.push(entry);
+            }
+        }
+        match entries.is_empty() {
+            true => format!("{} sources", self.others.len() + 1),
+            false => entries.join(", "),
+        }
     }
 
     fn source_name(&self) -> String {

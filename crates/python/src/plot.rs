@@ -11,6 +11,10 @@ use crate::source::{Part, Source};
 #[pyo3(from_item_all)]
 struct Options {
     slice: Option<Indices>,
+    others: Vec<Py<Source>>,
+    labels: Option<Vec<String>>,
+    by: Option<String>,
+    smooth: Option<usize>,
     x: Option<String>,
     log: bool,
     overlay: bool,
@@ -40,9 +44,25 @@ impl Figure {
         path: Option<PathBuf>,
         options: Options,
     ) -> PyResult<Self> {
-        let Options { slice, x, log, overlay, heat_map, images, title, size } = options;
+        let Options {
+            slice,
+            others,
+            labels,
+            by,
+            smooth,
+            x,
+            log,
+            overlay,
+            heat_map,
+            images,
+            title,
+            size,
+        } = options;
         let plot = Plot::new(&source.0).selection(part.into()).log(log).overlay(overlay);
         let plot = title.into_iter().fold(x.into_iter().fold(plot, Plot::x), Plot::title);
+        let plot = others.iter().fold(plot, |plot, other| plot.compare(&other.get().0));
+        let plot = labels.into_iter().fold(plot, Plot::labels);
+        let plot = smooth.into_iter().fold(by.into_iter().fold(plot, Plot::by), Plot::smooth);
         let plot = images.into_iter().fold(plot, Plot::images);
         let plot = heat_map.into_iter().fold(plot, Plot::heat_map);
         let plot = size.into_iter().fold(plot, |plot, (width, height)| plot.size(width, height));

@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use sourcebook::plugin::storage::Location;
 use sourcebook::{Data, Error, ErrorKind, Index, Registry, Result, Selection, Slice, Source};
 use sourcebook_export::{Grid, write_json_lines};
 
 use super::head::{MAX_ROW_VALUES, row_count};
-use crate::args::SelectionArgs;
+use crate::args::{SelectionArgs, Target};
+use crate::opener::Opener;
 use crate::output::{Failure, Outcome, Output, note};
 use crate::table::{self, Column};
 
@@ -20,6 +22,29 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const MAX_TIME_FAILING: Duration = Duration::from_secs(10);
 const MAX_LAST_ROWS: usize = 4096;
 const VALUES_AT_ONCE: usize = 1 << 16;
+
+/// Opens the source as soon as its file and its entry exist.
+pub(super) fn wait_for(target: &Target, opener: &Opener<'_>) -> Result<Source> {
+    let is_remote = Location::parse(&target.path).is_ok_and(|location| location.is_remote());
+    let pause = if is_remote { LONGEST_PAUSE } else { SHORTEST_PAUSE };
+    let mut last_missing = Instant::now();
+    let mut reported = None;
+    loop {
+        match target.config(opener).and_then(|config| opener.registry.open(&config)) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnknownName) => {
+                last_missing = Instant::now();
+                // A mistyped name would be awaited for ever, so the cause is shown.
+                if reported.replace(error.kind()) != Some(error.kind()) {
+                    note(&format!("note: waiting: {error}"));
+                }
+            }
+            // A file that was just created may still be empty.
+            Err(error) if is_transient(&error) && last_missing.elapsed() < MAX_TIME_FAILING => {}
+            opened => return opened,
+        }
+        std::thread::sleep(pause);
+    }
+}
 
 pub(super) fn run(
     first: Source,

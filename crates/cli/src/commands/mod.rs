@@ -31,10 +31,11 @@ pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) ->
             describe::run(&open_catalog(&catalog)?, &entry, &mapping(&parameters), output)
         }
         Command::Inspect { target } => inspect::run(&target, opener, output),
-        Command::Head { target, count, follow: true, part } => {
-            follow::run(target.open(opener)?, opener.registry, count, &part, output)
+        Command::Head { target, count, follow: true, wait, part } => {
+            let source = if wait { follow::wait_for(&target, opener) } else { target.open(opener) };
+            follow::run(source?, opener.registry, count, &part, output)
         }
-        Command::Head { target, count, follow: false, part } => {
+        Command::Head { target, count, follow: false, part, .. } => {
             let count = head::row_count(count, &part);
             let (source, part) = part.apply_slice(target.open_for(opener, &part)?)?;
             head::run(&source, count, &part, output)
@@ -46,9 +47,8 @@ pub(crate) fn run(command: Command, opener: &Opener<'_>, output: &mut Output) ->
         #[cfg(not(feature = "plot"))]
         Command::Plot { .. } => Err(crate::features::missing("plot", "plot").into()),
         #[cfg(feature = "plot")]
-        Command::Plot { target, options, part } => {
-            let (source, rest) = part.before_slice(target.open_for(opener, &part)?)?;
-            plot::run(&source, part.slice, &rest, options, output)
+        Command::Plot { target, compared, options, part } => {
+            plot::run(&plot::open_all(&target, &compared, &part, opener)?, &part, options, output)
         }
         Command::Init { folder, to } => check::init(&folder, to, opener, output),
         Command::Check { catalog, lock, locked } => {

@@ -2,29 +2,73 @@ use std::io::IsTerminal;
 
 use serde_json::{Value, json};
 use sourcebook::plot::{Curve, Figure, HeatMap, HeatMapAxis, Plot};
-use sourcebook::{Slice, Source};
+use sourcebook::{Index, Result, Slice, Source};
 
-use crate::args::{PlotOptions, SelectionArgs};
+use crate::args::{PlotOptions, SelectionArgs, Target};
+use crate::opener::Opener;
 use crate::output::{Outcome, Output, note};
 use crate::progress::Progress;
 
 /// Fewer than in a file, so that a sheet fits the screen.
 const IMAGES_IN_A_TERMINAL: usize = 12;
 
+/// Opens each entry of each file. Without an entry, the files of a glob are one source.
+pub(super) fn open_all(
+    target: &Target,
+    compared: &[String],
+    part: &SelectionArgs,
+    opener: &Opener<'_>,
+) -> Result<Vec<Source>> {
+    let Some(first) = &target.entry else { return Ok(vec![target.open_for(opener, part)?]) };
+    let args = opener.registry.args(&opener.config(&target.path))?;
+    let paths = match args.locations() {
+        Ok(files @ [_, _, ..]) => files.iter().map(|file| file.to_full_text()).collect(),
+        // Opening the path reports whatever is wrong with it.
+        _ => vec![target.path.clone()],
+    };
+    let mut sources = Vec::new();
+    for path in &paths {
+        for entry in std::iter::once(first).chain(compared) {
+            let one = Target { path: path.clone(), entry: Some(entry.clone()), ..target.clone() };
+            sources.push(one.open_for(opener, part)?);
+        }
+    }
+    Ok(sources)
+}
+
+/// A plot of the part of each source that the flags select.
+fn select(sources: &[Source], part: &SelectionArgs) -> Result<Plot> {
+    let mut part = part.clone();
+    // The sources share one selection, but only a slice can count from the end of each.
+    if let (Some((start, end)), [_, _, ..], None) = (part.rows, sources, &part.slice)
+        && [start, end].iter().flatten().any(|bound| *bound < 0)
+    {
+        let rows = Index::from(start.unwrap_or(0)..end.unwrap_or(i64::MAX));
+        part.slice = Some(Slice::from([rows]));
+        part.rows = None;
+    }
+    let (first, rest) = part.before_slice(sources[0].clone())?;
+    let mut plot = Plot::new(&first).selection(rest.selection(&first)?);
+    for other in &sources[1..] {
+        plot = plot.compare(&part.before_slice(other.clone())?.0);
+    }
+    Ok(part.slice.into_iter().fold(plot, Plot::slice))
+}
+
 pub(super) fn run(
-    source: &Source,
-    slice: Option<Slice>,
+    sources: &[Source],
     part: &SelectionArgs,
     options: PlotOptions,
     output: &mut Output,
 ) -> Outcome {
-    let PlotOptions { to, x, log, overlay, heat_map, images, title, size } = options;
-    let is_sheet = !heat_map && source.has_samples() && x.is_none() && part.columns.is_none();
+    let PlotOptions { to, x, by, smooth, log, overlay, heat_map, images, title, size } = options;
+    let asks_for_curves = x.is_some() || by.is_some() || smooth.is_some() || part.columns.is_some();
+    let is_sheet = !heat_map && !asks_for_curves && matches!(sources, [only] if only.has_samples());
     let images = images.or((is_sheet && to.is_none()).then_some(IMAGES_IN_A_TERMINAL));
-    let plot = Plot::new(source).selection(part.selection(source)?).log(log).overlay(overlay);
+    let plot = select(sources, part)?.log(log).overlay(overlay);
+    let plot = smooth.into_iter().fold(by.into_iter().fold(plot, Plot::by), Plot::smooth);
     let plot = title.into_iter().fold(x.into_iter().fold(plot, Plot::x), Plot::title);
     let plot = images.into_iter().fold(plot, Plot::images);
-    let plot = slice.into_iter().fold(plot, Plot::slice);
     let plot = if heat_map { plot.heat_map(true) } else { plot };
 
     let progress = Progress::start("Plotting");
@@ -75,7 +119,15 @@ fn as_json(figure: &Figure) -> Value {
     if let Some(map) = figure.heat_map() {
         return Value::from_iter([("heat_map", heat_map_json(map))]);
     }
-    let curve = |curve: &Curve| json!({"name": curve.name, "points": curve.points, "not_drawn": curve.not_drawn});
+    let curve = |curve: &Curve| {
+        let mut json =
+            json!({"name": curve.name, "points": curve.points, "not_drawn": curve.not_drawn});
+        if let Some(group) = &curve.group {
+            json["column"] = curve.column.as_str().into();
+            json["group"] = group.as_str().into();
+        }
+        json
+    };
     let image = |(row, class)| json!({"row": row, "class": class});
     match figure.x_name() {
         Some(x) => json!({"x": x, "curves": Value::from_iter(figure.curves().iter().map(curve))}),

@@ -5,6 +5,7 @@ mod array_stream;
 mod batches;
 mod block;
 mod blocks;
+mod by_file;
 mod filtered;
 mod flat;
 mod pieces;

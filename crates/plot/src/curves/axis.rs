@@ -1,260 +1,45 @@
-//! Chooses the x axis in the same pass that thins the curves. Whether a column is in order is known
-//! only at the end, so the curves are thinned against every column that may become the axis, and
-//! against the row number.
+//! Chooses the x axis that all the runs of a plot share, once they have been read.
 
-use arrow_array::RecordBatch;
-use sourcebook_core::plugin::parallel;
-use sourcebook_core::{Error, Result};
-
-use super::choice::{Choice, DEFAULT_CURVES, X, has_index_name};
-use super::curve::Curve;
-use super::thin::Thinner;
-use crate::column::{Column, Kind, Values};
-use crate::scale::Unit;
+use super::choice::{X, has_index_name};
+use super::tracer::{Candidate, Tracer};
+use crate::column::Kind;
 use crate::text::counted;
 
-/// Past this many values of an index, the rows of one share a pixel anyway.
-const MAX_RUNS: usize = 2048;
-/// Rows are converted this many at a time, so that they stay in the cache.
-const STEP_ROWS: usize = 8192;
+/// The name of the column that is the axis. Without one, the axis counts rows.
+pub(super) fn shared_axis(runs: &[&Tracer], notes: &mut Vec<String>) -> Option<String> {
+    let choice = &runs.first()?.choice;
+    let in_every_run =
+        |name: &str| runs.iter().map(|run| run.candidate(name)).collect::<Option<Vec<_>>>();
+    let mut shared = choice.x_columns().iter().filter_map(|column| in_every_run(&column.name));
+    if let X::Named(column) = &choice.x {
+        note_disorder(&column.name, &shared.next()?, notes);
+        return Some(column.name.clone());
+    }
 
-#[derive(Debug)]
-pub(crate) struct Axis {
-    pub(crate) name: String,
-    pub(super) unit: Unit,
-    pub(super) bounds: Option<(f64, f64)>,
-    /// Whether x is the number of a row in the source.
-    pub(super) is_row_number: bool,
+    let shared = Vec::from_iter(shared);
+    if shared.is_empty() && runs.iter().any(|run| !run.choice.x_columns().is_empty()) {
+        notes.push("the sources share no index, so the x axis counts rows".into());
+    }
+    // A constant column is skipped: within one epoch, the minibatch is the axis.
+    let has_single_rows = runs.iter().all(|run| run.rows() <= 1);
+    let varies = |all: &&Vec<&Candidate>| has_single_rows || all.iter().any(|it| it.varies());
+    let index = shared.iter().find(varies)?;
+    let column = &index[0].column;
+    let is_in_order = index.iter().all(|candidate| candidate.can_be_index());
+    if !is_in_order && (has_index_name(column) || column.kind == Kind::Time) {
+        notes.push(format!("'{}' is not in order, so the x axis counts rows", column.name));
+    }
+    let has_a_curve = choice.curves.iter().any(|curve| curve != column);
+    (is_in_order && has_a_curve).then(|| column.name.clone())
 }
 
-pub(super) struct Tracer<'a> {
-    choice: &'a Choice,
-    first_row: usize,
-    rows: usize,
-    by_row: Thinner,
-    candidates: Vec<Candidate<'a>>,
-}
-
-struct Candidate<'a> {
-    column: &'a Column,
-    thinner: Thinner,
-    last: f64,
-    is_in_order: bool,
-    not_finite: usize,
-    /// How many runs of one value there are, and the row and value that start the first ones.
-    run_count: usize,
-    runs: Vec<(f64, f64)>,
-}
-
-/// One axis's share of the work on a batch.
-enum Job<'a, 'b> {
-    Row(&'b mut Thinner),
-    Column(&'b mut Candidate<'a>),
-}
-
-impl Candidate<'_> {
-    fn watch(&mut self, xs: &[f64], first_row: usize) {
-        for (row, &x) in (first_row..).zip(xs) {
-            if !x.is_finite() {
-                self.not_finite += 1;
-            } else if x != self.last {
-                self.is_in_order &= x > self.last;
-                self.last = x;
-                self.run_count += 1;
-                self.runs.extend((self.run_count <= MAX_RUNS).then_some((row as f64, x)));
-            }
-        }
+fn note_disorder(name: &str, runs: &[&Candidate], notes: &mut Vec<String>) {
+    if runs.iter().any(|run| !run.is_in_order) {
+        notes.push(format!("the rows are not in order of '{name}', and are drawn in that order"));
     }
-
-    fn can_be_index(&self) -> bool {
-        self.is_in_order && self.not_finite == 0
-    }
-}
-
-impl<'a> Tracer<'a> {
-    pub(super) fn new(choice: &'a Choice, first_row: usize, ranges: u32, log: bool) -> Self {
-        let candidate = |column| Candidate {
-            column,
-            thinner: Thinner::new(ranges, log),
-            last: f64::NEG_INFINITY,
-            is_in_order: true,
-            not_finite: 0,
-            run_count: 0,
-            runs: Vec::new(),
-        };
-        let candidates = choice.x_columns().iter().map(candidate).collect();
-        Self { choice, first_row, rows: 0, by_row: Thinner::new(ranges, log), candidates }
-    }
-
-    pub(super) fn rows(&self) -> usize {
-        self.rows
-    }
-
-    pub(super) fn add(&mut self, batch: &RecordBatch) -> Result<()> {
-        let choice = self.choice;
-        let first_row = self.first_row + self.rows;
-        let is_named = matches!(choice.x, X::Named(_));
-        let steps = || {
-            (0..batch.num_rows()).step_by(STEP_ROWS).map(|start| {
-                (first_row + start, batch.slice(start, STEP_ROWS.min(batch.num_rows() - start)))
-            })
-        };
-        let curves = |rows: &_| {
-            choice.curves.iter().map(|column| values(column, rows)).collect::<Result<Vec<_>>>()
-        };
-
-        let by_row = &mut self.by_row;
-        let candidates = self.candidates.iter_mut();
-        let jobs =
-            candidates.filter(|candidate| is_named || candidate.can_be_index()).map(Job::Column);
-        parallel::map(
-            (!is_named).then_some(Job::Row(by_row)).into_iter().chain(jobs),
-            |mut job| {
-                for (first, rows) in steps() {
-                    match &mut job {
-                        Job::Row(by_row) => {
-                            let xs = Vec::from_iter(
-                                (first..first + rows.num_rows()).map(|row| row as f64),
-                            );
-                            by_row.add(&xs, &curves(&rows)?);
-                        }
-                        Job::Column(candidate) => {
-                            let xs = values(candidate.column, &rows)?.numbers;
-                            candidate.watch(&xs, first);
-                            candidate.thinner.add(&xs, &curves(&rows)?);
-                        }
-                    }
-                }
-                Ok(())
-            },
-        )?;
-        self.rows += batch.num_rows();
-        Ok(())
-    }
-
-    pub(super) fn finish(self, notes: &mut Vec<String>) -> (Axis, Vec<Curve>) {
-        let chosen = self.chosen(notes);
-        let spread = chosen.filter(|candidate| {
-            let is_index =
-                matches!(self.choice.x, X::Index(_)) && candidate.column.kind == Kind::Integer;
-            is_index && candidate.run_count < self.rows && candidate.run_count <= MAX_RUNS
-        });
-        let thinner = chosen
-            .filter(|_| spread.is_none())
-            .map_or(&self.by_row, |candidate| &candidate.thinner);
-        let drawn = self.drawn(chosen, notes).into_iter();
-        let mut curves =
-            Vec::from_iter(drawn.map(|(at, column)| thinner.curve(at, &label(column))));
-        let mut bounds = thinner.bounds;
-        if let Some(index) = spread {
-            let place = spread_runs(&index.runs, self.first_row + self.rows, self.first_row > 0);
-            for curve in &mut curves {
-                let xs = curve.points.iter_mut().map(|point| &mut point.0).chain(&mut curve.marks);
-                xs.for_each(|x| *x = place(*x));
-            }
-            bounds = bounds.map(|(least, most)| (place(least), place(most)));
-        }
-        let (name, unit) = match chosen.map(|candidate| candidate.column) {
-            None if self.choice.selection.is_filtered() => ("matching row".into(), Unit::Integer),
-            None => ("row".into(), Unit::Integer),
-            Some(column) => match column.kind {
-                Kind::Time => (label(column), Unit::Time),
-                Kind::Integer => (label(column), Unit::Integer),
-                _ => (label(column), Unit::Number),
-            },
-        };
-        let is_row_number = chosen.is_none() && !self.choice.selection.is_filtered();
-        (Axis { name, unit, bounds, is_row_number }, curves)
-    }
-
-    /// The column that is the axis, if any is.
-    fn chosen(&self, notes: &mut Vec<String>) -> Option<&Candidate<'a>> {
-        if let (X::Named(Column { name, .. }), [named]) = (&self.choice.x, &self.candidates[..]) {
-            if !named.is_in_order {
-                notes.push(format!(
-                    "the rows are not in order of '{name}', and are drawn in that order"
-                ));
-            }
-            if named.not_finite > 0 {
-                let rows = counted(named.not_finite, "row");
-                notes.push(format!("left out {rows} where '{name}' is missing or not finite"));
-            }
-            return Some(named);
-        }
-        // A constant column is skipped: within one epoch, the minibatch is the axis.
-        let varies = |candidate: &&Candidate<'_>| {
-            candidate.run_count != 1 || !candidate.can_be_index() || self.rows == 1
-        };
-        let index = self.candidates.iter().find(varies)?;
-        if !index.can_be_index()
-            && (has_index_name(index.column) || index.column.kind == Kind::Time)
-        {
-            notes.push(format!(
-                "'{}' is not in order, so the x axis counts rows",
-                index.column.name
-            ));
-        }
-        let has_a_curve = self.choice.curves.iter().any(|curve| curve != index.column);
-        (index.can_be_index() && has_a_curve).then_some(index)
-    }
-
-    /// The columns to draw, and their positions among those that were thinned.
-    fn drawn(
-        &self,
-        x: Option<&Candidate<'_>>,
-        notes: &mut Vec<String>,
-    ) -> Vec<(usize, &'a Column)> {
-        let is_index = |column: &Column| {
-            let Some(candidate) =
-                self.candidates.iter().find(|candidate| candidate.column == column)
-            else {
-                return false;
-            };
-            let is_constant = candidate.run_count <= 1 && candidate.can_be_index();
-            // A later column is part of the index if it tells rows apart that the axis does not.
-            let is_inner = x.is_some_and(|x| x.run_count < self.rows || has_index_name(column));
-            x.is_some_and(|x| x.column == column)
-                || !self.choice.were_named && (is_constant || is_inner)
-        };
-        let all = || self.choice.curves.iter().enumerate();
-        let mut drawn = Vec::from_iter(all().filter(|(_, column)| !is_index(column)));
-        if drawn.is_empty() {
-            drawn = all().collect();
-        }
-        if !self.choice.were_named && drawn.len() > DEFAULT_CURVES {
-            drawn.truncate(DEFAULT_CURVES);
-            notes.push(format!(
-                "drew the first {DEFAULT_CURVES} curves; choose columns to see others"
-            ));
-        }
-        drawn
-    }
-}
-
-fn values(column: &Column, rows: &RecordBatch) -> Result<Values> {
-    let changed = || Error::invalid_data(format!("column '{}' changed its type", column.name));
-    column.values(rows).ok_or_else(changed)
-}
-
-fn label(column: &Column) -> String {
-    match column.kind {
-        Kind::Duration => format!("{} (s)", column.name),
-        _ => column.name.clone(),
-    }
-}
-
-/// Turns a row into a place on the axis, so that the rows of epoch 3 lie evenly from 3 up to 4. An
-/// unfinished last run, and a first one that was cut, keep the pace of their neighbours.
-fn spread_runs(runs: &[(f64, f64)], end: usize, is_cut: bool) -> impl Fn(f64) -> f64 {
-    let len = move |run: usize| runs.get(run + 1).map_or(end as f64, |next| next.0) - runs[run].0;
-    move |row| {
-        let run = runs.partition_point(|run| run.0 <= row).saturating_sub(1);
-        let (start, value) = runs[run];
-        let (skipped, whole) = match run {
-            0 if is_cut && runs.len() > 1 => ((len(1) - len(0)).max(0.0), len(0).max(len(1))),
-            1.. if run + 1 == runs.len() => (0.0, len(run).max(len(run - 1))),
-            _ => (0.0, len(run)),
-        };
-        value + (skipped + row - start) / whole
+    let not_finite = runs.iter().map(|run| run.not_finite).sum();
+    if not_finite > 0 {
+        let rows = counted(not_finite, "row");
+        notes.push(format!("left out {rows} where '{name}' is missing or not finite"));
     }
 }

@@ -1,6 +1,6 @@
 //! Which columns to read, as far as the schema can tell. Only the values tell whether an index is in order.
 
-use arrow_schema::{Fields, SchemaRef};
+use arrow_schema::{FieldRef, Fields, SchemaRef};
 use sourcebook_core::plugin::{Shape, column_positions};
 use sourcebook_core::{Error, Result, Selection};
 
@@ -15,6 +15,7 @@ const MAX_INDEX_COLUMNS: usize = 4;
 const INDEX_NAMES: [&str; 9] =
     ["epoch", "minibatch", "batch", "step", "iteration", "index", "time", "t", "x"];
 
+#[derive(Clone, PartialEq)]
 pub(super) struct Choice {
     pub(super) selection: Selection,
     pub(super) x: X,
@@ -24,6 +25,7 @@ pub(super) struct Choice {
     pub(super) were_named: bool,
 }
 
+#[derive(Clone, PartialEq)]
 pub(super) enum X {
     Row,
     Named(Column),
@@ -34,8 +36,9 @@ pub(super) enum X {
 impl Choice {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
         let all = columns_of(settings)?;
+        let ungrouped = without_group_column(settings, all.fields())?;
         let x = match settings.x.as_deref() {
-            None => X::Index(index_of(all.fields())),
+            None => X::Index(index_of(&ungrouped)),
             Some("row") if all.fields().find("row").is_none() => X::Row,
             Some(name) => {
                 match <[_; 1]>::try_from(named(settings, all.fields(), &[name.into()])?) {
@@ -50,7 +53,7 @@ impl Choice {
         };
         let curves = match settings.selection.column_names() {
             Some(names) => named(settings, all.fields(), names)?,
-            None => default_curves(all.fields(), &x),
+            None => default_curves(&ungrouped, &x),
         };
         if curves.is_empty() {
             return Err(settings.refuse("there is no column of numbers to draw"));
@@ -64,13 +67,20 @@ impl Choice {
         if settings.source.schema().dtype().is_none_or(|dtype| dtype.as_record().is_some()) {
             let used = || choice.x_columns().iter().chain(&choice.curves);
             let names = all.fields().iter().map(|field| field.name());
-            let roots =
-                Vec::from_iter(names.filter(|name| used().any(|found| found.root == **name)));
+            let is_read = |name: &&String| {
+                settings.by.as_ref() == Some(*name) || used().any(|found| found.root == **name)
+            };
+            let roots = Vec::from_iter(names.filter(is_read));
             choice.selection = choice.selection.columns(roots);
         } else {
             choice.selection = choice.selection.all_columns();
         }
         Ok(choice)
+    }
+
+    /// Whether the index was chosen, or has a name such as `epoch`. Any other may be no index.
+    pub(super) fn has_named_index(&self) -> bool {
+        matches!(self.x, X::Named(_)) || self.x_columns().iter().any(has_index_name)
     }
 
     pub(super) fn x_columns(&self) -> &[Column] {
@@ -84,6 +94,22 @@ impl Choice {
 
 pub(super) fn has_index_name(column: &Column) -> bool {
     INDEX_NAMES.contains(&column.name.to_lowercase().as_str())
+}
+
+/// Whether the source has a column of this name, or a part of one.
+pub(super) fn has_column(settings: &Settings, name: &str) -> bool {
+    let is_it = |field: &FieldRef| field.name() == name || Column::part_of(field, name).is_some();
+    // A source whose columns cannot be listed says why when it is read.
+    columns_of(settings).ok().is_none_or(|all| all.fields().iter().any(is_it))
+}
+
+/// The column that splits the rows is neither an index nor, by default, a curve.
+fn without_group_column(settings: &Settings, all: &Fields) -> Result<Fields> {
+    let Some(by) = &settings.by else { return Ok(all.clone()) };
+    let valid = Vec::from_iter(all.iter().map(|field| field.name().as_str()));
+    column_positions(std::slice::from_ref(by), &valid)
+        .map_err(|error| error.at(settings.source.config().place_or_path()))?;
+    Ok(all.iter().filter(|field| field.name() != by).cloned().collect())
 }
 
 /// All columns of a table, or of an array taken as one.

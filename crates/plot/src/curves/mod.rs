@@ -3,24 +3,33 @@
 mod axis;
 mod choice;
 mod curve;
+mod group_key;
+mod groups;
+mod limits;
 mod picture;
+mod runs;
 mod sliced_rows;
+mod smooth;
+mod span;
 mod terminal;
 mod thin;
+mod tracer;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use sourcebook_core::Result;
 
-use self::axis::{Axis, Tracer};
-use self::choice::Choice;
+use self::axis::shared_axis;
 pub use self::curve::Curve;
+use self::limits::MAX_SMOOTHED_ROWS;
+use self::runs::Trace;
+use self::tracer::Axis;
 use crate::colour::Rgb;
 use crate::indices::Indices;
 use crate::scale::{self, Scale};
-use crate::scene::DEFAULT_WIDTH;
 use crate::settings::Settings;
-use crate::text::counted;
+use crate::text::{counted, grouped};
 
 /// These colours stay distinct under the common kinds of colour blindness. Red is kept for
 /// [`WARNING`].
@@ -43,37 +52,94 @@ pub(crate) struct Chart {
     rows: usize,
     log: bool,
     overlay: bool,
+    smooth: Option<usize>,
 }
 
 pub(crate) fn read(settings: &Settings, notes: &mut Vec<String>) -> Result<Chart> {
     if settings.images.is_some() {
         return Err(settings.refuse("a number of images applies only to a contact sheet"));
     }
-    let choice = Choice::new(settings)?;
-    // The ranges' width doubles as x grows, so at least half of them are in use: one for each pixel.
-    let ranges = 2 * settings.size.map_or(0, |size| size.0).max(DEFAULT_WIDTH);
-    let mut tracer = Tracer::new(&choice, settings.first_row(), ranges, settings.log);
-    for block in settings.source.stream_rows(&choice.selection)? {
-        block?.data.into_table()?.batches().iter().try_for_each(|batch| tracer.add(batch))?;
+    if settings.smooth.is_some_and(|rows| !(1..=MAX_SMOOTHED_ROWS).contains(&rows)) {
+        let most = grouped(MAX_SMOOTHED_ROWS);
+        return Err(settings.refuse(format!("smooth must be from 1 to {most} rows")));
     }
-    let rows = tracer.rows();
-    let (x, curves) = tracer.finish(notes);
-    if rows == 0 {
+    let traces = runs::trace(settings, notes)?;
+    let x = shared_axis(&Vec::from_iter(traces.iter().map(|trace| &trace.tracer)), notes);
+    let charts = traces.into_iter().map(|trace| Chart::of(trace, x.as_deref(), notes));
+    let chart = Chart::merged(charts.collect());
+    if chart.rows == 0 {
         notes.push("there are no rows to draw".into());
     }
-    let mut chart = Chart { x, curves, rows, log: settings.log, overlay: settings.overlay };
-    if settings.slice.is_some() && chart.x.is_row_number {
-        let indices = Indices::new(settings.source.schema(), &settings.selection, 0, rows);
-        chart.use_original_rows(&indices);
-    }
+    let mut seen = HashSet::new();
+    notes.retain(|note| seen.insert(note.clone()));
     Ok(chart)
 }
 
 impl Chart {
+    fn of(
+        Trace { label, settings, tracer }: Trace,
+        x: Option<&str>,
+        notes: &mut Vec<String>,
+    ) -> Self {
+        let rows = tracer.rows();
+        let (x, mut curves) = tracer.finish(x, notes);
+        for (at, curve) in curves.iter_mut().enumerate() {
+            curve.colour = PALETTE[at % PALETTE.len()];
+            label.iter().for_each(|label| curve.put_in_group(label));
+        }
+        let Settings { log, overlay, smooth, .. } = settings;
+        let mut chart = Self { x, curves, rows, log, overlay, smooth };
+        if let Some(column) = settings.by.as_ref().filter(|_| chart.x.is_row_number) {
+            chart.x.name = format!("row within each {column}");
+        } else if settings.slice.is_some() && chart.x.is_row_number {
+            let indices = Indices::new(settings.source.schema(), &settings.selection, 0, rows);
+            chart.use_original_rows(&indices);
+        }
+        chart
+    }
+
+    /// One chart of all the runs, of which there is at least one. A run has the same colour in
+    /// every panel.
+    fn merged(mut runs: Vec<Self>) -> Self {
+        if !runs[0].is_comparison() {
+            return runs.swap_remove(0);
+        }
+        let mut curves = Vec::new();
+        for (at, run) in runs.iter_mut().enumerate() {
+            run.curves.iter_mut().for_each(|curve| curve.colour = distinct_colour(at));
+            curves.append(&mut run.curves);
+        }
+        let columns = Vec::from_iter(curves.iter().map(|curve| curve.column.clone()));
+        curves.sort_by_key(|curve| columns.iter().position(|column| *column == curve.column));
+
+        let ends =
+            runs.iter().filter_map(|run| run.x.bounds).flat_map(|(least, most)| [least, most]);
+        let bounds = scale::bounds(ends);
+        let rows = runs.iter().map(|run| run.rows).sum();
+        let first = runs.swap_remove(0);
+        if first.overlay {
+            curves
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, curve)| curve.colour = distinct_colour(at));
+        }
+        Self { x: Axis { bounds, ..first.x }, curves, rows, ..first }
+    }
+
+    fn is_comparison(&self) -> bool {
+        self.curves.iter().any(|curve| curve.group.is_some())
+    }
+
     /// The curves of each panel, by their positions.
     fn panels(&self) -> Vec<Range<usize>> {
-        let each = if self.overlay { self.curves.len().max(1) } else { 1 };
-        (0..self.curves.len()).step_by(each).map(|first| first..first + each).collect()
+        let share_a_panel =
+            |a: &Curve, b: &Curve| self.overlay || (a.group.is_some() && a.column == b.column);
+        let mut end = 0;
+        let positions = |panel: &[Curve]| {
+            end += panel.len();
+            end - panel.len()..end
+        };
+        self.curves.chunk_by(share_a_panel).map(positions).collect()
     }
 
     fn x_scale(&self) -> Option<Scale> {
@@ -86,7 +152,8 @@ impl Chart {
     }
 
     fn caption(&self) -> String {
-        format!("{} ({})", self.x.name, counted(self.rows, "row"))
+        let mean = self.smooth.map(|rows| format!(", running mean of {}", grouped(rows)));
+        format!("{} ({}{})", self.x.name, counted(self.rows, "row"), mean.unwrap_or_default())
     }
 
     /// What the marks under a curve stand for, if it has any.
@@ -96,6 +163,12 @@ impl Chart {
     }
 }
 
-fn colour_of(curve: usize) -> Rgb {
-    PALETTE[curve % PALETTE.len()]
+/// The palette, and then a darker, a lighter and a much darker shade of each of its colours.
+fn distinct_colour(position: usize) -> Rgb {
+    PALETTE[position % PALETTE.len()].map(|value| match position / PALETTE.len() % 4 {
+        0 => value,
+        1 => value / 3 * 2,
+        2 => value / 2 + 128,
+        _ => value / 3,
+    })
 }

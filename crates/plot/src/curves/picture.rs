@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sourcebook_core::{Error, Result};
 
-use super::{Chart, WARNING, colour_of};
+use super::{Chart, WARNING};
 use crate::colour::Rgb;
 use crate::scale::{Scale, Tick};
 use crate::scene::{
@@ -96,7 +96,7 @@ impl Chart {
             let y = frame.top - 6.0 - LINE_HEIGHT * (panel.end - 1 - at) as f32;
             scene.lines(
                 vec![vec![(frame.left, y - 4.5), (frame.left + 16.0, y - 4.5)]],
-                colour_of(at),
+                self.curves[at].colour,
                 3.0,
             );
             let mut x = frame.left + 22.0;
@@ -153,8 +153,8 @@ impl Chart {
                     run.iter().all(|(x, y)| (x - run[0].0).hypot(y - run[0].1) < 1.0)
                 };
                 let (specks, lines): (Vec<_>, _) = runs.partition(is_speck);
-                scene.lines(lines, colour_of(at), 1.5);
-                scene.dots(specks.iter().map(|run| run[0]).collect(), colour_of(at), 2.0);
+                scene.lines(lines, self.curves[at].colour, 1.5);
+                scene.dots(specks.iter().map(|run| run[0]).collect(), self.curves[at].colour, 2.0);
             }
         }
         for curve in &self.curves[panel] {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use sourcebook_core::text::escape_controls;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Chart, WARNING, colour_of};
-use crate::colour::painted;
+use super::{Chart, Curve, WARNING};
+use crate::colour::{Rgb, painted};
 use crate::scale::Scale;
 use crate::text::shorten;
 
@@ -14,11 +14,15 @@ use crate::text::shorten;
 const DOTS: [[u8; 4]; 2] = [[0x01, 0x02, 0x04, 0x40], [0x08, 0x10, 0x20, 0x80]];
 /// The lines that are not panels: the title, the ticks' labels, the caption and the next prompt.
 const OTHER_LINES: usize = 4;
+/// Without colour, these tell the curves of a comparison apart.
+const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 struct Canvas {
     width: usize,
     /// Each cell's dots, and the last curve to touch it.
     cells: Vec<(u8, usize)>,
+    /// The cells that show a curve's letter in place of their dots.
+    letters: Vec<(usize, char)>,
 }
 
 impl Canvas {
@@ -33,18 +37,29 @@ impl Canvas {
         }
     }
 
-    fn rows(&self, colour: bool) -> impl Iterator<Item = String> {
-        let glyph = |(dots, _): &(u8, usize)| match dots {
+    /// Writes a letter on a cell of a curve, unless the cell has one already.
+    fn put_letter(&mut self, (x, y): (f32, f32), letter: char) -> bool {
+        let cell = y.round() as usize / 4 * self.width + x.round() as usize / 2;
+        let is_free = self.letters.iter().all(|(taken, _)| *taken != cell);
+        self.letters.extend(is_free.then_some((cell, letter)));
+        is_free
+    }
+
+    fn rows(&self, curves: &[Curve], colour: bool) -> Vec<String> {
+        let glyph = |dots: u8| match dots {
             0 => ' ',
-            _ => char::from_u32(0x2800 + u32::from(*dots)).unwrap_or(' '),
+            _ => char::from_u32(0x2800 + u32::from(dots)).unwrap_or(' '),
         };
-        self.cells.chunks(self.width).map(move |row| {
-            let runs = row.chunk_by(|a, b| (a.0 == 0, a.1) == (b.0 == 0, b.1));
-            String::from_iter(runs.map(|run| {
-                let ink = (colour && run[0].0 != 0).then(|| colour_of(run[0].1));
-                painted(String::from_iter(run.iter().map(glyph)), ink)
-            }))
-        })
+        let ink = |dots: u8, curve: usize| (colour && dots != 0).then(|| curves[curve].colour);
+        let shown = |&(dots, curve): &(u8, usize)| (glyph(dots), ink(dots, curve));
+        let mut cells = Vec::from_iter(self.cells.iter().map(shown));
+        self.letters.iter().for_each(|(cell, letter)| cells[*cell].0 = *letter);
+        let line = |row: &[(char, Option<Rgb>)]| {
+            let runs = row.chunk_by(|a, b| a.1 == b.1);
+            runs.map(|run| painted(String::from_iter(run.iter().map(|cell| cell.0)), run[0].1))
+                .collect()
+        };
+        cells.chunks(self.width).map(line).collect()
     }
 }
 
@@ -70,9 +85,14 @@ impl Chart {
 
         let mut lines = Vec::new();
         for (panel, [bottom, top]) in panels.into_iter().zip(labels) {
-            lines.extend(panel.clone().flat_map(|at| self.heading(at, width, colour)));
+            let letters = LETTERS.chars().filter(|_| self.is_comparison() && !colour);
+            let letters = Vec::from_iter(letters.take(panel.len()));
+            for (place, at) in panel.clone().enumerate() {
+                lines.extend(self.heading(at, letters.get(place), width, colour));
+            }
             let is_flat = top == bottom;
-            for (row, drawn) in self.canvas(panel.clone(), cells, rows).rows(colour).enumerate() {
+            let canvas = self.canvas(panel.clone(), &letters, cells, rows);
+            for (row, drawn) in canvas.rows(&self.curves, colour).into_iter().enumerate() {
                 let label = match row {
                     _ if is_flat => (row == rows / 2 && !top.is_empty()).then_some(&top),
                     0 => Some(&top),
@@ -91,20 +111,23 @@ impl Chart {
 
     /// A curve's name and summary. Its count of undrawn values gets a second line if it does not
     /// fit.
-    fn heading(&self, at: usize, width: usize, colour: bool) -> Vec<String> {
+    fn heading(&self, at: usize, letter: Option<&char>, width: usize, colour: bool) -> Vec<String> {
         let curve = &self.curves[at];
-        let name = shorten(&escape_controls(&curve.name), width / 2);
+        let key = letter.map(|letter| format!("{letter} ")).unwrap_or_default();
+        // The end of a long name tells the runs apart, so it gets more room than their summaries.
+        let room = if curve.group.is_some() { width * 3 / 4 } else { width / 2 };
+        let name = shorten(&(key + &escape_controls(&curve.name)), room);
         let summary = shorten(&curve.summary(), width - name.width() - 2);
         let used = name.width() + 2 + summary.width();
-        let heading = format!("{}  {summary}", painted(name, colour.then(|| colour_of(at))));
+        let heading = format!("{}  {summary}", painted(name, colour.then_some(curve.colour)));
         let Some(undrawn) = self.undrawn(curve) else { return vec![heading] };
         let fits = used + 2 + undrawn.width() <= width;
         let undrawn = painted(shorten(&undrawn, width), colour.then_some(WARNING));
         if fits { vec![format!("{heading}  {undrawn}")] } else { vec![heading, undrawn] }
     }
 
-    fn canvas(&self, panel: Range<usize>, width: usize, height: usize) -> Canvas {
-        let mut canvas = Canvas { width, cells: vec![(0, 0); width * height] };
+    fn canvas(&self, panel: Range<usize>, letters: &[char], width: usize, height: usize) -> Canvas {
+        let mut canvas = Canvas { width, cells: vec![(0, 0); width * height], letters: Vec::new() };
         let (Some(x_scale), Some(y_scale)) = (self.x_scale(), self.y_scale(panel.clone())) else {
             return canvas;
         };
@@ -112,10 +135,20 @@ impl Chart {
         let bottom = (4 * height - 1) as f32;
         let place =
             |(x, y): (f64, f64)| (x_scale.place(x) * right, (1.0 - y_scale.place(y)) * bottom);
-        for at in panel {
+        for at in panel.clone() {
             for run in self.curves[at].runs() {
                 for (from, to) in run[..1].iter().chain(run).zip(run) {
                     canvas.line(place(*from), place(*to), at);
+                }
+            }
+        }
+        // Each letter lies a different share of the way along its curve, so that they seldom meet.
+        for ((curve, letter), share) in self.curves[panel].iter().zip(letters).zip(1..) {
+            let points = Vec::from_iter(curve.runs().flatten());
+            let (before, after) = points.split_at(points.len() * share / (letters.len() + 1));
+            for point in after.iter().chain(before) {
+                if canvas.put_letter(place(**point), *letter) {
+                    break;
                 }
             }
         }

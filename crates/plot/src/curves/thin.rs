@@ -8,6 +8,7 @@ use std::collections::btree_map::Entry;
 use std::ops::Range;
 
 use super::curve::Curve;
+use crate::colour::Rgb;
 use crate::column::Values;
 use crate::scale::bounds;
 
@@ -160,7 +161,9 @@ impl Thinner {
             not_drawn += cell.not_drawn;
         }
         points.dedup();
-        Curve { name: name.to_owned(), points, not_drawn, marks }
+        let column = name.to_owned();
+        let colour = Rgb::default();
+        Curve { name: column.clone(), column, group: None, points, not_drawn, marks, colour }
     }
 }
 

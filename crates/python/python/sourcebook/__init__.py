@@ -16,6 +16,7 @@ from ._builder import CatalogBuilder
 from ._cache import Cache
 from ._catalog import Catalog, open_catalog
 from ._chunk_cache import chunk_cache_stats, set_chunk_cache_size
+from ._comparison import plot
 from ._driver import ArraySchema, Driver, TableSchema
 from ._errors import (
     AlreadyExistsError,
@@ -79,6 +80,7 @@ __all__ = [
     "drivers",
     "open",
     "open_catalog",
+    "plot",
     "register_driver",
     "register_store",
     "set_chunk_cache_size",

@@ -39,7 +39,10 @@ class Figure:
 
     @property
     def curves(self) -> dict[str, NDArray[np.float64]]:
-        """Each curve's points after thinning, as rows of x and y. A y of NaN is a gap."""
+        """Each curve's points after thinning, as rows of x and y. A y of NaN is a gap.
+
+        The keys are the names in the legend, such as `"loss"` or `"loss (run1.h5)"`.
+        """
         import numpy as np
 
         return {name: np.array(points).reshape(-1, 2) for name, points in self._native.curves()}
@@ -88,17 +91,19 @@ class Figure:
 def draw(
     source: _native.Source, part: _native.Part, path: Path | None, options: dict[str, Any]
 ) -> Figure:
-    for name in ("x", "title"):
+    for name in ("x", "by", "title"):
         if not isinstance(options[name], str | None):
             raise WrongTypeError(f"{name} must be text, not {type(options[name]).__name__}")
     if (heat_map := options["heat_map"]) is not None:
         options["heat_map"] = bool(heat_map)
-    if (images := options["images"]) is not None:
-        options["images"] = whole_number(images, "images")
+    for name in ("images", "smooth"):
+        if options[name] is not None:
+            options[name] = whole_number(options[name], name)
     if (size := options["size"]) is not None:
         if not isinstance(size, tuple | list) or len(size) != 2:
             raise WrongTypeError("size must be a width and a height")
         options["size"] = tuple(min(whole_number(side, "size"), _MAX_SIDE) for side in size)
+    options = {"others": [], "labels": None, **options}
     native = _native.Figure(source, part, None if path is None else file_name(path), options)
     for note in native.notes():
         warnings.warn(printable(note), stacklevel=3)

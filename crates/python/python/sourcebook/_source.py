@@ -215,6 +215,8 @@ class Source(ImageMethods):
         partition: SupportsIndex | None = None,
         slice: Any = None,
         x: str | None = None,
+        by: str | None = None,
+        smooth: SupportsIndex | None = None,
         log: bool = False,
         overlay: bool = False,
         heat_map: bool | None = None,
@@ -227,8 +229,11 @@ class Source(ImageMethods):
         `x` is a column or `"row"`; by default it is the table's index. `size` is in pixels, and
         `images` is how many a contact sheet shows. `slice` is a key as `oindex` takes it, or text
         such as `"5,100:200"`. A 2-D slice of an array with more axes is a heat map by default.
+        `by` is a column for each of whose values a curve is drawn, and `smooth` is the number of
+        rows in a running mean.
         """
         options = {"x": x, "images": images, "title": title, "size": size, "heat_map": heat_map}
+        options |= {"by": by, "smooth": smooth}
         indices = None if slice is None else self._indices(slice)
         part = self._part(partition, rows, columns, where)
         if isinstance(part[1], list):
