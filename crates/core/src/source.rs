@@ -237,7 +237,8 @@ impl Source {
     }
 
     /// Adds the catalog and entry to an error, or else the path.
-    pub(crate) fn locate(&self, error: Error) -> Error {
+    #[doc(hidden)]
+    pub fn locate(&self, error: Error) -> Error {
         self.config().locate(error).at(self.config().place_or_path())
     }
 }

@@ -2,6 +2,7 @@
 //! package's Python half turns them into what users see.
 
 mod arrow;
+mod batches;
 mod builder;
 mod cache;
 mod call;
@@ -31,6 +32,7 @@ mod _native {
     use crate::call::{call, from_json, to_json};
     #[pymodule_export]
     use crate::{
+        batches::{Batches, Loader},
         builder::Builder,
         cache::Cache,
         catalog::Catalog,
@@ -42,7 +44,7 @@ mod _native {
         series::Recorder,
         slice::ParsedSlice,
         source::{Blocks, Source},
-        vision::{Batches, transform_image},
+        vision::{check_transform, transform_image},
     };
 
     #[pymodule_export]

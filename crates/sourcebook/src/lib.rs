@@ -37,6 +37,7 @@
 //! | `parquet` | the `parquet` driver | no |
 //! | `export` | the `export` module: `.npy`, HDF5, Arrow, Parquet, CSV and JSON | no |
 //! | `series` | the `series` module: training metrics | no |
+//! | `loader` | the `loader` module: batches of arrays and tables for training | no |
 //! | `vision` | the `vision` module: decoded images, and batches of them | no |
 //! | `device` | the `device` module: OpenCL buffers | no |
 //! | `plot` | the `plot` module: curves, heat maps and contact sheets | no |
@@ -54,6 +55,8 @@ pub use sourcebook_core::*;
 pub use sourcebook_device as device;
 #[cfg(feature = "export")]
 pub use sourcebook_export as export;
+#[cfg(feature = "loader")]
+pub use sourcebook_loader as loader;
 #[cfg(feature = "plot")]
 pub use sourcebook_plot as plot;
 #[cfg(feature = "series")]

@@ -3,8 +3,7 @@
 use std::fmt;
 
 use sourcebook_core::{Error, ErrorKind, Result};
-
-use crate::random::Random;
+use sourcebook_loader::internal::Random;
 
 const RANDOM_ATTEMPTS: usize = 10;
 

@@ -19,19 +19,18 @@
 //! # Ok(()) }
 //! ```
 
-mod batches;
+mod batch;
+mod columns;
 mod decode;
-mod epoch;
 mod geometry;
 mod interpolation;
 mod loader;
-mod random;
+mod mask;
+mod pictures;
 mod render;
-mod shuffle;
 mod transform;
 
-pub use crate::batches::Batches;
-pub use crate::epoch::Batch;
+pub use crate::batch::{Batch, Batches};
 pub use crate::interpolation::Interpolation;
 pub use crate::loader::Loader;
 pub use crate::transform::Transform;

@@ -1,8 +1,8 @@
 use sourcebook_core::{Array, DType, Error, Result};
+use sourcebook_loader::internal::Random;
 
 use crate::geometry::{Size, Window};
 use crate::interpolation::Interpolation;
-use crate::random::Random;
 use crate::render::{Framing, Normalization, Renderer};
 
 const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
@@ -138,14 +138,19 @@ impl Transform {
     pub fn apply_seeded(&self, encoded: &[u8], seed: u64) -> Result<Array> {
         self.validate()?;
         let mut renderer = Renderer::default();
-        let framing =
-            self.frame(renderer.decode(encoded, self.max_pixels)?, Random::of(&[seed]))?;
+        let framing = self.decode(&mut renderer, encoded, Random::of(&[seed]))?;
         let mut pixels = self.allocate(&[], framing.crop.size)?;
         renderer.render(&framing, self.interpolation, self.normalize, pixels.as_bytes_mut())?;
         Ok(pixels)
     }
 
-    pub(crate) fn validate(&self) -> Result<()> {
+    /// Checks the settings, as every use of the transform does.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if one is out of range, or if
+    /// they do not fit together.
+    pub fn validate(&self) -> Result<()> {
         let require = |holds: bool, cause: &str| match holds {
             true => Ok(()),
             false => Err(Error::invalid_argument(cause)),
@@ -186,6 +191,16 @@ impl Transform {
             Some(Resize::To(size)) => self.crop.or(Some(size)),
             _ => self.crop,
         }
+    }
+
+    /// Decodes an image into the renderer, and decides what to take of it.
+    pub(crate) fn decode(
+        &self,
+        renderer: &mut Renderer,
+        encoded: &[u8],
+        random: Random,
+    ) -> Result<Framing> {
+        self.frame(renderer.decode(encoded, self.max_pixels)?, random)
     }
 
     /// Decides what to take of an image of this size.

@@ -15,7 +15,12 @@ type Place = (usize, usize);
 
 impl Table {
     /// A copy of these rows, in this order. They must all lie within the table.
-    pub(crate) fn take(&self, rows: &[usize]) -> Result<Self> {
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidData`](crate::ErrorKind::InvalidData) if Arrow cannot copy a row.
+    #[doc(hidden)]
+    pub fn take(&self, rows: &[usize]) -> Result<Self> {
         let mut starts = Vec::with_capacity(self.batches().len());
         let mut count = 0;
         for batch in self.batches() {

@@ -40,6 +40,8 @@ pub(crate) use self::matching::{keep_matching, needed_columns};
 pub use self::region::{Region, c_strides, copy_strided};
 pub use self::samples::{SampleBlock, Samples};
 pub use self::stored::StoredType;
+#[doc(hidden)]
+pub use self::take::take_by_ranges;
 pub use crate::condition::{Interval, Predicate};
 pub use crate::data::{
     ColumnBuffers, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, decode_utf32, records, unpadded,

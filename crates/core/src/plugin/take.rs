@@ -9,7 +9,11 @@ use crate::{Error, Result, Table};
 const NEAR_BYTES: usize = 32 << 10;
 
 /// The default of `DataSource::take_rows`. The functions are its `piece_end` and `read_rows`.
-pub(super) fn take_by_ranges(
+///
+/// # Errors
+///
+/// Those of `read`.
+pub fn take_by_ranges(
     mut rows: &[usize],
     piece_end: &dyn Fn(usize, usize) -> usize,
     read: &(dyn Fn(Range<usize>) -> Result<Table> + Sync),

@@ -11,6 +11,7 @@ mod flat;
 mod pieces;
 mod plan;
 mod row_cache;
+mod row_storage;
 mod selection;
 #[cfg(feature = "tokio")]
 mod stream;

@@ -44,6 +44,16 @@ impl Frame {
         self.map_columns(rows.len(), columns, |column| self.read_column(column, &wanted))
     }
 
+    /// Rows in ascending order. Each column decodes only its own chunks that hold one of them.
+    pub(crate) fn take_columnar(
+        &self,
+        rows: Vec<usize>,
+        columns: &[usize],
+    ) -> Result<Vec<ArrayRef>> {
+        let wanted = Wanted::Listed(rows);
+        self.map_columns(wanted.len(), columns, |column| self.read_column(column, &wanted))
+    }
+
     /// The number of matches, and their columns. `tested` are the frame's columns behind the condition's.
     ///
     /// Of the other columns, only the chunks that hold a match are decoded, one at a time.
@@ -127,11 +137,17 @@ fn pick_rows(
     cell: Range<usize>,
     mut out: &mut [u8],
 ) -> Result<()> {
-    let near = if dataset.file.object().is_remote() { REMOTE_NEAR_BYTES } else { NEAR_BYTES };
+    let is_remote = dataset.file.object().is_remote();
+    let near = if is_remote { REMOTE_NEAR_BYTES } else { NEAR_BYTES };
     let block = (near / dataset.row_bytes().max(1)).max(1).next_multiple_of(dataset.chunk_rows());
-    let mut positions = Vec::new();
-    while let Some(span) = first_span(rows, block) {
+    let mut groups = std::iter::from_fn(|| {
+        let span = first_span(rows, block)?;
+        let count = rows.partition_point(|row| *row < span.end);
+        Some((span, rows.split_off(..count)?, out.split_off_mut(..count * cell.len())?))
+    });
+    let pick = |(span, mut rows, mut out): (Range<usize>, &[usize], &mut [u8])| {
         let mut start = span.start;
+        let mut positions = Vec::new();
         dataset.visit_rows(span, &mut |run| {
             let count = rows.partition_point(|row| *row < start + run.len());
             positions.clear();
@@ -140,9 +156,10 @@ fn pick_rows(
             run.pick(&positions, cell.clone(), target);
             start += run.len();
             Ok(())
-        })?;
-    }
-    Ok(())
+        })
+    };
+    // Each group of a remote file takes its own requests, so they run side by side.
+    if is_remote { parallel::map(groups, pick).map(drop) } else { groups.try_for_each(pick) }
 }
 
 /// From the first of the rows to the last before a block of `block` rows that holds none of them.

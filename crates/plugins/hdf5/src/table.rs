@@ -9,7 +9,7 @@ use sourcebook_core::arrow_schema::{self, DataType, Field, FieldRef, SchemaRef};
 use sourcebook_core::plugin::storage::{Object, notice};
 use sourcebook_core::plugin::{
     DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, RowBlock, column_positions, parallel,
-    read_and_filter, read_partition_by_range,
+    read_and_filter, read_partition_by_range, take_by_ranges,
 };
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 
@@ -252,6 +252,28 @@ impl DataSource for TableSource {
             let read = if part.frame.is_columnar { Frame::read_columnar } else { Frame::read };
             Ok((rows.len(), read(&part.frame, rows, &part.in_frame(columns))?))
         })
+    }
+
+    fn take_rows(&self, rows: &[usize], columns: &[usize]) -> Result<Table> {
+        let span = rows.first().map_or(0, |row| *row)..rows.last().map_or(0, |row| row + 1);
+        if !self.parts.within(span.clone()).all(|(part, ..)| part.frame.is_columnar) {
+            let piece_end = |start, bytes| self.piece_end(start, bytes);
+            return take_by_ranges(rows, &piece_end, &|rows| self.read_rows(rows, columns));
+        }
+        let schema = Arc::new(self.columns.project(columns)?);
+        let mut batches = Vec::new();
+        let mut rest = rows;
+        for (part, first, within) in self.parts.within(span) {
+            let count = rest.partition_point(|row| *row < first + within.end);
+            let own = rest.split_off(..count).unwrap_or_default();
+            if count > 0 {
+                let in_part = own.iter().map(|row| row - first).collect();
+                let arrays = part.frame.take_columnar(in_part, &part.in_frame(columns))?;
+                let options = RecordBatchOptions::new().with_row_count(Some(count));
+                batches.push(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?);
+            }
+        }
+        Table::new(schema, batches)
     }
 
     fn row_block(&self, row: usize) -> Option<RowBlock> {

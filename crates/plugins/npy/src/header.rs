@@ -3,6 +3,7 @@
 //! `ndarray-npy` writes our headers but does not read them, because it rejects the Latin-1 field names
 //! and the Python 2 literals that NumPy reads, and allocates whatever length a header declares.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use sourcebook_core::plugin::StoredType;
@@ -25,7 +26,7 @@ pub(crate) struct FirstHeader(OnceLock<(Vec<u8>, Header)>);
 impl FirstHeader {
     pub(crate) fn read(&self, object: &Object, start: &[u8]) -> Result<Header> {
         if let Some((_, first)) = self.0.get().filter(|(bytes, _)| start.starts_with(bytes)) {
-            return first.clone().require_data(object);
+            return first.clone().require_data(object.size());
         }
         let header = Header::read(object, start)?;
         if let Some(bytes) = start.get(..header.data_offset as usize) {
@@ -47,48 +48,33 @@ pub(crate) struct Header {
 impl Header {
     /// Parses the header, given the file's first bytes, and checks that all its data is there.
     fn read(object: &Object, start: &[u8]) -> Result<Self> {
-        if !MAGIC.starts_with(&start[..start.len().min(MAGIC.len())]) {
-            return Err(Error::invalid_data("not a .npy file: it does not start with \\x93NUMPY"));
-        }
-        let (text_start, text_len, is_utf8) = match *start.get(MAGIC.len()..).unwrap_or_default() {
-            [1, 0, a, b, ..] => (10, u64::from(u16::from_le_bytes([a, b])), false),
-            [major @ (2 | 3), 0, a, b, c, d, ..] => {
-                (12, u32::from_le_bytes([a, b, c, d]).into(), major == 3)
-            }
-            [major, minor, _, _, _, _, ..] => {
-                return Err(Error::unsupported(format!(
-                    "unknown .npy format version {major}.{minor}"
-                )));
-            }
-            _ => return Err(cut_short("at least 12", object)),
-        };
-        let data_offset = text_start + text_len;
-        object.require(data_offset)?;
-        if text_len > MAX_HEADER_BYTES {
-            let cause =
-                format!("the header takes {text_len} bytes; the limit is {MAX_HEADER_BYTES}");
-            return Err(Error::new(ErrorKind::TooLarge, cause));
-        }
-        let bytes = match start.get(text_start as usize..data_offset as usize) {
+        let (span, is_utf8) = text_span(start, object.size())?;
+        object.require(span.end)?;
+        require_short(&span)?;
+        let bytes = match start.get(span.start as usize..span.end as usize) {
             Some(bytes) => bytes.to_vec(),
-            None => object.read_range(text_start..data_offset)?,
+            None => object.read_range(span.clone())?,
         };
-        let text = match is_utf8 {
-            true => {
-                String::from_utf8(bytes).map_err(|error| Error::invalid_data(error).at("header"))?
-            }
-            false => bytes.into_iter().map(char::from).collect(),
-        };
-        Self::parse(&text, data_offset)?.require_data(object)
+        Self::parse(&decode_text(bytes, is_utf8)?, span.end)?.require_data(object.size())
     }
 
-    fn require_data(self, object: &Object) -> Result<Self> {
+    /// As [`read`](Self::read), for a whole file in memory.
+    pub(crate) fn of_file(file: &[u8]) -> Result<Self> {
+        let size = file.len() as u64;
+        let (span, is_utf8) = text_span(file, size)?;
+        require_short(&span)?;
+        let bytes = file.get(span.start as usize..span.end as usize);
+        let bytes = bytes.ok_or_else(|| cut_short(span.end, size))?;
+        Self::parse(&decode_text(bytes.to_vec(), is_utf8)?, span.end)?.require_data(size)
+    }
+
+    fn require_data(self, file_size: u64) -> Result<Self> {
         let size = self.stored.dtype().size() as u128;
         let data_len =
             self.shape.iter().fold(size, |bytes, len| bytes.saturating_mul(*len as u128));
         let expected = data_len.saturating_add(self.data_offset.into());
-        if expected > object.size().into() {
-            return Err(cut_short(expected, object));
+        if expected > file_size.into() {
+            return Err(cut_short(expected, file_size));
         }
         Ok(self)
     }
@@ -113,9 +99,39 @@ impl Header {
     }
 }
 
-fn cut_short(expected: impl std::fmt::Display, object: &Object) -> Error {
-    Error::invalid_data(format!(
-        "the file is cut short: expected {expected} bytes, found {}",
-        object.size()
-    ))
+/// Where the header's text lies, and whether it is UTF-8.
+fn text_span(start: &[u8], file_size: u64) -> Result<(Range<u64>, bool)> {
+    if !MAGIC.starts_with(&start[..start.len().min(MAGIC.len())]) {
+        return Err(Error::invalid_data("not a .npy file: it does not start with \\x93NUMPY"));
+    }
+    match *start.get(MAGIC.len()..).unwrap_or_default() {
+        [1, 0, a, b, ..] => Ok((10..10 + u64::from(u16::from_le_bytes([a, b])), false)),
+        [major @ (2 | 3), 0, a, b, c, d, ..] => {
+            Ok((12..12 + u64::from(u32::from_le_bytes([a, b, c, d])), major == 3))
+        }
+        [major, minor, _, _, _, _, ..] => {
+            Err(Error::unsupported(format!("unknown .npy format version {major}.{minor}")))
+        }
+        _ => Err(cut_short("at least 12", file_size)),
+    }
+}
+
+fn require_short(text: &Range<u64>) -> Result<()> {
+    let len = text.end - text.start;
+    if len > MAX_HEADER_BYTES {
+        let cause = format!("the header takes {len} bytes; the limit is {MAX_HEADER_BYTES}");
+        return Err(Error::new(ErrorKind::TooLarge, cause));
+    }
+    Ok(())
+}
+
+fn decode_text(bytes: Vec<u8>, is_utf8: bool) -> Result<String> {
+    match is_utf8 {
+        true => String::from_utf8(bytes).map_err(|error| Error::invalid_data(error).at("header")),
+        false => Ok(bytes.into_iter().map(char::from).collect()),
+    }
+}
+
+fn cut_short(expected: impl std::fmt::Display, found: u64) -> Error {
+    Error::invalid_data(format!("the file is cut short: expected {expected} bytes, found {found}"))
 }

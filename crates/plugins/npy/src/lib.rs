@@ -1,6 +1,7 @@
 //! The `numpy` driver: `.npy` files and members of `.npz` archives, alone, stacked or joined.
 
 mod archive;
+mod decode;
 mod descr;
 mod encode;
 mod file;
@@ -11,9 +12,9 @@ mod source;
 use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe, field_names};
 use sourcebook_core::{Registry, Result};
 
-// The export crate writes `.npy` files with this. It is not meant for users.
+// The loader reads fields of shards with these, and export writes files. They are not meant for users.
 #[doc(hidden)]
-pub use crate::encode::encode_header;
+pub use crate::{decode::decode, encode::encode_header};
 
 /// The `numpy` driver. Its arguments are `chunks`, `combine`, `key`, `dtype` and `shape`.
 #[derive(Clone, Copy, Debug, Default)]

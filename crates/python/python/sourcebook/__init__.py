@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import _native
+from ._batches import Batches
 from ._builder import CatalogBuilder
 from ._cache import Cache
 from ._catalog import Catalog, open_catalog
@@ -54,6 +55,7 @@ __version__ = _native.VERSION
 __all__ = [
     "AlreadyExistsError",
     "ArraySchema",
+    "Batches",
     "Cache",
     "Catalog",
     "CatalogBuilder",

@@ -20,6 +20,7 @@ from ._arguments import (
     to_json,
     whole_number,
 )
+from ._batch_options import BatchMethods
 from ._errors import Error, InvalidArgumentError, WrongTypeError, printable
 from ._extras import require
 from ._images import ImageMethods
@@ -41,7 +42,7 @@ Labels: TypeAlias = "range | NDArray[Any]"
 _COUNTED = range(sys.maxsize)
 
 
-class Source(ImageMethods):
+class Source(BatchMethods, ImageMethods):
     """A data set, from a catalog or from `open`: an array, or a table.
 
     It is opened on first use, and again after `close`. Any number of threads may read it at once.

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import random
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, TypedDict, Unpack
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Literal, SupportsIndex, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
+from . import _native, _torch
 from ._arguments import integer, position, whole_number
 from ._arrays import to_numpy
+from ._batches import Batches
 from ._errors import ChangedError, Error, InvalidArgumentError, WrongTypeError, printable
 from ._images import ImageMethods
-
-if TYPE_CHECKING:
-    from .device import Device, DeviceArray
 
 __all__ = ["Batches", "Dataset", "Transform", "TransformOptions"]
 
@@ -41,7 +40,10 @@ class TransformOptions(TypedDict, total=False):
     """The chance that `train` swaps left and right: 0.5."""
     interpolation: Literal["bilinear", "bicubic"]
     normalize: bool | Sequence[ArrayLike]
-    """Gives `float32` with the channels first: by ImageNet's figures, or by `(mean, std)`."""
+    """Gives `float32` with the channels first: by ImageNet's figures, or by `(mean, std)`.
+
+    Each of the two is one number, or one for each channel.
+    """
     max_pixels: SupportsIndex | None
     """A larger image is refused before it is decoded: 2**27."""
 
@@ -68,22 +70,37 @@ class Transform:
             "interpolation": str(options.get("interpolation", "bilinear")),
             "normalize": bool(normalize)
             if isinstance(normalize, bool | np.bool_ | None)
-            else _numbers(normalize, "normalize", (2, 3), "(mean, std), of three numbers each"),
+            else _mean_and_std(normalize),
             "max_pixels": None if limit is None else whole_number(limit, "max_pixels", least=1),
         }
+        _native.check_transform(self._options)
 
     def __call__(self, encoded: bytes, seed: SupportsIndex | None = None) -> NDArray[Any]:
-        """Without a seed, `train` draws one from `random`, which a `DataLoader` seeds."""
+        """Without a seed, `train` draws one from PyTorch if that is seeded, or from `random`."""
         if not isinstance(encoded, bytes | bytearray | memoryview):
             raise WrongTypeError(f"an encoded image is bytes, not {type(encoded).__name__}")
         if seed is None:
-            seed = random.getrandbits(64) if self._options["train"] else 0
+            seed = _draw_seed() if self._options["train"] else 0
         seed = integer(seed, "seed") % 2**64
         return to_numpy(_native.transform_image(bytes(encoded), self._options, seed))
 
     def __repr__(self) -> str:
         given = (f"{name}={value!r}" for name, value in self._options.items() if value)
         return f"Transform({', '.join(given)})"
+
+
+def _draw_seed() -> int:
+    """In a worker of a `DataLoader`, it comes from `random`, which PyTorch has seeded."""
+    seed = _torch.seeded_draw()
+    return random.getrandbits(64) if seed is None else seed
+
+
+def _mean_and_std(value: Any) -> Any:
+    """One number stands for all three channels."""
+    with suppress(TypeError, ValueError):
+        mean, std = value
+        value = [np.broadcast_to(np.asarray(it, float).ravel(), 3) for it in (mean, std)]
+    return _numbers(value, "normalize", (2, 3), "(mean, std), of one or three numbers each")
 
 
 def _size(value: Any, name: str) -> int | tuple[int, ...] | None:
@@ -102,49 +119,6 @@ def _numbers(value: Any, name: str, shape: tuple[int, ...], expected: str) -> An
         return None if value is None else np.asarray(value, float).reshape(shape).tolist()
     except (TypeError, ValueError):
         raise InvalidArgumentError(f"{name} must be {expected}, not {value!r}") from None
-
-
-class Batches:
-    """An iterator over `(pixels, labels)`, from `Source.batches`. Dropping it ends its threads."""
-
-    rows: list[int]
-    """The row in the source of each image in the latest batch."""
-
-    def __init__(self, engine: _native.Batches) -> None:
-        self._engine = engine
-        self.rows = []
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> tuple[NDArray[Any], NDArray[np.int64]]:
-        if (batch := self._engine.next()) is None:
-            raise StopIteration
-        pixels, labels, self.rows = batch
-        return to_numpy(pixels), to_numpy(labels)
-
-    def __len__(self) -> int:
-        """How many batches are left."""
-        return self._engine.progress()[1]
-
-    @property
-    def next_batch(self) -> int:
-        """The `start_batch` that resumes here."""
-        return self._engine.progress()[0]
-
-    @property
-    def skipped(self) -> int:
-        """How many broken images were left out of the batches so far."""
-        return self._engine.progress()[2]
-
-    def to_device(self, device: Device | None = None) -> Iterator[tuple[DeviceArray, DeviceArray]]:
-        """Streams the batches into OpenCL memory.
-
-        The stream reads one ahead, so `rows` and `next_batch` are then a batch further on.
-        """
-        from .device import to_device
-
-        return to_device(self, device)
 
 
 class Dataset:

@@ -29,7 +29,6 @@ pub(crate) fn decode(bytes: &[u8], max_pixels: u64, pixels: &mut Vec<u8>) -> Res
 }
 
 /// Decodes the values that the file stores, such as palette indices, to the start of `values`.
-#[allow(dead_code)]
 pub(crate) fn decode_stored(bytes: &[u8], max_pixels: u64, values: &mut Vec<u8>) -> Result<Stored> {
     Ok(read(bytes, Canvas::new(values, max_pixels, Purpose::StoredValues))?.stored)
 }

@@ -1,11 +1,11 @@
 //! Random numbers that every release and every machine draws alike, so that a run can be repeated.
 
 /// The SplitMix64 generator.
-pub(crate) struct Random(u64);
+pub struct Random(u64);
 
 impl Random {
     /// A generator whose state depends on all of these keys.
-    pub(crate) fn of(keys: &[u64]) -> Self {
+    pub fn of(keys: &[u64]) -> Self {
         keys.iter().fold(Self(0), |mut random, key| Self(random.next() ^ key))
     }
 
@@ -16,12 +16,13 @@ impl Random {
         mixed ^ (mixed >> 31)
     }
 
-    pub(crate) fn between(&mut self, low: f64, high: f64) -> f64 {
+    /// A number from `low` up to `high`.
+    pub fn between(&mut self, low: f64, high: f64) -> f64 {
         low + (high - low) * ((self.next() >> 11) as f64 / (1u64 << 53) as f64)
     }
 
     /// A whole number from 0 to `most`, inclusive.
-    pub(crate) fn up_to(&mut self, most: u32) -> u32 {
+    pub fn up_to(&mut self, most: u32) -> u32 {
         ((u128::from(self.next()) * (u128::from(most) + 1)) >> 64) as u32
     }
 }
