@@ -23,6 +23,7 @@ from hdf5_groups import measure_hdf5_groups
 from hdf5_reads import measure_hdf5_reads
 from hdf5_writing import measure_writing
 from image_archives import measure_images, measure_scale
+from image_large_jpegs import measure_large_jpegs
 from listing import measure_listing
 from plots import measure_plots
 from python_package import measure_python
@@ -163,6 +164,7 @@ def main() -> None:
             measure_device(Path(name))
         if "images" in wanted:
             measure_images(Path(name))
+            measure_large_jpegs(Path(name))
         if "image-scale" in wanted:
             measure_scale(Path(name))
         if "hdf5" in wanted:

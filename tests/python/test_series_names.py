@@ -1,7 +1,6 @@
 """Series whose names have slashes."""
 
 import h5py
-import numpy as np
 import pytest
 import tables
 

@@ -1,6 +1,7 @@
 //! Random numbers that every release and every machine draws alike, so that a run can be repeated.
 
 /// The SplitMix64 generator.
+#[derive(Clone)]
 pub struct Random(u64);
 
 impl Random {

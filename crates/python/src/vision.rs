@@ -23,6 +23,7 @@ pub(crate) struct TransformOptions {
     ratio: Option<[f64; 2]>,
     flip: Option<f64>,
     interpolation: String,
+    draft: bool,
     normalize: Normalize,
     max_pixels: Option<u64>,
 }
@@ -35,8 +36,10 @@ enum Normalize {
 
 impl TransformOptions {
     pub(crate) fn build(self) -> Result<Transform> {
-        let mut transform =
-            Transform::new().train(self.train).interpolation(self.interpolation.parse()?);
+        let mut transform = Transform::new()
+            .train(self.train)
+            .draft(self.draft)
+            .interpolation(self.interpolation.parse()?);
         transform = match self.resize {
             Some(Size::Side(side)) => transform.resize(side),
             Some(Size::HeightAndWidth((height, width))) => transform.resize_to(height, width),

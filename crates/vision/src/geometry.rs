@@ -30,6 +30,11 @@ impl Size {
         other.height <= self.height && other.width <= self.width
     }
 
+    /// The size at which each pixel stands for a square of `factor` pixels on a side.
+    pub(crate) fn reduced(self, factor: u32) -> Self {
+        Self { height: self.height.div_ceil(factor), width: self.width.div_ceil(factor) }
+    }
+
     /// The same proportions with this shorter side. The longer one is truncated.
     pub(crate) fn with_shorter_side(self, side: u32) -> Self {
         let shorter = u64::from(self.height.min(self.width));
@@ -58,6 +63,15 @@ impl Window {
     pub(crate) fn centred(size: Size, whole: Size) -> Self {
         let half = |spare: u32| (f64::from(spare) / 2.0).round_ties_even() as u32;
         Self { top: half(whole.height - size.height), left: half(whole.width - size.width), size }
+    }
+
+    /// The pixels that cover this window in an image that is [reduced](Size::reduced).
+    pub(crate) fn reduced(self, factor: u32) -> Self {
+        let top = self.top / factor;
+        let left = self.left / factor;
+        let height = (self.top + self.size.height).div_ceil(factor) - top;
+        let width = (self.left + self.size.width).div_ceil(factor) - left;
+        Self { top, left, size: Size { height, width } }
     }
 
     /// A random part, whose share of the area lies in `scale`, and its width by height in `ratio`.

@@ -1,4 +1,5 @@
-//! Decodes JPEG, PNG and WebP images, and makes batches of them from any source of samples.
+//! Decodes JPEG, PNG, WebP, GIF, TIFF, BMP and Netpbm images, and makes batches of them from any source
+//! of samples.
 //!
 //! A [`Transform`] turns one encoded image into pixels, and a [`Loader`] a whole source into batches.
 //!

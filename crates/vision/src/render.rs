@@ -5,7 +5,7 @@ use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use sourcebook_core::{Error, ErrorKind, Result};
 
-use crate::decode::{at_least, decode};
+use crate::decode::{Needs, at_least, decode};
 use crate::geometry::{Size, Window};
 use crate::interpolation::Interpolation;
 
@@ -25,17 +25,47 @@ pub(crate) struct Framing {
     pub(crate) flipped: bool,
 }
 
+impl Framing {
+    /// How much of the image the result is made from. Only a draft may use a reduced image.
+    fn needs(&self, is_draft: bool) -> Needs {
+        let Self { part, resized, crop, .. } = self;
+        let step = f64::from(part.size.height) / f64::from(resized.height);
+        let end = f64::from(crop.top + crop.size.height) * step + filter_reach(step);
+        let rows = part.top + (end.ceil() as u32).min(part.size.height);
+        let shrinking = (part.size.height / resized.height).min(part.size.width / resized.width);
+        Needs { rows, reduction: if is_draft { shrinking } else { 1 } }
+    }
+}
+
+/// How far from a pixel either filter takes in source pixels, if it lies `step` from the next.
+fn filter_reach(step: f64) -> f64 {
+    2.0 * step.max(1.0) + 1.0
+}
+
 /// One thread's working memory, which serves image after image.
 #[derive(Default)]
 pub(crate) struct Renderer {
     decoded: Vec<u8>,
+    /// The factor by which `decoded` is smaller than the stored image, on each axis.
+    reduction: u32,
     unnormalized: Vec<u8>,
     resampler: Resampler,
 }
 
 impl Renderer {
-    pub(crate) fn decode(&mut self, encoded: &[u8], max_pixels: u64) -> Result<Size> {
-        decode(encoded, max_pixels, &mut self.decoded)
+    /// Decodes as much of an image as its framing needs, which `frame` gives for the image's size.
+    pub(crate) fn decode(
+        &mut self,
+        encoded: &[u8],
+        max_pixels: u64,
+        is_draft: bool,
+        frame: impl Fn(Size) -> Result<Framing>,
+    ) -> Result<Framing> {
+        // An image that cannot be framed is still decoded, so that damage is reported first.
+        let needs = |size| frame(size).map_or(Needs::EVERYTHING, |framing| framing.needs(is_draft));
+        let decoded = decode(encoded, max_pixels, &mut self.decoded, needs)?;
+        self.reduction = decoded.reduction;
+        frame(decoded.size)
     }
 
     /// Writes the image that was just decoded into `out`, which has the size and type of one result.
@@ -51,8 +81,15 @@ impl Renderer {
             Some(_) => at_least(&mut self.unnormalized, size.area() * 3),
             None => &mut *out,
         };
-        let part = cut_out(&mut self.decoded, framing.image, framing.part);
-        self.resampler.resample(part, framing, interpolation, rgb)?;
+        let part = framing.part.reduced(self.reduction);
+        let pixels = cut_out(&mut self.decoded, framing.image.reduced(self.reduction), part);
+        self.resampler.resample(
+            (pixels, part.size),
+            self.reduction,
+            framing,
+            interpolation,
+            rgb,
+        )?;
         if framing.flipped {
             let rows = rgb.as_chunks_mut::<3>().0.chunks_exact_mut(size.width as usize);
             rows.for_each(<[_]>::reverse);
@@ -93,18 +130,23 @@ impl Resampler {
     /// Computes only the pixels that the crop keeps.
     fn resample(
         &mut self,
-        pixels: &[u8],
+        (pixels, held): (&[u8], Size),
+        reduction: u32,
         Framing { part, resized, crop, .. }: &Framing,
         interpolation: Interpolation,
         out: &mut [u8],
     ) -> Result<()> {
-        let span = |start: u32, len: u32, source: u32, resized: u32| {
+        // In a reduced image, the part may start and end within a pixel.
+        let span = |start: u32, len: u32, (first, source): (u32, u32), resized: u32, held: u32| {
             let place = |at: u32| f64::from(at) * f64::from(source) / f64::from(resized);
-            (place(start), place(len).min(f64::from(source) - place(start)))
+            let start = (f64::from(first % reduction) + place(start)) / f64::from(reduction);
+            (start, (place(len) / f64::from(reduction)).min(f64::from(held) - start))
         };
-        let across = span(crop.left, crop.size.width, part.size.width, resized.width);
-        let down = span(crop.top, crop.size.height, part.size.height, resized.height);
-        let from = (pixels, part.size);
+        let columns = (part.left, part.size.width);
+        let rows = (part.top, part.size.height);
+        let across = span(crop.left, crop.size.width, columns, resized.width, held.width);
+        let down = span(crop.top, crop.size.height, rows, resized.height, held.height);
+        let from = (pixels, held);
         let to = (out, crop.size);
         let filter = match interpolation {
             Interpolation::Bilinear => FilterType::Bilinear,
@@ -112,13 +154,12 @@ impl Resampler {
         };
         // The resizer's vertical pass comes first. But the bicubic filter overshoots and each pass
         // clips, so at sharp edges only Pillow's order gives Pillow's values.
-        if interpolation == Interpolation::Bilinear || pillow_starts_vertically(part.size, *resized)
-        {
+        if interpolation == Interpolation::Bilinear || pillow_starts_vertically(held, *resized) {
             return resize(&mut self.resizer, filter, from, [across, down], to);
         }
-        let reach = 2.0 * (down.1 / f64::from(crop.size.height)).max(1.0) + 1.0;
+        let reach = filter_reach(down.1 / f64::from(crop.size.height));
         let first = (down.0 - reach).max(0.0).floor();
-        let end = (down.0 + down.1 + reach).ceil().min(part.size.height.into());
+        let end = (down.0 + down.1 + reach).ceil().min(held.height.into());
         let size = Size { height: (end - first) as u32, width: crop.size.width };
         let narrowed = at_least(&mut self.narrowed, size.area() * 3);
         resize(&mut self.resizer, filter, from, [across, (first, end - first)], (narrowed, size))?;

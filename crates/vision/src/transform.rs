@@ -31,6 +31,7 @@ pub struct Transform {
     scale: (f64, f64),
     ratio: (f64, f64),
     flip: f64,
+    draft: bool,
     pub(crate) interpolation: Interpolation,
     pub(crate) normalize: Option<Normalization>,
     pub(crate) max_pixels: u64,
@@ -45,6 +46,7 @@ impl Default for Transform {
             scale: (0.08, 1.0),
             ratio: (3.0 / 4.0, 4.0 / 3.0),
             flip: 0.5,
+            draft: false,
             interpolation: Interpolation::default(),
             normalize: None,
             max_pixels: DEFAULT_MAX_PIXELS,
@@ -107,6 +109,12 @@ impl Transform {
     /// Chooses the filter for resizing.
     pub fn interpolation(self, interpolation: Interpolation) -> Self {
         Self { interpolation, ..self }
+    }
+
+    /// Decodes a JPEG at a quarter or an eighth of its size, if it is to be shrunk at least that
+    /// much anyway. This is faster, and changes the pixels slightly.
+    pub fn draft(self, draft: bool) -> Self {
+        Self { draft, ..self }
     }
 
     /// Gives `f32` of shape `(3, H, W)`, as `(value / 255 - mean) / std`.
@@ -200,7 +208,8 @@ impl Transform {
         encoded: &[u8],
         random: Random,
     ) -> Result<Framing> {
-        self.frame(renderer.decode(encoded, self.max_pixels)?, random)
+        renderer
+            .decode(encoded, self.max_pixels, self.draft, |size| self.frame(size, random.clone()))
     }
 
     /// Decides what to take of an image of this size.

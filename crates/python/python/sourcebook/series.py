@@ -95,7 +95,8 @@ class Recorder:
 class Series(Recorder):
     """Several named values a row, appended as a sequence or a dict.
 
-    In mode `a`, a table that exists with the same columns is resumed.
+    A name may have slashes, as `train/loss` does. In mode `a`, a table that exists with the same
+    columns is resumed.
     """
 
     def __init__(

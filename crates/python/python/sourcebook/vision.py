@@ -39,6 +39,8 @@ class TransformOptions(TypedDict, total=False):
     flip: float | None
     """The chance that `train` swaps left and right: 0.5."""
     interpolation: Literal["bilinear", "bicubic"]
+    draft: bool
+    """Decodes a large JPEG at a reduced scale, which is faster and changes the pixels slightly."""
     normalize: bool | Sequence[ArrayLike]
     """Gives `float32` with the channels first: by ImageNet's figures, or by `(mean, std)`.
 
@@ -49,7 +51,7 @@ class TransformOptions(TypedDict, total=False):
 
 
 class Transform:
-    """Turns a JPEG, PNG or WebP image into an array: `uint8` of `(H, W, 3)`, unless normalised.
+    """Turns an encoded image into an array: `uint8` of `(H, W, 3)`, unless normalised.
 
     Its keywords are the `TransformOptions`.
     """
@@ -68,6 +70,7 @@ class Transform:
             "ratio": _numbers(options.get("ratio"), "ratio", (2,), "two numbers"),
             "flip": _numbers(options.get("flip"), "flip", (), "a number"),
             "interpolation": str(options.get("interpolation", "bilinear")),
+            "draft": bool(options.get("draft")),
             "normalize": bool(normalize)
             if isinstance(normalize, bool | np.bool_ | None)
             else _mean_and_std(normalize),

@@ -7,6 +7,7 @@ mod bitmaps;
 mod canvas;
 mod gif;
 mod jpeg;
+mod needs;
 mod png;
 mod raster;
 mod tiff;
@@ -17,15 +18,27 @@ use sourcebook_core::{Error, Result};
 
 pub(crate) use self::canvas::at_least;
 use self::canvas::{Canvas, Purpose};
+use self::jpeg::Jpeg;
+pub(crate) use self::needs::{Decoded, Needs};
 use self::raster::Raster;
 pub(crate) use self::raster::Stored;
 use crate::geometry::Size;
 
-/// Decodes to 8-bit RGB at the start of `pixels`, which grows as needed.
-pub(crate) fn decode(bytes: &[u8], max_pixels: u64, pixels: &mut Vec<u8>) -> Result<Size> {
-    let raster = read(bytes, Canvas::new(pixels, max_pixels, Purpose::Colours))?;
+/// Decodes to 8-bit RGB at the start of `pixels`, which grows as needed. `needs` is asked how much
+/// of an image of a given size is used, if the format can gain from that.
+pub(crate) fn decode(
+    bytes: &[u8],
+    max_pixels: u64,
+    pixels: &mut Vec<u8>,
+    needs: impl FnOnce(Size) -> Needs,
+) -> Result<Decoded> {
+    let canvas = Canvas::new(pixels, max_pixels, Purpose::Colours);
+    if let [0xFF, 0xD8, ..] = bytes {
+        return guarded(|| Jpeg::open(bytes)?.read_needed(canvas, needs));
+    }
+    let raster = read(bytes, canvas)?;
     raster.convert_to_rgb(pixels)?;
-    Ok(raster.stored.size)
+    Ok(Decoded { size: raster.stored.size, reduction: 1 })
 }
 
 /// Decodes the values that the file stores, such as palette indices, to the start of `values`.
@@ -35,7 +48,7 @@ pub(crate) fn decode_stored(bytes: &[u8], max_pixels: u64, values: &mut Vec<u8>)
 
 fn read(bytes: &[u8], canvas: Canvas<'_>) -> Result<Raster> {
     guarded(|| match bytes {
-        [0xFF, 0xD8, ..] => jpeg::read(bytes, canvas),
+        [0xFF, 0xD8, ..] => Jpeg::open(bytes)?.read(canvas),
         [0x89, b'P', b'N', b'G', ..] => png::read(bytes, canvas),
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
             webp::read(bytes, canvas)
