@@ -65,6 +65,11 @@ def encode(image, kind="JPEG", **options):
     return encoded.getvalue()
 
 
+def plain(shade):
+    """A grey PNG of 8 by 8 pixels."""
+    return encode(Image.new("L", (8, 8), shade), "PNG")
+
+
 def pillow(encoded, resize=None, crop=None, interpolation="bilinear"):
     image = Image.open(io.BytesIO(encoded)).convert("RGB")
     if resize:

@@ -171,9 +171,12 @@ impl Plot {
         let is_sheet = settings.x.is_none()
             && settings.selection.column_names().is_none()
             && !settings.compares_or_smooths();
+        // A table that has images among its columns can have curves too.
+        let shows_images = settings.source.is_sample_archive()
+            || (settings.source.has_samples() && !settings.log && !settings.overlay);
         let content = if settings.heat_map == Some(true) {
             Content::HeatMap(Box::new(heat_map::read(settings)?))
-        } else if is_sheet && settings.source.has_samples() {
+        } else if is_sheet && shows_images {
             Content::Sheet(sheet::read(settings, &mut notes)?)
         } else {
             Content::Chart(curves::read(settings, &mut notes)?)

@@ -48,22 +48,27 @@ pub(crate) fn read(settings: &Settings, notes: &mut Vec<String>) -> Result<Sheet
     let grid = Grid::new(rows.len(), settings.size)?;
     let classes = source.classes()?;
     let skips_broken = source.skips_broken_samples()?;
-    let tile = |(&row, sample): (&usize, Sample)| match thumbnail(&sample.bytes, grid.side) {
-        Ok(pixels) => {
+    let decoded = |row, sample: Result<Sample>| -> Result<_> {
+        let sample = sample?;
+        match thumbnail(&sample.bytes, grid.side) {
+            Ok(pixels) => Ok((pixels, sample)),
+            Err(error) => Err(error.at(source.sample_place(row)?)),
+        }
+    };
+    let tile = |(&row, sample): (&usize, Result<Sample>)| match decoded(row, sample) {
+        Ok((pixels, sample)) => {
             let class = usize::try_from(sample.label).ok().and_then(|label| classes.get(label));
             let unnamed =
                 || if sample.label < 0 { String::new() } else { sample.label.to_string() };
             let row = source.schema().unsliced_position(0, row).map_or(row, |(_, row)| row);
             Ok(Ok(Tile { row, class: class.cloned().unwrap_or_else(unnamed), pixels }))
         }
-        Err(error) => {
-            let error = error.at(source.sample_place(row)?);
-            if skips_broken && is_broken_image(&error) { Ok(Err(error)) } else { Err(error) }
-        }
+        Err(error) if skips_broken && is_broken_image(&error) => Ok(Err(error)),
+        Err(error) => Err(error),
     };
     let mut tiles = Vec::new();
     for rows in rows.chunks(IMAGES_PER_READ) {
-        for outcome in parallel::map(rows.iter().zip(source.samples(rows)?), tile)? {
+        for outcome in parallel::map(rows.iter().zip(source.samples_or_errors(rows)?), tile)? {
             match outcome {
                 Ok(tile) => tiles.push(tile),
                 Err(broken) => notes.push(format!("left out {broken}")),

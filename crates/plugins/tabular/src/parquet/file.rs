@@ -64,6 +64,12 @@ impl File {
         self.metadata.schema().fields()
     }
 
+    /// A value in the footer's metadata.
+    pub(super) fn footer_value(&self, key: &str) -> Option<&str> {
+        let pairs = self.metadata.metadata().file_metadata().key_value_metadata()?;
+        pairs.iter().find(|pair| pair.key == key)?.value.as_deref()
+    }
+
     /// The rows in each row group.
     pub(super) fn group_rows(&self) -> impl ExactSizeIterator<Item = usize> {
         self.metadata.metadata().row_groups().iter().map(|group| group.num_rows() as usize)

@@ -2,13 +2,17 @@
 
 mod file;
 mod folder;
+mod image_columns;
+mod labels;
+mod samples;
 mod source;
 mod types;
 
 use sourcebook_core::Result;
 use sourcebook_core::plugin::{Args, DataSource, Driver, Probe, field_names};
 
-/// The `parquet` driver. It takes a file, a folder, a glob or a list, and optionally `columns`.
+/// The `parquet` driver. It takes a file, a folder, a glob or a list, and optionally `columns`. A table
+/// with a column of images, as Hugging Face stores them, is a source of samples too.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ParquetDriver;
@@ -41,6 +45,7 @@ impl Driver for ParquetDriver {
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
-        Ok(Box::new(source::ParquetSource::open(args)?))
+        let options = source::Options::parse(args)?;
+        samples::ImageTable::wrap(source::ParquetSource::open(args, &options)?, &options)
     }
 }

@@ -17,6 +17,7 @@ use sourcebook_core::{Data, Error, Mapping, Result, Schema, Table};
 
 use super::file::File;
 use super::folder::{self, DataFile};
+use super::image_columns::OnError;
 use super::types::are_stored_alike;
 use crate::path::{PathColumn, Switch, append_fields, pattern_columns};
 
@@ -48,6 +49,9 @@ pub(super) struct Options {
     coerce_int96_timestamp_unit: Option<Int96Unit>,
     index: Option<Value>,
     filters: Option<Value>,
+    pub(super) image: Option<String>,
+    pub(super) label: Option<String>,
+    pub(super) on_error: Option<OnError>,
     /// What the path gives the one file that a worker opens.
     #[serde(rename = "_path_columns")]
     path_columns: Option<Value>,
@@ -72,7 +76,7 @@ impl From<Int96Unit> for TimeUnit {
 }
 
 impl Options {
-    fn parse(args: &Args) -> Result<Self> {
+    pub(super) fn parse(args: &Args) -> Result<Self> {
         let mut given = args.config().args.clone();
         given.retain(|name, _| !IGNORED_OPTIONS.contains(&name.as_str()));
         let options: Self = parse_arguments(given)?;
@@ -92,7 +96,7 @@ impl Options {
 
 pub(super) struct ParquetSource {
     schema: Schema,
-    fields: SchemaRef,
+    pub(super) fields: SchemaRef,
     parts: Vec<SourceFile>,
     /// The row groups of all files, except the empty ones.
     groups: Vec<RowGroup>,
@@ -113,14 +117,19 @@ enum Origin {
     Nulls,
 }
 
-struct RowGroup {
-    part: usize,
+pub(super) struct RowGroup {
+    pub(super) part: usize,
     index: usize,
-    rows: Range<usize>,
-    bytes: usize,
+    pub(super) rows: Range<usize>,
+    pub(super) bytes: usize,
 }
 
 impl RowGroup {
+    /// How many of its rows are decoded into one batch.
+    pub(super) fn batch_rows(&self) -> usize {
+        self.rows_in(MAX_PIECE_BYTES).min(MAX_BATCH_ROWS)
+    }
+
     /// How many of its rows hold about this many bytes.
     fn rows_in(&self, bytes: usize) -> usize {
         (bytes / self.bytes.div_ceil(self.rows.len()).max(1)).max(1)
@@ -128,9 +137,8 @@ impl RowGroup {
 }
 
 impl ParquetSource {
-    pub(super) fn open(args: &Args) -> Result<Self> {
-        let options = Options::parse(args)?;
-        let data_files = match options.path_columns {
+    pub(super) fn open(args: &Args, options: &Options) -> Result<Self> {
+        let data_files = match options.path_columns.clone() {
             Some(given) => {
                 let fields = serde_json::from_value(given).map_err(Error::invalid_argument)?;
                 vec![DataFile { location: args.location()?.clone(), fields, keys: Vec::new() }]
@@ -177,20 +185,28 @@ impl ParquetSource {
         Ok(Self { schema: Schema::table(fields.clone(), partitioning)?, fields, parts, groups })
     }
 
+    pub(super) fn parquet_files(&self) -> impl Iterator<Item = &File> {
+        self.parts.iter().map(|part| &part.file)
+    }
+
+    pub(super) fn file_of_part(&self, part: usize) -> &File {
+        &self.parts[part].file
+    }
+
     /// The row group that holds `row`, and all later ones.
-    fn groups_from(&self, row: usize) -> &[RowGroup] {
+    pub(super) fn groups_from(&self, row: usize) -> &[RowGroup] {
         &self.groups[self.groups.partition_point(|group| group.rows.end <= row)..]
     }
 
     /// Reads rows that are counted from the group's start, with each column on a thread.
-    fn read_group(
+    pub(super) fn read_group(
         &self,
         group: &RowGroup,
         rows: Range<usize>,
         columns: &[usize],
     ) -> Result<Vec<RecordBatch>> {
         let part = &self.parts[group.part];
-        let batch_rows = group.rows_in(MAX_PIECE_BYTES).min(MAX_BATCH_ROWS).min(rows.len());
+        let batch_rows = group.batch_rows().min(rows.len());
         let lengths =
             || rows.clone().step_by(batch_rows).map(|start| batch_rows.min(rows.end - start));
         let read = |&column: &usize| -> Result<Vec<ArrayRef>> {
