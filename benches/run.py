@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
 from device import measure_device
+from folder_listing import measure_folder_listing
 from hdf5_fields import measure_hdf5_fields
 from hdf5_groups import measure_hdf5_groups
 from hdf5_reads import measure_hdf5_reads
@@ -33,7 +34,7 @@ from slices import measure_slices
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "writing hdf5-groups hdf5-fields"
+    "folder-listing writing hdf5-groups hdf5-fields"
 )
 RNG = np.random.default_rng(0)
 
@@ -165,6 +166,8 @@ def main() -> None:
         if "images" in wanted:
             measure_images(Path(name))
             measure_large_jpegs(Path(name))
+        if "folder-listing" in wanted:
+            measure_folder_listing(Path(name))
         if "image-scale" in wanted:
             measure_scale(Path(name))
         if "hdf5" in wanted:

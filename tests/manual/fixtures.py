@@ -68,6 +68,11 @@ def image_archives():
     sb.open(BUCKET / "shards").write_index("shards.index")
 
 
+def image_folder():
+    for path in ["cat/0.jpg", "cat/1.jpg", "dog/0.jpg", "dog/1.jpg"]:
+        save(Path("pets", path), encode(scene(40, 30)))
+
+
 def nested_catalogs():
     shutil.copytree("catalogs/data/scans", "scans")
     shutil.copytree("catalogs", "old")
@@ -100,6 +105,7 @@ FILES = {
     "docs/catalogs.md": nested_catalogs,
     "docs/drivers/csv.md": water_levels,
     "docs/drivers/hdf5.md": hdf5_files,
+    "docs/drivers/image_folder.md": image_folder,
     "docs/drivers/tar_images.md": image_archives,
     "docs/hdf5-groups.md": robot_episodes,
     "docs/images.md": training_images,

@@ -27,6 +27,8 @@ pub fn registry() -> Registry {
     add!("catalog", YamlCatalogDriver, YAML_CATALOG);
     add!("catalog", YamlFilesDriver, YAML_FILES);
     add!("catalog", AliasDriver, ALIAS);
+    // Before the other formats, so that it gets only the folders that none of them recognises.
+    add!("tar", ImageFolderDriver, IMAGE_FOLDER);
     add!("csv", CsvDriver, CSV);
     add!("parquet", ParquetDriver, PARQUET);
     add!("npy", NumpyDriver, NUMPY);
@@ -104,6 +106,12 @@ const TAR_IMAGES: MissingDriver = MissingDriver {
     opens_folders: true,
 };
 
+const IMAGE_FOLDER: MissingDriver = MissingDriver {
+    names: &["image_folder"],
+    endings: &[".jpg", ".jpeg", ".png", ".webp", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".gif"],
+    ..TAR_IMAGES
+};
+
 const ZARR: MissingDriver = MissingDriver {
     feature: "zarr",
     names: &["zarr", "intake_xarray.xzarr.ZarrSource", "intake_xarray.ZarrSource"],
@@ -128,7 +136,7 @@ mod tests {
 
     use super::*;
 
-    const ALL: [&MissingDriver; 11] = [
+    const ALL: [&MissingDriver; 12] = [
         &YAML_CATALOG,
         &YAML_FILES,
         &ALIAS,
@@ -138,6 +146,7 @@ mod tests {
         &HDF5,
         &HDF5_CATALOG,
         &TAR_IMAGES,
+        &IMAGE_FOLDER,
         &ZARR,
         &NETCDF,
     ];

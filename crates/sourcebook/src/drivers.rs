@@ -13,6 +13,6 @@ pub use sourcebook_tabular::CsvDriver;
 #[cfg(feature = "parquet")]
 pub use sourcebook_tabular::ParquetDriver;
 #[cfg(feature = "tar")]
-pub use sourcebook_tar::TarImagesDriver;
+pub use sourcebook_tar::{ImageFolderDriver, TarImagesDriver};
 #[cfg(feature = "zarr")]
 pub use sourcebook_zarr::ZarrDriver;

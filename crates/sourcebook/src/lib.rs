@@ -31,7 +31,7 @@
 //! | `catalog` | YAML catalogs | yes |
 //! | `npy` | the `numpy` driver | yes |
 //! | `hdf5` | the `hdf5` driver, and the `hdf5` module that writes files | yes |
-//! | `tar` | the `tar_images` driver | yes |
+//! | `tar` | the `tar_images` and `image_folder` drivers | yes |
 //! | `rows` | rows to and from your own structs, through serde | yes |
 //! | `csv` | the `csv` driver | no |
 //! | `parquet` | the `parquet` driver | no |

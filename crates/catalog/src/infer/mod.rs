@@ -1,6 +1,7 @@
 //! Finds the data in a folder, and the fewest entries that read all of it.
 
 mod description;
+mod images;
 mod names;
 mod node;
 mod passed_over;
@@ -13,6 +14,7 @@ use sourcebook_core::plugin::storage::{Access, Kind, Location, Object, Storage, 
 use sourcebook_core::plugin::{Args, parallel};
 use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
+use self::images::ImageCounts;
 use self::names::{Family, identifier};
 use self::passed_over::{Kind as Passed, PassedOver, extension};
 use self::sequence::{Join, Plan, Timing};
@@ -57,11 +59,14 @@ pub(crate) fn survey(args: &Args, registry: &Registry, purpose: Purpose) -> Resu
         storage: args.storage().clone(),
         access: args.storage().access_for_entries(root)?,
         findings: Findings::default(),
+        images: ImageCounts::default(),
     };
     if survey.storage.kind(root)? == Some(Kind::File) {
         return Err(Error::invalid_argument("expected a folder, found a file").in_file(root));
     }
     parallel::waiting_if(root.is_remote(), || survey.folder(root, 0))?;
+    // Folders of images come last, so that they take no other entry's name.
+    survey.add_images()?;
     Ok(survey.findings)
 }
 
@@ -73,6 +78,7 @@ struct Survey<'a> {
     /// Carries the storage options to each source, so that they are not written into the entries.
     access: Access,
     findings: Findings,
+    images: ImageCounts,
 }
 
 /// The path of a source within a file, and the arguments that choose it.
@@ -88,7 +94,7 @@ impl Survey<'_> {
 
         // Some drivers read a folder as a whole. If it holds only one file, the entry names the
         // file instead.
-        let driver = self.driver_of(folder).ok().flatten();
+        let driver = self.driver_of(folder).ok().flatten().filter(|name| name != images::DRIVER);
         let whole = driver
             .and_then(|driver| self.open(&driver, &[folder.to_full_text()], &Mapping::new()).ok());
         if let Some(source) = whole.filter(|source| {
@@ -108,6 +114,12 @@ impl Survey<'_> {
             let name = if depth == 0 { folder.name().into_owned() } else { self.relative(folder) };
             self.push(&name, description::of_source(&source), source.config());
         }
+
+        let mut images = std::mem::take(&mut self.images);
+        images.set_aside(folder, &mut files, &folders, |file| {
+            Some(self.driver_of(file).ok()?.as_deref() == Some(images::DRIVER))
+        });
+        self.images = images;
 
         let drivers = parallel::map(&files, |file| Ok(self.driver_of(file)))?;
         let mut families: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -131,6 +143,25 @@ impl Survey<'_> {
                     format!("more than {MAX_DEPTH} folders deep"),
                 )
                 .in_file(inner)),
+            })
+        })
+    }
+
+    fn add_images(&mut self) -> Result<()> {
+        let images::Division { sets, strays } = self.images.divide(self.root);
+        for file in strays {
+            self.pass_over(Passed::BesideSource(extension(&file.name())), &file);
+        }
+        sets.into_iter().try_for_each(|(folder, layout)| {
+            self.add_or_skip(|survey| {
+                let args =
+                    Mapping::from_iter(layout.map(|layout| ("layout".into(), layout.into())));
+                let source = survey.open(images::DRIVER, &[folder.to_full_text()], &args)?;
+                let is_root = folder == *survey.root;
+                let name =
+                    if is_root { folder.name().into_owned() } else { survey.relative(&folder) };
+                survey.push(&name, description::of_source(&source), source.config());
+                Ok(())
             })
         })
     }

@@ -29,7 +29,8 @@ pub(super) fn run(
         .into());
     }
     let classes = source.classes()?;
-    let tars = source.files()?.len();
+    let is_folder = source.config().driver.as_deref() == Some("image_folder");
+    let tars = if is_folder { 0 } else { source.files()?.len() };
     if let Some(to) = to {
         source.write_index(to)?;
     }
@@ -43,7 +44,8 @@ pub(super) fn run(
         return output
             .json(&json!({"samples": samples, "classes": classes, "tars": tars, "path": path}));
     }
-    output.line(&format!("{samples} sample(s) of {classes} class(es) in {tars} tar(s)"))
+    let place = if is_folder { String::new() } else { format!(" in {tars} tar(s)") };
+    output.line(&format!("{samples} sample(s) of {classes} class(es){place}"))
 }
 
 /// A `.json` file gets a list, which can hold any name.

@@ -38,6 +38,11 @@ impl Classes {
             Some(ClassOrder::Text) => texts.sort_unstable(),
             _ => natural::sort(&mut texts, |text| text),
         }
+        Self::in_order(texts)
+    }
+
+    /// Numbers the classes in the order given.
+    pub(crate) fn in_order<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         let names = Vec::from_iter(texts.into_iter().map(str::to_owned));
         let class =
             |(name, label): (&String, i64)| (name.clone(), Class { label, name: name.clone() });

@@ -1,4 +1,4 @@
-//! Finds a source's tars.
+//! Finds a source's tars, and the files that its arguments name.
 
 use sourcebook_core::plugin::storage::{Kind, Location, Object};
 use sourcebook_core::plugin::{Args, parallel};
@@ -46,10 +46,7 @@ impl Files {
             }
         }
         let is_single_tar = !args.is_collection()? && tars == named;
-        let holds_all = |folder: &Location| tars.iter().all(|tar| tar.below(folder).is_some());
-        let parent = tars[0].parent().unwrap_or_else(|| tars[0].clone());
-        let folder = std::iter::successors(Some(parent.clone()), Location::parent).find(holds_all);
-        let folder = folder.unwrap_or(parent);
+        let folder = common_folder(&tars);
         let name = |tar: &Location| {
             tar.unescape(&tar.below(&folder).unwrap_or_else(|| tar.name())).into_owned()
         };
@@ -64,6 +61,33 @@ impl Files {
     pub(crate) fn location(&self) -> &Location {
         if self.is_single_tar { self.objects[0].location() } else { &self.folder }
     }
+}
+
+/// The deepest folder that holds all the locations, or else the one that holds the first.
+pub(crate) fn common_folder(locations: &[Location]) -> Location {
+    let holds_all = |folder: &Location| locations.iter().all(|it| it.below(folder).is_some());
+    let parent = locations[0].parent().unwrap_or_else(|| locations[0].clone());
+    std::iter::successors(Some(parent.clone()), Location::parent).find(holds_all).unwrap_or(parent)
+}
+
+/// A file that an argument names: as given, or else in the data's folder, or else beside that.
+pub(crate) fn open_companion_file(
+    args: &Args,
+    folder: &Location,
+    argument: &str,
+    path: &str,
+) -> Result<Object> {
+    let given = Location::parse(path)?;
+    let folders = [Some(folder.clone()), folder.parent()];
+    let beside = folders.into_iter().flatten().map(|folder| given.relative_to(&folder));
+    for location in std::iter::once(args.locate(path)?).chain(beside) {
+        if args.storage().kind(&location)? == Some(Kind::File) {
+            args.resolve(argument, &location);
+            return Ok(args.storage().open(&location)?);
+        }
+    }
+    let cause = format!("there is no such file, as given or beside the data in {folder}");
+    Err(Error::new(ErrorKind::NotFound, cause).in_file(given))
 }
 
 /// One listing tells the size and version of every remote tar in a list or a range, each of which

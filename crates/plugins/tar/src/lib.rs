@@ -1,12 +1,18 @@
-//! The `tar_images` driver: labelled images in tars, read where they lie.
+//! The `tar_images` and `image_folder` drivers: labelled images in tars and in folders, read where they lie.
 //!
-//! Opening a source goes through the modules in this order: `files` finds the tars; `scan` makes a
+//! The module `folder` has all that is particular to folders. It shares the classes, the class maps and the
+//! columns with tars.
+//!
+//! Opening tars goes through the modules in this order: `files` finds the tars; `scan` makes a
 //! block of `record`s for each one that `index` does not know yet; `classes` numbers what they hold,
 //! and `rows` puts it in order.
 
 mod class_map;
+mod class_report;
 mod classes;
+mod columns;
 mod files;
+mod folder;
 mod index;
 mod options;
 mod record;
@@ -19,8 +25,10 @@ mod tar_file;
 use sourcebook_core::Result;
 use sourcebook_core::plugin::{Args, DataSource, Driver, Probe, field_names};
 
-/// The `tar_images` driver. Its arguments are `class_map`, `layout`, `class_order`, `sample_order`,
-/// `index` and `on_error`.
+pub use crate::folder::ImageFolderDriver;
+
+/// The `tar_images` driver. Its arguments are `class_map`, `layout`, `class_folder`, `class_order`,
+/// `sample_order`, `image`, `label`, `index` and `on_error`.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct TarImagesDriver;

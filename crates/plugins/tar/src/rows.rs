@@ -120,6 +120,22 @@ impl Rows {
         touched.take_while(|(_, start)| **start < rows.end).map(part_and_records).collect()
     }
 
+    /// As [`records_by_part`](Self::records_by_part), for rows that are listed in ascending order.
+    pub(crate) fn listed_records_by_part(
+        &self,
+        rows: &[usize],
+    ) -> Result<Vec<(&Part, Vec<Record<'_>>)>> {
+        let mut by_part = Vec::<(&Part, Vec<_>)>::new();
+        for row in rows {
+            let (part, record) = self.get(*row)?;
+            match by_part.last_mut() {
+                Some((last, records)) if std::ptr::eq(*last, part) => records.push(record),
+                _ => by_part.push((part, vec![record])),
+            }
+        }
+        Ok(by_part)
+    }
+
     /// A part's sample, counted from its first.
     pub(crate) fn record(&self, part: &Part, index_in_part: usize) -> Result<Record<'_>> {
         let number = part

@@ -15,7 +15,7 @@ use crate::{record, tar_file};
 pub(super) struct Builder<'a> {
     pub(super) storage: &'a Storage,
     pub(super) files: &'a Files,
-    pub(super) request: ScanRequest,
+    pub(super) request: ScanRequest<'a>,
     pub(super) portable: Option<&'a Object>,
 }
 
@@ -47,14 +47,14 @@ impl Builder<'_> {
         let scanned = Vec::from_iter((0..tars.len()).filter(|position| was_scanned[*position]));
         if let (Some(file), Some(_), [first, ..]) = (self.portable, &portable, &*scanned) {
             notice(format!(
-                "{file} was made from other tars or with other arguments, so {} of {} tars were \
-                 scanned, first {}",
+                "{file} was made from other tars, with other arguments or by an earlier release, \
+                 so {} of {} tars were scanned, first {}",
                 scanned.len(),
                 tars.len(),
                 self.files.names[*first]
             ));
         }
-        Index::assemble(tars.into_iter().flatten().collect())
+        Index::assemble(tars.into_iter().flatten().collect(), self.request.choices)
     }
 
     /// Fills the gaps in `tars` from an existing index. With `accepts_copies`, an entry is also used for a
@@ -71,8 +71,10 @@ impl Builder<'_> {
         let files = self.files.objects.iter().zip(&self.files.names);
         let missing = tars.iter_mut().zip(files).filter(|(tar, _)| tar.is_none());
         parallel::map(missing, |(tar, (file, name))| {
-            let Some(entry) =
-                by_name.get(&**name).filter(|entry| entry.identity.size == file.size())
+            let Some(entry) = by_name
+                .get(&**name)
+                .filter(|entry| entry.identity.size == file.size())
+                .filter(|entry| index.has_rules_for(entry, self.request))
             else {
                 return Ok(());
             };
@@ -117,7 +119,7 @@ impl Builder<'_> {
     /// Scans the tars that have no entry yet, and marks them in `was_scanned`.
     fn scan_missing(
         &self,
-        request: ScanRequest,
+        request: ScanRequest<'_>,
         tars: &mut [Option<Indexed<'_>>],
         was_scanned: &mut [bool],
     ) -> Result<()> {
@@ -140,7 +142,7 @@ impl Builder<'_> {
         &self,
         file: &Object,
         name: &str,
-        request: ScanRequest,
+        request: ScanRequest<'_>,
         is_parallel: bool,
         progress: &Progress,
     ) -> Result<Indexed<'static>> {

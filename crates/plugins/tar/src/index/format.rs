@@ -7,9 +7,11 @@
 //! | 8 | The directory's length |
 //! | 4 | The directory's CRC-32 |
 //! | | The [`Directory`], in postcard's encoding |
+//! | | The [`Rules`], in postcard's encoding, unless those of the first release give the same records |
 //! | | Each tar's block of records |
 //!
-//! Numbers are little-endian. Any change to these types, or to what a scan finds, needs a new version.
+//! Numbers are little-endian. The directory's length and CRC cover the rules too. Any change to these types
+//! needs a new version, and any change to what a scan finds needs a new revision of the rules.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -20,12 +22,14 @@ use serde::{Deserialize, Serialize};
 use sourcebook_core::plugin::parallel;
 use sourcebook_core::{Error, Result};
 
-use crate::options::SampleLayout;
+use super::first_rules;
+use crate::options::{Choices, SampleLayout};
 use crate::record;
-use crate::scan::Summary;
+use crate::scan::{ScanRequest, Summary};
 
 const MAGIC: &[u8; 8] = b"SBTARIDX";
 pub(super) const VERSION: u32 = 1;
+pub(super) const RULES_REVISION: u32 = 2;
 pub(super) const HEADER_BYTES: usize = 24;
 
 /// Identifies the tar that a block was made from.
@@ -55,8 +59,16 @@ struct Directory {
     shard_classes: Vec<(String, usize)>,
 }
 
+/// How the tars were scanned.
+#[derive(Deserialize, PartialEq, Serialize)]
+struct Rules {
+    revision: u32,
+    choices: Choices,
+}
+
 pub(crate) struct Index {
     directory: Directory,
+    rules: Option<Rules>,
     bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
     blocks_start: usize,
 }
@@ -64,6 +76,7 @@ pub(crate) struct Index {
 impl Index {
     pub(super) fn assemble(
         tars: Vec<(TarIdentity, Summary, impl AsRef<[u8]> + Sync)>,
+        choices: &Choices,
     ) -> Result<Self> {
         let mut entries = Vec::new();
         let mut blocks = Vec::new();
@@ -86,9 +99,21 @@ impl Index {
             }
         }
         let shard_classes = counts.into_iter().map(|(text, n)| (text.to_owned(), n)).collect();
+        let agrees = |(entry, block): (&Entry, &[u8])| {
+            Ok(first_rules::agree(&entry.identity.name, &entry.summary, block, false))
+        };
+        let scanned = entries.iter().zip(blocks.iter().map(AsRef::as_ref));
+        let needs_rules =
+            *choices != Choices::default() || parallel::map(scanned, agrees)?.contains(&false);
+        let rules =
+            needs_rules.then(|| Rules { revision: RULES_REVISION, choices: choices.clone() });
         let directory = Directory { entries, shard_classes };
 
-        let encoded = postcard::to_extend(&directory, Vec::new()).map_err(Error::invalid_data)?;
+        let encoded = match &rules {
+            Some(rules) => postcard::to_extend(&(&directory, rules), Vec::new()),
+            None => postcard::to_extend(&directory, Vec::new()),
+        };
+        let encoded = encoded.map_err(Error::invalid_data)?;
         let blocks_start = HEADER_BYTES + encoded.len();
         let mut bytes = Vec::with_capacity(blocks_start + end);
         bytes.extend(MAGIC);
@@ -97,7 +122,7 @@ impl Index {
         bytes.extend(crc32fast::hash(&encoded).to_le_bytes());
         bytes.extend(encoded);
         blocks.into_iter().for_each(|block| bytes.extend_from_slice(block.as_ref()));
-        Ok(Self { directory, bytes: Box::new(bytes), blocks_start })
+        Ok(Self { directory, rules, bytes: Box::new(bytes), blocks_start })
     }
 
     /// Maps a file of the cache, so that all processes share its memory.
@@ -114,9 +139,13 @@ impl Index {
         let (len, crc) = parse_header(bytes.as_ref())?;
         let encoded = bytes.as_ref()[HEADER_BYTES..].get(..len);
         let valid = encoded.filter(|encoded| crc32fast::hash(encoded) == crc);
-        let directory = valid.and_then(|encoded| postcard::from_bytes(encoded).ok());
-        let directory = directory.ok_or_else(|| Error::invalid_data("it is damaged or cut"))?;
-        Ok(Self { directory, bytes: Box::new(bytes), blocks_start: HEADER_BYTES + len })
+        let decoded = valid.and_then(|encoded| match postcard::take_from_bytes(encoded).ok()? {
+            (directory, []) => Some((directory, None)),
+            (directory, rest) => Some((directory, Some(postcard::from_bytes(rest).ok()?))),
+        });
+        let (directory, rules) =
+            decoded.ok_or_else(|| Error::invalid_data("it is damaged or cut"))?;
+        Ok(Self { directory, rules, bytes: Box::new(bytes), blocks_start: HEADER_BYTES + len })
     }
 
     /// For each entry, whether its block is as it was written.
@@ -130,6 +159,24 @@ impl Index {
         let pieces = self.entries().chunks(self.entries().len().div_ceil(64).max(1));
         let check = |entries: &[Entry]| Ok(Vec::from_iter(entries.iter().map(is_valid)));
         Ok(parallel::map(pieces, check)?.concat())
+    }
+
+    /// Whether scanning the entry's tar today, as `request` says, would find the same samples.
+    pub(super) fn has_rules_for(&self, entry: &Entry, request: ScanRequest<'_>) -> bool {
+        let Entry { identity, summary, .. } = entry;
+        match &self.rules {
+            Some(rules) => rules.revision == RULES_REVISION && rules.choices == *request.choices,
+            None => {
+                let is_layout_given = request.layout.is_some();
+                *request.choices == Choices::default()
+                    && first_rules::agree(
+                        &identity.name,
+                        summary,
+                        self.block(entry),
+                        is_layout_given,
+                    )
+            }
+        }
     }
 
     pub(crate) fn entries(&self) -> &[Entry] {

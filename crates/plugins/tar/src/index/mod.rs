@@ -1,6 +1,7 @@
 //! Finds a source's index in the cache, or has it built and keeps it there.
 
 mod build;
+mod first_rules;
 mod format;
 
 use std::cell::RefCell;
@@ -26,7 +27,9 @@ pub(crate) fn obtain(
     portable: Option<&Object>,
 ) -> Result<Index> {
     let by_folder = options.whole.as_ref().map_or(files.is_single_tar, |whole| whole.by_folder);
-    let request = ScanRequest { layout: options.layout, order: options.sample_order, by_folder };
+    let choices = &options.choices();
+    let request =
+        ScanRequest { choices, layout: options.layout()?, order: options.sample_order, by_folder };
     let builder = Builder { storage: args.storage(), files, request, portable };
     if options.whole.as_ref().is_some_and(|whole| !whole.is_shared) {
         return builder.build(None);
@@ -76,11 +79,9 @@ fn cache_key(args: &Args, builder: &Builder<'_>) -> CacheKey {
         None => path.to_string(),
     }));
     let key = CacheKey::new("index", files.location()).and(&path);
-    // Existing cache entries are found by this exact text.
-    let ScanRequest { layout, order, by_folder } = builder.request;
-    let request =
-        format!("Request {{ layout: {layout:?}, order: {order:?}, by_folder: {by_folder} }}");
-    let key = key.and(&format!("{} {request}", format::VERSION));
+    let ScanRequest { choices, layout, order, by_folder } = builder.request;
+    let request = serde_json::json!([choices, layout, order, by_folder]);
+    let key = key.and(&format!("{} {} {request}", format::VERSION, format::RULES_REVISION));
     builder
         .portable
         .iter()

@@ -10,7 +10,7 @@ use super::members::{Listing, Member};
 use super::names;
 use super::summary::{Run, Summary};
 use crate::files;
-use crate::options::SampleOrder;
+use crate::options::{ClassFolder, SampleOrder};
 use crate::record::{Record, Records};
 
 /// The images of one class in one tar.
@@ -23,6 +23,7 @@ struct ClassImages<'a> {
 pub(super) fn arrange(
     listings: &[Listing],
     stem: &str,
+    class_folder: Option<ClassFolder>,
     summary: &mut Summary,
 ) -> Result<Vec<(Run, Records)>> {
     let mut groups = Vec::new();
@@ -33,7 +34,13 @@ pub(super) fn arrange(
         match listing.inner_tar.as_str() {
             _ if images.is_empty() => {}
             "" if summary.settings.by_folder => {
-                groups.extend(by_folder(listing, &images, stem, &mut summary.warnings));
+                groups.extend(by_folder(
+                    listing,
+                    &images,
+                    stem,
+                    class_folder,
+                    &mut summary.warnings,
+                ));
             }
             "" => groups.push(ClassImages { class: stem, listing, images }),
             inner => groups.push(ClassImages { class: files::stem(inner), listing, images }),
@@ -58,29 +65,49 @@ pub(super) fn arrange(
     Ok(runs.into_iter().map(|(run, records, _)| (run, records)).collect())
 }
 
-/// As in timm, the class is the folder that an image lies directly in.
+/// Groups the images by a folder above them. Unless `choice` says otherwise, that is the one that they lie
+/// directly in, as in timm.
 fn by_folder<'a>(
     listing: &'a Listing,
     images: &[&'a Member],
     stem: &'a str,
+    choice: Option<ClassFolder>,
     warnings: &mut Vec<String>,
 ) -> Vec<ClassImages<'a>> {
     let folder = |member: &Member| names::split_name(listing.name(member)).0;
+    let parts = |path: &'a str| path.split('/').filter(|part| !matches!(*part, "" | "."));
+    let runs = Vec::from_iter(images.chunk_by(|a, b| folder(a) == folder(b)));
+    // Folders that hold all the others, such as `train/`, are no classes.
+    let paths = runs.iter().map(|run| folder(run[0])).filter(|path| !path.is_empty());
+    let first = paths.clone().next().unwrap_or_default();
+    let shared = |path| parts(first).zip(parts(path)).take_while(|(a, b)| a == b).count();
+    let top_level = paths.map(|path| shared(path).min(parts(path).count().saturating_sub(1))).min();
+
     let mut classes = BTreeMap::new();
     let mut merged = None;
-    for neighbours in images.chunk_by(|a, b| folder(a) == folder(b)) {
+    let mut nested = None;
+    for neighbours in runs {
         let path = folder(neighbours[0]);
-        let class = path.rsplit('/').find(|part| !matches!(*part, "" | ".")).unwrap_or(stem);
+        let parent = parts(path).next_back().unwrap_or(stem);
+        let top = parts(path).nth(top_level.unwrap_or(0)).unwrap_or(stem);
+        let class = if choice == Some(ClassFolder::Top) { top } else { parent };
         let (first_path, images) = classes.entry(class).or_insert((path, Vec::new()));
         images.extend(neighbours);
         if *first_path != path && merged.is_none() {
-            merged = Some(format!(
-                "the folders '{first_path}' and '{path}' form one class, '{class}', \
-                 since an image's class is the folder that it lies directly in"
-            ));
+            merged =
+                Some(format!("the folders '{first_path}' and '{path}' form one class, '{class}'"));
+        }
+        if top != parent && nested.is_none() {
+            nested =
+                Some(format!("the images in '{path}' are of the class '{parent}', not '{top}'"));
         }
     }
-    warnings.extend(merged);
+    warnings.extend(merged.or(nested).filter(|_| choice.is_none()).map(|doubt| {
+        format!(
+            "{doubt}, since an image's class is the folder that it lies directly in. Set \
+             `class_folder: top` for torchvision's classes, or `class_folder: parent` to confirm"
+        )
+    }));
     classes.into_iter().map(|(class, (_, images))| ClassImages { class, listing, images }).collect()
 }
 
@@ -88,16 +115,17 @@ impl ClassImages<'_> {
     /// The run and its records, and a warning if a name is stored twice.
     fn into_run(mut self, order: SampleOrder) -> Result<(Run, Records, Option<String>)> {
         let name = |member: &Member| self.listing.name(member);
-        let repeated = match order {
-            SampleOrder::Natural => {
-                natural::sort(&mut self.images, name);
-                let pair = self.images.windows(2).find(|pair| name(pair[0]) == name(pair[1]));
-                pair.map(|pair| name(pair[0]))
-            }
-            SampleOrder::Archive => {
-                let mut seen = HashSet::with_capacity(self.images.len());
-                self.images.iter().map(|image| name(image)).find(|name| !seen.insert(*name))
-            }
+        match order {
+            SampleOrder::Natural => natural::sort(&mut self.images, name),
+            SampleOrder::Text => self.images.sort_by_key(|image| names::split_name(name(image))),
+            SampleOrder::Archive => {}
+        }
+        let repeated = if order == SampleOrder::Archive {
+            let mut seen = HashSet::with_capacity(self.images.len());
+            self.images.iter().map(|image| name(image)).find(|name| !seen.insert(*name))
+        } else {
+            let pair = self.images.windows(2).find(|pair| name(pair[0]) == name(pair[1]));
+            pair.map(|pair| name(pair[0]))
         };
         let repeated = repeated.map(|name| {
             self.listing

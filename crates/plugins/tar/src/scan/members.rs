@@ -8,9 +8,9 @@ use sourcebook_core::plugin::parallel;
 use sourcebook_core::plugin::storage::{Object, Progress};
 
 use super::headers::Kind;
-use super::names;
+use super::names::{self, push_text};
 pub(super) use super::walk::Member;
-use super::walk::{MAX_CLASS_BYTES, Segment, push_text, walk};
+use super::walk::{MAX_CLASS_BYTES, Segment, walk};
 use crate::record::Extent;
 
 /// How many levels of tars within a tar are read.
@@ -60,6 +60,25 @@ impl Listing {
     /// The value of a `.cls` member.
     pub(super) fn class(&self, member: &Member) -> &str {
         &self.text[member.target_or_class.clone()]
+    }
+
+    /// Reads the members of a field as labels. The walk has read only those that end in `.cls`.
+    pub(super) fn read_labels(&mut self, file: &Object, field: &str) -> Result<()> {
+        let is_label = |member: &&mut Member| {
+            let name = names::split_key(&self.text[member.name.clone()]).unwrap_or_default().1;
+            name.to_lowercase() == field && member.extent.size <= MAX_CLASS_BYTES
+        };
+        let members = Vec::from_iter(self.members.iter_mut().filter(is_label));
+        let mut contents =
+            Vec::from_iter(members.iter().map(|it| vec![0; it.extent.size as usize]));
+        let offsets = members.iter().map(|member| member.extent.offset);
+        file.read_ranges(&mut Vec::from_iter(
+            offsets.zip(contents.iter_mut().map(Vec::as_mut_slice)),
+        ))?;
+        for (member, content) in members.into_iter().zip(contents) {
+            member.target_or_class = push_text(&mut self.text, names::trimmed_class(&content));
+        }
+        Ok(())
     }
 
     /// Puts the inner tar's path, if there is one, in front of a message.

@@ -7,48 +7,12 @@ use sourcebook_core::text::natural;
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::members::{Listing, Member};
-use super::names;
-use super::summary::{LayoutHint, Run, Summary};
-use crate::options::SampleOrder;
+use super::summary::{Run, Summary};
+use super::{fields, names};
+use crate::options::{Choices, SampleOrder};
 use crate::record::{Record, Records};
 
 const MAX_FIELDS: usize = 1000;
-const CLASS_FIELD: &str = "cls";
-/// A shard's number has at least this many digits. A shorter one could as well number a class.
-const SHARD_DIGITS: usize = 3;
-
-/// What a tar's members and its name suggest about the layout.
-pub(super) fn hint(listings: &[Listing], stem: &str) -> LayoutHint {
-    let keys_of = |wanted: fn(&str) -> bool| {
-        listings.iter().flat_map(move |listing| {
-            let paths = listing.members.iter().map(|member| listing.name(member));
-            paths.filter(move |path| wanted(path)).filter_map(names::split_key).map(|(key, _)| key)
-        })
-    };
-    let is_caption =
-        |path: &str| ["json", "txt"].iter().any(|extension| names::has_extension(path, extension));
-    let labelled = HashSet::<&str>::from_iter(keys_of(names::is_class));
-    let is_captioned = || {
-        let captioned = HashSet::<&str>::from_iter(keys_of(is_caption));
-        keys_of(names::is_image).all(|key| captioned.contains(key))
-    };
-    if keys_of(names::is_image).next().is_none() {
-        LayoutHint::NoImages
-    } else if !labelled.is_empty() && keys_of(names::is_image).any(|key| labelled.contains(key)) {
-        LayoutHint::Labelled
-    } else if is_shard_name(stem) && is_captioned() {
-        LayoutHint::Captioned
-    } else {
-        LayoutHint::OnlyImages
-    }
-}
-
-/// Whether a name is like `00042`, `train-0042` or `shard7`. ImageNet's `n01440764` is not.
-fn is_shard_name(stem: &str) -> bool {
-    let prefix = stem.trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_numbered = stem.len() - prefix.len() >= SHARD_DIGITS;
-    prefix.contains("shard") || (is_numbered && !prefix.ends_with(char::is_alphabetic))
-}
 
 struct Field<'a> {
     /// The sample's number. Samples are numbered in the order of their first members.
@@ -58,20 +22,55 @@ struct Field<'a> {
     member: &'a Member,
 }
 
-pub(super) fn arrange(listings: &[Listing], summary: &mut Summary) -> Result<Vec<(Run, Records)>> {
+/// Which fields are the image and the label of one tar's samples.
+struct Roles<'a> {
+    /// The field that the argument names.
+    image: Option<&'a str>,
+    /// Without that argument, the images that lie beside a better one in some sample. They never stand in
+    /// for an image that is missing.
+    lesser_images: HashSet<&'a str>,
+    label: Option<&'a str>,
+}
+
+impl<'a> Roles<'a> {
+    fn new(all: &'a [Vec<Field<'_>>], choices: &'a Choices) -> Self {
+        let mut lesser_images = HashSet::new();
+        for sample in all.iter().flat_map(|fields| fields.chunk_by(|a, b| a.sample == b.sample)) {
+            let images = names_of(sample).filter(|name| fields::is_image(name));
+            let best = fields::best_image(images.clone());
+            lesser_images.extend(images.filter(|name| Some(*name) != best));
+        }
+        let usual_label = || fields::best_label(all.iter().flat_map(|fields| names_of(fields)));
+        let label = choices.label.as_deref().or_else(usual_label);
+        Self { image: choices.image.as_deref(), lesser_images, label }
+    }
+}
+
+fn names_of<'a>(fields: &'a [Field<'_>]) -> impl Iterator<Item = &'a str> + Clone {
+    fields.iter().map(|field| &*field.name)
+}
+
+pub(super) fn arrange(
+    listings: &[Listing],
+    choices: &Choices,
+    summary: &mut Summary,
+) -> Result<Vec<(Run, Records)>> {
     let all = Vec::from_iter(listings.iter().map(fields_by_sample));
-    summary.is_labelled = all.iter().flatten().any(|field| field.name == CLASS_FIELD);
+    let roles = Roles::new(&all, choices);
+    summary.is_labelled = roles.label.is_some();
     let mut runs = Vec::new();
     let mut numbers = HashMap::new();
     for (listing, fields) in listings.iter().zip(&all) {
         summary.skipped_members += listing.members.len() - fields.len();
         let mut samples = Vec::from_iter(fields.chunk_by(|a, b| a.sample == b.sample));
-        if summary.settings.order == SampleOrder::Natural {
-            natural::sort(&mut samples, |sample| sample[0].key);
+        match summary.settings.order {
+            SampleOrder::Natural => natural::sort(&mut samples, |sample| sample[0].key),
+            SampleOrder::Text => samples.sort_by_key(|sample| names::split_name(sample[0].key)),
+            SampleOrder::Archive => {}
         }
         let mut records = Records::default();
         for sample in samples {
-            match record(listing, sample, summary.is_labelled, &mut numbers) {
+            match record(listing, sample, &roles, &mut numbers) {
                 Ok(Some(record)) => records.push(&record)?,
                 Ok(None) => summary.skipped_members += sample.len(),
                 Err(problem) => {
@@ -132,7 +131,7 @@ fn is_bookkeeping(path: &str) -> bool {
 fn record<'a>(
     listing: &'a Listing,
     sample: &'a [Field<'a>],
-    needs_class: bool,
+    roles: &Roles<'_>,
     numbers: &mut HashMap<&'a str, usize>,
 ) -> Result<Option<Record<'a>>, String> {
     let key = sample[0].key;
@@ -142,12 +141,18 @@ fn record<'a>(
         let present = Vec::from_iter(sample.iter().map(|field| &*field.name)).join(", ");
         format!("the sample '{key}' has no {missing}; its fields are: {present}")
     };
-    let image = names::IMAGE_EXTENSIONS.into_iter().find_map(named);
-    let image = image.or_else(|| sample.iter().find(|field| names::is_image(path(field))));
-    let (image, class) = match (image, named(CLASS_FIELD)) {
-        (None, None) => return Ok(None),
-        (None, Some(_)) => return Err(lacks("image")),
-        (Some(image), class) => (image, class),
+    let best_image = fields::best_image(names_of(sample));
+    let usual_image = best_image.filter(|name| !roles.lesser_images.contains(name));
+    let class = roles.label.and_then(named);
+    let Some(image) = roles.image.or(usual_image).and_then(named) else {
+        return match (roles.image, best_image, class) {
+            (_, None, None) => Ok(None),
+            (Some(field), ..) => Err(lacks(&format!("field '{field}', which `image` names"))),
+            (None, Some(other), _) => {
+                Err(lacks(&format!("image but '{other}', which is not the image of the others")))
+            }
+            (None, None, _) => Err(lacks("image")),
+        };
     };
     if let Some([_, again]) = sample.windows(2).find(|pair| pair[0].name == pair[1].name) {
         let member = path(again);
@@ -162,10 +167,16 @@ fn record<'a>(
         Some((class, text)) => {
             record.class = Some((text, record.block_extent_of(class.member.extent)))
         }
-        None if needs_class => return Err(lacks("label in a .cls member")),
-        None => {}
+        None => {
+            if let Some(label) = roles.label {
+                return Err(lacks(&format!("label in a .{label} member")));
+            }
+        }
     }
-    for field in sample.iter().filter(|field| field.name != image.name && field.name != CLASS_FIELD)
+    // A label that has a name of its own, such as `label.cls`, is a column too.
+    let is_plain_label = |name: &str| name == fields::CLASS && roles.label == Some(name);
+    for field in
+        sample.iter().filter(|field| field.name != image.name && !is_plain_label(&field.name))
     {
         let next = numbers.len();
         let number = *numbers.entry(&field.name).or_insert(next);

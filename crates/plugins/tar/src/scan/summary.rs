@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::options::{SampleLayout, SampleOrder};
+use crate::options::{Choices, SampleLayout, SampleOrder};
 
 /// What the user's arguments ask of a scan.
 #[derive(Clone, Copy)]
-pub(crate) struct ScanRequest {
+pub(crate) struct ScanRequest<'a> {
+    pub(crate) choices: &'a Choices,
     pub(crate) layout: Option<SampleLayout>,
     pub(crate) order: Option<SampleOrder>,
     /// Whether folders are classes, as in a tar that is named alone.
@@ -18,15 +19,14 @@ pub(crate) struct ScanRequest {
 pub(crate) struct ScanSettings {
     pub(crate) layout: SampleLayout,
     pub(super) order: SampleOrder,
-    pub(super) by_folder: bool,
+    pub(crate) by_folder: bool,
 }
 
-impl ScanRequest {
+impl ScanRequest<'_> {
     /// How each tar of a source is to be read, given what they all look like.
-    pub(crate) fn settings(self, hints: impl Iterator<Item = LayoutHint> + Clone) -> ScanSettings {
-        let any = |wanted| hints.clone().any(|hint| hint == wanted);
-        let is_sharded = any(LayoutHint::Labelled)
-            || (any(LayoutHint::Captioned) && !any(LayoutHint::OnlyImages));
+    pub(crate) fn settings(self, hints: impl Iterator<Item = LayoutHint>) -> ScanSettings {
+        let is_sharded =
+            matches!(LayoutHint::of_all(hints), LayoutHint::Labelled | LayoutHint::SharedKeys);
         let detected = if is_sharded { SampleLayout::Webdataset } else { SampleLayout::Classes };
         let layout = self.layout.unwrap_or(detected);
         let (order, by_folder) = match layout {
@@ -43,10 +43,24 @@ pub(crate) enum LayoutHint {
     NoImages,
     /// It has images, and no sign of being a shard.
     OnlyImages,
-    /// It is named as a shard, and every image has a `.json` or `.txt` of its own.
-    Captioned,
+    /// Most of its images share their key with other members, as in a shard.
+    SharedKeys,
     /// An image has a `.cls`.
     Labelled,
+}
+
+impl LayoutHint {
+    /// What several tars suggest together.
+    pub(super) fn of_all(hints: impl Iterator<Item = Self>) -> Self {
+        let hints = Vec::from_iter(hints);
+        let count = |wanted| hints.iter().filter(|hint| **hint == wanted).count();
+        match (count(Self::Labelled), count(Self::SharedKeys), count(Self::OnlyImages)) {
+            (1.., ..) => Self::Labelled,
+            (0, 0, 0) => Self::NoImages,
+            (0, shards, others) if shards > others => Self::SharedKeys,
+            _ => Self::OnlyImages,
+        }
+    }
 }
 
 /// Consecutive records from one tar, inner or outer. They make one partition.

@@ -7,7 +7,6 @@
 //! The segments are then joined in order. A segment's members are used from the header at which the
 //! chain so far arrives. If the segment does not have that header, it is read again from there.
 
-use std::fmt::Write as _;
 use std::ops::Range;
 
 use sourcebook_core::plugin::parallel;
@@ -15,7 +14,7 @@ use sourcebook_core::plugin::storage::{Object, Progress};
 use sourcebook_core::{ErrorKind, Result};
 
 use super::headers::{Entry, Headers, Kind};
-use super::names;
+use super::names::{self, push_text};
 use super::window::Window;
 use crate::record::{Extent, TAR_BLOCK};
 
@@ -159,17 +158,4 @@ impl Segment {
         self.damage = later.damage;
         self.next = later.next;
     }
-}
-
-/// Appends bytes to `text`, and returns their range there. Bytes that are not UTF-8 are escaped, so
-/// that different names stay different.
-pub(super) fn push_text(text: &mut String, bytes: &[u8]) -> Range<usize> {
-    let start = text.len();
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        for byte in chunk.invalid() {
-            let _ = write!(text, "\\x{byte:02x}");
-        }
-    }
-    start..text.len()
 }

@@ -1,43 +1,22 @@
-//! The table's columns.
+//! Reads the table's columns.
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, LargeBinaryArray, StringArray};
+use arrow_array::{
+    ArrayRef, Int64Array, LargeBinaryArray, RecordBatch, RecordBatchOptions, StringArray,
+};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use sourcebook_core::Result;
 use sourcebook_core::plugin::parallel;
+use sourcebook_core::{Result, Table};
 
 use super::state::TarImages;
+use crate::columns::{CLASS, FIRST_FIELD, IMAGE, KEY, LABEL};
 use crate::record::{Extent, Record};
 use crate::rows::Part;
 use crate::scan::names::split_key;
 use crate::tar_file::Ranges;
 
-const FIXED_COLUMNS: [(&str, DataType); 4] = [
-    ("key", DataType::Utf8),
-    ("class", DataType::Utf8),
-    ("label", DataType::Int64),
-    ("image", DataType::LargeBinary),
-];
-const KEY: usize = 0;
-const CLASS: usize = 1;
-const LABEL: usize = 2;
-/// This column and all later ones hold the content of tar members.
-pub(super) const IMAGE: usize = 3;
-
 type RecordsByPart<'a> = [(&'a Part, Vec<Record<'a>>)];
-
-/// The fixed columns, and then one for each of the shards' fields. A field that is named like a
-/// fixed column gets a leading dot, as in `.label`.
-pub(super) fn schema(fields: &[String]) -> SchemaRef {
-    let fixed = FIXED_COLUMNS.map(|(name, data_type)| Field::new(name, data_type, true));
-    let fields = fields.iter().map(|field| {
-        let dot = if FIXED_COLUMNS.iter().any(|(name, _)| name == field) { "." } else { "" };
-        Field::new(format!("{dot}{field}"), DataType::LargeBinary, true)
-    });
-    Arc::new(Schema::new(Vec::from_iter(fixed.into_iter().chain(fields))))
-}
 
 /// One column's members: where each lies in its tar, and a buffer for all their content.
 struct MemberColumn {
@@ -48,7 +27,7 @@ struct MemberColumn {
 impl TarImages {
     /// Where a sample's value in a column of members lies, if it has one.
     pub(super) fn member(&self, part: &Part, record: &Record<'_>, column: usize) -> Option<Extent> {
-        let Some(field) = column.checked_sub(FIXED_COLUMNS.len()) else {
+        let Some(field) = column.checked_sub(FIRST_FIELD) else {
             return Some(record.image());
         };
         let names = &self.rows.entry(part).summary.fields;
@@ -56,7 +35,19 @@ impl TarImages {
         found.map(|(_, extent)| record.extent_of(*extent))
     }
 
-    pub(super) fn read_columns(
+    pub(super) fn read_table(
+        &self,
+        records_by_part: &RecordsByPart<'_>,
+        columns: &[usize],
+    ) -> Result<Table> {
+        let count = records_by_part.iter().map(|(_, records)| records.len()).sum();
+        let options = RecordBatchOptions::new().with_row_count(Some(count));
+        let arrays = self.read_columns(records_by_part, columns)?;
+        let columns = self.columns.project(columns)?.into();
+        Ok(RecordBatch::try_new_with_options(columns, arrays, &options)?.into())
+    }
+
+    fn read_columns(
         &self,
         records_by_part: &RecordsByPart<'_>,
         columns: &[usize],

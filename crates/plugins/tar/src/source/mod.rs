@@ -8,15 +8,12 @@ mod workers;
 
 use std::ops::Range;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{DataSource, Samples, read_partition_by_range};
 use sourcebook_core::{Data, Mapping, Result, Schema, Table};
 
 pub(crate) use self::state::TarImages;
-
-/// An estimate of a row's bytes in memory, without the content of its members.
-const ROW_BYTES: u64 = 64;
+use crate::columns::{IMAGE, ROW_BYTES};
 
 impl TarImages {
     /// The bytes that a row takes with all its members.
@@ -38,10 +35,11 @@ impl DataSource for TarImages {
     }
 
     fn read_rows(&self, rows: Range<usize>, columns: &[usize]) -> Result<Table> {
-        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        let arrays = self.read_columns(&self.rows.records_by_part(rows)?, columns)?;
-        let columns = self.columns.project(columns)?.into();
-        Ok(RecordBatch::try_new_with_options(columns, arrays, &options)?.into())
+        self.read_table(&self.rows.records_by_part(rows)?, columns)
+    }
+
+    fn take_rows(&self, rows: &[usize], columns: &[usize]) -> Result<Table> {
+        self.read_table(&self.rows.listed_records_by_part(rows)?, columns)
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
@@ -54,7 +52,7 @@ impl DataSource for TarImages {
     }
 
     fn estimate_bytes(&self, rows: Range<usize>, columns: &[usize]) -> u64 {
-        let members = Vec::from_iter(columns.iter().filter(|column| **column >= columns::IMAGE));
+        let members = Vec::from_iter(columns.iter().filter(|column| **column >= IMAGE));
         if members.is_empty() {
             return rows.len() as u64 * ROW_BYTES;
         }

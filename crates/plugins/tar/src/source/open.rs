@@ -1,14 +1,14 @@
 //! Opens a source: finds its tars, gets their index, and numbers the classes.
 
-use sourcebook_core::plugin::storage::{Kind, Location, Object};
 use sourcebook_core::plugin::{Args, Partitioning, parallel};
-use sourcebook_core::{Error, ErrorKind, Mapping, Result, Schema};
+use sourcebook_core::{Mapping, Result, Schema};
 
 use super::state::TarImages;
-use super::{columns, workers};
+use super::workers;
 use crate::class_map::ClassMap;
 use crate::classes::Classes;
-use crate::files::Files;
+use crate::columns;
+use crate::files::{Files, open_companion_file};
 use crate::index::{self, Index};
 use crate::options::Options;
 use crate::report::Report;
@@ -22,14 +22,16 @@ impl TarImages {
         let files = Files::find(args)?;
         // The class map is read first, so that an error in it does not wait for the index to be
         // built.
-        let open_map = |path: &str| open_companion_file(args, &files, "class_map", path);
+        let open_map = |path: &str| open_companion_file(args, &files.folder, "class_map", path);
         let map = options
             .class_map
             .as_ref()
             .map(|argument| ClassMap::from_argument(argument, open_map))
             .transpose()?;
-        let portable =
-            options.index.as_ref().map(|path| open_companion_file(args, &files, "index", path));
+        let portable = options
+            .index
+            .as_ref()
+            .map(|path| open_companion_file(args, &files.folder, "index", path));
         let portable = portable.transpose().map_err(|error| error.at("argument 'index'"))?;
         let index = index::obtain(args, &options, &files, portable.as_ref())?;
 
@@ -64,21 +66,6 @@ impl TarImages {
             skips_broken: options.skips_broken(),
         })
     }
-}
-
-/// A file that an argument names: as given, or else among the tars, or else beside their folder.
-fn open_companion_file(args: &Args, files: &Files, argument: &str, path: &str) -> Result<Object> {
-    let given = Location::parse(path)?;
-    let folders = [Some(files.folder.clone()), files.folder.parent()];
-    let beside = folders.into_iter().flatten().map(|folder| given.relative_to(&folder));
-    for location in std::iter::once(args.locate(path)?).chain(beside) {
-        if args.storage().kind(&location)? == Some(Kind::File) {
-            args.resolve(argument, &location);
-            return Ok(args.storage().open(&location)?);
-        }
-    }
-    let cause = format!("there is no such file, as given or beside the data in {}", files.folder);
-    Err(Error::new(ErrorKind::NotFound, cause).in_file(given))
 }
 
 fn fields_in(index: &Index) -> Vec<String> {

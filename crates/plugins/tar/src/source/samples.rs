@@ -9,14 +9,12 @@ use sourcebook_core::plugin::{NewFile, Samples, parallel};
 use sourcebook_core::{Error, ErrorKind, Result, Sample};
 
 use super::state::TarImages;
+use crate::columns::NO_LABEL;
 use crate::files;
 use crate::record::Record;
 use crate::rows::Part;
 use crate::scan::names;
 use crate::tar_file::Ranges;
-
-/// The label of a sample in shards that have none.
-const NO_LABEL: i64 = -1;
 
 impl TarImages {
     fn label(&self, part: &Part, record: &Record<'_>) -> i64 {
