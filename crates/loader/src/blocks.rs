@@ -65,7 +65,7 @@ impl Blocks {
             end = source.block_end(end, column)?.min(len);
             stored_ends.push(end);
         }
-        if len <= stored_ends.len() {
+        if len.div_ceil(stored_ends.len().max(1)) < MIN_BLOCK_ROWS {
             return Ok(None);
         }
         let default_window = window_rows(len, total_bytes(source, len)?);

@@ -6,6 +6,7 @@ use crate::collate::Collate;
 use crate::convert::to_column;
 use crate::pipeline::Turn;
 use crate::screening::Screening;
+use crate::stored::Stored;
 use crate::{Loader, Values};
 
 /// Reads the chosen columns of listed rows.
@@ -31,12 +32,25 @@ impl Reader {
         &self.schema
     }
 
-    /// Reads rows in this order.
+    /// Reads a table's rows in this order.
     ///
     /// # Errors
     ///
     /// Those of [`Source::read_selection`].
-    pub fn read(&self, rows: &[usize]) -> Result<Data> {
+    pub fn read_table(&self, rows: &[usize]) -> Result<Table> {
+        // They are put in order here, which spares wide rows a copy.
+        let mut ascending = rows.to_vec();
+        ascending.sort_unstable();
+        ascending.dedup();
+        let table = self.read(&ascending)?.into_table()?;
+        if ascending == rows {
+            return Ok(table);
+        }
+        let places = rows.iter().map(|row| ascending.partition_point(|other| other < row));
+        Table::gather(&[(&table, places.collect())])
+    }
+
+    fn read(&self, rows: &[usize]) -> Result<Data> {
         let selection = self.selection.clone();
         let first = rows.first().map_or(0, |row| *row);
         let range = first..first + rows.len();
@@ -69,7 +83,7 @@ impl Collate for TableBatches {
     type Values = Values;
 
     fn read(&self, rows: &[usize]) -> Result<Table> {
-        self.0.read(rows)?.into_table()
+        self.0.read_table(rows)
     }
 
     fn collate(&self, table: Table, screening: &mut Screening<'_>, _: Turn) -> Result<Values> {

@@ -55,7 +55,7 @@ impl Collate for ImageColumns {
     type Values = Values;
 
     fn read(&self, rows: &[usize]) -> Result<Table> {
-        self.reader.read(rows)?.into_table()
+        self.reader.read_table(rows)
     }
 
     fn collate(&self, table: Table, screening: &mut Screening<'_>, turn: Turn) -> Result<Values> {
