@@ -28,8 +28,6 @@ Batch = tuple[Any, Any]
 ROOT = Path(__file__).resolve().parent.parent
 QUALITIES = [85, 97]
 BATCH = 64
-# It goes into PyTorch's environment, and not that of the other peers.
-WEBDATASET = "webdataset==1.0.2"
 
 AT_SCALE = """
 import resource, sys, time, sourcebook as sb
@@ -182,8 +180,6 @@ def measure_images(folder: Path) -> None:
     write_small_members(folder)
     for quality in QUALITIES:
         write_photographs(folder / str(quality), quality)
-    python = subprocess.check_output([ROOT / ".ci" / "pytorch-env"], text=True).strip()
-    subprocess.run([python, "-m", "pip", "install", "--quiet", WEBDATASET], check=True)
     os.sync()
 
     print_header("Images")
@@ -193,9 +189,14 @@ def measure_images(folder: Path) -> None:
         measure_random_reads(describe(path), path)
         measure_decoding(describe(path), path, "bilinear")
     measure_decoding(describe(path), path, "bicubic")
+    run_beside_torchvision("image_loaders.py", path.parent)
+
+
+def run_beside_torchvision(script: str, folder: Path) -> None:
+    """Runs a benchmark in the environment that has PyTorch, torchvision and webdataset."""
+    python = subprocess.check_output([ROOT / "benches" / "torchvision-env"], text=True).strip()
     environment = os.environ | {"PYTHONPATH": str(Path(sb.__file__).parent.parent)}
-    loaders = [python, str(ROOT / "benches" / "image_loaders.py"), str(path.parent)]
-    subprocess.run(loaders, env=environment, check=True)
+    subprocess.run([python, ROOT / "benches" / script, folder], env=environment, check=True)
 
 
 def measure_scale(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""`batches` beside the loaders of PyTorch and webdataset. It runs in PyTorch's environment."""
+"""`batches` beside the loaders of PyTorch and webdataset. It runs in torchvision's environment."""
 
 import os
 import sys

@@ -23,7 +23,7 @@ from hdf5_fields import measure_hdf5_fields
 from hdf5_groups import measure_hdf5_groups
 from hdf5_reads import measure_hdf5_reads
 from hdf5_writing import measure_writing
-from image_archives import measure_images, measure_scale
+from image_archives import measure_images, measure_scale, run_beside_torchvision
 from image_large_jpegs import measure_large_jpegs
 from listing import measure_listing
 from plots import measure_plots
@@ -34,7 +34,7 @@ from slices import measure_slices
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "folder-listing writing hdf5-groups hdf5-fields"
+    "folder-listing writing hdf5-groups hdf5-fields loaders"
 )
 RNG = np.random.default_rng(0)
 
@@ -166,6 +166,8 @@ def main() -> None:
         if "images" in wanted:
             measure_images(Path(name))
             measure_large_jpegs(Path(name))
+        if "loaders" in wanted:
+            run_beside_torchvision("loaders.py", Path(name) / "loaders")
         if "folder-listing" in wanted:
             measure_folder_listing(Path(name))
         if "image-scale" in wanted:

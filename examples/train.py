@@ -1,11 +1,15 @@
-"""Trains a small network on an image archive from a catalog. It needs PyTorch.
+"""Trains a small network on images from a catalog, or on a folder of class folders.
 
-python examples/train.py [CATALOG ENTRY] [--epochs N]
+It needs PyTorch.
+
+python examples/train.py [CATALOG ENTRY] [--epochs N] [--hold-out N]
+python examples/train.py --folder FOLDER [--epochs N] [--hold-out N]
 """
 
 import argparse
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -23,14 +27,12 @@ def small_network(classes: int) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(64, classes))
 
 
-def train(model: nn.Module, images: sb.Source, epochs: int) -> None:
+def train(model: nn.Module, batches: sb.Batches, epochs: int) -> None:
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
     for epoch in range(epochs):
-        losses = []
-        batches = images.batches(
-            12, crop=SIDE, train=True, scale=(0.7, 1), normalize=True, shuffle=True, epoch=epoch
-        )
+        batches.set_epoch(epoch)
+        total = 0.0
         for pixels, labels in batches:
             # The tensors share the batch's memory.
             scores = model(torch.from_numpy(pixels))
@@ -38,33 +40,49 @@ def train(model: nn.Module, images: sb.Source, epochs: int) -> None:
             optimizer.zero_grad()
             torch.autograd.backward(loss)
             optimizer.step()
-            losses.append(loss.item())
+            total += loss.item()
         schedule.step()
-        print(f"epoch {epoch}: loss {sum(losses) / len(losses):.3f}")
+        print(f"epoch {epoch}: loss {total / len(batches):.3f}")
 
 
-def accuracy(model: nn.Module, images: sb.Source) -> float:
-    right = 0
+def accuracy(model: nn.Module, batches: sb.Batches) -> float:
     with torch.no_grad():
-        for pixels, labels in images.batches(256, resize=SIDE, crop=SIDE, normalize=True):
-            right += int((model(torch.from_numpy(pixels)).argmax(1).numpy() == labels).sum())
-    return right / len(images)
+        right = [
+            model(torch.from_numpy(pixels)).argmax(1).numpy() == labels
+            for pixels, labels in batches
+        ]
+    return float(np.concatenate(right).mean())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Train a small network on an image archive.")
+    parser = argparse.ArgumentParser(description="Train a small network to classify images.")
     parser.add_argument("catalog", nargs="?", default=DEMO)
     parser.add_argument("entry", nargs="?", default="shapes")
+    parser.add_argument("--folder", help="a folder of class folders, instead of a catalog's entry")
     parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--hold-out", type=int, default=0, help="validate on this many images")
     arguments = parser.parse_args()
 
-    images = sb.open_catalog(arguments.catalog)[arguments.entry]
-    assert isinstance(images, sb.Source)
+    if arguments.folder:
+        images = sb.open(arguments.folder, driver="image_folder")
+    else:
+        entry = sb.open_catalog(arguments.catalog)[arguments.entry]
+        assert isinstance(entry, sb.Source)
+        images = entry
     print(f"{len(images)} images of {len(images.classes)} classes")
+    held_out, rows = np.split(
+        np.random.default_rng(0).permutation(len(images)), [arguments.hold_out]
+    )
+
     torch.manual_seed(0)
     model = small_network(len(images.classes))
-    train(model.train(), images, arguments.epochs)
-    print(f"accuracy on the training images: {accuracy(model.eval(), images):.2f}")
+    training = images.batches(
+        12, rows=np.sort(rows), crop=SIDE, train=True, scale=(0.7, 1), normalize=True, shuffle=True
+    )
+    train(model.train(), training, arguments.epochs)
+    name, tested = ("held-out", held_out) if arguments.hold_out else ("training", rows)
+    validation = images.batches(256, rows=tested, resize=SIDE, crop=SIDE, normalize=True)
+    print(f"accuracy on the {name} images: {accuracy(model.eval(), validation):.2f}")
 
 
 if __name__ == "__main__":

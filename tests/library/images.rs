@@ -52,6 +52,20 @@ fn a_closed_source_fails_each_later_batch() {
     assert_eq!(kinds, [ErrorKind::Closed; 3]);
 }
 
+#[test]
+fn columns_have_the_pixels_of_plain_batches_in_any_subset() {
+    let shapes = shapes();
+    let loader = Loader::new(5).transform(Transform::new().crop(8).train(true)).shuffle(true);
+    let loader = loader.filter("label != 1").rank(0, 5).even(false);
+    let plain = all(&loader, &shapes);
+    assert_eq!(Vec::from_iter(plain.iter().map(|batch| batch.rows.len())), [5]);
+    let mut columns = loader.columns(["label", "image"]).column_batches(&shapes).unwrap();
+    let values = columns.next().unwrap().unwrap().values;
+    assert_eq!(values.array("image").unwrap(), &plain[0].pixels);
+    assert_eq!(values.array("label").unwrap(), &plain[0].labels);
+    assert!(!plain[0].labels.as_slice::<i64>().unwrap().contains(&1));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(0), ..ProptestConfig::with_cases(100) })]
 

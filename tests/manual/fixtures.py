@@ -58,6 +58,22 @@ def training_images(folder="train"):
         save(Path(folder, name), content)
 
 
+def images_and_masks():
+    training_images()
+    fields = {"jpg": encode(scene(40, 30)), "txt": b"a scene", "json": b"{}", "cls": b"0"}
+    fields["mask.png"] = encode(scene(40, 30).quantize(4), "PNG")
+    save("scenes/00.tar", {f"{n}.{name}": it for n in range(3) for name, it in fields.items()})
+
+
+def training_arrays():
+    Path("tokens").mkdir()
+    for number in range(2):
+        np.save(f"tokens/{number}.npy", np.zeros((300, 16), "i4"))
+    with h5py.File("digits.h5", "w") as file:
+        file["train/images"] = np.zeros((1000, 8, 8), "u1")
+        file["train/labels"] = np.arange(1000) % 10
+
+
 def image_archives():
     training_images()
     training_images(BUCKET / "train")
@@ -108,7 +124,8 @@ FILES = {
     "docs/drivers/image_folder.md": image_folder,
     "docs/drivers/tar_images.md": image_archives,
     "docs/hdf5-groups.md": robot_episodes,
-    "docs/images.md": training_images,
+    "docs/batches.md": training_arrays,
+    "docs/images.md": images_and_masks,
     "docs/plot.md": training_runs,
     "docs/remote.md": remote_data,
     "docs/tutorial.md": uploaded_lab,

@@ -20,6 +20,7 @@ from support import BUILD, ROOT, output
 
 # The blocks that cannot run here, by their page and the start of their code.
 NOT_RUN = {
+    ("docs/batches.md", "from torch"): "It needs PyTorch; tests/pytorch makes the same call.",
     ("docs/cli.md", "cargo install"): "It builds the command again; .ci/run checks such a build.",
     ("docs/dask.md", "dask scheduler"): "It starts servers on several machines.",
     ("docs/images.md", "from torch"): "It needs PyTorch; tests/pytorch makes the same call.",

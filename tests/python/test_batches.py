@@ -2,6 +2,9 @@
 
 import os
 import pickle
+import random
+import zlib
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +67,93 @@ def test_only_seed_and_epoch_decide_the_order_and_the_crops(images):
 
 def test_an_order_stays_the_same_in_every_release(images):
     assert rows_of(images.batches(8, **TRAIN, seed=1, epoch=2))[0] == [21, 6, 12, 2, 3, 9, 20, 5]
+
+
+@pytest.mark.parametrize(
+    ("options", "first_rows", "checksum"),
+    [
+        ({}, [21, 31, 30, 29, 18], 2112057657),
+        ({"seed": 7, "epoch": 3}, [0, 2, 35, 15, 12], 3991961780),
+        (
+            {"seed": 2**63 + 5, "epoch": 1, "rank": 2, "world_size": 5, "start_batch": 1},
+            [14, 25],
+            3052804653,
+        ),
+        (
+            {"seed": -1, "normalize": True, "drop_last": True, "interpolation": "bicubic"},
+            [22, 31, 21, 23, 27],
+            960292327,
+        ),
+    ],
+)
+def test_a_seed_gives_the_same_pixels_in_every_release(options, first_rows, checksum):
+    batches = sb.open_catalog(DEMO).shapes.batches(5, crop=12, train=True, shuffle=True, **options)
+    assert zlib.crc32(b"".join(p.tobytes() + n.tobytes() for p, n in batches)) == checksum
+    assert rows_of(batches)[0] == first_rows
+
+
+def test_a_subset_has_the_crops_of_the_whole(images):
+    whole = pixels_by_row(images.batches(4, **TRAIN))
+    some = pixels_by_row(images.batches(4, **TRAIN, rows=slice(5, None), where="label != 1"))
+    assert sorted(some) == [5, 6, 7, 8, 9, 20, 21, 22] and some.items() < whole.items()
+    ((_, labels),) = batches = images.batches(4, crop=8, rows=[22, 0, 22, -11])
+    assert (batches.rows, labels.tolist()) == ([22, 0, 22, 12], [2, 0, 2, 1])
+
+
+def test_an_iterator_that_is_taken_in_parts_goes_on_and_ends(images):
+    batches = images.batches(4, crop=8)
+    assert iter(batches) is batches
+    sizes = [(len(list(islice(batches, 4))), len(batches)) for _ in range(4)]
+    assert sizes == [(4, 2), (2, 0), (0, 0), (0, 0)]
+    assert (next(batches, None), batches.next_batch) == (None, 6)
+
+
+def test_a_loader_is_iterated_again_for_each_epoch(images):
+    expected = [pixels_by_row(images.batches(4, **TRAIN, epoch=epoch)) for epoch in range(3)]
+    loader = images.batches(4, **TRAIN)
+    assert pixels_by_row(loader) == pixels_by_row(loader) == expected[0]
+    for epoch in [2, 1]:
+        loader.set_epoch(epoch)
+        next(iter(loader))
+        assert [len(loader) for _ in loader] == [6] * 6
+        assert list(pixels_by_row(loader).items()) == list(expected[epoch].items())
+    assert pixels_by_row(pickle.loads(pickle.dumps(loader))) == expected[1]
+
+
+def test_start_batch_applies_to_its_own_epoch(images):
+    loader = images.batches(4, **TRAIN, epoch=1, start_batch=4)
+    for epoch, count in [(1, 2), (2, 6)]:
+        loader.set_epoch(epoch)
+        assert len(loader) == count
+        assert rows_of(loader) == rows_of(images.batches(4, **TRAIN, epoch=epoch))[-count:]
+
+
+def test_an_index_gives_a_batch_and_leaves_the_iterator_alone(images):
+    batches = images.batches(4, **TRAIN)
+    expected = list(images.batches(4, **TRAIN))
+    for index in [0, 2, 4, 5, 1, 1, -1]:
+        np.testing.assert_array_equal(batches[index][0], expected[index][0])
+    with pytest.raises(IndexError):
+        batches[6]
+    np.testing.assert_array_equal(next(batches)[0], expected[0][0])
+
+
+def test_a_transform_checks_its_options_and_takes_one_mean():
+    with pytest.raises(sb.InvalidArgumentError, match="train needs crop"):
+        sb.vision.Transform(train=True)
+    encoded = encode(scene(9, 7))
+    expected = sb.vision.Transform(normalize=([0.5] * 3, [0.25] * 3))(encoded)
+    for short in [(0.5, 0.25), ([0.5], (0.25,)), (0.5, [0.25] * 3)]:
+        np.testing.assert_array_equal(sb.vision.Transform(normalize=short)(encoded), expected)
+
+
+def test_without_pytorch_crops_follow_the_random_module():
+    transform = sb.vision.Transform(crop=4, train=True)
+    encoded = encode(scene(30, 30))
+    random.seed(5)
+    expected = transform(encoded, random.getrandbits(64))
+    random.seed(5)
+    np.testing.assert_array_equal(transform(encoded), expected)
 
 
 @given(batch_size=st.integers(1, 25), world_size=st.integers(1, 25), shuffle=st.booleans())
@@ -139,7 +229,7 @@ def test_a_size_mismatch_is_an_error_even_when_skipping(images):
         ({"crop": 10**12}, "past the limit"),
         ({"crop": 2.5}, "crop must be an integer"),
         ({"interpolation": "bicubc"}, "did you mean 'bicubic'"),
-        ({"normalize": (0.5, 0.5)}, "three numbers each"),
+        ({"normalize": ([0.5, 0.5], [1, 1])}, "one or three numbers each"),
         ({"normalize": ([0, 0, 0], [1, 0, 1])}, "not 0"),
         ({"scale": (1, 0.5)}, "scale must rise"),
         ({"prefetch": 1000}, "at most 64"),

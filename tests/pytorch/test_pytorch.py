@@ -1,5 +1,6 @@
 """With the real PyTorch, in an environment of its own; `.ci/test-pytorch` runs these."""
 
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image, ImageDraw
 from torch.utils.data import DataLoader, DistributedSampler
 
 import sourcebook as sb
@@ -69,9 +71,100 @@ def test_a_workers_error_names_the_member():
         list(in_workers(sb.open("d").with_transform(Transform(crop=8)), "fork"))
 
 
+def test_random_crops_follow_pytorchs_seed_without_workers(images):
+    def epoch():
+        dataset = images.with_transform(Transform(crop=8, train=True))
+        return torch.cat([pixels for pixels, _ in DataLoader(dataset, 5)])
+
+    torch.manual_seed(0)
+    first = epoch()
+    second = epoch()
+    torch.manual_seed(0)
+    assert torch.equal(epoch(), first) and not torch.equal(second, first)
+
+
+def test_crops_follow_the_random_module_until_pytorch_is_seeded(images):
+    transform = Transform(crop=8, train=True)
+    torch.seed()
+    random.seed(1)
+    expected = transform(images[0][0], random.getrandbits(64))
+    random.seed(1)
+    np.testing.assert_array_equal(transform(images[0][0]), expected)
+
+
+@pytest.mark.parametrize(
+    ("start", "persistent"), [(None, False), ("fork", False), ("fork", True), ("spawn", True)]
+)
+def test_a_data_loader_gives_each_batch_once_and_follows_set_epoch(images, start, persistent):
+    options = {"columns": ["image", "label", "key"], "crop": 8, "train": True, "shuffle": True}
+    batches = images.batches(5, **options)
+    workers = {"num_workers": 2, "multiprocessing_context": start, "timeout": 100} if start else {}
+    loader = DataLoader(batches, batch_size=None, persistent_workers=persistent, **workers)
+    next(iter(loader))
+    for epoch in range(3):
+        if epoch:
+            batches.set_epoch(epoch)
+        assert len(loader) == 3
+        for found, expected in zip(loader, images.batches(5, **options, epoch=epoch), strict=True):
+            assert torch.equal(found["image"], torch.from_numpy(expected["image"]))
+            assert found["label"].tolist() == expected["label"].tolist()
+            assert found["key"] == expected["key"]
+
+
+def test_a_sampler_gives_the_rows(images):
+    sampler = DistributedSampler(images, num_replicas=2, rank=1, seed=3)
+    batches = images.batches(6, rows=sampler)
+    next(batches)
+    assert batches.rows == list(sampler)
+    ((_, labels),) = images.batches(3, rows=torch.tensor([11, 0, 11]))
+    assert labels.tolist() == [2, 0, 2]
+
+
+def test_batches_do_not_import_pytorch():
+    code = "import sys, sourcebook as sb; b = sb.open('d').batches(2); b.set_epoch(1); b[0]; "
+    subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)
+
+
+def run_example(name, *arguments):
+    """Its first line, the first and last loss, and the final score."""
+    example = Path(__file__).parents[2] / "examples" / name
+    lines = subprocess.check_output([sys.executable, example, *arguments], text=True).splitlines()
+    return lines[0], *(float(lines[at].split()[-1]) for at in [1, -2, -1])
+
+
+def drawing(seed, label):
+    """A noisy image with a red or a blue square somewhere, and the square's mask."""
+    rng = np.random.default_rng(seed)
+    image = Image.fromarray(rng.integers(60, 160, (40, 48, 3), "u1"))
+    mask = Image.new("L", image.size)
+    left, top = rng.integers(4, 22, 2).tolist()
+    box = (left, top, left + 14, top + 14)
+    ImageDraw.Draw(image).rectangle(box, ["red", "blue"][label])
+    ImageDraw.Draw(mask).rectangle(box, label + 1)
+    return image, mask
+
+
 def test_the_example_learns():
-    example = Path(__file__).parents[2] / "examples" / "train.py"
-    lines = subprocess.check_output([sys.executable, example], text=True).splitlines()
-    first_loss, last_loss, accuracy = (float(lines[at].split()[-1]) for at in [1, -2, -1])
-    assert lines[0] == "36 images of 3 classes"
+    title, first_loss, last_loss, accuracy = run_example("train.py")
+    assert title == "36 images of 3 classes"
     assert last_loss < first_loss / 3 and accuracy > 0.9
+
+
+def test_the_example_learns_from_a_folder():
+    for n in range(60):
+        save(f"folder/{['red', 'blue'][n % 2]}/{n}.jpg", encode(drawing(n, n % 2)[0]))
+    arguments = ["--folder", "folder", "--hold-out", "12", "--epochs", "6"]
+    title, first_loss, last_loss, accuracy = run_example("train.py", *arguments)
+    assert title == "60 images of 2 classes"
+    assert last_loss < first_loss / 3 and accuracy > 0.9
+
+
+def test_the_example_learns_masks():
+    members = {}
+    for n in range(50):
+        image, mask = drawing(n, n % 2)
+        members |= {f"{n}.jpg": encode(image), f"{n}.mask.png": encode(mask, "PNG")}
+    save("shards/00.tar", members)
+    title, first_loss, last_loss, iou = run_example("train_masks.py", "shards", "--classes", "3")
+    assert title.startswith("40 samples")
+    assert last_loss < first_loss / 3 and iou > 0.85

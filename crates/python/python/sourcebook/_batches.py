@@ -79,9 +79,9 @@ class Batches:
     def __getitem__(self, index: SupportsIndex) -> Any:
         """One of the batches that a loop would give. Indices at even steps are read ahead."""
         workers = _torch.num_workers()
-        if workers and (epoch := self._shared_epoch.get()) is not None:
-            if epoch != self._epoch or not self._is_loader:
-                self._go_to(epoch)
+        epoch = self._shared_epoch.get() if workers else None
+        if epoch is not None and (epoch != self._epoch or not self._is_loader):
+            self._go_to(epoch)
         numbers = self._numbers()
         number = numbers[position(index, len(numbers), "batch")]
         known = self._indexed
