@@ -8,29 +8,26 @@ use crate::{Result, Selection, Source};
 
 impl Source {
     /// For each file, the selections that read its rows in order, with the columns and the
-    /// condition of `selection`. It is `None` unless the selection takes all rows, and each file
+    /// condition of `selection`. The list is empty unless the selection takes all rows, and each file
     /// holds one run of them.
     ///
     /// # Errors
     ///
     /// Those of [`file_locations`](Self::file_locations).
     #[doc(hidden)]
-    pub fn divide_by_file(
-        &self,
-        selection: &Selection,
-    ) -> Result<Option<Vec<(Location, Vec<Selection>)>>> {
+    pub fn divide_by_file(&self, selection: &Selection) -> Result<Vec<(Location, Vec<Selection>)>> {
         let Selection { partition: None, rows: None, slice: None, limit: None, .. } = selection
         else {
-            return Ok(None);
+            return Ok(Vec::new());
         };
         let schema = self.schema();
         let counts = schema.partitions_per_part();
         if self.is_view() || schema.file_axes() > 0 || counts.len() < 2 {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let files = self.file_locations()?;
         if files.len() != counts.len() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let rows_of = |partitions: &Range<usize>| {
             let first = schema.partition(partitions.clone().next()?)?;
@@ -47,6 +44,6 @@ impl Source {
                 None => partitions.map(|index| selection.clone().partition(index)).collect(),
             }
         });
-        Ok(Some(files.into_iter().zip(selections).collect()))
+        Ok(files.into_iter().zip(selections).collect())
     }
 }

@@ -123,7 +123,7 @@ fn files_of(whole: &Run) -> Result<Vec<Run>> {
     if whole.choice.x_columns().is_empty() {
         return Ok(Vec::new());
     }
-    let files = whole.settings.source.divide_by_file(&whole.choice.selection)?.unwrap_or_default();
+    let files = whole.settings.source.divide_by_file(&whole.choice.selection)?;
     let labels = labels::of_files(files.iter().map(|(location, _)| location));
     let run = |(label, (_, selections))| Run {
         label,
