@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
 from device import measure_device
+from folder_listing import measure_folder_listing
 from hdf5_fields import measure_hdf5_fields
 from hdf5_groups import measure_hdf5_groups
 from hdf5_reads import measure_hdf5_reads
 from hdf5_writing import measure_writing
-from image_archives import measure_images, measure_scale
+from image_archives import measure_images, measure_scale, run_beside_torchvision
+from image_large_jpegs import measure_large_jpegs
 from listing import measure_listing
 from netcdf_files import measure_netcdf_files
 from plots import measure_plots
@@ -34,7 +36,7 @@ from zarr_reads import measure_zarr
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "writing hdf5-groups hdf5-fields netcdf-files zarr"
+    "folder-listing writing hdf5-groups hdf5-fields loaders netcdf-files zarr"
 )
 RNG = np.random.default_rng(0)
 
@@ -165,6 +167,11 @@ def main() -> None:
             measure_device(Path(name))
         if "images" in wanted:
             measure_images(Path(name))
+            measure_large_jpegs(Path(name))
+        if "loaders" in wanted:
+            run_beside_torchvision("loaders.py", Path(name) / "loaders")
+        if "folder-listing" in wanted:
+            measure_folder_listing(Path(name))
         if "image-scale" in wanted:
             measure_scale(Path(name))
         if "hdf5" in wanted:

@@ -25,6 +25,16 @@ def training_run(path="run.h5"):
         file.create_array("/model", "weights", np.ones((2, 3)), createparents=True)
 
 
+def training_runs():
+    training_run()
+    Path("runs").mkdir()
+    for name, pace in {"fast": 2, "slow": 1}.items():
+        rows = np.rec.fromarrays([range(20), 1 / (1 + pace * np.arange(20))], names="epoch,loss")
+        with tables.open_file(f"runs/{name}.h5", "w") as file:
+            file.create_table("/", "train", rows)
+            file.create_table("/", "val", rows[::5].copy())
+
+
 def robot_episodes():
     with h5py.File("robot.h5", "w") as file:
         for number in range(3):
@@ -49,6 +59,22 @@ def training_images(folder="train"):
         save(Path(folder, name), content)
 
 
+def images_and_masks():
+    training_images()
+    fields = {"jpg": encode(scene(40, 30)), "txt": b"a scene", "json": b"{}", "cls": b"0"}
+    fields["mask.png"] = encode(scene(40, 30).quantize(4), "PNG")
+    save("scenes/00.tar", {f"{n}.{name}": it for n in range(3) for name, it in fields.items()})
+
+
+def training_arrays():
+    Path("tokens").mkdir()
+    for number in range(2):
+        np.save(f"tokens/{number}.npy", np.zeros((300, 16), "i4"))
+    with h5py.File("digits.h5", "w") as file:
+        file["train/images"] = np.zeros((1000, 8, 8), "u1")
+        file["train/labels"] = np.arange(1000) % 10
+
+
 def image_archives():
     training_images()
     training_images(BUCKET / "train")
@@ -57,6 +83,11 @@ def image_archives():
     for number in range(16):
         save(BUCKET / f"shards/train-{number:06}.tar", shard([0, 1]))
     sb.open(BUCKET / "shards").write_index("shards.index")
+
+
+def image_folder():
+    for path in ["cat/0.jpg", "cat/1.jpg", "dog/0.jpg", "dog/1.jpg"]:
+        save(Path("pets", path), encode(scene(40, 30)))
 
 
 def nested_catalogs():
@@ -97,10 +128,12 @@ FILES = {
     "docs/catalogs.md": nested_catalogs,
     "docs/drivers/csv.md": water_levels,
     "docs/drivers/hdf5.md": hdf5_files,
+    "docs/drivers/image_folder.md": image_folder,
     "docs/drivers/tar_images.md": image_archives,
     "docs/hdf5-groups.md": robot_episodes,
-    "docs/images.md": training_images,
-    "docs/plot.md": training_run,
+    "docs/batches.md": training_arrays,
+    "docs/images.md": images_and_masks,
+    "docs/plot.md": training_runs,
     "docs/remote.md": remote_data,
     "docs/tutorial.md": uploaded_lab,
     "docs/where.md": training_run,

@@ -31,12 +31,13 @@
 //! | `catalog` | YAML catalogs | yes |
 //! | `npy` | the `numpy` driver | yes |
 //! | `hdf5` | the `hdf5` driver, and the `hdf5` module that writes files | yes |
-//! | `tar` | the `tar_images` driver | yes |
+//! | `tar` | the `tar_images` and `image_folder` drivers | yes |
 //! | `rows` | rows to and from your own structs, through serde | yes |
 //! | `csv` | the `csv` driver | no |
 //! | `parquet` | the `parquet` driver | no |
 //! | `export` | the `export` module: `.npy`, HDF5, Arrow, Parquet, CSV and JSON | no |
 //! | `series` | the `series` module: training metrics | no |
+//! | `loader` | the `loader` module: batches of arrays and tables for training | no |
 //! | `vision` | the `vision` module: decoded images, and batches of them | no |
 //! | `device` | the `device` module: OpenCL buffers | no |
 //! | `plot` | the `plot` module: curves, heat maps and contact sheets | no |
@@ -54,6 +55,8 @@ pub use sourcebook_core::*;
 pub use sourcebook_device as device;
 #[cfg(feature = "export")]
 pub use sourcebook_export as export;
+#[cfg(feature = "loader")]
+pub use sourcebook_loader as loader;
 #[cfg(feature = "plot")]
 pub use sourcebook_plot as plot;
 #[cfg(feature = "series")]

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
+use std::ops::ControlFlow;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::byte_source::ByteSource;
 use crate::error::is_absent;
 use crate::growing::{GrowingFile, is_being_written};
-use crate::store::{Child, Kind, Store};
+use crate::store::{Child, ChildName, Kind, Store};
 use crate::{Error, Interrupt, Location, Object, Part, Result, glob};
 
 /// How many files the process keeps open between reads; the rest are opened for each read. Few
@@ -34,21 +35,34 @@ impl Store for LocalStore {
     }
 
     fn list(&self, folder: &Location) -> Result<Vec<Child>> {
+        let mut children = Vec::new();
+        self.list_names(folder, &mut |ChildName { name, kind, is_link }| {
+            children.push(Child { location: folder.path().join(name).into(), kind, is_link });
+            ControlFlow::Continue(())
+        })?;
+        Ok(children)
+    }
+
+    fn list_names(
+        &self,
+        folder: &Location,
+        visit: &mut dyn FnMut(ChildName<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
         Interrupt::check()?;
         let here = folder.path().as_os_str().is_empty();
-        let list = || -> io::Result<Vec<Child>> {
-            fs::read_dir(if here { Path::new(".") } else { folder.path() })?
-                .map(|entry| {
-                    let entry = entry?;
-                    let path = folder.path().join(entry.file_name());
-                    let file_type = entry.file_type()?;
-                    let is_link = file_type.is_symlink();
-                    // A broken link counts as a file, so that opening it reports an error.
-                    let is_folder = file_type.is_dir() || (is_link && path.is_dir());
-                    let kind = if is_folder { Kind::Folder } else { Kind::File };
-                    Ok(Child { location: path.into(), kind, is_link })
-                })
-                .collect()
+        let mut list = || -> io::Result<()> {
+            for entry in fs::read_dir(if here { Path::new(".") } else { folder.path() })? {
+                let entry = entry?;
+                let file_type = entry.file_type()?;
+                let is_link = file_type.is_symlink();
+                // A broken link counts as a file, so that opening it reports an error.
+                let is_folder = file_type.is_dir() || (is_link && entry.path().is_dir());
+                let kind = if is_folder { Kind::Folder } else { Kind::File };
+                if visit(ChildName { name: &entry.file_name(), kind, is_link }).is_break() {
+                    break;
+                }
+            }
+            Ok(())
         };
         list().map_err(|error| Error::from_io(folder, error))
     }

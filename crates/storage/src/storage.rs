@@ -1,11 +1,12 @@
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use crate::archive::Archive;
 use crate::local::LocalStore;
 use crate::location::{Format, Root, Server};
 use crate::options::{Layer, Options};
-use crate::store::{Child, Store};
+use crate::store::{Child, ChildName, Store};
 use crate::{
     Access, Cache, Error, Interrupt, Kind, Location, Object, Part, PerProcess, Result, ZipArchive,
     unpack, zip,
@@ -253,6 +254,20 @@ impl Storage {
     /// Those of [`files_in`](Self::files_in).
     pub fn folders_and_links_in(&self, folder: &Location) -> Result<Vec<Location>> {
         self.children(folder, |child| child.kind == Kind::Folder)
+    }
+
+    /// Shows `visit` every file and folder directly in a folder, in no promised order, until it breaks.
+    /// On a local disk, only links cost a system call of their own.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`files_in`](Self::files_in).
+    pub fn list_names(
+        &self,
+        folder: &Location,
+        visit: &mut dyn FnMut(ChildName<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.store(folder)?.list_names(folder, visit)
     }
 
     fn children(&self, folder: &Location, wanted: fn(&Child) -> bool) -> Result<Vec<Location>> {

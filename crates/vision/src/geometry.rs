@@ -3,8 +3,7 @@
 use std::fmt;
 
 use sourcebook_core::{Error, ErrorKind, Result};
-
-use crate::random::Random;
+use sourcebook_loader::internal::Random;
 
 const RANDOM_ATTEMPTS: usize = 10;
 
@@ -29,6 +28,11 @@ impl Size {
 
     pub(crate) fn holds(self, other: Self) -> bool {
         other.height <= self.height && other.width <= self.width
+    }
+
+    /// The size at which each pixel stands for a square of `factor` pixels on a side.
+    pub(crate) fn reduced(self, factor: u32) -> Self {
+        Self { height: self.height.div_ceil(factor), width: self.width.div_ceil(factor) }
     }
 
     /// The same proportions with this shorter side. The longer one is truncated.
@@ -59,6 +63,15 @@ impl Window {
     pub(crate) fn centred(size: Size, whole: Size) -> Self {
         let half = |spare: u32| (f64::from(spare) / 2.0).round_ties_even() as u32;
         Self { top: half(whole.height - size.height), left: half(whole.width - size.width), size }
+    }
+
+    /// The pixels that cover this window in an image that is [reduced](Size::reduced).
+    pub(crate) fn reduced(self, factor: u32) -> Self {
+        let top = self.top / factor;
+        let left = self.left / factor;
+        let height = (self.top + self.size.height).div_ceil(factor) - top;
+        let width = (self.left + self.size.width).div_ceil(factor) - left;
+        Self { top, left, size: Size { height, width } }
     }
 
     /// A random part, whose share of the area lies in `scale`, and its width by height in `ratio`.

@@ -1,4 +1,5 @@
-//! Decodes JPEG, PNG and WebP images, and makes batches of them from any source of samples.
+//! Decodes JPEG, PNG, WebP, GIF, TIFF, BMP and Netpbm images, and makes batches of them from any source
+//! of samples.
 //!
 //! A [`Transform`] turns one encoded image into pixels, and a [`Loader`] a whole source into batches.
 //!
@@ -19,19 +20,18 @@
 //! # Ok(()) }
 //! ```
 
-mod batches;
+mod batch;
+mod columns;
 mod decode;
-mod epoch;
 mod geometry;
 mod interpolation;
 mod loader;
-mod random;
+mod mask;
+mod pictures;
 mod render;
-mod shuffle;
 mod transform;
 
-pub use crate::batches::Batches;
-pub use crate::epoch::Batch;
+pub use crate::batch::{Batch, Batches};
 pub use crate::interpolation::Interpolation;
 pub use crate::loader::Loader;
 pub use crate::transform::Transform;

@@ -1,8 +1,8 @@
 use sourcebook_core::{Array, DType, Error, Result};
+use sourcebook_loader::internal::Random;
 
 use crate::geometry::{Size, Window};
 use crate::interpolation::Interpolation;
-use crate::random::Random;
 use crate::render::{Framing, Normalization, Renderer};
 
 const DEFAULT_MAX_PIXELS: u64 = 1 << 27;
@@ -31,6 +31,7 @@ pub struct Transform {
     scale: (f64, f64),
     ratio: (f64, f64),
     flip: f64,
+    draft: bool,
     pub(crate) interpolation: Interpolation,
     pub(crate) normalize: Option<Normalization>,
     pub(crate) max_pixels: u64,
@@ -45,6 +46,7 @@ impl Default for Transform {
             scale: (0.08, 1.0),
             ratio: (3.0 / 4.0, 4.0 / 3.0),
             flip: 0.5,
+            draft: false,
             interpolation: Interpolation::default(),
             normalize: None,
             max_pixels: DEFAULT_MAX_PIXELS,
@@ -109,6 +111,12 @@ impl Transform {
         Self { interpolation, ..self }
     }
 
+    /// Decodes a JPEG at a quarter or an eighth of its size, if it is to be shrunk at least that
+    /// much anyway. This is faster, and changes the pixels slightly.
+    pub fn draft(self, draft: bool) -> Self {
+        Self { draft, ..self }
+    }
+
     /// Gives `f32` of shape `(3, H, W)`, as `(value / 255 - mean) / std`.
     pub fn normalize(self, mean: [f32; 3], std: [f32; 3]) -> Self {
         Self { normalize: Some((mean, std)), ..self }
@@ -138,14 +146,19 @@ impl Transform {
     pub fn apply_seeded(&self, encoded: &[u8], seed: u64) -> Result<Array> {
         self.validate()?;
         let mut renderer = Renderer::default();
-        let framing =
-            self.frame(renderer.decode(encoded, self.max_pixels)?, Random::of(&[seed]))?;
+        let framing = self.decode(&mut renderer, encoded, Random::of(&[seed]))?;
         let mut pixels = self.allocate(&[], framing.crop.size)?;
         renderer.render(&framing, self.interpolation, self.normalize, pixels.as_bytes_mut())?;
         Ok(pixels)
     }
 
-    pub(crate) fn validate(&self) -> Result<()> {
+    /// Checks the settings, as every use of the transform does.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if one is out of range, or if
+    /// they do not fit together.
+    pub fn validate(&self) -> Result<()> {
         let require = |holds: bool, cause: &str| match holds {
             true => Ok(()),
             false => Err(Error::invalid_argument(cause)),
@@ -186,6 +199,17 @@ impl Transform {
             Some(Resize::To(size)) => self.crop.or(Some(size)),
             _ => self.crop,
         }
+    }
+
+    /// Decodes an image into the renderer, and decides what to take of it.
+    pub(crate) fn decode(
+        &self,
+        renderer: &mut Renderer,
+        encoded: &[u8],
+        random: Random,
+    ) -> Result<Framing> {
+        renderer
+            .decode(encoded, self.max_pixels, self.draft, |size| self.frame(size, random.clone()))
     }
 
     /// Decides what to take of an image of this size.

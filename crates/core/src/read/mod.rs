@@ -5,11 +5,13 @@ mod array_stream;
 mod batches;
 mod block;
 mod blocks;
+mod by_file;
 mod filtered;
 mod flat;
 mod pieces;
 mod plan;
 mod row_cache;
+mod row_storage;
 mod selection;
 #[cfg(feature = "tokio")]
 mod stream;

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::{Mapping, Schema};
-use sourcebook_hdf5_format::time_units;
+use sourcebook_hdf5_format::{flat_columns, time_units};
 use sourcebook_hdf5_read::attributes;
 use sourcebook_hdf5_read::tree::{NETCDF_ATTRIBUTES, Node};
 use sourcebook_hdf5_read::value::Value;
@@ -128,6 +128,7 @@ impl Metadata {
                 || NETCDF_ATTRIBUTES.contains(&name)
                 || (DIMENSION_LINKS.contains(&name) && node.has_netcdf_attribute())
                 || name == time_units::ATTRIBUTE
+                || name == flat_columns::ATTRIBUTE
         };
         let mut metadata = Self::default();
         for attribute in node.attributes.iter() {

@@ -53,7 +53,7 @@ impl Store {
     }
 
     pub(crate) fn location(&self, key: &str) -> Location {
-        if key.is_empty() { self.root.clone() } else { self.root.join_escaped(key) }
+        if key.is_empty() { self.root.clone() } else { self.root.child(key) }
     }
 
     /// Reads the document `name` of the node at `path`, if it has one.

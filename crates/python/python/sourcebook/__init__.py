@@ -12,10 +12,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import _native
+from ._batches import Batches
 from ._builder import CatalogBuilder
 from ._cache import Cache
 from ._catalog import Catalog, open_catalog
 from ._chunk_cache import chunk_cache_stats, set_chunk_cache_size
+from ._comparison import plot
 from ._datasets import open_dataset
 from ._driver import ArraySchema, Driver, TableSchema
 from ._errors import (
@@ -55,6 +57,7 @@ __version__ = _native.VERSION
 __all__ = [
     "AlreadyExistsError",
     "ArraySchema",
+    "Batches",
     "Cache",
     "Catalog",
     "CatalogBuilder",
@@ -82,6 +85,7 @@ __all__ = [
     "open",
     "open_catalog",
     "open_dataset",
+    "plot",
     "register_driver",
     "register_store",
     "set_chunk_cache_size",

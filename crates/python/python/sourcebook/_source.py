@@ -19,6 +19,7 @@ from ._arguments import (
     row_range,
     whole_number,
 )
+from ._batch_options import BatchMethods
 from ._errors import Error, InvalidArgumentError, WrongTypeError, printable
 from ._extras import require
 from ._images import ImageMethods
@@ -40,7 +41,7 @@ Labels: TypeAlias = "range | NDArray[Any]"
 _COUNTED = range(sys.maxsize)
 
 
-class Source(ImageMethods):
+class Source(BatchMethods, ImageMethods):
     """A data set, from a catalog or from `open`: an array, or a table.
 
     It is opened on first use, and again after `close`. Any number of threads may read it at once.
@@ -218,6 +219,8 @@ class Source(ImageMethods):
         partition: SupportsIndex | None = None,
         slice: Any = None,
         x: str | None = None,
+        by: str | None = None,
+        smooth: SupportsIndex | None = None,
         log: bool = False,
         overlay: bool = False,
         heat_map: bool | None = None,
@@ -230,8 +233,11 @@ class Source(ImageMethods):
         `x` is a column or `"row"`; by default it is the table's index. `size` is in pixels, and
         `images` is how many a contact sheet shows. `slice` is a key as `oindex` takes it, or text
         such as `"5,100:200"`. A 2-D slice of an array with more axes is a heat map by default.
+        `by` is a column for each of whose values a curve is drawn, and `smooth` is the number of
+        rows in a running mean.
         """
         options = {"x": x, "images": images, "title": title, "size": size, "heat_map": heat_map}
+        options |= {"by": by, "smooth": smooth}
         indices = None if slice is None else self._indices(slice)
         part = self._part(partition, rows, columns, where)
         if isinstance(part[1], list):
@@ -506,7 +512,7 @@ def _new_indexer(engine: _native.Source) -> Callable[[Any], Any]:
             return NotImplemented
         if count is None:
             raise WrongTypeError(_NO_LENGTH)
-        if engine.has_samples:
+        if engine.is_sample_archive:
             return engine.sample(position(key, count, "sample"))
         row = position(key, count, "row")
         _frames.require_pandas()

@@ -1,7 +1,7 @@
 mod parse;
 
 use std::borrow::Cow;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -128,16 +128,18 @@ impl Location {
         self.with_path(self.path().join(name))
     }
 
-    /// As [`join`](Self::join), for a path that comes from data. In a web address, the characters that
-    /// have a meaning there are percent-encoded.
+    /// As [`join`](Self::join), for a path that is spelled as it is where the file lies. It is the
+    /// reverse of [`unescape`](Self::unescape).
     #[must_use]
-    pub fn join_escaped(&self, path: &str) -> Self {
+    pub fn child(&self, path: impl AsRef<OsStr>) -> Self {
+        let path = path.as_ref();
         match self.root() {
             Some(Root::Server(server)) if server.is_http() => {
-                let escaped = path.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
+                let text = path.to_string_lossy();
+                let escaped = text.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
                 self.join(&escaped.replace('\\', "%5C"))
             }
-            _ => self.join(path),
+            _ => self.with_path(self.path().join(path)),
         }
     }
 

@@ -163,7 +163,8 @@ impl Store for Remote {
         let Some(cache_layer) = &self.cache_layer else {
             return fetch::fetch(&self.client, location, part, out)?.map_err(failed);
         };
-        let file = cache_layer.open(location, None)?.map_err(failed)?;
+        let listed = self.listings.listed_version(&location.key());
+        let file = cache_layer.open(location, listed.as_ref())?.map_err(failed)?;
         part.read(&file, out)?;
         Ok(file)
     }
