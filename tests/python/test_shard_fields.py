@@ -27,6 +27,11 @@ def test_members_that_share_keys_are_shards(name, other):
     assert list(sb.open("d")) == [(b"jpg", -1)] * 6
 
 
+def test_small_numbers_alone_are_classes_without_a_notice():
+    shards("jpg", name="%d")
+    assert sb.open("d").classes == ["0", "1"]
+
+
 def test_one_tar_of_captions_is_a_shard_and_dotted_names_share_no_key():
     save("captions.tar", members("jpg", "txt"))
     assert list(sb.open("captions.tar")) == [(b"jpg", -1)] * 3

@@ -148,8 +148,13 @@ impl<'a> Report<'a> {
         let entries = self.rows.index.entries();
         let stem = |entry: &'a Entry| files::stem(&entry.identity.name);
         let is_numbered_class = |entry: &'a Entry| {
-            Numbering::of(stem(entry)) != Numbering::None
-                && entry.summary.runs.iter().all(|run| run.class == stem(entry))
+            let is_numbered = match Numbering::of(stem(entry)) {
+                Numbering::None => false,
+                // A small number alone is the usual name of a class, as in MNIST.
+                Numbering::Short => !stem(entry).bytes().all(|byte| byte.is_ascii_digit()),
+                Numbering::Shard => true,
+            };
+            is_numbered && entry.summary.runs.iter().all(|run| run.class == stem(entry))
         };
         let may_be_class = |entry: &'a Entry| {
             Numbering::of(stem(entry)) == Numbering::Short && !entry.summary.is_labelled
