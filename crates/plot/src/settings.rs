@@ -72,8 +72,11 @@ impl Settings {
         if self.slice.is_some() && has_rows {
             return Err(self.refuse("a plot takes a slice or else rows and a partition, not both"));
         }
-        let source =
-            self.slice.iter().try_fold(self.source.clone(), |whole, slice| whole.sliced(slice))?;
+        let sliced = |whole: &Source| match &self.slice {
+            Some(slice) => whole.sliced(slice),
+            None => Ok(whole.clone()),
+        };
+        let source = sliced(&self.source)?;
         let axes = |source: &Source| source.schema().shape().map_or(1, <[_]>::len);
         let is_plane = axes(&source) == 2
             && (axes(&self.source) > 2 || matches!(source.coordinate(1), Ok(Some(_))));
@@ -83,7 +86,7 @@ impl Settings {
         let asks_for_curves =
             names_curves || self.x.is_some() || self.overlay || self.compares_or_smooths();
         let heat_map = self.heat_map.or(Some(is_plane && !asks_for_curves));
-        let others = self.others.iter().map(|other| other.sliced(slice)).collect::<Result<_>>()?;
+        let others = self.others.iter().map(sliced).collect::<Result<_>>()?;
         Ok(Self { source, others, heat_map, ..self.clone() })
     }
 
