@@ -266,7 +266,7 @@ def test_version_2_as_intake_writes_it():
     for what, value in [("array", 1), ("array -p n=2", 2), ("node", 4)]:
         assert as_json("head", "c.yaml", *what.split()) == [value]
     fails("head", "c.yaml", "computed", saying="Pipeline")
-    fails("head", "c.yaml", "zarr", saying="Zarr")
+    fails("head", "c.yaml", "zarr", saying="a.zarr")
 
 
 def test_many_templates_share_one_limit_of_work():

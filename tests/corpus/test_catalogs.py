@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from pathlib import Path
 
 import intake
 import jsonschema
@@ -10,6 +11,7 @@ import pytest
 import yaml
 from intake.catalog.utils import merge_pars
 
+import sourcebook as sb
 from support import ROOT, as_json, fails, run
 
 NAMED_LACK = re.compile(
@@ -93,3 +95,25 @@ def test_the_json_schema_accepts_what_intake_does(catalog_file):
             jsonschema.validate(document, schema)
     else:
         jsonschema.validate(document, schema)
+
+
+LABELLED = re.compile(r"zarr|netcdf|XArray\w+Reader", re.IGNORECASE)
+
+
+def test_the_arguments_of_datasets_are_accepted(catalog_file):
+    """A glob that matches nothing is put before the entry's URLs. Opening fails there, after every
+    argument and URL has been parsed, and before any URL is reached."""
+    listed = run("list", catalog_file, "--json")
+    entries = json.loads(listed.stdout) if listed.returncode == 0 else []
+    for name in (entry["name"] for entry in entries if LABELLED.search(entry["driver"])):
+        described = run("describe", catalog_file, name, "--json")
+        if described.returncode != 0:
+            assert NAMED_LACK.search(described.stderr), described.stderr
+            continue
+        args = json.loads(described.stdout)["args"]
+        urls = args["urlpath"] if isinstance(args["urlpath"], list) else [args["urlpath"]]
+        if any("reference://" in url or "ftp://" in url for url in urls):
+            continue
+        entry = sb.open_catalog(catalog_file)[name](urlpath=[f"{Path.cwd()}/absent-*", *urls])
+        with pytest.raises(FileNotFoundError, match=r"absent-\*"):
+            entry.discover()

@@ -3,6 +3,7 @@
 mod arrays;
 mod awaiting;
 mod built_in;
+mod datasets;
 mod device;
 mod errors;
 mod export;

@@ -50,6 +50,9 @@ impl Describer {
     /// Settles [`Args::locations`], and gives the values of the path's `{field}`s for each. There are none
     /// unless the path is a pattern.
     pub(crate) fn find(&self, args: &Args, options: &Options) -> Result<Vec<Vec<PathField>>> {
+        if options.partition_rows.is_some() {
+            return Ok(Vec::new());
+        }
         if let Some(fields) = options.fields()? {
             if fields.len() != args.locations()?.len() {
                 return Err(Error::invalid_argument("the pattern's fields do not fit the files"));
@@ -69,9 +72,7 @@ impl Describer {
                 false => Ok(None),
             })?;
         }
-        if options.partition_rows.is_some()
-            || !(is_pattern || matches!(mode, Some(Switch::Text(_))))
-        {
+        if !is_pattern && !matches!(mode, Some(Switch::Text(_))) {
             return Ok(Vec::new());
         }
         let mut fields = path_fields::find(args, mode, &|glob| self.glob(glob))?;

@@ -115,7 +115,11 @@ impl<'a> Opening<'a> {
         };
         joined.tilings.iter().filter(|tiling| is_checked(tiling)).try_for_each(verify)?;
 
-        let group = if wanted.is_some() { split_path(&self.path).0 } else { &self.path };
+        let group = match wanted {
+            // A store of one array has no group.
+            Some(_) => (!self.path.is_empty()).then(|| split_path(&self.path).0),
+            None => Some(self.path.as_str()),
+        };
         let context = Arc::new(self.context(&joined, group, &files)?);
         let describe =
             |tiling: &Arc<Tiling>| variable::describe(tiling, is_checked(tiling), &context);
@@ -141,16 +145,16 @@ impl<'a> Opening<'a> {
         ))))
     }
 
-    fn context(&self, joined: &Joined, group: &str, files: &[Object]) -> Result<Context> {
+    fn context(&self, joined: &Joined, group: Option<&str>, files: &[Object]) -> Result<Context> {
         let indexes = joined.tilings.iter().filter(|tiling| tiling.dims == [tiling.name()]);
         let location = self.args.locations()?[0].clone();
-        let search = (self.describer.clone(), location, group.to_owned());
+        let search = group.map(|group| (self.describer.clone(), location, group.to_owned()));
         let fields = (!self.fields.is_empty()).then(|| ("_fields".to_owned(), json!(self.fields)));
         Ok(Context {
             goal: self.options.goal(),
             coordinates: Coordinates {
                 known: indexes.cloned().collect(),
-                search: Some(search).filter(|_| !self.is_joined),
+                search: search.filter(|_| !self.is_joined),
             },
             args_for_whole: Mapping::from_iter(fields),
             partition_rows: self.options.partition_rows,

@@ -30,8 +30,8 @@ pub(super) fn arrange<'a>(
     for axis in 0..count {
         let mut labels = Vec::new();
         let mut parts = HashMap::new();
-        for (file, (place, _)) in placed.iter_mut().enumerate() {
-            let value = &fields[file][axis].value;
+        for (file, ((place, _), of_file)) in placed.iter_mut().zip(fields).enumerate() {
+            let value = &of_file[axis].value;
             // With one field, each file is a position, even if a wildcard makes its value repeat.
             let key = (bytes_of(value), if count == 1 { file } else { 0 });
             let part = *parts.entry(key).or_insert(labels.len());
