@@ -27,7 +27,7 @@ def test_attributes_are_descriptions_and_metadata():
     assert list(found) == ["v", "a"]
     assert found.description == "All" and np.isnan(found.metadata["gap"])
     assert found["v"].describe()["description"] == "Heat"
-    assert found["v"].discover()["metadata"] == attributes
+    assert found["v"].metadata == attributes
     assert_equal(found["a"]["b"]["w"].read(), [3])
     assert_equal(variable("a.nc", "b/w", group="a").read(), [3])
 
@@ -61,7 +61,6 @@ def test_arguments_count_at_the_top_and_in_xarray_kwargs():
         ({"concat_dims": "x"}, "did you mean 'concat_dim'"),
         ({"xarray_kwargs": {"decode_time": False}}, "did you mean 'decode_times'"),
         ({"xarray_kwargs": {"preprocess": "f"}}, "'preprocess' is not supported"),
-        ({"engine": "cfgrib"}, "'cfgrib' is not supported"),
         ({"errors": "ignore"}, "'errors'"),
         ({"compat": "minimal"}, "compat"),
         ({"data_vars": ["lnad"]}, "did you mean 'land'"),

@@ -11,7 +11,7 @@ use crate::cf::Goal;
 /// Mappings whose members count as arguments, unless those are given directly.
 const NESTED: [&str; 2] = ["xarray_kwargs", "backend_kwargs"];
 /// These only matter once xarray has the dataset, or tune the libraries that xarray would read with.
-const PASSED_OVER: [&str; 20] = [
+const PASSED_OVER: [&str; 21] = [
     "autoclose",
     "cache",
     "cache_members",
@@ -22,6 +22,7 @@ const PASSED_OVER: [&str; 20] = [
     "decode_coords",
     "decode_timedelta",
     "decode_vlen_strings",
+    "engine",
     "from_array_kwargs",
     "inline_array",
     "invalid_netcdf",
@@ -36,7 +37,6 @@ const PASSED_OVER: [&str; 20] = [
 /// These would change the result, and are not built.
 const REFUSED: [&str; 4] =
     ["attrs_file", "chunk_store", "preprocess", "use_zarr_fill_value_as_mask"];
-const ENGINES: [&str; 5] = ["netcdf4", "h5netcdf", "scipy", "zarr", "sourcebook"];
 
 #[derive(Deserialize)]
 pub(crate) struct Options {
@@ -61,7 +61,6 @@ pub(crate) struct Options {
     #[serde(default)]
     pub(crate) combine_attrs: CombineAttributes,
     errors: Option<String>,
-    engine: Option<String>,
     decode_cf: Option<Value>,
     decode_times: Option<Value>,
     use_cftime: Option<Value>,
@@ -163,9 +162,6 @@ impl Options {
         values.retain(|name, _| !PASSED_OVER.contains(&name.as_str()));
 
         let options: Self = parse_arguments(values)?;
-        if let Some(engine) = options.engine.as_deref().filter(|it| !ENGINES.contains(it)) {
-            return Err(Error::unsupported(format!("xarray's engine '{engine}' is not supported")));
-        }
         if options.errors.as_deref().is_some_and(|errors| errors != "raise") {
             return Err(Error::unsupported("the argument 'errors' can only be 'raise'"));
         }
