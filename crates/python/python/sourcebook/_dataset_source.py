@@ -22,6 +22,8 @@ from ._source import Rows, Source
 from ._xarray_options import for_driver
 
 _MAX_SHOWN = 200
+# A catalog of version 2 lists these classes, and only an entry's configuration names our driver.
+_INTAKE_2_CLASSES = ("XArrayDatasetReader", "XArrayPatternReader", ":Zarr", ":NetCDF3")
 
 
 class DatasetSource(Source):
@@ -191,8 +193,8 @@ class DatasetSource(Source):
 def source_for(recipe: Configured | Entry, driver: str) -> Source:
     """A source of the class that suits its driver. No data is opened."""
     name = _registry.BUILT_IN.own_name(driver)
-    if name == "alias":
-        # Using the source reports a broken alias.
+    if name == "alias" or driver.endswith(_INTAKE_2_CLASSES):
+        # Using the source reports a broken entry.
         with suppress(Error):
             target = json.loads(recipe.configured().config_json)["driver"]
             name = _registry.BUILT_IN.own_name(target)
