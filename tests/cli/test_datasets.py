@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 import xarray as xr
 import yaml
+import zarr
 
 import sourcebook as sb
 from support import DEMO, as_json, fails, output, read_array, run
+from zarr_oracle import change
 
 KINDS = ["NETCDF3_CLASSIC", "NETCDF4", "zarr"]
 PACKING = {"dtype": "i2", "scale_factor": np.float32(0.01), "add_offset": 280, "_FillValue": -9999}
@@ -102,6 +104,35 @@ def test_inspect_shows_groups_and_escapes_text():
     assert as_json("inspect", "a.nc", "--arg", "group=later")["metadata"] == {"title": "Air"}
 
 
+def test_inspect_shows_a_length_that_is_not_the_dimensions():
+    for name, length in [("fine", 8), ("rough", 4)]:
+        zarr.create_array("s.zarr", name=name, shape=length, dtype="u1", dimension_names=["x"])
+    text = output("inspect", "s.zarr")
+    assert "fine(x)" in text and "rough(x=4)" in text
+
+
+def test_check_fails_a_damaged_variable_but_not_one_of_an_unknown_codec():
+    save(day(0), "cut", KINDS[0])
+    save(day(0), "odd", "zarr")
+    entries()
+    Path("cut.nc").write_bytes(Path("cut.nc").read_bytes()[:-8])
+    Path("odd.zarr/.zmetadata").unlink()
+    change("odd.zarr/t2m/.zarray", compressor={"id": "mystery"})
+    result = run("check", "catalog.yaml")
+    failed = [line for line in result.stdout.splitlines() if "cut short" in line]
+    assert (result.returncode, len(failed)) == (1, 1)
+    assert "mystery" not in result.stdout
+
+
+def test_check_passes_files_that_only_join_when_decoded():
+    for number in range(2):
+        dataset = day(number)
+        dataset.time.encoding = {"units": f"hours since 2024-01-0{number + 1}"}
+        save(dataset, f"day{number}", KINDS[0])
+    assert list(entries()) == ["day"]
+    fails("head", "catalog.yaml", "day/time", saying="`decode`")
+
+
 def test_inspect_still_shows_the_only_array_of_a_netcdf4_file():
     xr.Dataset({"v": ("x", [1, 2])}).to_netcdf("a.nc")
     assert as_json("inspect", "a.nc")["container"] == "ndarray"
@@ -160,6 +191,15 @@ def test_packed_values_are_drawn_with_a_note_and_without_units():
     assert "`decode`" in result.stderr and "(K)" not in result.stdout
 
 
+def test_fill_values_are_drawn_with_a_note():
+    dataset = day(0)
+    dataset.t2m.encoding = {"_FillValue": 1e20}
+    what = ["plot", save(dataset, "a", KINDS[0]), "t2m", "--slice", "0"]
+    assert "`decode` masks them" in run(*what).stderr
+    assert run(*what, "--arg", "decode=true").stderr == ""
+    assert run("plot", "a.nc", "lat").stderr == ""
+
+
 @pytest.mark.parametrize("kind", KINDS[:2])
 def test_init_writes_a_sequence_as_one_glob(kind):
     save_days(kind)
@@ -208,3 +248,10 @@ def test_init_names_a_store_and_stays_out_of_it():
 def test_a_folder_that_is_opened_keeps_the_nodes_of_netcdf4_files():
     save(day(0), "a", KINDS[1])
     assert "a_t2m" in sb.open_catalog(".")
+
+
+def test_a_dataset_does_not_take_the_name_of_an_array():
+    save(day(0), "air", KINDS[0])
+    np.save("air.npy", [1, 2])
+    assert sb.open_catalog(".")["air"].read().tolist() == [1, 2]
+    assert entries()["air_2"]["driver"] == "netcdf"

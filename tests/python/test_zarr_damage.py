@@ -1,7 +1,8 @@
-"""Bad input gives an error that names the store, the array and the chunk, and the rest still reads."""
+"""Bad input gives an error that names the store, the array and the chunk. The rest still reads."""
 
 import json
 import random
+import shutil
 from pathlib import Path
 
 import numcodecs
@@ -53,6 +54,10 @@ def grid(*shape):
         ({"data_type": "bfloat16"}, "the data type 'bfloat16'"),
         ({"fill_value": 2**31}, "its `fill_value` does not suit"),
         ({"codecs": ["bytes", "mystery"]}, "the codec 'mystery'"),
+        (
+            {"data_type": "string", "fill_value": "", "codecs": ["numcodecs.packbits", "bytes"]},
+            "the codec 'packbits' does not suit",
+        ),
         ({"codecs": []}, "none of its codecs"),
         ({"storage_transformers": [{"name": "manifest"}]}, "the storage transformer 'manifest'"),
         ({"offset": 3}, "the extension 'offset'"),
@@ -116,6 +121,14 @@ def test_a_chunk_that_is_a_broken_link_is_not_unwritten():
     Path("s.zarr/bad/c/0/0").unlink()
     Path("s.zarr/bad/c/0/0").symlink_to("elsewhere")
     assert_only_bad_fails("bad/c/0/0: it is a link to a file that is missing")
+
+
+def test_a_cut_archive_is_named_as_such():
+    store()
+    archive = Path(shutil.make_archive("s.zarr", "zip", "s.zarr"))
+    archive.write_bytes(archive.read_bytes()[:-100])
+    with pytest.raises(sb.InvalidDataError, match="the zip archive is cut short"):
+        sb.open_catalog(archive)
 
 
 def leaves(value):

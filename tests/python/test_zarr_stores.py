@@ -60,6 +60,17 @@ def test_a_zip_archive_is_a_store(version, folders):
     assert_equal(sb.open("packed.zip", key="top").read(), VALUES)
 
 
+def test_the_last_of_a_zip_archives_members_of_one_name_counts(version):
+    with zarr.storage.ZipStore("s.zip", mode="w") as store:
+        array = write(store, VALUES, name="a", chunks=(2, 3), zarr_format=version)
+        array[0] = 9
+        array.attrs["units"] = "m"
+        expected = array[...]
+    source = sb.open("s.zip", key="a")
+    assert_equal(source.read(), expected)
+    assert source.metadata["units"] == "m"
+
+
 def test_detection_leaves_a_folder_of_catalogs_alone(version):
     assert_equal(sb.open("s.zarr/top").read(), VALUES)
     assert_equal(sb.open(f"s.zarr/top/{'.zarray' if version == 2 else 'zarr.json'}").read(), VALUES)
@@ -97,6 +108,15 @@ def test_a_deleted_store_does_not_read_as_its_fill_value(version):
     shutil.rmtree("s.zarr")
     with pytest.raises(sb.Error, match="has changed"):
         source.read()
+
+
+def test_deleted_text_does_not_read_as_its_fill_value(version):
+    sites = xr.Dataset({"site": ("x", np.array(["Oslo", "Lima"], object))})
+    sites.to_zarr("x.zarr", zarr_format=version, consolidated=False)
+    dataset = sb.open_dataset("x.zarr", decode_cf=False)
+    shutil.rmtree("x.zarr/site")
+    with pytest.raises(sb.Error, match="has changed"):
+        dataset["site"].load()
 
 
 def test_a_million_chunks_are_read_and_pinned_by_their_metadata():

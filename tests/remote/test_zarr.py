@@ -47,6 +47,12 @@ def test_a_consolidated_store_opens_in_two_requests(web, version):
     assert not any("list-type" in request.query for request in web.log)
 
 
+def test_a_store_of_one_array_opens_in_two_requests(web):
+    store(None)
+    assert ours(f"{web.url}/lab/s.zarr").shape == VALUES.shape
+    assert sorted(Path(request.path).name for request in web.log) == [".zmetadata", "zarr.json"]
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_web_server_needs_consolidated_metadata_or_a_key(web, version):
     store("a #1?%41", zarr_format=version)

@@ -4,10 +4,15 @@ use std::ops::Range;
 
 use crate::{Error, ErrorKind, Result};
 
-/// The size of a slice's partitions, as near as whole rows allow.
-pub(crate) const SLICE_PARTITION_BYTES: usize = 64 << 20;
-
+const PARTITION_BYTES: usize = 64 << 20;
 const MAX_PARTITIONS: usize = 10_000_000;
+
+/// The rows of a partition whose size the user leaves open. They make whole chunks of `chunk_rows`
+/// rows, and up to 64 MiB unless one chunk is larger.
+pub fn default_partition_rows(row_bytes: usize, chunk_rows: usize) -> usize {
+    let chunk_rows = chunk_rows.max(1);
+    (PARTITION_BYTES / row_bytes.max(1) / chunk_rows).max(1) * chunk_rows
+}
 
 /// One partition's place in the whole.
 ///

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use sourcebook_storage::{Kind, Stores};
 
-use crate::plugin::{Args, Driver, Probe};
+use crate::plugin::{Args, DataSource, Driver, Opened, Probe};
 use crate::view::open_selected;
 use crate::{Catalog, Error, ErrorKind, MissingDriver, Result, Source, SourceConfig, trace};
 
@@ -141,8 +141,7 @@ impl Registry {
     ///   [`Interrupted`](ErrorKind::Interrupted) if the caller asks for a stop.
     pub fn open(&self, config: &SourceConfig) -> Result<Source> {
         self.with_driver(config, false, |driver, args| {
-            let plugin = open_selected(driver, args)?;
-            Ok(Source::configured(plugin, args.absolute_config(), args.expanded_path()))
+            Ok(source(open_selected(driver, args)?, args))
         })
     }
 
@@ -160,16 +159,25 @@ impl Registry {
         })
     }
 
-    /// Opens a labelled dataset, for a caller that takes either a dataset or a source. It gives `None` if
-    /// the configuration names a source, which [`open`](Self::open) then opens.
+    /// Opens a labelled dataset, for a caller that takes either a dataset or a source. A store that turns
+    /// out to be one array gives that. It gives `None` if the configuration itself shows that it names a
+    /// source, which [`open`](Self::open) then opens.
     ///
     /// # Errors
     ///
     /// Those of [`open`](Self::open).
-    pub fn open_if_dataset(&self, config: &SourceConfig) -> Result<Option<Catalog>> {
+    pub fn open_if_dataset(
+        &self,
+        config: &SourceConfig,
+    ) -> Result<Option<Opened<Source, Catalog>>> {
         self.with_driver(config, false, |driver, args| {
-            let provider = driver.open_dataset(args)?;
-            provider.map(|provider| Catalog::new(provider, self.clone(), args)).transpose()
+            Ok(match driver.open_dataset(args)? {
+                Some(Opened::Source(plugin)) => Some(Opened::Source(source(plugin, args))),
+                Some(Opened::Dataset(provider)) => {
+                    Some(Opened::Dataset(Catalog::new(provider, self.clone(), args)?))
+                }
+                None => None,
+            })
         })
     }
 
@@ -242,6 +250,10 @@ impl Registry {
         };
         found.driver().map_err(|missing| missing.error().in_file(location))
     }
+}
+
+fn source(plugin: Box<dyn DataSource>, args: &Args) -> Source {
+    Source::configured(plugin, args.absolute_config(), args.expanded_path())
 }
 
 impl fmt::Debug for Registry {

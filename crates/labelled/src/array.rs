@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use sourcebook_core::dataset::{Attributes, Coordinate, attributes_to_json};
 use sourcebook_core::plugin::storage::Object;
-use sourcebook_core::plugin::{ArrayRequest, DataSource, Partitioning, read_partition_by_range};
+use sourcebook_core::plugin::{
+    ArrayRequest, DataSource, Partitioning, default_partition_rows, read_partition_by_range,
+};
 use sourcebook_core::{Data, Mapping, Result, Schema};
 
 use crate::cf::{Goal, Output, Target};
@@ -14,7 +16,6 @@ use crate::piece::Piece;
 use crate::reader::Reader;
 
 /// The size of a partition, as near as whole chunks allow.
-const PARTITION_BYTES: usize = 64 << 20;
 /// A huge array gets longer partitions, and not more of them.
 const MAX_PARTITIONS: usize = 1 << 20;
 
@@ -48,9 +49,9 @@ impl LabelledArray {
             tiling.shape.iter().skip(1).fold(dtype.size(), |n, len| n.saturating_mul(*len));
         let chunk_rows = chunks.iter().flatten().next().map_or(1, |rows| *rows.max(&1));
         let least_rows = tiling.shape.first().map_or(1, |rows| rows.div_ceil(MAX_PARTITIONS));
-        let rows = (PARTITION_BYTES / row_bytes.max(1)).max(least_rows);
-        let partition_rows =
-            context.partition_rows.unwrap_or((rows - rows % chunk_rows).max(chunk_rows));
+        let rows =
+            default_partition_rows(row_bytes, chunk_rows).max(least_rows - least_rows % chunk_rows);
+        let partition_rows = context.partition_rows.unwrap_or(rows);
         let partitioning = Partitioning::parts(tiling.part_lengths(0)).chunked(partition_rows);
 
         let (metadata, non_finite) = attributes_to_json(attributes);

@@ -6,7 +6,9 @@ use serde_json::json;
 use sourcebook_core::dataset::{Dataset, Variable};
 use sourcebook_core::plugin::path_fields::PathField;
 use sourcebook_core::plugin::storage::{Location, Object};
-use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, parallel};
+use sourcebook_core::plugin::{
+    Args, CatalogProvider, DataSource, Opened, OpenedByDriver, parallel,
+};
 use sourcebook_core::{Error, Mapping, Result};
 
 use crate::array::Context;
@@ -32,7 +34,7 @@ const MAX_COMPARED_ELEMENTS: usize = 1 << 18;
 /// Those of `Registry::open`.
 pub fn open_array(format: &'static dyn Format, args: &Args) -> Result<Box<dyn DataSource>> {
     match Opening::new(format, args, Options::parse(args)?)?.open()? {
-        Opened::Array(variable) => variable.open(),
+        Opened::Source(variable) => variable.open(),
         Opened::Dataset(catalog) => {
             let names = catalog.entries().iter().map(|entry| entry.name.as_str());
             Err(Error::choice_needed("this is a dataset; set `key` to one of", names))
@@ -47,33 +49,25 @@ pub fn open_array(format: &'static dyn Format, args: &Args) -> Result<Box<dyn Da
 /// Those of `Registry::open_catalog`.
 pub fn open_catalog(format: &'static dyn Format, args: &Args) -> Result<Box<dyn CatalogProvider>> {
     match Opening::new(format, args, Options::parse(args)?)?.open()? {
-        Opened::Array(_) => Err(Error::invalid_argument("it is an array, and not a dataset")),
+        Opened::Source(_) => Err(Error::invalid_argument("it is an array, and not a dataset")),
         Opened::Dataset(catalog) => Ok(catalog),
     }
 }
 
-/// Opens the dataset that the arguments name, unless they have a `key` or name a store of one array.
+/// Opens the dataset or the store of one array that the arguments name, unless they have a `key`.
 ///
 /// # Errors
 ///
 /// Those of `Registry::open_catalog`.
-pub fn open_dataset(
-    format: &'static dyn Format,
-    args: &Args,
-) -> Result<Option<Box<dyn CatalogProvider>>> {
+pub fn open_dataset(format: &'static dyn Format, args: &Args) -> Result<Option<OpenedByDriver>> {
     let options = Options::parse(args)?;
     if options.key.is_some() {
         return Ok(None);
     }
     Ok(match Opening::new(format, args, options)?.open()? {
-        Opened::Array(_) => None,
-        Opened::Dataset(catalog) => Some(catalog),
+        Opened::Source(variable) => Some(Opened::Source(variable.open()?)),
+        Opened::Dataset(catalog) => Some(Opened::Dataset(catalog)),
     })
-}
-
-enum Opened {
-    Array(Box<Variable>),
-    Dataset(Box<dyn CatalogProvider>),
 }
 
 struct Opening<'a> {
@@ -104,7 +98,7 @@ impl<'a> Opening<'a> {
         Ok(Self { args, path: options.path(), options, describer, fields, is_joined })
     }
 
-    fn open(&self) -> Result<Opened> {
+    fn open(&self) -> Result<Opened<Variable, Box<dyn CatalogProvider>>> {
         let described = if self.is_joined { self.describe_all()? } else { self.describe_one()? };
         let Described { joined, files, wanted } = described;
         let is_checked = |tiling: &Tiling| {
@@ -127,7 +121,7 @@ impl<'a> Opening<'a> {
             let known = joined.tilings.iter().map(|tiling| tiling.name());
             let found = joined.tilings.iter().find(|tiling| tiling.name() == name);
             let found = found.ok_or_else(|| Error::unknown_name("variable", &name, known))?;
-            return Ok(Opened::Array(Box::new(describe(found))));
+            return Ok(Opened::Source(describe(found)));
         }
         let mut dataset = Dataset::default();
         dataset.variables = joined.tilings.iter().map(describe).collect();

@@ -138,6 +138,8 @@ impl Plot {
                 "the values are drawn as they are stored; `decode` applies their scale and offset"
                     .into(),
             );
+        } else if settings.has_fill_value() {
+            notes.push("fill values are drawn as they are stored; `decode` masks them".into());
         }
         let is_sheet = settings.x.is_none() && settings.selection.column_names().is_none();
         let content = if settings.heat_map == Some(true) {

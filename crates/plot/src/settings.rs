@@ -57,12 +57,24 @@ impl Settings {
         Ok(Self { source, heat_map, ..self.clone() })
     }
 
+    fn is_variable(&self) -> bool {
+        matches!(self.source.config().driver.as_deref(), Some("netcdf" | "zarr"))
+    }
+
     /// Whether the source is a variable whose stored values still need a scale or an offset.
     pub(crate) fn is_packed(&self) -> bool {
         let metadata = self.source.schema().metadata();
-        let is_variable = matches!(self.source.config().driver.as_deref(), Some("netcdf" | "zarr"));
-        is_variable
+        self.is_variable()
             && ["scale_factor", "add_offset"].iter().any(|name| metadata.contains_key(*name))
+    }
+
+    /// Whether the source is a variable that marks missing values with a number. Zero does not count,
+    /// since it is Zarr's default.
+    pub(crate) fn has_fill_value(&self) -> bool {
+        let metadata = self.source.schema().metadata();
+        let mut marks =
+            ["_FillValue", "missing_value"].iter().filter_map(|name| metadata.get(*name)?.as_f64());
+        self.is_variable() && marks.any(|mark| mark != 0.0)
     }
 
     /// The units of a variable's values as they are drawn, if it states them.

@@ -1,8 +1,10 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use sourcebook::Snapshot;
+use sourcebook::plugin::Opened;
 
 use crate::call::{call, from_json};
 use crate::catalog::Catalog;
@@ -90,8 +92,13 @@ impl Registry {
         call(py, || sourcebook::open_dataset_with(&self.0, &from_json(config)?)).map(Catalog)
     }
 
-    fn open_if_dataset(&self, py: Python<'_>, config: &str) -> PyResult<Option<Catalog>> {
-        call(py, || Ok(self.0.open_if_dataset(&from_json(config)?)?.map(Catalog)))
+    /// A catalog, the source of a store that is one array, or `None`.
+    fn open_if_dataset(&self, py: Python<'_>, config: &str) -> PyResult<Py<PyAny>> {
+        match call(py, || self.0.open_if_dataset(&from_json(config)?))? {
+            Some(Opened::Dataset(catalog)) => Catalog(catalog).into_py_any(py),
+            Some(Opened::Source(source)) => Source(source).into_py_any(py),
+            None => Ok(py.None()),
+        }
     }
 
     fn open_dataset_snapshot(&self, py: Python<'_>, snapshot: &str) -> PyResult<Catalog> {

@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use sourcebook_core::plugin::parallel;
+use sourcebook_core::dataset::Dataset;
+use sourcebook_core::plugin::{Opened, parallel};
 use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Result};
 
 use self::lock::{Entries, LockFile, LockedEntry};
@@ -134,13 +135,32 @@ fn open_and_pin(
     file: Option<&LockFile>,
 ) -> Result<Option<LockedEntry>> {
     let config = catalog.configure(name, &Mapping::new())?;
-    let opened = catalog.registry().open_if_dataset(&config)?;
-    if let Some((opened, dataset)) = opened.as_ref().and_then(|it| Some((it, it.dataset()?))) {
-        return file.map(|file| file.pin_dataset(opened.config(), dataset)).transpose();
-    }
-    let source = match catalog.dataset() {
-        Some(_) => catalog.open(name)?,
+    let source = match catalog.registry().open_if_dataset(&config)? {
+        Some(Opened::Dataset(opened)) => return check_and_pin_dataset(&opened, file),
+        Some(Opened::Source(source)) => source,
+        None if catalog.dataset().is_some() => catalog.open(name)?,
         None => catalog.registry().open(&config)?,
     };
     file.map(|file| file.pin(&source)).transpose()
+}
+
+fn check_and_pin_dataset(opened: &Catalog, file: Option<&LockFile>) -> Result<Option<LockedEntry>> {
+    let dataset = opened.dataset().ok_or_else(|| Error::invalid_argument("it is not a dataset"))?;
+    // Files that are packed differently only join once they are decoded, which is no damage.
+    if require_undamaged(dataset).is_err() {
+        let decoded =
+            opened.registry().open_catalog(&opened.config().clone().arg("decode", true))?;
+        decoded.dataset().map_or(Ok(()), require_undamaged)?;
+    }
+    file.map(|file| file.pin_dataset(opened.config(), dataset)).transpose()
+}
+
+/// A dataset opens even if some of its variables do not. One of a type or codec that cannot be read is no
+/// sign of damage.
+fn require_undamaged(dataset: &Dataset) -> Result<()> {
+    let mut unreadable = dataset.variables.iter().filter(|variable| variable.unreadable.is_some());
+    unreadable.try_for_each(|variable| match variable.open() {
+        Err(error) if error.kind() != ErrorKind::Unsupported => Err(error),
+        _ => Ok(()),
+    })
 }

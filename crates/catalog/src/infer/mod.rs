@@ -10,7 +10,7 @@ mod sequence;
 use std::collections::{BTreeMap, HashSet};
 
 use sourcebook_core::plugin::storage::{Access, Kind, Location, Object, Storage, notice};
-use sourcebook_core::plugin::{Args, parallel};
+use sourcebook_core::plugin::{Args, Opened, parallel};
 use sourcebook_core::{Catalog, Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
 use self::dataset::{NETCDF, ZARR, with_urlpath};
@@ -63,6 +63,11 @@ pub(crate) fn survey(args: &Args, registry: &Registry, purpose: Purpose) -> Resu
         return Err(Error::invalid_argument("expected a folder, found a file").in_file(root));
     }
     parallel::waiting_if(root.is_remote(), || survey.folder(root, 0))?;
+    // The first entry of a name keeps it, and programs rely on the names of tables and arrays.
+    survey
+        .findings
+        .found
+        .sort_by_key(|it| matches!(it.config.driver.as_deref(), Some(ZARR | NETCDF)));
     Ok(survey.findings)
 }
 
@@ -259,13 +264,16 @@ impl Survey<'_> {
     /// Adds one Zarr store or netCDF file.
     fn add_dataset(&mut self, driver: &str, name: &str, location: &Location) -> Result<()> {
         let config = with_urlpath(self.config().driver(driver), &[location.to_full_text()]);
-        if let Some(catalog) = self.registry.open_if_dataset(&config)? {
-            let form = catalog.dataset().map(description::of_dataset).unwrap_or_default();
-            self.push(name, form, catalog.config());
-        } else {
-            let source = self.registry.open(&config)?;
-            self.push(name, description::of_source(&source), source.config());
-        }
+        let source = match self.registry.open_if_dataset(&config)? {
+            Some(Opened::Dataset(catalog)) => {
+                let form = catalog.dataset().map(description::of_dataset).unwrap_or_default();
+                self.push(name, form, catalog.config());
+                return Ok(());
+            }
+            Some(Opened::Source(source)) => source,
+            None => self.registry.open(&config)?,
+        };
+        self.push(name, description::of_source(&source), source.config());
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use sourcebook::dataset::Dimension;
-use sourcebook::plugin::{Shape, parallel};
+use sourcebook::plugin::{self, Shape, parallel};
 use sourcebook::{Catalog, Entry, ErrorKind, Mapping, Result, Schema};
 
 use crate::args::ListOptions;
@@ -64,8 +64,10 @@ fn form(catalog: &Catalog, entry: &Entry) -> Result<Form> {
         && driver.is_ok_and(|name| name == "alias" || is_dataset_driver(name))
     {
         let config = catalog.configure(&entry.name, &Mapping::new())?;
-        let opened = catalog.registry().open_if_dataset(&config)?;
-        if let Some(dataset) = opened.as_ref().and_then(Catalog::dataset) {
+        if let Some(plugin::Opened::Dataset(opened)) =
+            catalog.registry().open_if_dataset(&config)?
+            && let Some(dataset) = opened.dataset()
+        {
             return Ok(Form::Dataset(dataset.dimensions.clone()));
         }
     }

@@ -4,6 +4,18 @@ use super::{Args, DataSource};
 use crate::dataset::Dataset;
 use crate::{Catalog, Entry, Error, Mapping, Parameter, Registry, Result, SourceConfig};
 
+/// What was found at a path, which only opening it could tell.
+#[derive(Debug)]
+pub enum Opened<S, D> {
+    /// One source.
+    Source(S),
+    /// A labelled dataset.
+    Dataset(D),
+}
+
+/// What [`Driver::open_dataset`] has found.
+pub type OpenedByDriver = Opened<Box<dyn DataSource>, Box<dyn CatalogProvider>>;
+
 /// Opens sources of one format.
 ///
 /// Only [`name`](Self::name) and [`open`](Self::open) are required. For an entry of a catalog, Sourcebook
@@ -105,13 +117,13 @@ pub trait Driver: Send + Sync {
         Err(Error::invalid_argument(cause).in_file(&args.locations()?[0]))
     }
 
-    /// For a driver of labelled datasets: the [catalog](Self::open_catalog), unless the arguments name one
-    /// array. The default is `None`.
+    /// For a driver of labelled datasets: the [catalog](Self::open_catalog), or the [source](Self::open) if
+    /// the path turns out to be one array. It is `None`, the default, if the arguments name an array.
     ///
     /// # Errors
     ///
     /// As [`open`](Self::open).
-    fn open_dataset(&self, _args: &Args) -> Result<Option<Box<dyn CatalogProvider>>> {
+    fn open_dataset(&self, _args: &Args) -> Result<Option<OpenedByDriver>> {
         Ok(None)
     }
 

@@ -30,7 +30,7 @@ pub use self::data_source::{
     DataSource, Piece, RowBlock, Scan, read_and_filter, read_partition_by_range,
 };
 pub(crate) use self::data_source::{checked_partition, checked_rows};
-pub use self::driver::{CatalogProvider, Driver, Probe};
+pub use self::driver::{CatalogProvider, Driver, Opened, OpenedByDriver, Probe};
 pub use self::guard::guarded;
 pub(crate) use self::lenient::COMMON_ARGUMENTS;
 #[cfg(feature = "rows")]
@@ -48,7 +48,7 @@ pub use crate::data::{
 };
 pub use crate::dtype::Shape;
 pub use crate::new_file::NewFile;
-pub use crate::partition::Partitioning;
+pub use crate::partition::{Partitioning, default_partition_rows};
 pub use crate::planner::{ArrayRequest, ChunkCache, ChunkFiles, ChunkedArray, StoredChunk};
 #[doc(hidden)]
 pub use crate::planner::{ElementMapping, ElementSet, Runs};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sourcebook_storage::Object;
 
 use crate::dataset::Coordinate;
-use crate::partition::SLICE_PARTITION_BYTES;
+use crate::partition::default_partition_rows;
 use crate::plugin::{ArrayRequest, DataSource, Partitioning, read_partition_by_range};
 use crate::read::read_request;
 use crate::slice::Window;
@@ -35,7 +35,7 @@ impl SlicedArray {
         let row_bytes =
             shape.iter().skip(1).fold(dtype.size(), |bytes, len| bytes.saturating_mul(*len));
         let partitioning = Partitioning::parts([shape.first().copied().unwrap_or(1)])
-            .chunked(SLICE_PARTITION_BYTES / row_bytes.max(1));
+            .chunked(default_partition_rows(row_bytes, 1));
         let mut schema =
             Schema::array(dtype.clone(), shape, partitioning)?.with_metadata_of(whole.schema());
         if let Some(names) = whole.schema().dims() {

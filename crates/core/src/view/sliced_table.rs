@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use sourcebook_storage::Object;
 
-use crate::partition::SLICE_PARTITION_BYTES;
+use crate::partition::default_partition_rows;
 use crate::planner::Positions;
 use crate::plugin::{DataSource, Partitioning, Piece, Samples, Scan, read_partition_by_range};
 use crate::slice::Window;
@@ -38,7 +38,7 @@ impl SlicedTable {
             let window = Window::of_rows(&slice, count)?;
             rows = window.request.axes[0].clone();
             let partitioning =
-                Partitioning::parts([rows.len()]).chunked(SLICE_PARTITION_BYTES / row_bytes);
+                Partitioning::parts([rows.len()]).chunked(default_partition_rows(row_bytes, 1));
             schema = Schema::table(columns.clone(), partitioning)?;
             schema.sliced_from = Some(Arc::new((whole.schema().clone(), window)));
         }

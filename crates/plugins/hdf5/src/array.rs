@@ -5,13 +5,13 @@ use std::ops::Range;
 use serde::Deserialize;
 use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::plugin::{
-    ArrayRequest, DataSource, Partitioning, Shape, read_partition_by_range,
+    ArrayRequest, DataSource, Partitioning, Shape, default_partition_rows, read_partition_by_range,
 };
 use sourcebook_core::{Array, DType, Data, Error, Mapping, Result, Schema};
 use sourcebook_hdf5_read::dataset::Dataset;
 use sourcebook_hdf5_read::logical_type::LogicalType;
 
-use crate::parts::{Files, Parts, default_partition_rows};
+use crate::parts::{Files, Parts};
 
 pub(crate) struct ArraySource {
     schema: Schema,

@@ -8,14 +8,6 @@ use sourcebook_core::plugin::storage::Object;
 
 use crate::metadata::Metadata;
 
-/// The size of a partition when `chunks` is not given.
-const PARTITION_BYTES: usize = 64 << 20;
-
-/// Whole chunks of about [`PARTITION_BYTES`].
-pub(crate) fn default_partition_rows(row_bytes: usize, chunk_rows: usize) -> usize {
-    (PARTITION_BYTES / row_bytes.max(1) / chunk_rows).max(1) * chunk_rows
-}
-
 /// What a source keeps of its files besides their nodes.
 pub(crate) struct Files {
     /// Those that the path names, and then those that links lead to.

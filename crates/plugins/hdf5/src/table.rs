@@ -8,15 +8,15 @@ use sourcebook_core::arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use sourcebook_core::arrow_schema::{self, DataType, Field, FieldRef, SchemaRef};
 use sourcebook_core::plugin::storage::{Object, notice};
 use sourcebook_core::plugin::{
-    DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, RowBlock, column_positions, parallel,
-    read_and_filter, read_partition_by_range,
+    DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, RowBlock, column_positions,
+    default_partition_rows, parallel, read_and_filter, read_partition_by_range,
 };
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 use sourcebook_hdf5_read::hints::{HINTS_KEY, Hints};
 use sourcebook_hdf5_read::logical_type::LogicalType;
 
 use crate::frame::{Column, Frame, Refusal, RefusedColumn, Values};
-use crate::parts::{Files, Parts, default_partition_rows};
+use crate::parts::{Files, Parts};
 
 /// A loop over rows reads whole chunks of about this size at a time.
 const ROW_BLOCK_BYTES: usize = 64 << 10;

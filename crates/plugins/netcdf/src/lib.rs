@@ -7,7 +7,7 @@ mod classic;
 mod netcdf4;
 mod values;
 
-use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe};
+use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, OpenedByDriver, Probe};
 use sourcebook_core::{Registry, Result};
 use sourcebook_hdf5_format::SIGNATURE;
 use sourcebook_labelled::{Format, Node, Request};
@@ -53,7 +53,7 @@ impl Driver for NetcdfDriver {
         sourcebook_labelled::open_catalog(&Netcdf, args)
     }
 
-    fn open_dataset(&self, args: &Args) -> Result<Option<Box<dyn CatalogProvider>>> {
+    fn open_dataset(&self, args: &Args) -> Result<Option<OpenedByDriver>> {
         sourcebook_labelled::open_dataset(&Netcdf, args)
     }
 }

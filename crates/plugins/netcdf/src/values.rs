@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use sourcebook_core::dataset::{Attribute, Variable};
-use sourcebook_core::plugin::Partitioning;
 use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::{Partitioning, default_partition_rows};
 use sourcebook_core::{Array, DType, Error, Result, Schema};
 
 pub(crate) const FILL_VALUE: &str = "_FillValue";
-/// A partition is whole chunks of about this size.
-const PARTITION_BYTES: usize = 64 << 20;
 
 #[derive(Clone)]
 pub(crate) struct NetcdfFile {
@@ -58,7 +56,7 @@ pub(crate) fn schema(
 ) -> Result<Schema> {
     let row_bytes =
         shape.iter().skip(1).fold(dtype.size(), |bytes, len| bytes.saturating_mul(*len));
-    let partition_rows = (PARTITION_BYTES / row_bytes.max(1) / chunk_rows).max(1) * chunk_rows;
+    let partition_rows = default_partition_rows(row_bytes, chunk_rows);
     let rows = shape.first().copied().unwrap_or(1);
     Schema::array(dtype, shape.to_vec(), Partitioning::parts([rows]).chunked(partition_rows))?
         .with_dims(dims.to_vec())

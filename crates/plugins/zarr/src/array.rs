@@ -1,17 +1,18 @@
 //! An array of a store, which is described but not opened.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use sourcebook_core::plugin::Partitioning;
-use sourcebook_core::plugin::storage::{Location, Object};
-use sourcebook_core::{DType, Error, Result, Schema};
+use sourcebook_core::plugin::storage::{Location, Object, PerProcess};
+use sourcebook_core::plugin::{Partitioning, default_partition_rows};
+use sourcebook_core::{DType, Error, ErrorKind, Result, Schema};
 
 use crate::layout::ArrayLayout;
 use crate::store::{self, Store};
 
-const PARTITION_BYTES: usize = 64 << 20;
 /// A huge array, which is mostly unwritten, gets larger partitions rather than more than this many.
 const MAX_PARTITIONS: usize = 1 << 20;
+/// A server is asked this often whether the metadata has changed.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct StoredArray {
     pub(crate) store: Store,
@@ -20,8 +21,8 @@ pub(crate) struct StoredArray {
     pub(crate) dims: Vec<String>,
     /// The documents that describe it. The first holds its layout.
     pub(crate) files: Vec<Object>,
-    /// When they were read.
-    pub(crate) described: Instant,
+    /// When the first was last found unchanged.
+    pub(crate) checked: PerProcess<Option<Instant>>,
 }
 
 impl StoredArray {
@@ -30,10 +31,10 @@ impl StoredArray {
         let rows = shape.first().copied().unwrap_or(1);
         let row_bytes =
             shape.iter().skip(1).fold(dtype.size(), |all, len| all.saturating_mul(*len));
-        let wanted_rows = (PARTITION_BYTES / row_bytes.max(1)).max(rows / MAX_PARTITIONS);
         let key_rows = key_shape.first().copied().unwrap_or(1);
-        let partitioning =
-            Partitioning::parts([rows]).chunked((wanted_rows / key_rows).max(1) * key_rows);
+        let least_rows = (rows / MAX_PARTITIONS).next_multiple_of(key_rows);
+        let partitioning = Partitioning::parts([rows])
+            .chunked(default_partition_rows(row_bytes, key_rows).max(least_rows));
         let mut schema =
             Schema::array(dtype, shape.clone(), partitioning)?.with_codecs(codec_names.clone());
         if !shape.is_empty() {
@@ -43,6 +44,22 @@ impl StoredArray {
             true => Ok(schema),
             false => schema.with_dims(self.dims.clone()),
         }
+    }
+
+    /// Otherwise a deleted store would read as its fill value, and the chunks of a rewritten one would
+    /// be decoded by the wrong rules.
+    pub(crate) fn require_same_metadata(&self) -> Result<()> {
+        let document = &self.files[0];
+        if !self.store.root.is_remote() || self.store.root.is_member() {
+            return Ok(document.require_unchanged()?);
+        } else if self.checked.lock().is_some_and(|time| time.elapsed() < CHECK_EVERY) {
+            return Ok(());
+        } else if !self.store.storage.is_current(document)? {
+            let cause = "the file has changed since it was opened; open the source again";
+            return Err(Error::new(ErrorKind::Changed, cause).in_file(document));
+        }
+        *self.checked.lock() = Some(Instant::now());
+        Ok(())
     }
 
     /// The file of the chunk or shard at this place in the grid.

@@ -83,6 +83,8 @@ impl<'a> ChainParser<'a> {
 
     /// Adds a codec that takes an array. If it gives bytes, it is returned.
     fn of_array(&mut self, name: &str, settings: &Value) -> Result<Option<Serializer>> {
+        let unsuitable =
+            || Error::invalid_data(format!("the codec '{name}' does not suit its data type"));
         match (name, self.element.clone()) {
             ("bytes", Element::Fixed(stored)) => {
                 let is_big_endian = match member(settings, "endian")? {
@@ -98,21 +100,17 @@ impl<'a> ChainParser<'a> {
             ("vlen-utf8", Element::Text) | ("vlen-bytes", Element::Bytes) => {
                 return Ok(Some(self.variable()));
             }
-            ("bytes" | "vlen-utf8" | "vlen-bytes", _) => {
-                return Err(Error::invalid_data(format!(
-                    "the codec '{name}' does not suit its data type"
-                )));
-            }
             ("sharding_indexed", _) => {
                 return Ok(Some(Serializer::Shard(self.sharding(settings)?.into())));
             }
             ("transpose", _) => self.transpose(&member::<Vec<usize>>(settings, "order")?)?,
             ("bitround", _) => {}
-            ("packbits", _) => {
+            ("packbits", element) if element.dtype() == Some(&DType::Bool) => {
                 let len = 1 + self.bytes().div_ceil(8);
                 self.filter(Codec::PackBits, DType::UInt8)?;
                 self.shape = vec![len];
             }
+            ("bytes" | "vlen-utf8" | "vlen-bytes" | "packbits", _) => return Err(unsuitable()),
             (_, element) => {
                 let Some(filter) = codec::of_numbers(name, settings, element.dtype())? else {
                     codec::of_bytes(name, settings, 1)?;
@@ -120,8 +118,7 @@ impl<'a> ChainParser<'a> {
                     return Err(Error::invalid_data(cause));
                 };
                 if element.dtype() != Some(filter.decoded.dtype()) {
-                    let cause = format!("the codec '{name}' does not suit its data type");
-                    return Err(Error::invalid_data(cause));
+                    return Err(unsuitable());
                 }
                 let encoded = filter.encoded.dtype().clone();
                 self.filter(Codec::Numbers(filter), encoded)?;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sourcebook_core::Result;
 use sourcebook_core::plugin::storage::{Location, Storage};
 use sourcebook_core::plugin::{
     ArrayRequest, ChunkCache, ChunkFiles, ChunkedArray, StoredChunk, parallel,
 };
+use sourcebook_core::{ErrorKind, Result};
 
 use crate::array::StoredArray;
 use crate::chain::{Context, Sharding, coordinates, in_inner};
@@ -37,7 +37,13 @@ impl Chunks {
 
     pub(crate) fn read(&self, request: &ArrayRequest, out: &mut [u8]) -> Result<()> {
         // The metadata may be a local copy, so it does not tell the reader that the chunks are remote.
-        parallel::waiting_if(self.array.store.root.is_remote(), || request.read_chunked(self, out))
+        let is_remote = self.array.store.root.is_remote();
+        let read = parallel::waiting_if(is_remote, || request.read_chunked(self, out));
+        if read.as_ref().is_err_and(|error| error.kind() != ErrorKind::InvalidData) {
+            return read;
+        }
+        // Afterwards, so that no change slips in between; and a change is the better explanation.
+        self.array.require_same_metadata().and(read)
     }
 
     /// The place of a chunk's shard in the grid of shards, and the chunk's position in that shard's index.

@@ -7,6 +7,7 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde_json::Value;
 use sourcebook_core::dataset::{Attribute, Attributes, Dataset, Dimension, OpenVariable, Variable};
+use sourcebook_core::plugin::storage::PerProcess;
 use sourcebook_core::{Array, DType, Error, Mapping, Result};
 use sourcebook_labelled::Node;
 
@@ -64,13 +65,15 @@ pub(crate) fn variable(store: &Store, path: &str, mut node: StoredNode) -> Varia
     let mut variable = match layout {
         Ok(layout) => {
             fill = fill_attribute(&node, &layout, &stored);
+            let checked = PerProcess::default();
+            *checked.lock() = Some(Instant::now());
             readable(StoredArray {
                 store: store.clone(),
                 path: path.to_owned(),
                 layout,
                 dims: dims.clone(),
                 files: node.files,
-                described: Instant::now(),
+                checked,
             })
         }
         Err(error) => unreadable(store, path, &error),

@@ -21,7 +21,7 @@ mod text_source;
 mod texts;
 mod tree;
 
-use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, Probe};
+use sourcebook_core::plugin::{Args, CatalogProvider, DataSource, Driver, OpenedByDriver, Probe};
 use sourcebook_core::{Error, Registry, Result};
 use sourcebook_labelled::{Format, Node, Request};
 
@@ -67,7 +67,7 @@ impl Driver for ZarrDriver {
         sourcebook_labelled::open_catalog(&Zarr, args)
     }
 
-    fn open_dataset(&self, args: &Args) -> Result<Option<Box<dyn CatalogProvider>>> {
+    fn open_dataset(&self, args: &Args) -> Result<Option<OpenedByDriver>> {
         sourcebook_labelled::open_dataset(&Zarr, args)
     }
 }

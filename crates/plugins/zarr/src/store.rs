@@ -119,7 +119,7 @@ impl Store {
     pub(crate) fn is_recognized(probe: &Probe<'_>) -> bool {
         let name = probe.location.name().to_lowercase();
         let is_candidate = match probe.start {
-            Some(_) if MARKERS.contains(&&*name) => return true,
+            Some(_) if MARKERS.contains(&&*name) || name.ends_with(".zarr.zip") => return true,
             Some(start) => {
                 let is_table = name.ends_with(".csv.zip") || name.ends_with(".tsv.zip");
                 start.starts_with(b"PK") && name.ends_with(".zip") && !is_table

@@ -17,15 +17,18 @@ pub(crate) struct Tree<'a> {
     pub(crate) consolidated: Option<bool>,
 }
 
+enum Root {
+    Consolidated(Consolidated),
+    /// A `zarr.json` that describes only its own node.
+    Alone(StoredNode),
+}
+
 impl Tree<'_> {
     pub(crate) fn find(&self, path: &str) -> Result<(StoredNode, Children)> {
-        if self.consolidated != Some(false)
-            && let Some(nodes) = self.consolidated_root()?
-        {
-            return self.select(nodes, path);
-        }
-        let Some(node) = self.read_node(path, self.version)? else {
-            return Err(self.missing(path));
+        let node = match self.read_root()? {
+            Some(Root::Consolidated(nodes)) => return self.select(nodes, path),
+            Some(Root::Alone(root)) if path.is_empty() => root,
+            _ => self.read_node(path, self.version)?.ok_or_else(|| self.missing(path))?,
         };
         if node.is_consolidated() && self.consolidated != Some(false) {
             return self.select(node.into_consolidated(path)?, path);
@@ -38,33 +41,37 @@ impl Tree<'_> {
         Ok((node, children))
     }
 
-    fn consolidated_root(&self) -> Result<Option<Consolidated>> {
+    /// Reads the documents that may hold consolidated metadata, unless that is to be ignored.
+    fn read_root(&self) -> Result<Option<Root>> {
         let names: &[&str] = match self.version {
+            _ if self.consolidated == Some(false) => return Ok(None),
             Some(Version::Two) => &[CONSOLIDATED_2],
             Some(Version::Three) => &[NODE_3],
             None => &[NODE_3, CONSOLIDATED_2],
         };
         match first_found(names, self.store.documents("", names)?) {
             Ok(Some((NODE_3, document))) => {
-                let root = Some(StoredNode::of_version_3(document));
-                root.filter(StoredNode::is_consolidated)
-                    .map(|it| it.into_consolidated(""))
-                    .transpose()
+                let root = StoredNode::of_version_3(document);
+                Ok(Some(match root.is_consolidated() {
+                    true => Root::Consolidated(root.into_consolidated("")?),
+                    false => Root::Alone(root),
+                }))
             }
-            Ok(Some((_, document))) => consolidated_of_version_2(document).map(Some),
+            Ok(Some((_, document))) => {
+                Ok(Some(Root::Consolidated(consolidated_of_version_2(document)?)))
+            }
             // The node's own files may still be allowed.
             Err(error) if is_denied(&error) && self.consolidated.is_none() => Ok(None),
             other => other.map(|_| None),
         }
     }
 
-    fn select(&self, nodes: Consolidated, path: &str) -> Result<(StoredNode, Children)> {
+    fn select(&self, mut nodes: Consolidated, path: &str) -> Result<(StoredNode, Children)> {
         let Some(position) = nodes.iter().position(|(other, _)| other == path) else {
             let paths = nodes.iter().map(|(path, _)| path).filter(|path| !path.is_empty());
             let error = Error::unknown_name("array or group", path, paths);
             return Err(error.at("in its consolidated metadata").in_file(&self.store.root));
         };
-        let mut nodes = nodes;
         let (_, node) = nodes.remove(position);
         let child = |(other, node): (String, StoredNode)| {
             let (parent, name) = store::split(&other);

@@ -173,10 +173,14 @@ class DatasetSource(Source):
         config = configured.config_json
         if xarray_options is not None:
             config = _datasets.with_options(config, xarray_options)
-        catalog = configured.registry().open_if_dataset(config)
-        if catalog is None:
+        opened = configured.registry().open_if_dataset(config)
+        if isinstance(opened, _native.Catalog):
+            return opened
+        if opened is None or xarray_options is not None:
             self._open()
-        return catalog
+        else:
+            self._state = configured._replace(config_json=opened.config()), opened
+        return None
 
     def _variable_to_xarray(self, options: dict[str, Any]) -> Any:
         configured = self._configured()

@@ -1,6 +1,6 @@
 //! A labelled dataset's header, with the parts that `ncdump -h` shows.
 
-use sourcebook::dataset::{Attribute, Dataset, Variable};
+use sourcebook::dataset::{Attribute, Dataset, Dimension, Variable};
 
 use crate::fields::{Fields, plain};
 use crate::output::{Outcome, Output};
@@ -22,8 +22,9 @@ pub(super) fn print(dataset: &Dataset, output: &mut Output) -> Outcome {
     let names = dataset.coordinates();
     let (coordinates, variables): (Vec<_>, Vec<_>) =
         dataset.variables.iter().partition(|variable| names.contains(variable.name.as_str()));
-    fields.push_section("coordinates", coordinates.into_iter().flat_map(variable_lines));
-    fields.push_section("variables", variables.into_iter().flat_map(variable_lines));
+    let lines = |variable| variable_lines(variable, &dataset.dimensions);
+    fields.push_section("coordinates", coordinates.into_iter().flat_map(lines));
+    fields.push_section("variables", variables.into_iter().flat_map(lines));
     fields.push_section("groups", dataset.groups.iter().map(|name| (name.clone(), String::new())));
     let attributes = dataset.attributes.iter().map(|(name, value)| (name.clone(), shown(value)));
     fields.push_section("attributes", attributes);
@@ -33,9 +34,19 @@ pub(super) fn print(dataset: &Dataset, output: &mut Output) -> Outcome {
 }
 
 /// The variable's axes and type, and below that its attributes.
-fn variable_lines(variable: &Variable) -> impl Iterator<Item = (String, String)> {
+fn variable_lines(
+    variable: &Variable,
+    dimensions: &[Dimension],
+) -> impl Iterator<Item = (String, String)> {
     let axis = |(name, len): (&String, &usize)| {
-        if name.is_empty() { len.to_string() } else { name.clone() }
+        if name.is_empty() {
+            len.to_string()
+        } else if dimensions.iter().any(|it| it.name == *name && it.len == *len) {
+            name.clone()
+        } else {
+            // Zarr's arrays need not agree on a dimension, and the levels of an image pyramid do not.
+            format!("{name}={len}")
+        }
     };
     let heading = match Vec::from_iter(variable.dims.iter().zip(&variable.shape).map(axis)) {
         axes if axes.is_empty() => variable.name.clone(),

@@ -1,7 +1,7 @@
 mod dataset;
 
 use serde_json::{Value, json};
-use sourcebook::plugin::Shape;
+use sourcebook::plugin::{Opened, Shape};
 use sourcebook::{
     Catalog, Error, ErrorKind, Mapping, Registry, Result, Schema, Source, SourceConfig,
 };
@@ -27,8 +27,8 @@ pub(super) fn run(target: &Target, opener: &Opener<'_>, output: &mut Output) -> 
     let found = open(target, &config, opener.registry);
     drop(progress);
     match found {
-        Ok(Found::Source(source)) => print_schema(source.schema(), output),
-        Ok(Found::Dataset(catalog)) => match catalog.dataset() {
+        Ok(Opened::Source(source)) => print_schema(source.schema(), output),
+        Ok(Opened::Dataset(catalog)) => match catalog.dataset() {
             Some(dataset) => dataset::print(dataset, output),
             None => print_group(&catalog, output),
         },
@@ -40,24 +40,23 @@ pub(super) fn run(target: &Target, opener: &Opener<'_>, output: &mut Output) -> 
     }
 }
 
-enum Found {
-    Source(Source),
-    Dataset(Catalog),
-}
-
-fn open(target: &Target, config: &SourceConfig, registry: &Registry) -> Result<Found> {
-    if let Some(catalog) = registry.open_if_dataset(config)? {
-        return Ok(Found::Dataset(catalog));
+fn open(
+    target: &Target,
+    config: &SourceConfig,
+    registry: &Registry,
+) -> Result<Opened<Source, Catalog>> {
+    if let Some(opened) = registry.open_if_dataset(config)? {
+        return Ok(opened);
     }
     let error = match registry.open(config) {
-        Ok(source) => return Ok(Found::Source(source)),
+        Ok(source) => return Ok(Opened::Source(source)),
         Err(error) => error,
     };
     // The hdf5 driver has found no one array in a netCDF-4 file, so the user means the whole.
     let is_whole = config.driver.is_none() && target.args.is_empty();
     match driver_by_suffix(registry, &target.path) {
         Some(driver) if is_whole && error.kind() == ErrorKind::InvalidArgument => {
-            registry.open_catalog(&config.clone().driver(driver)).map(Found::Dataset)
+            registry.open_catalog(&config.clone().driver(driver)).map(Opened::Dataset)
         }
         _ => Err(error),
     }
