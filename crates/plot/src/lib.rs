@@ -171,6 +171,8 @@ impl Plot {
                 "the values are drawn as they are stored; `decode` applies their scale and offset"
                     .into(),
             );
+        } else if settings.has_fill_value() {
+            notes.push("fill values are drawn as they are stored; `decode` masks them".into());
         }
         if settings.heat_map == Some(true) && settings.compares_or_smooths() {
             return Err(settings.refuse("a heat map shows one source, without `by` or `smooth`"));

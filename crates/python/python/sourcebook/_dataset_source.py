@@ -22,6 +22,8 @@ from ._source import Rows, Source
 from ._xarray_options import for_driver
 
 _MAX_SHOWN = 200
+# A catalog of version 2 lists these classes, and only an entry's configuration names our driver.
+_INTAKE_2_CLASSES = ("XArrayDatasetReader", "XArrayPatternReader", ":Zarr", ":NetCDF3")
 
 
 class DatasetSource(Source):
@@ -171,10 +173,14 @@ class DatasetSource(Source):
         config = configured.config_json
         if xarray_options is not None:
             config = _datasets.with_options(config, xarray_options)
-        catalog = configured.registry().open_if_dataset(config)
-        if catalog is None:
+        opened = configured.registry().open_if_dataset(config)
+        if isinstance(opened, _native.Catalog):
+            return opened
+        if opened is None or xarray_options is not None:
             self._open()
-        return catalog
+        else:
+            self._state = configured._replace(config_json=opened.config()), opened
+        return None
 
     def _variable_to_xarray(self, options: dict[str, Any]) -> Any:
         configured = self._configured()
@@ -191,8 +197,8 @@ class DatasetSource(Source):
 def source_for(recipe: Configured | Entry, driver: str) -> Source:
     """A source of the class that suits its driver. No data is opened."""
     name = _registry.BUILT_IN.own_name(driver)
-    if name == "alias":
-        # Using the source reports a broken alias.
+    if name == "alias" or driver.endswith(_INTAKE_2_CLASSES):
+        # Using the source reports a broken entry.
         with suppress(Error):
             target = json.loads(recipe.configured().config_json)["driver"]
             name = _registry.BUILT_IN.own_name(target)
