@@ -28,7 +28,7 @@ from loader_data import PHOTOGRAPHS, write_folder, write_group, write_parquet, w
 
 BATCH = 64
 SIDE = 224
-ROUNDS = int(os.environ.get("ROUNDS", 5))
+ROUNDS = 5
 WORKERS = sb.threads()
 NORMALIZE = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225], inplace=True)
 TRAIN: dict[str, Any] = {"crop": SIDE, "train": True, "normalize": True, "shuffle": True}
@@ -142,7 +142,7 @@ def measure_shards(folder: Path) -> None:
     )
 
     write_shards(folder / "masks", "mask.png")
-    source = sb.open(folder / "masks", layout="webdataset")
+    source = sb.open(folder / "masks", image="jpg")
     options: dict[str, Any] = {"columns": ["image", "mask.png"], "masks": "mask.png"}
     encoded = next(source.batches(1, columns="mask.png", images=[]))["mask.png"][0]
     theirs = opened(encoded).resize((SIDE, SIDE), Image.Resampling.NEAREST)

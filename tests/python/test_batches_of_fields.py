@@ -35,7 +35,7 @@ def shards(samples, **args):
         fields = {"jpg": encode(scene(12, 10, number)), "cls": b"%d" % number, **fields}
         members |= {f"s{number}.{name}": it for name, it in fields.items() if it is not None}
     save("00.tar", members)
-    return sb.open("00.tar", **args)
+    return sb.open("00.tar", image="jpg", **args)
 
 
 def test_fields_are_decoded_by_their_extensions():
