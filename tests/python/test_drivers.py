@@ -130,13 +130,40 @@ def test_the_example_runs():
     assert printed.split()[:5] == ["file", "number", "0", "async_stream.rs", "1"]
 
 
-def test_a_package_offers_a_driver_through_an_entry_point():
+def with_package(entry_points):
+    """The environment of a process that finds a package with these drivers."""
     Path("lines-1.dist-info").mkdir()
     Path("lines-1.dist-info/METADATA").write_text("Name: lines\nVersion: 1\n")
-    points = "[sourcebook.drivers]\nlines = python_driver:Lines\nbroken = no_such_module:Driver\n"
-    Path("lines-1.dist-info/entry_points.txt").write_text(points)
+    Path("lines-1.dist-info/entry_points.txt").write_text(f"[sourcebook.drivers]\n{entry_points}")
+    folders = [Path.cwd(), ROOT / "examples", *sys.path]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders))}
+
+
+def test_a_package_may_keep_its_own_netcdf_driver():
+    environment = with_package("netcdf = python_driver:Lines\ncsv = no_such_module:Driver\n")
     Path("a.txt").write_text("one\ntwo\n")
-    environment = {**os.environ, "PYTHONPATH": f"{Path.cwd()}{os.pathsep}{ROOT / 'examples'}"}
+    Path("own.yaml").write_text(
+        "sources:\n"
+        "  own: {driver: netcdf, args: {urlpath: a.txt}}\n"
+        "  table: {driver: csv, args: {urlpath: a.txt}}\n"
+    )
+    code = f"""
+        import sourcebook as sb
+        catalog = sb.open_catalog("own.yaml")
+        assert catalog.table.shape and sb.open("a.txt", driver="csv").shape
+        assert sb._registry._entry_points.cache_info().misses == 0
+        for source in [catalog.own, sb.open("a.txt", driver="netcdf")]:
+            print(type(source).__name__, source["text"].tolist())
+        print(sb.open({str(ROOT / "catalogs/data/climate/*.nc")!r})["lat"].shape)
+    """
+    assert python(code, env=environment) == "Source ['one', 'two']\n" * 2 + "(7,)\n"
+    command = [sys.executable, "-m", "sourcebook", "head", "own.yaml", "own", "--json"]
+    assert json.loads(subprocess.check_output(command, env=environment))[1]["text"] == "two"
+
+
+def test_a_package_offers_a_driver_through_an_entry_point():
+    environment = with_package("lines = python_driver:Lines\nbroken = no_such_module:Driver\n")
+    Path("a.txt").write_text("one\ntwo\n")
     code = """
         import sourcebook as sb
         print(sb.open("*.txt", driver="lines")["text"].tolist(), "broken" in sb.drivers())

@@ -104,7 +104,8 @@ def test_the_encoding_survives_writing(form):
     expected = xr.load_dataset(path, engine=engine, decode_cf=False)
     Path(path).rename("old")
     Path(copy).rename(path)
-    assert_matches(xr.load_dataset(path, engine=engine, decode_cf=False), expected)
+    xr.testing.assert_identical(xr.load_dataset(path, engine=engine, decode_cf=False), expected)
+    assert_matches(ours(path, decode_cf=False), expected)
 
 
 @pytest.mark.parametrize("form", ["NETCDF4", "zarr2", "zarr3"])

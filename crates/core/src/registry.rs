@@ -170,14 +170,32 @@ impl Registry {
         &self,
         config: &SourceConfig,
     ) -> Result<Option<Opened<Source, Catalog>>> {
-        self.with_driver(config, false, |driver, args| {
-            Ok(match driver.open_dataset(args)? {
-                Some(Opened::Source(plugin)) => Some(Opened::Source(source(plugin, args))),
-                Some(Opened::Dataset(provider)) => {
-                    Some(Opened::Dataset(Catalog::new(provider, self.clone(), args)?))
-                }
-                None => None,
-            })
+        self.with_driver(config, false, |driver, args| self.open_dataset(driver, args))
+    }
+
+    /// Opens a labelled dataset if the configuration names one, and otherwise a source.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open`](Self::open).
+    pub fn open_either(&self, config: &SourceConfig) -> Result<Opened<Source, Catalog>> {
+        self.with_driver(config, false, |driver, args| match self.open_dataset(driver, args)? {
+            Some(opened) => Ok(opened),
+            None => Ok(Opened::Source(source(open_selected(driver, args)?, args))),
+        })
+    }
+
+    fn open_dataset(
+        &self,
+        driver: &dyn Driver,
+        args: &Args,
+    ) -> Result<Option<Opened<Source, Catalog>>> {
+        Ok(match driver.open_dataset(args)? {
+            Some(Opened::Source(plugin)) => Some(Opened::Source(source(plugin, args))),
+            Some(Opened::Dataset(provider)) => {
+                Some(Opened::Dataset(Catalog::new(provider, self.clone(), args)?))
+            }
+            None => None,
         })
     }
 

@@ -15,11 +15,11 @@ use crate::coordinates::Coordinates;
 use crate::piece::Piece;
 use crate::reader::Reader;
 
-/// The size of a partition, as near as whole chunks allow.
 /// A huge array gets longer partitions, and not more of them.
 const MAX_PARTITIONS: usize = 1 << 20;
 
 /// What all variables of a dataset share.
+#[derive(Clone)]
 pub(crate) struct Context {
     pub(crate) goal: Goal,
     pub(crate) coordinates: Coordinates,

@@ -13,6 +13,7 @@ use crate::member::{Member, alone};
 use crate::reader::Reader;
 use crate::tiling::Tiling;
 
+#[derive(Clone)]
 pub(crate) struct Coordinates {
     /// The indexes that have been described.
     pub(crate) known: Vec<Arc<Tiling>>,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
-use sourcebook_core::dataset::{Dataset, Variable};
+use sourcebook_core::dataset::Variable;
 use sourcebook_core::plugin::path_fields::PathField;
 use sourcebook_core::plugin::storage::{Location, Object};
 use sourcebook_core::plugin::{
@@ -12,7 +12,7 @@ use sourcebook_core::plugin::{
 use sourcebook_core::{Error, Mapping, Result};
 
 use crate::array::Context;
-use crate::catalog::DatasetCatalog;
+use crate::catalog::{DatasetCatalog, Group};
 use crate::cf::Goal;
 use crate::coordinates::Coordinates;
 use crate::files::{Describer, split_path};
@@ -21,11 +21,7 @@ use crate::join::Joined;
 use crate::member::{Member, alone};
 use crate::options::Options;
 use crate::reader::verify;
-use crate::tiling::Tiling;
 use crate::variable;
-
-/// A coordinate with more elements is only compared between the files when it is opened itself.
-const MAX_COMPARED_ELEMENTS: usize = 1 << 18;
 
 /// Opens the array that the arguments name.
 ///
@@ -37,7 +33,8 @@ pub fn open_array(format: &'static dyn Format, args: &Args) -> Result<Box<dyn Da
         Opened::Source(variable) => variable.open(),
         Opened::Dataset(catalog) => {
             let names = catalog.entries().iter().map(|entry| entry.name.as_str());
-            Err(Error::choice_needed("this is a dataset; set `key` to one of", names))
+            let error = Error::choice_needed("this is a dataset; set `key` to one of", names);
+            Err(error.in_file(&args.patterns()?[0]))
         }
     }
 }
@@ -101,13 +98,7 @@ impl<'a> Opening<'a> {
     fn open(&self) -> Result<Opened<Variable, Box<dyn CatalogProvider>>> {
         let described = if self.is_joined { self.describe_all()? } else { self.describe_one()? };
         let Described { joined, files, wanted } = described;
-        let is_checked = |tiling: &Tiling| {
-            let elements =
-                tiling.header().shape.iter().fold(1, |n: usize, len| n.saturating_mul(*len));
-            let is_small = tiling.header().is_coordinate && elements <= MAX_COMPARED_ELEMENTS;
-            tiling.defect.is_none() && (tiling.header().is_index() || is_small)
-        };
-        joined.tilings.iter().filter(|tiling| is_checked(tiling)).try_for_each(verify)?;
+        joined.tilings.iter().filter(|tiling| tiling.is_verified_at_once()).try_for_each(verify)?;
 
         let group = match wanted {
             // A store of one array has no group.
@@ -115,28 +106,15 @@ impl<'a> Opening<'a> {
             None => Some(self.path.as_str()),
         };
         let context = Arc::new(self.context(&joined, group, &files)?);
-        let describe =
-            |tiling: &Arc<Tiling>| variable::describe(tiling, is_checked(tiling), &context);
         if let Some(name) = wanted {
             let known = joined.tilings.iter().map(|tiling| tiling.name());
             let found = joined.tilings.iter().find(|tiling| tiling.name() == name);
             let found = found.ok_or_else(|| Error::unknown_name("variable", &name, known))?;
-            return Ok(Opened::Source(describe(found)));
+            return Ok(Opened::Source(variable::describe(found, &context)));
         }
-        let mut dataset = Dataset::default();
-        dataset.variables = joined.tilings.iter().map(describe).collect();
-        dataset.dimensions = joined.dimensions;
-        dataset.attributes = joined.attributes;
-        dataset.groups = joined.groups;
-        dataset.files = files;
+        let group = Arc::new(Group { joined, files, path: self.path.clone() });
         let config = self.args.absolute_config();
-        let args_for_whole = context.args_for_whole.clone();
-        Ok(Opened::Dataset(Box::new(DatasetCatalog::new(
-            dataset,
-            config,
-            self.path.clone(),
-            args_for_whole,
-        ))))
+        Ok(Opened::Dataset(Box::new(DatasetCatalog::new(group, context, config))))
     }
 
     fn context(&self, joined: &Joined, group: Option<&str>, files: &[Object]) -> Result<Context> {

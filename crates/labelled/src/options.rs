@@ -34,6 +34,9 @@ const PASSED_OVER: [&str; 21] = [
     "parallel",
     "phony_dims",
 ];
+/// These only choose the [`Goal`].
+pub(crate) const OF_GOAL: [&str; 5] =
+    ["_for_xarray", "decode", "decode_cf", "decode_times", "use_cftime"];
 /// These would change the result, and are not built.
 const REFUSED: [&str; 4] =
     ["attrs_file", "chunk_store", "preprocess", "use_zarr_fill_value_as_mask"];
@@ -148,7 +151,15 @@ pub fn argument_names() -> Vec<&'static str> {
 impl Options {
     /// Call it before anything looks at the locations, since `anon` changes how they are reached.
     pub(crate) fn parse(args: &Args) -> Result<Self> {
-        let mut values = flattened(args.config().args.clone())?;
+        let options = Self::of(args.config().args.clone())?;
+        if let Some(anon) = options.anon {
+            args.add_storage_option("anon", anon.into());
+        }
+        Ok(options)
+    }
+
+    pub(crate) fn of(values: Mapping) -> Result<Self> {
+        let mut values = flattened(values)?;
         if let Some(name) = REFUSED.iter().find(|name| values.contains_key(**name)) {
             return Err(Error::unsupported(format!("xarray's argument '{name}' is not supported")));
         }
@@ -164,9 +175,6 @@ impl Options {
         let options: Self = parse_arguments(values)?;
         if options.errors.as_deref().is_some_and(|errors| errors != "raise") {
             return Err(Error::unsupported("the argument 'errors' can only be 'raise'"));
-        }
-        if let Some(anon) = options.anon {
-            args.add_storage_option("anon", anon.into());
         }
         Ok(options)
     }

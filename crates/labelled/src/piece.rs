@@ -53,6 +53,11 @@ impl Header {
         self.dims.first() == Some(&self.name) && self.dims.len() <= axes
     }
 
+    /// The number of elements.
+    pub(crate) fn count(&self) -> usize {
+        self.shape.iter().fold(1, |count, len| count.saturating_mul(*len))
+    }
+
     pub(crate) fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.0 == name).map(|attribute| &attribute.1)
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use sourcebook_core::plugin::{ArrayRequest, DataSource, c_strides, parallel, read_request};
 use sourcebook_core::{Array, DType, Error, ErrorKind, Result};
 
-use crate::cf::{Coding, Goal, Number, Output};
+use crate::cf::{Coding, Goal, Number, Output, Stored};
 use crate::piece::{Piece, stored_type};
 use crate::tiling::{Tiling, first_difference};
 use crate::values::Values;
@@ -49,15 +49,16 @@ impl Tiling {
         if let Some(defect) = &self.defect {
             return Err(Error::invalid_data(defect));
         }
-        let dtypes: Option<Vec<_>> =
-            self.pieces.iter().map(|it| it.header.dtype.as_ref()).collect();
-        dtypes.map(|dtypes| self.output_of(goal, dtypes)).transpose()
+        self.stored().map(|files| self.output_of(goal, &files)).transpose()
     }
 
-    fn output_of(&self, goal: Goal, dtypes: Vec<&DType>) -> Result<Output> {
-        let codings = self.pieces.iter().map(|piece| &piece.header.coding);
-        let files = Vec::from_iter(dtypes.into_iter().zip(codings));
-        Output::choose(goal, &files, &|| self.dates_fit()).map_err(|conflict| {
+    /// How each piece is stored, if the headers tell.
+    pub(crate) fn stored(&self) -> Option<Vec<Stored<'_>>> {
+        self.pieces.iter().map(|it| Some((it.header.dtype.as_ref()?, &it.header.coding))).collect()
+    }
+
+    fn output_of(&self, goal: Goal, files: &[Stored<'_>]) -> Result<Output> {
+        Output::choose(goal, files, &|| self.dates_fit()).map_err(|conflict| {
             let first = self.pieces[0].location();
             match conflict.file {
                 0 => Error::invalid_data(format!(
@@ -84,13 +85,10 @@ impl Tiling {
             let time = piece.header.coding.meaning(dtype, &bytes);
             Ok(!matches!(time, Some(Number::Integer(time)) if i64::try_from(time).is_err()))
         };
-        let count = |piece: &Piece| {
-            piece.header.shape.iter().fold(1, |n: usize, len| n.saturating_mul(*len))
-        };
-        let mut filled = self.pieces.iter().filter(|piece| count(piece) > 0);
+        let mut filled = self.pieces.iter().filter(|piece| piece.header.count() > 0);
         let Some(first) = filled.next() else { return true };
         let last = filled.next_back().unwrap_or(first);
-        fits(first, 0).unwrap_or(true) && fits(last, count(last) - 1).unwrap_or(true)
+        fits(first, 0).unwrap_or(true) && fits(last, last.header.count() - 1).unwrap_or(true)
     }
 }
 
@@ -108,7 +106,8 @@ impl Reader {
                 let is_remote = tiling.pieces[0].location().is_remote();
                 let dtypes =
                     parallel::map_io(is_remote, tiling.pieces.iter().enumerate(), type_of)?;
-                tiling.output_of(goal, dtypes.iter().collect())?
+                let codings = tiling.pieces.iter().map(|piece| &piece.header.coding);
+                tiling.output_of(goal, &Vec::from_iter(dtypes.iter().zip(codings)))?
             }
         };
         Ok(Self { tiling, output, sources })

@@ -10,6 +10,11 @@ use sourcebook_core::{Error, Result};
 
 use crate::piece::{Header, Piece};
 
+/// A coordinate with more elements is only compared between the files when it is opened itself.
+const MAX_COMPARED_ELEMENTS: usize = 1 << 18;
+/// The most chunks that are listed for one axis of one file.
+const MAX_LISTED_CHUNKS: usize = 1 << 20;
+
 pub(crate) struct Tiling {
     pub(crate) dims: Vec<String>,
     pub(crate) shape: Vec<usize>,
@@ -58,6 +63,13 @@ impl Tiling {
         &self.header().name
     }
 
+    /// Whether the files' copies of it are compared when the dataset is opened.
+    pub(crate) fn is_verified_at_once(&self) -> bool {
+        let header = self.header();
+        let is_small = header.is_coordinate && header.count() <= MAX_COMPARED_ELEMENTS;
+        self.defect.is_none() && (header.is_index() || is_small)
+    }
+
     /// The lengths of the parts that the files divide an axis into.
     pub(crate) fn part_lengths(&self, axis: usize) -> Vec<usize> {
         let len = self.shape.get(axis).copied().unwrap_or(1);
@@ -100,9 +112,6 @@ impl Tiling {
         ))
     }
 }
-
-/// The most chunks that are listed for one axis of one file.
-const MAX_LISTED_CHUNKS: usize = 1 << 20;
 
 /// The first of `copies` whose values are not those of its original, and that original. Each pair is a
 /// position in `originals` and a copy.

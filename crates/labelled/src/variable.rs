@@ -14,12 +14,7 @@ use crate::piece::Piece;
 use crate::reader::{Reader, verify};
 use crate::tiling::Tiling;
 
-/// `is_verified` says that the files' copies of the values have been compared already.
-pub(crate) fn describe(
-    tiling: &Arc<Tiling>,
-    is_verified: bool,
-    context: &Arc<Context>,
-) -> Variable {
+pub(crate) fn describe(tiling: &Arc<Tiling>, context: &Arc<Context>) -> Variable {
     let header = tiling.header();
     let chosen = tiling.output(context.goal);
     let output = chosen.as_ref().ok().cloned().flatten();
@@ -33,8 +28,8 @@ pub(crate) fn describe(
             header.inherited.iter().filter(|it| header.attribute(&it.0).is_none()).cloned(),
         );
     }
-    if let Some((output, dtype)) = output.as_ref().zip(header.dtype.as_ref()) {
-        output.describe((dtype, &header.coding), &mut attributes, &mut encoding);
+    if let Some((output, files)) = output.as_ref().zip(tiling.stored()) {
+        output.describe(&files, &mut attributes, &mut encoding);
     }
     if !tiling.cuts.is_empty() {
         let lengths = tiling.chunk_lengths().into_iter().map(Value::from);
@@ -47,7 +42,7 @@ pub(crate) fn describe(
         context: context.clone(),
         output: output.clone(),
         attributes: attributes.clone(),
-        is_verified: AtomicBool::new(is_verified),
+        is_verified: AtomicBool::new(tiling.is_verified_at_once()),
     };
     let mut variable = Variable::new(&header.name, Arc::new(move || Ok(Box::new(opener.open()?))));
     variable.dims = tiling.dims.clone();
@@ -57,7 +52,6 @@ pub(crate) fn describe(
     variable.encoding = encoding;
     variable.unreadable = unreadable(tiling).or(chosen.err().map(|error| error.to_string()));
     variable.dtype = output.map(|output| output.dtype).filter(|_| variable.unreadable.is_none());
-    variable.is_harmonised = is_converted && matches!(context.goal, Goal::ForXarray { .. });
     variable
 }
 

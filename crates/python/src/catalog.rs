@@ -81,6 +81,10 @@ impl Catalog {
         call(py, || to_json(&self.0.describe(name, &from_json(parameters)?)?))
     }
 
+    fn with_args(&self, py: Python<'_>, args: &str) -> PyResult<Self> {
+        call(py, || self.0.with_args(&from_json(args)?)).map(Self)
+    }
+
     #[getter]
     fn is_dataset(&self) -> bool {
         self.0.dataset().is_some()

@@ -47,11 +47,6 @@ impl Registry {
         self.0.driver(name).ok().map(|driver| driver.name())
     }
 
-    /// The name of the driver that recognises a source, if any does.
-    fn detect(&self, py: Python<'_>, config: &str) -> PyResult<Option<&str>> {
-        call(py, || Ok(self.0.detect(&from_json(config)?).ok().map(|driver| driver.name())))
-    }
-
     /// Each driver's name and description.
     fn drivers(&self) -> Vec<(&str, &str)> {
         self.0.drivers().map(|driver| (driver.name(), driver.description())).collect()
@@ -72,8 +67,10 @@ impl Registry {
     ) -> PyResult<Option<Source>> {
         call(py, || {
             let config = catalog.0.configure(name, &from_json(parameters)?)?;
-            let is_known =
-                |driver: &String| self.0.driver(driver).is_ok() && !replaced.contains(driver);
+            let is_kept = |name: &str| replaced.iter().all(|replaced| replaced != name);
+            let is_known = |name: &String| {
+                is_kept(name) && self.0.driver(name).is_ok_and(|driver| is_kept(driver.name()))
+            };
             if !config.driver.as_ref().is_some_and(is_known) {
                 return Ok(None);
             }
@@ -94,11 +91,13 @@ impl Registry {
 
     /// A catalog, the source of a store that is one array, or `None`.
     fn open_if_dataset(&self, py: Python<'_>, config: &str) -> PyResult<Py<PyAny>> {
-        match call(py, || self.0.open_if_dataset(&from_json(config)?))? {
-            Some(Opened::Dataset(catalog)) => Catalog(catalog).into_py_any(py),
-            Some(Opened::Source(source)) => Source(source).into_py_any(py),
-            None => Ok(py.None()),
-        }
+        let opened = call(py, || self.0.open_if_dataset(&from_json(config)?))?;
+        opened.map_or_else(|| Ok(py.None()), |opened| to_python(py, opened))
+    }
+
+    /// A dataset's catalog, or a source.
+    fn open_either(&self, py: Python<'_>, config: &str) -> PyResult<Py<PyAny>> {
+        to_python(py, call(py, || self.0.open_either(&from_json(config)?))?)
     }
 
     fn open_dataset_snapshot(&self, py: Python<'_>, snapshot: &str) -> PyResult<Catalog> {
@@ -115,5 +114,15 @@ impl Registry {
 
     fn run_command(&self, py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
         call(py, || Ok(sourcebook_cli::run(arguments, &self.0)))
+    }
+}
+
+fn to_python(
+    py: Python<'_>,
+    opened: Opened<sourcebook::Source, sourcebook::Catalog>,
+) -> PyResult<Py<PyAny>> {
+    match opened {
+        Opened::Dataset(catalog) => Catalog(catalog).into_py_any(py),
+        Opened::Source(source) => Source(source).into_py_any(py),
     }
 }

@@ -149,7 +149,7 @@ fn check_and_pin_dataset(opened: &Catalog, file: Option<&LockFile>) -> Result<Op
     // Files that are packed differently only join once they are decoded, which is no damage.
     if require_undamaged(dataset).is_err() {
         let decoded =
-            opened.registry().open_catalog(&opened.config().clone().arg("decode", true))?;
+            opened.with_args(&Mapping::from_iter([("decode".to_owned(), true.into())]))?;
         decoded.dataset().map_or(Ok(()), require_undamaged)?;
     }
     file.map(|file| file.pin_dataset(opened.config(), dataset)).transpose()

@@ -48,6 +48,11 @@ struct Inner {
     location: String,
 }
 
+fn positions(provider: &dyn CatalogProvider) -> HashMap<String, usize> {
+    let entries = provider.entries().iter().chain(provider.unlisted());
+    entries.map(|entry| entry.name.clone()).zip(0..).collect()
+}
+
 impl Catalog {
     pub(crate) fn new(
         provider: Box<dyn CatalogProvider>,
@@ -58,22 +63,45 @@ impl Catalog {
         let first_file = args.config().origin.is_none().then(|| args.locations()).transpose()?;
         let first_file = first_file.map(|all| all[0].to_string()).unwrap_or_default();
         let config = args.absolute_config();
+        // A dataset is all the files that its glob matches.
+        let whole = provider.dataset().and(config.path_text());
+        let first_file = whole.map_or(first_file, |path| redact(path).into());
         let expanded_path = provider.dataset().and_then(|_| args.expanded_path());
-        let names =
-            provider.entries().iter().chain(provider.unlisted()).map(|entry| entry.name.clone());
-        let positions = names.zip(0..).collect();
         let place = config.origin.clone().unwrap_or_else(|| format!("catalog {first_file}"));
         let location = config.catalog.clone().unwrap_or_else(|| {
             config.path_text().map_or_else(|| first_file.to_owned(), |path| redact(path).into())
         });
         Ok(Self(Arc::new(Inner {
+            positions: positions(&*provider),
             provider,
-            positions,
             registry,
             config,
             expanded_path,
             place,
             location,
+        })))
+    }
+
+    /// The same catalog with further arguments. If they only say how a dataset is decoded, as `decode`
+    /// does, and none of its files has changed, their headers are not read again.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Registry::open_catalog`].
+    pub fn with_args(&self, args: &Mapping) -> Result<Self> {
+        let config = self.config().clone().with_args(args);
+        let Some(provider) = self.0.provider.with_args(args).map_err(|it| config.locate(it))?
+        else {
+            return self.0.registry.open_catalog(&config);
+        };
+        Ok(Self(Arc::new(Inner {
+            positions: positions(&*provider),
+            provider,
+            registry: self.0.registry.clone(),
+            config,
+            expanded_path: self.0.expanded_path.clone(),
+            place: self.0.place.clone(),
+            location: self.0.location.clone(),
         })))
     }
 

@@ -31,9 +31,6 @@ pub struct Variable {
     pub encoding: Mapping,
     /// Why the values cannot be read, if the metadata already tells. Opening them gives the same cause.
     pub unreadable: Option<String>,
-    /// Whether the values are converted for xarray, because the files store them in different ways.
-    #[doc(hidden)]
-    pub is_harmonised: bool,
     open: OpenVariable,
 }
 
@@ -49,7 +46,6 @@ impl Variable {
             stored_chunks: None,
             encoding: Mapping::new(),
             unreadable: None,
-            is_harmonised: false,
             open,
         }
     }

@@ -185,6 +185,16 @@ pub trait CatalogProvider: Send + Sync {
         Ok(None)
     }
 
+    /// The catalog that its configuration would open with `args` added, if what this one has read is
+    /// enough for that. With `None`, the default, the driver opens it.
+    ///
+    /// # Errors
+    ///
+    /// As [`Driver::open_catalog`].
+    fn with_args(&self, _args: &Mapping) -> Result<Option<Box<dyn CatalogProvider>>> {
+        Ok(None)
+    }
+
     /// As [`DataSource::args_for_whole`], for the [snapshot](Catalog::snapshot) of a dataset.
     fn args_for_whole(&self) -> Mapping {
         Mapping::new()

@@ -11,4 +11,4 @@ mod packing;
 
 pub(crate) use self::coding::{Coding, Time, describes_coding};
 pub(crate) use self::number::Number;
-pub(crate) use self::output::{Goal, Output, Target};
+pub(crate) use self::output::{Goal, Output, Stored, Target};

@@ -47,7 +47,8 @@ pub(crate) struct Conflict {
     pub(crate) cause: String,
 }
 
-type Stored<'a> = (&'a DType, &'a Coding);
+/// One file's type and coding.
+pub(crate) type Stored<'a> = (&'a DType, &'a Coding);
 
 impl Output {
     /// `files` is not empty. `dates_fit` tells whether the first and last date are within NumPy's range.
@@ -150,13 +151,18 @@ impl Output {
     /// Takes the attributes that have been applied out of the first file's. Those of times go to `encoding`.
     pub(crate) fn describe(
         &self,
-        first: Stored<'_>,
+        files: &[Stored<'_>],
         attributes: &mut Attributes,
         encoding: &mut Mapping,
     ) {
-        let (dtype, coding) = first;
+        let (dtype, coding) = files[0];
         if self.target == Target::Stored || !is_real(dtype) {
             return;
+        }
+        // xarray cannot save Dask arrays of times in given units without a type that holds them all.
+        if let (Target::Times, Some(clock)) = (self.target, coding.time.clock()) {
+            let saved = Self::rebased(*clock, files, false).dtype;
+            encoding.insert("dtype".into(), saved.to_json());
         }
         attributes.retain(|attribute| !coding.packing.applies(attribute));
         attributes.retain_mut(|(name, attribute)| match (self.target, name.as_str()) {
@@ -166,6 +172,7 @@ impl Output {
                 false
             }
             (Target::Rebased(clock), "units") if coding.time.clock() != Some(&clock) => {
+                encoding.insert("stored_units".into(), attribute.to_json().0);
                 let units = attribute.as_text().and_then(|units| units.split_once(" since "));
                 let reference = units.map(|(_, reference)| reference).unwrap_or_default();
                 *attribute = Attribute::text(format!("microseconds since {reference}"));

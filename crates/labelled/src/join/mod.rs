@@ -10,7 +10,7 @@ mod grid;
 mod nested;
 mod tile;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use sourcebook_core::dataset::{Attributes, Dimension};
@@ -77,8 +77,10 @@ impl Joined {
         }
         let in_order = Vec::from_iter(grids.iter().flat_map(|grid| &grid.cells));
         let lists = in_order.iter().map(|member| (member.location(), &member.attributes));
-        let mut groups = in_order[0].groups.clone();
-        groups.retain(|group| members.iter().all(|member| member.groups.contains(group)));
+        // A group that some files lack is listed too, and opening it names such a file.
+        let mut seen = HashSet::new();
+        let groups = in_order.iter().flat_map(|member| &member.groups);
+        let groups = groups.filter(|group| seen.insert(*group)).cloned().collect();
         Ok(Self {
             dimensions,
             tilings: tilings.into_iter().map(Arc::new).collect(),

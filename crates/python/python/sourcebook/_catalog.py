@@ -120,7 +120,7 @@ class Catalog(Mapping[str, Any]):
                 "this catalog is not a dataset; open a netCDF-4 file with driver='netcdf'"
             )
         config = self._engine.config()
-        catalog = _datasets.open_for_xarray(config, options)
+        catalog = _datasets.for_xarray_from(self._engine, options)
         return _datasets.to_dataset(catalog, _datasets.without_dask(config, options))
 
     def __getitem__(self, name: str) -> Any:

@@ -154,33 +154,42 @@ class DatasetSource(Source):
     def _dataset(self) -> _native.Catalog | None:
         """Opens the source, and gives its dataset unless it is an array."""
         if self._catalog is None and self._state is None:
-            self._catalog = self._open_either(None)
+            configured = self._settled()
+            opened = configured.registry().open_if_dataset(configured.config_json)
+            if isinstance(opened, _native.Catalog):
+                self._catalog = opened
+            elif opened is None:
+                self._open()
+            else:
+                self._state = configured._replace(config_json=opened.config()), opened
         return self._catalog
 
     def _xarray_dataset(self, options: dict[str, Any]) -> _native.Catalog | None:
         if self._state is not None:
             return None
         if for_driver(options):
-            return self._open_either(options)
+            return self._open_for_xarray(options)
         if self._xarray_catalog is None:
-            self._xarray_catalog = self._open_either({})
+            self._xarray_catalog = self._open_for_xarray({})
         return self._xarray_catalog
 
-    def _open_either(self, xarray_options: dict[str, Any] | None) -> _native.Catalog | None:
+    def _open_for_xarray(self, options: dict[str, Any]) -> _native.Catalog | None:
+        """A variable stays unopened, since its files may only join once they are decoded."""
+        if self._catalog is not None:
+            return _datasets.for_xarray_from(self._catalog, options)
+        configured = self._settled()
+        config = _datasets.with_options(configured.config_json, options)
+        opened = configured.registry().open_if_dataset(config)
+        if isinstance(opened, _native.Source):
+            self._open()
+        return opened if isinstance(opened, _native.Catalog) else None
+
+    def _settled(self) -> Configured:
+        """The configuration, which keeps its files if the working directory changes."""
         configured = self._configured()
         if isinstance(self._recipe, Configured):
             self._recipe = configured
-        config = configured.config_json
-        if xarray_options is not None:
-            config = _datasets.with_options(config, xarray_options)
-        opened = configured.registry().open_if_dataset(config)
-        if isinstance(opened, _native.Catalog):
-            return opened
-        if opened is None or xarray_options is not None:
-            self._open()
-        else:
-            self._state = configured._replace(config_json=opened.config()), opened
-        return None
+        return configured
 
     def _variable_to_xarray(self, options: dict[str, Any]) -> Any:
         configured = self._configured()
@@ -191,18 +200,23 @@ class DatasetSource(Source):
         group, _, name = path.rpartition("/")
         config = configured.config_json
         catalog = _datasets.open_for_xarray(config, {**options, "group": group, "key": None})
-        return _datasets.to_dataset(catalog, _datasets.without_dask(config, options))[name]
+        dataset = _datasets.to_dataset(catalog, _datasets.without_dask(config, options))
+        if name not in dataset.variables:
+            # Opening tells why, unless the variable was dropped.
+            self._open()
+            raise InvalidArgumentError(f"the variable '{name}' is in `drop_variables`")
+        return dataset[name]
 
 
-def source_for(recipe: Configured | Entry, driver: str) -> Source:
+def source_for(recipe: Entry, driver: str) -> Source:
     """A source of the class that suits its driver. No data is opened."""
-    name = _registry.BUILT_IN.own_name(driver)
-    if name == "alias" or driver.endswith(_INTAKE_2_CLASSES):
+    if recipe.catalog.is_dataset:
+        return DatasetSource(recipe)
+    if _registry.BUILT_IN.own_name(driver) == "alias" or driver.endswith(_INTAKE_2_CLASSES):
         # Using the source reports a broken entry.
         with suppress(Error):
-            target = json.loads(recipe.configured().config_json)["driver"]
-            name = _registry.BUILT_IN.own_name(target)
-    return DatasetSource(recipe) if name in _registry.DATASET_DRIVERS else Source(recipe)
+            driver = json.loads(recipe.configured().config_json)["driver"]
+    return DatasetSource(recipe) if _registry.is_dataset_driver(driver) else Source(recipe)
 
 
 def _refuse(**arguments: object) -> None:

@@ -47,6 +47,11 @@ def open_for_xarray(config_json: str, options: dict[str, Any]) -> _native.Catalo
     return _registry.BUILT_IN.open_dataset(with_options(config_json, options))
 
 
+def for_xarray_from(catalog: _native.Catalog, options: dict[str, Any]) -> _native.Catalog:
+    """As `open_for_xarray`, with the headers that an open dataset has read, if they are enough."""
+    return catalog.with_args(to_json(for_driver(options) | FOR_XARRAY))
+
+
 def with_options(config_json: str, options: dict[str, Any]) -> str:
     return _native.configure(config_json, to_json(for_driver(options) | FOR_XARRAY))
 

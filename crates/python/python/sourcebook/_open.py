@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from . import _registry
+from . import _native, _registry
 from ._arguments import Path, to_json
-from ._dataset_source import DatasetSource, source_for
-from ._errors import InvalidArgumentError
+from ._dataset_source import DatasetSource
 from ._recipe import Configured
 from ._source import Source
 
@@ -20,20 +19,13 @@ def open(
     """
     given = args if path is None else {"path": path, **args}
     recipe = Configured.of(to_json({"driver": driver, "args": given}))
-    source = source_for(recipe, driver or "")
-    if isinstance(source, DatasetSource):
-        source._dataset()
-        return source
-    try:
-        configured, engine = source._opened()
-    except InvalidArgumentError:
-        # A dataset is no array. Asking only now spares every other format a second detection.
-        detected = None if driver else _registry.BUILT_IN.detect(recipe.config_json)
-        if detected not in _registry.DATASET_DRIVERS:
-            raise
-    else:
-        if engine.driver in _registry.DATASET_DRIVERS:
-            source = DatasetSource(configured)
-            source._state = configured, engine
-        return source
-    return open(path, detected, **args)
+    opened = recipe.registry().open_either(recipe.config_json)
+    configured = recipe._replace(config_json=opened.config())
+    if isinstance(opened, _native.Catalog):
+        dataset = DatasetSource(configured)
+        dataset._catalog = opened
+        return dataset
+    is_labelled = recipe.driver is None and opened.driver in _registry.DATASET_DRIVERS
+    source = DatasetSource(configured) if is_labelled else Source(configured)
+    source._state = configured, opened
+    return source

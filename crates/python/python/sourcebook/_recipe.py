@@ -43,12 +43,14 @@ class Entry(NamedTuple):
     parameters: dict[str, Any]
 
     def configured(self) -> Configured:
-        return Configured.of(self.catalog.configure(self.name, to_json(self.parameters)))
+        config_json = self.catalog.configure(self.name, to_json(self.parameters))
+        # A dataset's variables belong to the driver that described them.
+        return Configured(config_json) if self.catalog.is_dataset else Configured.of(config_json)
 
     def open_built_in(self) -> _native.Source | None:
-        """Opens it in one call, unless its driver is written in Python."""
+        """Opens it in one call, unless its driver may be written in Python."""
         parameters = to_json(self.parameters) if self.parameters else "{}"
-        replaced = _registry.registered()
+        replaced = [] if self.catalog.is_dataset else _registry.replaceable()
         return _registry.BUILT_IN.open_entry(self.catalog, self.name, parameters, replaced)
 
     def with_values(self, parameters: dict[str, Any]) -> "Entry":

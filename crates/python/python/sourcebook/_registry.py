@@ -27,9 +27,7 @@ def register_driver(name: str, driver: type[Driver], *, clobber: bool = False) -
         raise WrongTypeError("register_driver takes a name and a subclass of sourcebook.Driver")
     # A notebook cell that is run again defines its class anew.
     other = _registered.get(name)
-    # Programs that were written before these drivers were built in may register their own.
-    is_built_in = BUILT_IN.own_name(name) not in (None, *DATASET_DRIVERS)
-    is_taken = is_built_in if other is None else repr(other) != repr(driver)
+    is_taken = _is_reserved(name) if other is None else repr(other) != repr(driver)
     if is_taken and not clobber:
         raise InvalidArgumentError(f"the driver '{name}' exists; pass clobber=True to replace it")
     _registered[name] = driver
@@ -46,15 +44,22 @@ def drivers() -> dict[str, str]:
     return dict(sorted(with_all().drivers()))
 
 
-def registered() -> list[str]:
-    return list(_registered)
+def replaceable() -> list[str]:
+    """The names that a driver in Python has or may have, without a look through the packages."""
+    return [*_registered, *DATASET_DRIVERS]
+
+
+def is_dataset_driver(name: str) -> bool:
+    """Whether a name stands for the built-in `zarr` or `netcdf`. No package is imported."""
+    is_built_in = BUILT_IN.own_name(name) in DATASET_DRIVERS
+    return is_built_in and name not in _registered and name not in _entry_points()
 
 
 def python_driver(name: str | None) -> type[Driver] | None:
     """The class behind a name, unless the driver is built in or missing."""
     if name in _registered:
         return _registered[name]
-    if name is None or BUILT_IN.has(name) or name not in _entry_points():
+    if name is None or _is_reserved(name) or name not in _entry_points():
         return None
     entry_point = _entry_points()[name]
     try:
@@ -77,7 +82,7 @@ def with_all() -> _native.Registry:
     """Every driver. A package's own is imported only when a source uses it."""
     registry = BUILT_IN
     for name, entry_point in _entry_points().items():
-        if not BUILT_IN.has(name):
+        if not _is_reserved(name):
             registry = registry.with_driver(name, f"From {entry_point.module}", _opener(name))
     return with_registered(registry)
 
@@ -89,6 +94,11 @@ def with_registered(registry: _native.Registry | None = None) -> _native.Registr
         summary = (driver.__doc__ or "").strip().partition("\n")[0]
         registry = registry.with_driver(name, summary, _opener(name))
     return registry
+
+
+def _is_reserved(name: str) -> bool:
+    """Programs and packages had their own `zarr` and `netcdf` before those were built in."""
+    return BUILT_IN.own_name(name) not in (None, *DATASET_DRIVERS)
 
 
 def _opener(name: str) -> Callable[[list[str] | None, str], Adapter]:

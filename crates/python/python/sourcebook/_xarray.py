@@ -113,6 +113,8 @@ def _decoded(store: Store, options: dict[str, Any]) -> xr.Dataset:
     variables, attrs, coordinate_names = decode_cf_variables(
         store.variables, store.attrs, **decoding
     )
+    for name, variable in variables.items():
+        _restore_units(variable, store.variables[name].dtype.kind == "M")
     coordinates = {
         name: variable
         for name, variable in variables.items()
@@ -124,3 +126,13 @@ def _decoded(store: Store, options: dict[str, Any]) -> xr.Dataset:
     dataset.encoding = store.encoding
     dataset.set_close(store.pinned.close)
     return dataset
+
+
+def _restore_units(variable: xr.Variable, came_as_dates: bool) -> None:
+    """Leaves the times of joined files with the first file's units, and only in the encoding."""
+    if (units := variable.encoding.pop("stored_units", None)) and "units" in variable.encoding:
+        variable.encoding["units"] = units
+    if came_as_dates and "units" in variable.encoding:
+        # xarray hands a time's units on to its bounds, even if those are dates already.
+        variable.attrs.pop("units", None)
+        variable.attrs.pop("calendar", None)

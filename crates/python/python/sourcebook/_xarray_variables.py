@@ -93,6 +93,8 @@ def _take_dtype(stored: str | None, encoding: dict[str, Any], is_zarr: bool) -> 
         if "enum" in encoding:
             members = {"enum": encoding.pop("enum"), "enum_name": encoding.pop("enum_name")}
             encoding["dtype"] = np.dtype(dtype, metadata=members)
+        elif dtype.kind in "Mm" and "dtype" in encoding:
+            encoding["dtype"] = np.dtype(encoding["dtype"])
         return dtype
     if encoding.pop("dtype", None) == "bytes":
         return np.dtype(object)
