@@ -21,7 +21,7 @@ def shards(*fields, name="train-%06d"):
 
 
 @pytest.mark.parametrize("name", ["train-%06d", "shard_%d", "train-%05d-of-00002"])
-@pytest.mark.parametrize("other", ["npy", "caption.txt", "meta.json"])
+@pytest.mark.parametrize("other", ["npy", "caption.txt", "meta.json", "xml"])
 def test_members_that_share_keys_are_shards(name, other):
     shards("jpg", other, name=name)
     assert list(sb.open("d")) == [(b"jpg", -1)] * 6
@@ -30,6 +30,13 @@ def test_members_that_share_keys_are_shards(name, other):
 def test_small_numbers_alone_are_classes_without_a_notice():
     shards("jpg", name="%d")
     assert sb.open("d").classes == ["0", "1"]
+
+
+def test_class_tars_with_xml_annotations_stay_classes():
+    shards("jpg", "xml", name="%d")
+    assert sb.open("d").targets.tolist() == [0, 0, 0, 1, 1, 1]
+    save("cat.tar", members("jpg", "xml"))
+    assert sb.open("cat.tar").classes == ["cat"]
 
 
 def test_one_tar_of_captions_is_a_shard_and_dotted_names_share_no_key():

@@ -57,11 +57,13 @@ pub(crate) fn hint<'a>(
     }
 
     let common = common_fields(members);
+    let is_shard_name = Numbering::of(stem) == Numbering::Shard;
     let mut groups = HashMap::<&str, Group>::new();
     for path in paths.clone() {
         let Some((key, field)) = names::split_key(path) else { continue };
         let group = groups.entry(key).or_default();
-        group.members += 1;
+        // XML is the usual form of the annotations beside a class's images, and is rare in shards.
+        group.members += usize::from(is_shard_name || !names::has_extension(path, "xml"));
         group.images += usize::from(names::is_image(path));
         group.has_label |= names::is_class(path);
         group.has_common_field |= common.contains(field);
