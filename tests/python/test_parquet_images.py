@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import sourcebook as sb
 from images import plain
-from support import conforms, output
+from support import as_json, conforms, output
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
@@ -117,6 +117,12 @@ def test_a_broken_sample_is_named_or_skipped(image, label, cause):
     with pytest.warns(match="row 1"):
         sb.open("d", on_error="skip").plot("sheet.svg")
     assert epoch(sb.open("d", on_error="skip")) == [(1, 0), (2, 1)]
+
+
+@pytest.mark.parametrize("flags", [["--log"], ["--overlay"], ["--columns", "label"]])
+def test_a_flag_for_curves_draws_curves(flags):
+    write("a.parquet", image=images([1, 2]), label=[1, 1])
+    assert [curve["name"] for curve in as_json("plot", "a.parquet", *flags)["curves"]] == ["label"]
 
 
 def test_files_that_name_other_classes_are_a_table_but_give_no_labels():

@@ -63,7 +63,10 @@ pub(super) fn run(
 ) -> Outcome {
     let PlotOptions { to, x, by, smooth, log, overlay, heat_map, images, title, size } = options;
     let asks_for_curves = x.is_some() || by.is_some() || smooth.is_some() || part.columns.is_some();
-    let is_sheet = !heat_map && !asks_for_curves && matches!(sources, [only] if only.has_samples());
+    // A table that has images among its columns can have curves too.
+    let shows_images =
+        |source: &Source| source.is_sample_archive() || (source.has_samples() && !log && !overlay);
+    let is_sheet = !heat_map && !asks_for_curves && matches!(sources, [only] if shows_images(only));
     let images = images.or((is_sheet && to.is_none()).then_some(IMAGES_IN_A_TERMINAL));
     let plot = select(sources, part)?.log(log).overlay(overlay);
     let plot = smooth.into_iter().fold(by.into_iter().fold(plot, Plot::by), Plot::smooth);
