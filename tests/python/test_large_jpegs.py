@@ -30,24 +30,28 @@ def test_leaving_out_the_rows_below_the_crop_changes_no_pixel(form):
     for seed, options in enumerate(
         [
             {"crop": (1, 9)},
-            {"resize": 40, "crop": 8, "interpolation": "bicubic"},
+            {"resize": 100, "crop": 8, "interpolation": "bicubic"},
             {"resize": 900, "crop": 16},
-            {"crop": 8, "train": True, "scale": (0.05, 0.1)},
+            {"crop": 48, "train": True, "scale": (0.05, 0.1)},
         ]
     ):
-        transform = Transform(**options)
+        transform = Transform(**options, draft=True)
         np.testing.assert_array_equal(transform(FORMS[form], seed), transform(whole, seed))
 
 
 def test_a_cut_file_is_an_error_wherever_the_crop_lies():
     for cut in [JPEG[: len(JPEG) * 9 // 10], JPEG[: len(JPEG) // 4] + b"\xff\xd9"]:
         with pytest.raises(sb.InvalidDataError):
-            Transform(crop=8)(cut)
+            Transform(crop=8, draft=True)(cut)
 
 
-def test_damage_below_the_crop_goes_unnoticed():
-    damaged = JPEG[: len(JPEG) * 9 // 10] + b"\xff\xd9"
-    np.testing.assert_array_equal(Transform(crop=8)(damaged), Transform(crop=8)(JPEG))
+def test_only_a_draft_misses_damage_that_shows_below_the_crop():
+    short = JPEG[: len(JPEG) * 9 // 10] + b"\xff\xd9"
+    np.testing.assert_array_equal(Transform(crop=8, draft=True)(short), Transform(crop=8)(JPEG))
+    holed = JPEG[: len(JPEG) // 4] + JPEG[len(JPEG) // 2 :]
+    for damaged in [short, holed]:
+        with pytest.raises(sb.InvalidDataError):
+            Transform(crop=8)(damaged)
 
 
 @pytest.mark.parametrize("form", FORMS)

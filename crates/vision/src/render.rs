@@ -26,14 +26,14 @@ pub(crate) struct Framing {
 }
 
 impl Framing {
-    /// How much of the image the result is made from. Only a draft may use a reduced image.
-    fn needs(&self, is_draft: bool) -> Needs {
+    /// How much of the image the result is made from.
+    fn needs(&self) -> Needs {
         let Self { part, resized, crop, .. } = self;
         let step = f64::from(part.size.height) / f64::from(resized.height);
         let end = f64::from(crop.top + crop.size.height) * step + filter_reach(step);
         let rows = part.top + (end.ceil() as u32).min(part.size.height);
         let shrinking = (part.size.height / resized.height).min(part.size.width / resized.width);
-        Needs { rows, reduction: if is_draft { shrinking } else { 1 } }
+        Needs { rows, reduction: shrinking }
     }
 }
 
@@ -53,7 +53,8 @@ pub(crate) struct Renderer {
 }
 
 impl Renderer {
-    /// Decodes as much of an image as its framing needs, which `frame` gives for the image's size.
+    /// Decodes an image, and gives the framing that `frame` has for its size. Only a draft leaves out
+    /// what the framing does not need, since damage that garbles the crop may show only further down.
     pub(crate) fn decode(
         &mut self,
         encoded: &[u8],
@@ -62,7 +63,10 @@ impl Renderer {
         frame: impl Fn(Size) -> Result<Framing>,
     ) -> Result<Framing> {
         // An image that cannot be framed is still decoded, so that damage is reported first.
-        let needs = |size| frame(size).map_or(Needs::EVERYTHING, |framing| framing.needs(is_draft));
+        let needs = |size| match frame(size) {
+            Ok(framing) if is_draft => framing.needs(),
+            _ => Needs::EVERYTHING,
+        };
         let decoded = decode(encoded, max_pixels, &mut self.decoded, needs)?;
         self.reduction = decoded.reduction;
         frame(decoded.size)

@@ -112,7 +112,8 @@ impl Transform {
     }
 
     /// Decodes a JPEG at a quarter or an eighth of its size, if it is to be shrunk at least that
-    /// much anyway. This is faster, and changes the pixels slightly.
+    /// much anyway, or else only down to the crop's last row. This is faster, but it changes the
+    /// pixels slightly, and damage may go unnoticed.
     pub fn draft(self, draft: bool) -> Self {
         Self { draft, ..self }
     }
