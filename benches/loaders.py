@@ -51,7 +51,7 @@ def compare_epochs(
     name: str,
     peer_name: str,
     peer: Iterable[Any],
-    ours: Iterable[Any],
+    ours: sb.Batches,
     checksum: Callable[[Any], int],
     target: float | None,
 ) -> None:
@@ -65,6 +65,7 @@ def compare_epochs(
 
         return run
 
+    ours.set_epoch(0)
     compare(name, f"{peer_name}, {WORKERS} workers", epoch(peer), epoch(ours), target, ROUNDS)
 
 

@@ -89,6 +89,7 @@ def test_an_order_stays_the_same_in_every_release(images):
 def test_a_seed_gives_the_same_pixels_in_every_release(options, first_rows, checksum):
     batches = sb.open_catalog(DEMO).shapes.batches(5, crop=12, train=True, shuffle=True, **options)
     assert zlib.crc32(b"".join(p.tobytes() + n.tobytes() for p, n in batches)) == checksum
+    batches.set_epoch(options.get("epoch", 0))
     assert rows_of(batches)[0] == first_rows
 
 
@@ -108,10 +109,28 @@ def test_an_iterator_that_is_taken_in_parts_goes_on_and_ends(images):
     assert (next(batches, None), batches.next_batch) == (None, 6)
 
 
+def test_an_iterator_that_one_loop_used_up_stays_empty_and_says_so(images):
+    batches = images.batches(4, crop=8)
+    assert len(list(islice(batches, 100))) == 6 and len(batches) == 0
+    with pytest.warns(match="call set_epoch"):
+        assert list(islice(batches, 100)) == []
+
+
+def test_each_repeat_of_a_row_has_its_own_crop(images):
+    def crops(batch_size, **options):
+        batches = images.batches(batch_size, **TRAIN, rows=[3, 5, 3, 3], **options)
+        return [image.tobytes() for pixels, _ in batches for image in pixels]
+
+    whole = crops(4)
+    assert len(set(whole)) == 4 and crops(1) == whole
+    assert crops(2, rank=1, world_size=2) == whole[1::2]
+    assert next(images.batches(1, **TRAIN, rows=[3]))[0].tobytes() in whole
+
+
 def test_a_loader_is_iterated_again_for_each_epoch(images):
     expected = [pixels_by_row(images.batches(4, **TRAIN, epoch=epoch)) for epoch in range(3)]
     loader = images.batches(4, **TRAIN)
-    assert pixels_by_row(loader) == pixels_by_row(loader) == expected[0]
+    assert pixels_by_row(loader) == expected[0]
     for epoch in [2, 1]:
         loader.set_epoch(epoch)
         next(iter(loader))

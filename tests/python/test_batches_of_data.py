@@ -6,6 +6,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -226,13 +227,12 @@ def test_complex_columns_and_record_arrays_keep_their_types():
     "values",
     [
         pa.array([1, None, 3]),
-        pa.array([1.0, None, 3.0]),
         pa.array([True, None, False]),
         pa.array([[1], [None], [3]]),
         pa.array([[1, 1], [2, None], [3, 3]], pa.list_(pa.int8(), 2)),
     ],
 )
-def test_a_null_never_becomes_a_number(values):
+def test_a_null_never_becomes_an_integer_or_a_boolean(values):
     pq.write_table(pa.table({"name": list("abc"), "x": values}), "a.parquet")
     with pytest.raises(sb.InvalidDataError, match=r"a\.parquet: row 1: column 'x': .* missing"):
         next(sb.open("a.parquet").batches(3))
@@ -241,6 +241,24 @@ def test_a_null_never_becomes_a_number(values):
         (batch,) = batches
     assert (batch["name"], batches.rows, batches.skipped) == (["a", "c"], [0, 2], 1)
     assert batch["x"].tolist() == values.take([0, 2]).to_pylist()
+
+
+def test_the_nan_that_pandas_wrote_is_nan():
+    values = np.array([1, np.nan, 3], "f4")
+    pd.DataFrame({"x": values, "list": [values] * 3}).to_parquet("a.parquet")
+    assert pq.read_table("a.parquet")["x"].null_count == 1
+    (batch,) = sb.open("a.parquet").batches(3)
+    np.testing.assert_array_equal(batch["x"], values, strict=True)
+    np.testing.assert_array_equal(batch["list"], np.stack([values] * 3), strict=True)
+
+
+def test_wide_rows_that_are_read_on_several_threads_keep_their_places():
+    images = RNG.integers(0, 256, (40, 1 << 19), "u1")
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("g/images", data=images, chunks=(1, 1 << 19))
+        file["g/labels"] = np.arange(40)
+    batch = next(sb.open("a.h5", key="g").batches(20, shuffle=True))
+    np.testing.assert_array_equal(batch["images"], images[batch["labels"]])
 
 
 @pytest.mark.filterwarnings("ignore:skipped")

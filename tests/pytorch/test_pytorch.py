@@ -71,21 +71,28 @@ def test_a_workers_error_names_the_member():
         list(in_workers(sb.open("d").with_transform(Transform(crop=8)), "fork"))
 
 
+SEEDED_EPOCHS = """
+import random, torch, sourcebook as sb
+dataset = sb.open("d").with_transform(sb.vision.Transform(crop=8, train=True))
+def epoch():
+    random.shuffle(list(range(5000)))
+    return torch.cat([pixels for pixels, _ in torch.utils.data.DataLoader(dataset, 5)])
+torch.manual_seed(0)
+first = epoch()
+second = epoch()
+torch.manual_seed(0)
+assert torch.equal(epoch(), first) and not torch.equal(second, first)
+"""
+
+
 def test_random_crops_follow_pytorchs_seed_without_workers(images):
-    def epoch():
-        dataset = images.with_transform(Transform(crop=8, train=True))
-        return torch.cat([pixels for pixels, _ in DataLoader(dataset, 5)])
-
-    torch.manual_seed(0)
-    first = epoch()
-    second = epoch()
-    torch.manual_seed(0)
-    assert torch.equal(epoch(), first) and not torch.equal(second, first)
+    # Other tests seed `random`, which would then go first.
+    subprocess.run([sys.executable, "-c", SEEDED_EPOCHS], check=True)
 
 
-def test_crops_follow_the_random_module_until_pytorch_is_seeded(images):
+def test_crops_follow_the_random_module_if_that_is_seeded_too(images):
     transform = Transform(crop=8, train=True)
-    torch.seed()
+    torch.manual_seed(1)
     random.seed(1)
     expected = transform(images[0][0], random.getrandbits(64))
     random.seed(1)

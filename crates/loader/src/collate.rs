@@ -11,6 +11,9 @@ pub trait Collate: Send + Sync + 'static {
     /// What the caller gets of them.
     type Values;
 
+    /// Whether it calls [`Screening::randoms`], for which the repeats of rows have to be counted.
+    const IS_RANDOM: bool = false;
+
     /// Reads rows, in any order and with any repeats. There may be none.
     ///
     /// # Errors

@@ -9,6 +9,7 @@ use crate::collate::Collate;
 use crate::fetch::{Fetched, Fetcher};
 use crate::order::Order;
 use crate::pipeline::{Made, Maker, Turn};
+use crate::random::Random;
 use crate::screening::Screening;
 use crate::{Batch, Loader};
 
@@ -19,6 +20,10 @@ pub(crate) struct Epoch<C: Collate> {
     batch_size: usize,
     drop_last: bool,
     reads_ahead: bool,
+    seed: u64,
+    number: u64,
+    /// The subset's [repeats](crate::subset::Subset::repeats), if they matter.
+    repeats: Vec<u32>,
 }
 
 impl<C: Collate> Epoch<C> {
@@ -27,6 +32,7 @@ impl<C: Collate> Epoch<C> {
         let subset = loader.subset(source)?;
         let blocks = Blocks::of(source)?;
         let order = Order::new(loader, subset, blocks.as_ref());
+        let repeats = if C::IS_RANDOM { order.subset().repeats() } else { Vec::new() };
         // One sample can be broken in a block that is whole.
         let damage_units = blocks.filter(|_| !source.has_samples());
         let skips_broken = loader.skip_broken.unwrap_or(source_skips);
@@ -36,12 +42,27 @@ impl<C: Collate> Epoch<C> {
             batch_size: loader.batch_size,
             drop_last: loader.drop_last,
             reads_ahead: loader.prefetch > 0,
+            seed: loader.seed,
+            number: loader.epoch,
+            repeats,
         })
     }
 
     pub(crate) fn num_batches(&self) -> usize {
         let len = self.fetcher.order.len();
         if self.drop_last { len / self.batch_size } else { len.div_ceil(self.batch_size) }
+    }
+
+    /// The generator for the random choices about a row. Each repeat of the row has another.
+    fn random(&self, row: usize, position: usize) -> Random {
+        let repeat = match self.repeats.is_empty() {
+            true => 0,
+            false => self.repeats[self.fetcher.order.index_at(position)],
+        };
+        match repeat {
+            0 => Random::of(&[self.seed, self.number, row as u64]),
+            _ => Random::of(&[self.seed, self.number, row as u64, repeat.into()]),
+        }
     }
 
     fn positions(&self, batch: usize) -> Range<usize> {
@@ -52,8 +73,14 @@ impl<C: Collate> Epoch<C> {
 
 impl<C: Collate, B: From<Batch<C::Values>>> Maker<B> for Epoch<C> {
     fn make(&self, batch: usize, turn: Turn) -> Result<Made<B>> {
-        let Fetched { rows, stored, mut skipped } = self.fetcher.fetch(self.positions(batch))?;
-        let mut screening = Screening::new(&self.source, rows, self.fetcher.skips_broken);
+        let Fetched { rows, positions, stored, mut skipped } =
+            self.fetcher.fetch(self.positions(batch))?;
+        let random = |(row, position): (&usize, usize)| self.random(*row, position);
+        let randoms = match C::IS_RANDOM {
+            true => rows.iter().zip(positions).map(random).collect(),
+            false => Vec::new(),
+        };
+        let mut screening = Screening::new(&self.source, rows, randoms, self.fetcher.skips_broken);
         let values = self.fetcher.collate.collate(stored, &mut screening, turn)?;
         let (rows, rejected) = screening.finish();
         skipped.extend(rejected);

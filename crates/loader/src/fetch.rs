@@ -39,6 +39,8 @@ struct Part<S> {
 
 pub(crate) struct Fetched<S> {
     pub(crate) rows: Vec<usize>,
+    /// The position of each of them in the order.
+    pub(crate) positions: Vec<usize>,
     pub(crate) stored: S,
     /// An error for each row that could not be read, and is not among `rows`.
     pub(crate) skipped: Vec<Error>,
@@ -62,14 +64,17 @@ impl<C: Collate> Fetcher<C> {
             let numbers = first..positions.end.div_ceil(len);
             let windows = numbers.map(|number| self.window(number, len));
             let windows = windows.collect::<Result<Vec<_>>>()?;
-            return self.pick(&rows, |slot| &windows[(positions.start + slot) / len - first]);
+            return self.pick(positions, &rows, |position| &windows[position / len - first]);
         }
         match self.collate.read(&rows) {
             Err(error) if self.skips_broken && is_damage(&error) => {
                 let window = self.read_window(rows.clone())?;
-                self.pick(&rows, |_| &window)
+                self.pick(positions, &rows, |_| &window)
             }
-            stored => Ok(Fetched { stored: stored?, rows, skipped: Vec::new() }),
+            stored => {
+                let positions = positions.collect();
+                Ok(Fetched { stored: stored?, rows, positions, skipped: Vec::new() })
+            }
         }
     }
 
@@ -131,17 +136,19 @@ impl<C: Collate> Fetcher<C> {
         [before, after].into_iter().find(|place| (1..rows.len()).contains(place))
     }
 
-    /// Copies each row out of the window that `window_of` gives for its place among `rows`.
+    /// Copies each row out of the window that `window_of` gives for its position.
     fn pick<'w>(
         &self,
+        positions: Range<usize>,
         rows: &[usize],
         window_of: impl Fn(usize) -> &'w Window<C::Stored>,
     ) -> Result<Fetched<C::Stored>> {
         let mut picks = Vec::<(&C::Stored, Vec<usize>)>::new();
         let mut kept = Vec::with_capacity(rows.len());
+        let mut kept_positions = Vec::with_capacity(rows.len());
         let mut skipped = Vec::new();
-        for (slot, &row) in rows.iter().enumerate() {
-            let window = window_of(slot);
+        for (position, &row) in positions.zip(rows) {
+            let window = window_of(position);
             let part = &window[window.partition_point(|part| part.rows[0] <= row) - 1];
             let stored = match &part.stored {
                 Ok(stored) => stored,
@@ -157,9 +164,10 @@ impl<C: Collate> Fetcher<C> {
                 _ => picks.push((stored, vec![index])),
             }
             kept.push(row);
+            kept_positions.push(position);
         }
         let stored = if picks.is_empty() { self.collate.read(&[]) } else { Stored::gather(&picks) };
-        Ok(Fetched { rows: kept, stored: stored?, skipped })
+        Ok(Fetched { rows: kept, positions: kept_positions, stored: stored?, skipped })
     }
 }
 

@@ -47,10 +47,11 @@ impl Numbers {
     }
 }
 
-/// Whether there is a null at any depth that an array cannot hold. A time can: it becomes NaT.
+/// Whether there is a null at any depth that an array cannot hold. It can hold that of a
+/// float as NaN, and that of a time as NaT.
 pub(crate) fn has_missing(values: &dyn ArrowArray) -> bool {
     match values.data_type() {
-        data_type if data_type.is_temporal() => false,
+        data_type if data_type.is_floating() || data_type.is_temporal() => false,
         _ if values.null_count() > 0 => true,
         DataType::FixedSizeList(..) => has_missing(values.as_fixed_size_list().values()),
         DataType::Struct(_) => values.as_struct().columns().iter().any(|part| has_missing(part)),

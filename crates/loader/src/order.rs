@@ -78,13 +78,18 @@ impl Order {
         self.window
     }
 
+    pub(crate) fn subset(&self) -> &Subset {
+        &self.subset
+    }
+
     /// The rows at these positions. Positions past the end are left out.
     pub(crate) fn rows(&self, positions: Range<usize>) -> Vec<usize> {
         let positions = positions.start..positions.end.min(self.len);
         positions.map(|position| self.subset.row(self.index_at(position))).collect()
     }
 
-    fn index_at(&self, position: usize) -> usize {
+    /// The index in the subset of the row at a position.
+    pub(crate) fn index_at(&self, position: usize) -> usize {
         match &self.mixing {
             Mixing::Rows { shuffle, rank, world_size } => {
                 let position = position * world_size + rank;
@@ -93,7 +98,7 @@ impl Order {
             Mixing::Blocks { runs, stretch_start, window, keys: [seed, epoch] } => {
                 let start = position - position % window;
                 let first = stretch_start + start;
-                // The last key keeps this apart from the choices about a row of that number.
+                // The last key keeps this apart from the choices about a row of that number, or its repeats.
                 let random = Random::of(&[*seed, *epoch, first as u64, 0]);
                 let shuffle = Shuffle::new((self.len - start).min(*window), random);
                 let place = first + shuffle.at(position - start);

@@ -2,6 +2,8 @@
 
 use sourcebook_core::{Error, ErrorKind, Result, Source};
 
+use crate::random::Random;
+
 /// Whether an error is about the data of some rows, and not about storage or the settings.
 fn is_broken(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::TooLarge)
@@ -11,19 +13,25 @@ fn is_broken(error: &Error) -> bool {
 pub struct Screening<'a> {
     source: &'a Source,
     rows: Vec<usize>,
+    randoms: Vec<Random>,
     skips_broken: bool,
     errors: Vec<Option<Error>>,
 }
 
 impl<'a> Screening<'a> {
-    pub(crate) fn new(source: &'a Source, rows: Vec<usize>, skips_broken: bool) -> Self {
+    pub(crate) fn new(
+        source: &'a Source,
+        rows: Vec<usize>,
+        randoms: Vec<Random>,
+        skips_broken: bool,
+    ) -> Self {
         let errors = rows.iter().map(|_| None).collect();
-        Self { source, rows, skips_broken, errors }
+        Self { source, rows, randoms, skips_broken, errors }
     }
 
-    /// The row in each slot, rejected or not.
-    pub fn rows(&self) -> &[usize] {
-        &self.rows
+    /// The generator for the random choices about the row in each slot, rejected or not.
+    pub fn randoms(&self) -> &[Random] {
+        &self.randoms
     }
 
     /// Whether the row in a slot is still part of the batch.

@@ -2,7 +2,6 @@ use std::ops::Range;
 
 use sourcebook_core::{Error, Result, Source};
 
-use crate::random::Random;
 use crate::subset::Subset;
 
 const DEFAULT_PREFETCH: usize = 2;
@@ -152,12 +151,6 @@ impl Loader {
     /// of reading it with the condition.
     pub fn resolve(self, source: &Source) -> Result<Self> {
         Ok(Self { rows: self.subset(source)?, condition: None, ..self })
-    }
-
-    /// The generator for the random choices about one row in this epoch.
-    #[doc(hidden)]
-    pub fn random_for(&self, row: usize) -> Random {
-        Random::of(&[self.seed, self.epoch, row as u64])
     }
 
     pub(crate) fn subset(&self, source: &Source) -> Result<Subset> {

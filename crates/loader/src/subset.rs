@@ -1,5 +1,6 @@
 //! The rows that an epoch is made of, before any shuffle.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -44,6 +45,20 @@ impl Subset {
             }
             sorted => sorted,
         }
+    }
+
+    /// For each index, how often its row is listed before it. The list is empty if no row repeats.
+    pub(crate) fn repeats(&self) -> Vec<u32> {
+        let rows = match self {
+            Self::Listed(rows) if !rows.is_sorted_by(|a, b| a < b) => rows,
+            _ => return Vec::new(),
+        };
+        let mut latest = HashMap::<usize, u32>::new();
+        let count = |row: &usize| {
+            *latest.entry(*row).and_modify(|repeat| *repeat = repeat.wrapping_add(1)).or_default()
+        };
+        let repeats = Vec::from_iter(rows.iter().map(count));
+        if latest.len() < rows.len() { repeats } else { Vec::new() }
     }
 
     /// Cuts a range off at the source's end, and checks that listed rows lie before it.

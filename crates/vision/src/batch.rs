@@ -47,6 +47,8 @@ impl Collate for LabelledImages {
     type Stored = Vec<Sample>;
     type Values = (Array, Array);
 
+    const IS_RANDOM: bool = true;
+
     fn read(&self, rows: &[usize]) -> Result<Vec<Sample>> {
         self.source.samples(rows)
     }

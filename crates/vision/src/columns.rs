@@ -54,6 +54,8 @@ impl Collate for ImageColumns {
     type Stored = Table;
     type Values = Values;
 
+    const IS_RANDOM: bool = true;
+
     fn read(&self, rows: &[usize]) -> Result<Table> {
         self.reader.read_table(rows)
     }

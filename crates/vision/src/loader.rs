@@ -141,7 +141,7 @@ impl Loader {
     /// [`Unsupported`](sourcebook_core::ErrorKind::Unsupported) if the source has no labelled samples. The
     /// iterator gives the errors of reading and decoding a sample.
     pub fn batches(&self, source: &Source) -> Result<Batches> {
-        let painter = Painter::new(&self.transform, &self.rows)?;
+        let painter = Painter::new(&self.transform)?;
         self.rows.collated(source, LabelledImages::new(source, painter)?)
     }
 
@@ -164,7 +164,7 @@ impl Loader {
     /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if an image or a mask is not a
     /// chosen column of bytes, and those of [`sourcebook_loader::Loader::batches`].
     pub fn column_batches(&self, source: &Source) -> Result<sourcebook_loader::Batches> {
-        let painter = Painter::new(&self.transform, &self.rows)?;
+        let painter = Painter::new(&self.transform)?;
         let images = self.images.as_deref();
         let columns = ImageColumns::new(source, &self.rows, images, &self.masks, painter)?;
         self.rows.collated(source, columns)

@@ -2,8 +2,7 @@
 
 use sourcebook_core::plugin::storage::PerProcess;
 use sourcebook_core::{Array, DType, Error, Result};
-use sourcebook_loader::Loader;
-use sourcebook_loader::internal::{Screening, Stored, Turn, stack};
+use sourcebook_loader::internal::{Random, Screening, Stored, Turn, stack};
 
 use crate::Transform;
 use crate::decode::decode_stored;
@@ -47,19 +46,13 @@ struct Target<'a> {
 
 pub(crate) struct Painter {
     transform: Transform,
-    /// It decides each row's random choices. All of a row's pictures get the same.
-    loader: Loader,
     idle: PerProcess<Vec<Workspace>>,
 }
 
 impl Painter {
-    pub(crate) fn new(transform: &Transform, loader: &Loader) -> Result<Self> {
+    pub(crate) fn new(transform: &Transform) -> Result<Self> {
         transform.validate()?;
-        Ok(Self {
-            transform: transform.clone(),
-            loader: loader.clone(),
-            idle: PerProcess::default(),
-        })
+        Ok(Self { transform: transform.clone(), idle: PerProcess::default() })
     }
 
     /// An array for each column of images and then of masks, without the rows that end up rejected.
@@ -71,14 +64,15 @@ impl Painter {
         screening: &mut Screening<'_>,
         turn: Turn,
     ) -> Result<Vec<Array>> {
-        let rows = screening.rows().to_vec();
+        let randoms = screening.randoms().to_vec();
+        let count = randoms.len();
         let sizes = Vec::from_iter(images.iter().map(|it| self.result_size(it, screening)));
-        let arrays = sizes.iter().map(|size| self.transform.allocate(&[rows.len()], *size));
+        let arrays = sizes.iter().map(|size| self.transform.allocate(&[count], *size));
         let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
 
-        let mut samples = Vec::from_iter((0..rows.len()).map(|slot| (slot, Vec::new())));
+        let mut samples = Vec::from_iter((0..count).map(|slot| (slot, Vec::new())));
         for ((pictures, &size), array) in images.iter().zip(&sizes).zip(&mut arrays) {
-            let stride = array.as_bytes().len().checked_div(rows.len()).unwrap_or(1);
+            let stride = array.as_bytes().len().checked_div(count).unwrap_or(1);
             let outs = array.as_bytes_mut().chunks_exact_mut(stride);
             for ((_, targets), out) in samples.iter_mut().zip(outs) {
                 targets.push(Target { pictures, size, out });
@@ -86,7 +80,8 @@ impl Painter {
         }
         samples.retain(|(slot, _)| screening.is_kept(*slot));
         let outcomes = turn.map(samples, |(slot, targets)| {
-            let paint = |space: &mut _| self.paint_sample(space, slot, rows[slot], targets, masks);
+            let paint =
+                |space: &mut _| self.paint_sample(space, slot, &randoms[slot], targets, masks);
             (slot, self.with_workspace(paint))
         })?;
         let mut painted_masks = Vec::new();
@@ -98,7 +93,7 @@ impl Painter {
         }
 
         let kept = screening.kept();
-        if kept.len() < rows.len() {
+        if kept.len() < count {
             for array in &mut arrays {
                 *array = Array::gather(&[(&*array, kept.clone())])?;
             }
@@ -110,12 +105,12 @@ impl Painter {
         Ok(arrays)
     }
 
-    /// Writes a sample's images into their places, and gives its masks.
+    /// Writes a sample's images into their places, and gives its masks. All get the same random choices.
     fn paint_sample(
         &self,
         Workspace { renderer, mask_values }: &mut Workspace,
         slot: usize,
-        row: usize,
+        random: &Random,
         targets: Vec<Target<'_>>,
         masks: &[Pictures<'_>],
     ) -> Result<Vec<Array>> {
@@ -123,8 +118,7 @@ impl Painter {
         let mut first_size = None;
         for Target { pictures, size, out } in targets {
             let mut paint = || {
-                let random = self.loader.random_for(row);
-                let framing = transform.decode(renderer, pictures.get(slot)?, random)?;
+                let framing = transform.decode(renderer, pictures.get(slot)?, random.clone())?;
                 first_size.get_or_insert(framing.image);
                 let actual = framing.crop.size;
                 if actual != size {
@@ -143,7 +137,7 @@ impl Painter {
                 let cause = format!("the mask is {}, but its image is {image}", stored.size);
                 return Err(Error::invalid_data(cause));
             }
-            let framing = transform.frame(stored.size, self.loader.random_for(row))?;
+            let framing = transform.frame(stored.size, random.clone())?;
             mask::render(mask_values, &stored, &framing)
         };
         masks.iter().map(|it| paint_mask(it).map_err(|error| it.locate(error))).collect()
@@ -175,7 +169,7 @@ impl Painter {
     fn result_size(&self, pictures: &Pictures<'_>, screening: &Screening<'_>) -> Size {
         let of_slot = |slot: usize| {
             let encoded = pictures.encoded[slot]?;
-            let random = self.loader.random_for(screening.rows()[slot]);
+            let random = screening.randoms()[slot].clone();
             let framing =
                 self.with_workspace(|it| self.transform.decode(&mut it.renderer, encoded, random));
             Some(framing.ok()?.crop.size)

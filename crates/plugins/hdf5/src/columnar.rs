@@ -140,6 +140,8 @@ fn pick_rows(
     let is_remote = dataset.file.object().is_remote();
     let near = if is_remote { REMOTE_NEAR_BYTES } else { NEAR_BYTES };
     let block = (near / dataset.row_bytes().max(1)).max(1).next_multiple_of(dataset.chunk_rows());
+    // Each group of a remote file takes its own requests, and each wide row its own decoding.
+    let is_parallel = is_remote || (cell.len() >= NEAR_BYTES && out.len() >= PARALLEL_BYTES);
     let mut groups = std::iter::from_fn(|| {
         let span = first_span(rows, block)?;
         let count = rows.partition_point(|row| *row < span.end);
@@ -158,8 +160,7 @@ fn pick_rows(
             Ok(())
         })
     };
-    // Each group of a remote file takes its own requests, so they run side by side.
-    if is_remote { parallel::map(groups, pick).map(drop) } else { groups.try_for_each(pick) }
+    if is_parallel { parallel::map(groups, pick).map(drop) } else { groups.try_for_each(pick) }
 }
 
 /// From the first of the rows to the last before a block of `block` rows that holds none of them.

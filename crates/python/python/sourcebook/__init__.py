@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from . import _native
+from . import _seeds as _seeds  # It notes the state of `random` before a program seeds it.
 from ._batches import Batches
 from ._builder import CatalogBuilder
 from ._cache import Cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Protocol, Self, SupportsIndex
 
@@ -13,6 +14,8 @@ from ._extras import require
 
 if TYPE_CHECKING:
     from .device import Device
+
+_USED_UP = "an earlier loop took all these batches; call set_epoch to go through them again"
 
 
 class Opener(Protocol):
@@ -26,9 +29,9 @@ class Batches:
     """The batches of a source: an iterator over one epoch, and a loader for many.
 
     At first it is an iterator. A loop goes on from where the last one stopped, and `len` counts
-    what is left. Once one loop has taken all batches, or `set_epoch` has been called, a loop
-    starts from the beginning. Indexing gives a batch by its number, which is how PyTorch's
-    `DataLoader(batches, batch_size=None)` reads it. Dropping it ends its threads.
+    what is left. Once `set_epoch` has been called, each loop starts from the beginning. Indexing
+    gives a batch by its number, which is how PyTorch's `DataLoader(batches, batch_size=None)`
+    reads it. Dropping it ends its threads.
     """
 
     def __init__(
@@ -62,9 +65,11 @@ class Batches:
         self._shared_epoch.set(self._epoch)
 
     def __iter__(self) -> Iterator[Any]:
-        if self._is_loader or self._pass().was_one_loop:
+        if self._is_loader:
             self._rewind()
         own = self._latest = self._pass()
+        if own.was_one_loop:
+            warnings.warn(_USED_UP, stacklevel=2)
         own.note_loop()
         return own if self._is_loader else self
 
@@ -143,8 +148,7 @@ class Batches:
     def _numbers(self) -> range:
         """The batches that a loop would give."""
         own = self._pass()
-        starts_again = self._is_loader or own.was_one_loop
-        first = self._start_batches.get(self._epoch, 0) if starts_again else own.next_batch
+        first = self._start_batches.get(self._epoch, 0) if self._is_loader else own.next_batch
         return range(first, own.next_batch + len(own))
 
     def _start(self, batch: int, step: int, threads: int) -> Pass:
@@ -193,11 +197,11 @@ class Pass:
         return self._engine.progress()[2]
 
     def note_loop(self) -> None:
-        self._is_one_loop = self.next_batch == self._first_batch
+        self._is_one_loop = self.next_batch == self._first_batch and len(self) > 0
 
     @property
     def was_one_loop(self) -> bool:
-        """Whether one loop took it all. Code that takes it in parts expects it to stay empty."""
+        """Whether one loop took it all. Code that takes it in parts expects it to run out."""
         return self._is_one_loop and self._has_ended
 
 

@@ -19,11 +19,14 @@ def num_workers() -> int:
     return int(worker.num_workers) if worker else 0
 
 
-def seeded_draw() -> int | None:
-    """A number from PyTorch's generator, if the user has seeded that."""
-    if (torch := _torch()) and torch.initial_seed() < _MAX_CHOSEN_SEED:
-        return int(torch.randint(2**63 - 1, (), device="cpu"))
-    return None
+def is_seeded() -> bool:
+    """Whether the user has seeded PyTorch's generator."""
+    return bool((torch := _torch()) and torch.initial_seed() < _MAX_CHOSEN_SEED)
+
+
+def draw() -> int:
+    """A number from PyTorch's generator."""
+    return int(_torch().randint(2**63 - 1, (), device="cpu"))
 
 
 class SharedEpoch:

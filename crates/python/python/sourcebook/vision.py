@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -11,12 +10,13 @@ from typing import Any, Literal, SupportsIndex, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _torch
+from . import _native
 from ._arguments import integer, position, whole_number
 from ._arrays import to_numpy
 from ._batches import Batches
 from ._errors import ChangedError, Error, InvalidArgumentError, WrongTypeError, printable
 from ._images import ImageMethods
+from ._seeds import draw_seed
 
 __all__ = ["Batches", "Dataset", "Transform", "TransformOptions"]
 
@@ -40,7 +40,7 @@ class TransformOptions(TypedDict, total=False):
     """The chance that `train` swaps left and right: 0.5."""
     interpolation: Literal["bilinear", "bicubic"]
     draft: bool
-    """Decodes a large JPEG at a reduced scale, which is faster and changes the pixels slightly."""
+    """Decodes a large JPEG in part or reduced, which is faster and may change the pixels."""
     normalize: bool | Sequence[ArrayLike]
     """Gives `float32` with the channels first: by ImageNet's figures, or by `(mean, std)`.
 
@@ -79,23 +79,17 @@ class Transform:
         _native.check_transform(self._options)
 
     def __call__(self, encoded: bytes, seed: SupportsIndex | None = None) -> NDArray[Any]:
-        """Without a seed, `train` draws one from PyTorch if that is seeded, or from `random`."""
+        """Without a seed, `train` draws one from `random`, or PyTorch if only that is seeded."""
         if not isinstance(encoded, bytes | bytearray | memoryview):
             raise WrongTypeError(f"an encoded image is bytes, not {type(encoded).__name__}")
         if seed is None:
-            seed = _draw_seed() if self._options["train"] else 0
+            seed = draw_seed() if self._options["train"] else 0
         seed = integer(seed, "seed") % 2**64
         return to_numpy(_native.transform_image(bytes(encoded), self._options, seed))
 
     def __repr__(self) -> str:
         given = (f"{name}={value!r}" for name, value in self._options.items() if value)
         return f"Transform({', '.join(given)})"
-
-
-def _draw_seed() -> int:
-    """In a worker of a `DataLoader`, it comes from `random`, which PyTorch has seeded."""
-    seed = _torch.seeded_draw()
-    return random.getrandbits(64) if seed is None else seed
 
 
 def _mean_and_std(value: Any) -> Any:
