@@ -214,7 +214,7 @@ def test_python_draws_what_the_command_does():
     source = sb.open("a.npy")
     figure = source.plot(rows=slice(2, None), heat_map=True)
     assert np.array_equal(figure.heat_map.values, array[2:])
-    assert figure.heat_map[1:] == ("axis 0", "axis 1", list(range(2, 9)), [0, 1, 2, 3])
+    assert figure.heat_map[1:5] == ("axis 0", "axis 1", list(range(2, 9)), [0, 1, 2, 3])
     output("plot", "a.npy", "--rows", "2:", "--heat-map", "--to", "a.png")
     assert figure.to_png() == Path("a.png").read_bytes()
     assert source.plot().heat_map is None

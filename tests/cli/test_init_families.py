@@ -168,7 +168,7 @@ def test_every_kind_of_file_that_is_passed_over_is_named():
     Path(".git").mkdir()
     Path("sub").mkdir()
     Path("again").symlink_to("sub")
-    names = ["a.tif", "sub/b.TIF", "x.grib2", "README", "log.1", "env.yml", ".hidden.npy"]
+    names = ["a.jp2", "sub/b.JP2", "x.grib2", "README", "log.1", "env.yml", ".hidden.npy"]
     for name in [*names, "hive/year=2020/_notes.txt"]:
         Path(name).write_text("text")
     result = run("init", ".")
@@ -176,7 +176,7 @@ def test_every_kind_of_file_that_is_passed_over_is_named():
     assert [line.removeprefix("left out: ") for line in result.stderr.splitlines()] == [
         "2 files without an extension that no driver recognises, such as README",
         "1 .grib2 file that no driver recognises: x.grib2",
-        "2 .tif files that no driver recognises, such as a.tif",
+        "2 .jp2 files that no driver recognises, such as a.jp2",
         "1 .txt file among the files of another source: hive/year=2020/_notes.txt",
         "1 YAML file: env.yml",
         "1 hidden file: .hidden.npy",

@@ -236,7 +236,7 @@ def test_driver_lists_mappings_and_class_paths():
         "labelled",
         "-p",
         "plugin=other",
-        saying=["unknown driver 'zarr'", "numpy"],
+        saying=["a.npy", "neither an archive"],
     )
 
 

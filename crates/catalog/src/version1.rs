@@ -12,6 +12,10 @@ use crate::parameter;
 use crate::scope::Scope;
 use crate::template::Renderer;
 
+/// In a list of drivers these come after any other that is available. A release lacked them, and its
+/// users rely on the driver that it chose.
+const FALLBACK_DRIVERS: [&str; 3] = ["image_folder", "netcdf", "zarr"];
+
 /// The drivers that an entry offers, each with its label and its own arguments.
 fn drivers(definition: &Value) -> Vec<(&str, &str, Option<&Mapping>)> {
     let unlabelled = |name| Value::as_str(name).map(|name| (name, name, None));
@@ -163,13 +167,16 @@ fn choose_driver<'a>(
             let labels = offered.iter().map(|(label, ..)| label);
             Error::unknown_name("plugin", &label, labels).with_kind(ErrorKind::InvalidArgument)
         }),
-        None => (offered
-            .iter()
-            .find(|(_, name, _)| registry.driver(name).is_ok())
-            .or(offered.first()))
-        .ok_or_else(|| {
-            Error::invalid_data("an entry must be a mapping whose key `driver` names a driver")
-        }),
+        None => {
+            let rank = |name: &str| match registry.driver(name) {
+                Ok(driver) if FALLBACK_DRIVERS.contains(&driver.name()) => 1,
+                Ok(_) => 0,
+                Err(_) => 2,
+            };
+            offered.iter().min_by_key(|(_, name, _)| rank(name)).ok_or_else(|| {
+                Error::invalid_data("an entry must be a mapping whose key `driver` names a driver")
+            })
+        }
     };
     chosen.map(|(_, name, args)| (*name, *args))
 }

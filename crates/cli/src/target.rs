@@ -83,14 +83,20 @@ impl Target {
         Ok(source)
     }
 
+    /// The driver of the path itself, unless that is left to detection.
+    pub(crate) fn driver_name(&self, opener: &Opener<'_>) -> Option<String> {
+        self.driver.clone().or_else(|| {
+            let config = opener.config(&self.path);
+            let is_catalog = self.entry.is_some();
+            choose_driver(opener.registry, &self.path, &config, &mapping(&self.args), is_catalog)
+                .map(str::to_owned)
+        })
+    }
+
     pub(crate) fn config(&self, opener: &Opener<'_>) -> Result<SourceConfig> {
         let mut config = opener.config(&self.path);
         let args = mapping(&self.args);
-        config.driver = self.driver.clone().or_else(|| {
-            let is_catalog = self.entry.is_some();
-            choose_driver(opener.registry, &self.path, &config, &args, is_catalog)
-                .map(str::to_owned)
-        });
+        config.driver = self.driver_name(opener);
         let Some(entry) = &self.entry else { return Ok(config.with_args(&args)) };
         // The arguments say how a dataset's files are joined, and which of its groups has the entry.
         let is_dataset = config.driver.as_deref().is_some_and(is_dataset_driver);

@@ -5,6 +5,7 @@ use sourcebook::plot::{Curve, Figure, HeatMap, HeatMapAxis, Plot};
 use sourcebook::{Index, Result, Slice, Source};
 
 use crate::args::{PlotOptions, SelectionArgs, Target};
+use crate::datasets::is_dataset_driver;
 use crate::opener::Opener;
 use crate::output::{Outcome, Output, note};
 use crate::progress::Progress;
@@ -12,7 +13,8 @@ use crate::progress::Progress;
 /// Fewer than in a file, so that a sheet fits the screen.
 const IMAGES_IN_A_TERMINAL: usize = 12;
 
-/// Opens each entry of each file. Without an entry, the files of a glob are one source.
+/// Opens each entry of each file. The files of a glob are one source if no entry is named, or if they make
+/// a labelled dataset.
 pub(super) fn open_all(
     target: &Target,
     compared: &[String],
@@ -21,8 +23,11 @@ pub(super) fn open_all(
 ) -> Result<Vec<Source>> {
     let Some(first) = &target.entry else { return Ok(vec![target.open_for(opener, part)?]) };
     let args = opener.registry.args(&opener.config(&target.path))?;
+    let is_dataset = target.driver_name(opener).as_deref().is_some_and(is_dataset_driver);
     let paths = match args.locations() {
-        Ok(files @ [_, _, ..]) => files.iter().map(|file| file.to_full_text()).collect(),
+        Ok(files @ [_, _, ..]) if !is_dataset => {
+            files.iter().map(|file| file.to_full_text()).collect()
+        }
         // Opening the path reports whatever is wrong with it.
         _ => vec![target.path.clone()],
     };
