@@ -8,6 +8,7 @@ use sourcebook::object_store::{ObjectStoreExt, path::Path};
 use sourcebook::{Data, ErrorKind, Selection, SourceConfig, conformance};
 
 const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/catalogs");
+const SOURCES: [&str; 4] = ["weather", "scans", "shapes", "climate/t2m"];
 
 /// Within a runtime, and on its only thread, where tokio's own `block_on` would panic.
 #[tokio::test]
@@ -15,8 +16,8 @@ async fn the_demo_reads_from_memory_within_a_runtime() {
     let store = Arc::new(InMemory::new());
     let local = sourcebook::open_catalog(format!("{DEMO}/demo.yaml")).unwrap();
     let mut files = vec![format!("{DEMO}/demo.yaml")];
-    for entry in local.entries() {
-        let own = local.open(&entry.name).unwrap().files().unwrap();
+    for name in SOURCES {
+        let own = local.open(name).unwrap().files().unwrap();
         files.extend(own.iter().map(|file| file.location().to_string()));
     }
     for file in files {
@@ -26,9 +27,9 @@ async fn the_demo_reads_from_memory_within_a_runtime() {
 
     let registry = sourcebook::registry().with_store("memory://demo", store).unwrap();
     let remote = registry.open_catalog(&SourceConfig::path("memory://demo/demo.yaml")).unwrap();
-    for entry in local.entries() {
-        let source = remote.open(&entry.name).unwrap();
-        assert_eq!(source.read().unwrap(), local.open(&entry.name).unwrap().read().unwrap());
+    for name in SOURCES {
+        let source = remote.open(name).unwrap();
+        assert_eq!(source.read().unwrap(), local.open(name).unwrap().read().unwrap());
         source.snapshots().unwrap()[0].open(&registry).unwrap();
         let stream = source.stream(&Selection::all()).unwrap().into_stream();
         let blocks: Vec<Data> = stream.map_ok(|block| block.data).try_collect().await.unwrap();
