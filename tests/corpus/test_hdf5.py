@@ -108,6 +108,18 @@ def assert_equal(found, expected, file, place):
         assert found == expected, place
 
 
+def compare_integer_columns(table, expected, place):
+    """Some tables have a million cells, which take minutes to compare one by one."""
+    assert table.column_names == list(expected.dtype.names), place
+    for name in table.column_names:
+        values = expected[name].tolist()
+        if enumeration := h5py.check_enum_dtype(expected.dtype[name]):
+            labels = {number: label for label, number in enumeration.items()}
+            values = [labels.get(value, str(value)) for value in values]
+        is_equal = table[name].to_pylist() == values
+        assert is_equal, f"{place}, column {name}"
+
+
 def compare_values(source, dataset, key):
     expected = dataset[key]
     dtype = dataset.dtype.base
@@ -116,6 +128,9 @@ def compare_values(source, dataset, key):
         expected = expected.astype(bool)
     if dtype.kind in "biufc" and not h5py.check_enum_dtype(dtype):
         assert_same(np.asarray(source[key]), np.asarray(expected))
+        return
+    if dataset.ndim == 1 and dtype.names and all(dtype[name].kind in "iu" for name in dtype.names):
+        compare_integer_columns(source.to_arrow(None if key == () else key), expected, dataset.name)
         return
     if source.container == "ndarray":
         found = source[key].view(dtype) if dataset.name == PADDED_OPAQUE else source[key]
