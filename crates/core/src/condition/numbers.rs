@@ -3,7 +3,7 @@
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, ScalarBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, ScalarBuffer, i256};
 use arrow_schema::DataType;
 
 use super::expression::{Arithmetic, Comparison, Kind, Logic, Scalar};
@@ -166,6 +166,10 @@ impl<T: Native> Values<T> {
             Decimal32(_, scale) => scaled(cast::<i32, f64>(column, false), *scale),
             Decimal64(_, scale) => scaled(cast::<i64, f64>(column, false), *scale),
             Decimal128(_, scale) => scaled(cast::<i128, f64>(column, false), *scale),
+            Decimal256(_, scale) => {
+                let wholes = column.as_primitive::<Decimal256Type>().values();
+                scaled(Values::Each(wholes.iter().copied().map(nearest_float).collect()), *scale)
+            }
             _ => cast::<i64, T>(column, T::KIND == Kind::I64),
         }
     }
@@ -229,6 +233,11 @@ impl<T: Native> Values<T> {
             Self::Each(values) => packed(values.iter().map(|value| holds(*value))),
         }
     }
+}
+
+fn nearest_float(number: i256) -> f64 {
+    let (low, high) = number.to_parts();
+    number.to_i128().map_or_else(|| high as f64 * 2f64.powi(128) + low as f64, |small| small as f64)
 }
 
 pub(super) fn repeated(value: bool, rows: usize) -> BooleanBuffer {

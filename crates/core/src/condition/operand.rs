@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, TimeUnit};
+use jiff::SignedDuration;
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::TimeZone;
+use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::error::ConditionError;
 use super::expression::{Arithmetic, Comparison, Kind, Number, Scalar, Slot, Test};
@@ -62,7 +63,9 @@ impl Operand {
             Int64 | UInt32 => number(Kind::I64),
             UInt64 => number(Kind::I128),
             Float16 | Float32 => number(Kind::F32),
-            Float64 | Decimal32(..) | Decimal64(..) | Decimal128(..) => number(Kind::F64),
+            Float64 | Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => {
+                number(Kind::F64)
+            }
             Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView
             | FixedSizeBinary(_) => {
                 let codes = field
@@ -251,14 +254,16 @@ impl TimeColumn {
                 })?
             }
         };
-        let local = zone
-            .to_ambiguous_timestamp(pieces.date().to_datetime(pieces.time().unwrap_or_default()));
-        if local.is_ambiguous() {
+        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        let AmbiguousOffset::Unambiguous { offset } = zone.to_ambiguous_timestamp(local).offset()
+        else {
             return Err(format!(
                 "the clocks of the column '{}' skip or repeat '{text}'; give it an offset",
                 self.name
             ));
-        }
-        Ok(local.unambiguous().map_err(unreadable)?.as_nanosecond())
+        };
+        // jiff's instants end a day before its dates do, which would leave out 9999-12-31.
+        let since_epoch = local.duration_since(jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0));
+        Ok((since_epoch - SignedDuration::from_secs(offset.seconds().into())).as_nanos())
     }
 }

@@ -1,10 +1,31 @@
 //! Dates and durations as NumPy prints them. Its range is far wider than any date crate's.
 
+use arrow_schema::TimeUnit as ArrowUnit;
 use sourcebook_core::{TimeBase, TimeUnit};
 
 pub(super) fn duration(count: i64, unit: TimeUnit) -> String {
     let steps = i128::from(count) * i128::from(unit.multiple());
     format!("{steps} {}", unit.base().symbol()).trim_end().to_owned()
+}
+
+/// A count of units since midnight. Some databases write `24:00:00`, which must not wrap around.
+pub(super) fn time_of_day(count: i64, unit: ArrowUnit) -> String {
+    let decimals = 3 * unit as usize;
+    let per_second = 10u64.pow(decimals as u32);
+    let sign = if count < 0 { "-" } else { "" };
+    let second = count.unsigned_abs() / per_second;
+    let fraction = count.unsigned_abs() % per_second;
+    let time = format!("{sign}{:02}:{:02}:{:02}", second / 3600, second / 60 % 60, second % 60);
+    if decimals == 0 { time } else { format!("{time}.{fraction:0decimals$}") }
+}
+
+/// An ISO 8601 duration. Each part has its own sign, as in PostgreSQL.
+pub(super) fn interval(months: i32, days: i32, nanoseconds: i64) -> String {
+    let sign = if nanoseconds < 0 { "-" } else { "" };
+    let count = nanoseconds.unsigned_abs();
+    let seconds = format!("{}.{:09}", count / 1_000_000_000, count % 1_000_000_000);
+    let seconds = seconds.trim_end_matches('0').trim_end_matches('.');
+    format!("P{months}M{days}DT{sign}{seconds}S")
 }
 
 /// A count of units since 1970, down to the unit's own precision.
