@@ -150,7 +150,7 @@ pub(crate) struct ResolvedPartitions {
     pub(crate) rows: Option<usize>,
     chunk: usize,
     pub(crate) stacked: bool,
-    by_file: Option<Vec<usize>>,
+    pub(crate) by_file: Option<Vec<usize>>,
 }
 
 impl ResolvedPartitions {

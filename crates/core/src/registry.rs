@@ -3,8 +3,10 @@ use std::sync::Arc;
 
 use sourcebook_storage::{Kind, Stores};
 
+use crate::plugin::folder::Folder;
+use crate::plugin::path_fields::pattern_columns;
 use crate::plugin::{Args, DataSource, Driver, Opened, Probe};
-use crate::view::open_selected;
+use crate::view::{is_unmatched_pattern, open_selected};
 use crate::{Catalog, Error, ErrorKind, MissingDriver, Result, Source, SourceConfig, trace};
 
 const PROBE_BYTES: u64 = 512;
@@ -219,13 +221,37 @@ impl Registry {
             let mut args = self.args(config)?;
             let driver = match &config.driver {
                 Some(name) => self.driver(name)?,
-                None => self.recognize(&args, as_catalog)?,
+                None if as_catalog => self.recognize(&args, true)?,
+                None => self.recognize(&args, false).or_else(|error| {
+                    self.recognize_files_behind(&mut args, &error)?.ok_or(error)
+                })?,
             };
             args.set_driver(driver.name());
             open(driver, &mut args)
         };
         let action = if as_catalog { "open catalog" } else { "open" };
         trace::timed(action, config.place_or_path(), run).map_err(|error| config.locate(error))
+    }
+
+    /// The driver of the files that a path stands for, if it has `{field}`s or is a folder of one format.
+    fn recognize_files_behind(
+        &self,
+        args: &mut Args,
+        error: &Error,
+    ) -> Result<Option<&dyn Driver>> {
+        if is_unmatched_pattern(args, error) {
+            args.forget_locations();
+            pattern_columns(args, None)?;
+            let driver = self.recognize(args, false)?;
+            args.forget_locations();
+            return Ok(Some(driver));
+        }
+        if error.kind() != ErrorKind::Unsupported {
+            return Ok(None);
+        }
+        let Some(folder) = Folder::named_by(args)? else { return Ok(None) };
+        let mut willing = self.drivers().filter(|it| folder.has_files_of(*it, args.storage()));
+        Ok(willing.next().filter(|_| willing.next().is_none()))
     }
 
     fn recognize(&self, args: &Args, as_catalog: bool) -> Result<&dyn Driver> {

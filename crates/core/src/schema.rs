@@ -347,6 +347,10 @@ impl Schema {
         Some((index, self.span(index)?))
     }
 
+    pub(crate) fn has_partitions_by_file(&self) -> bool {
+        self.partitions.by_file.is_some()
+    }
+
     pub(crate) fn partitions_per_part(&self) -> Vec<usize> {
         self.partitions.partitions_per_part()
     }

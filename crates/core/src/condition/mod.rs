@@ -8,12 +8,14 @@ mod interval;
 mod numbers;
 mod operand;
 mod syntax;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BooleanArray};
+use arrow_array::{ArrayRef, BooleanArray, new_null_array};
+use arrow_schema::DataType;
 
 use self::bind::Input;
 use self::evaluate::Batch;
@@ -86,7 +88,11 @@ impl Predicate {
     /// An error if the values cannot be computed with as the condition asks.
     pub fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<BooleanArray> {
         let input = |input: &Input| {
-            let mut values = columns[self.columns.partition_point(|at| *at < input.column)].clone();
+            // A part of a condition keeps the inputs of the whole, and never looks at the others.
+            let Ok(position) = self.columns.binary_search(&input.column) else {
+                return Ok(new_null_array(&DataType::Null, rows));
+            };
+            let mut values = columns[position].clone();
             for field in &input.fields {
                 let record = values.as_struct();
                 let inner = record.column(*field);

@@ -83,6 +83,17 @@ impl Args {
         &mut self.config.args
     }
 
+    /// Forgets what the path was taken to name, so that it can be read another way.
+    pub(crate) fn forget_locations(&mut self) {
+        self.patterns.take();
+        self.found.take();
+    }
+
+    /// Lets the path, which names a folder, stand for these files in it.
+    pub(crate) fn set_files(&mut self, locations: Vec<Location>) {
+        self.found = Found { locations, is_collection: true }.into();
+    }
+
     /// The configuration that these arguments come from.
     pub fn config(&self) -> &SourceConfig {
         &self.config
@@ -285,7 +296,7 @@ impl Args {
         Ok(self.patterns.get_or_init(|| patterns))
     }
 
-    fn path(&self) -> Result<&Value> {
+    pub(super) fn path(&self) -> Result<&Value> {
         let given = |name| self.config.args.get(name).filter(|value| !value.is_null());
         match (given("path"), given("urlpath")) {
             (Some(path), None) | (None, Some(path)) => Ok(path),

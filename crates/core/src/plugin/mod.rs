@@ -12,6 +12,7 @@ mod braces;
 mod cache_block;
 mod data_source;
 mod driver;
+pub(crate) mod folder;
 pub(crate) mod guard;
 mod lenient;
 mod listed_files;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use sourcebook_storage::{Object, PerProcess};
 
-use super::projected::project;
+use super::projected::{name_columns, project};
 use crate::plugin::{
     DataSource, ListedFiles, Partitioning, Piece, Predicate, Scan, checked_partition,
     keep_matching, needed_columns,
@@ -141,11 +141,12 @@ impl DataSource for FilteredTable {
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
         let mut by_file = self.whole.args_by_file()?;
-        // Where the table names its columns for a file, that file must give only the chosen ones.
-        for columns in by_file.iter_mut().filter_map(|args| args.get_mut("columns")) {
-            *columns = self.fields.fields().iter().map(|field| field.name().as_str()).collect();
-        }
+        name_columns(&mut by_file, &self.fields);
         Some(by_file)
+    }
+
+    fn args_for_whole(&self) -> Mapping {
+        self.whole.args_for_whole()
     }
 
     fn close(&self) {

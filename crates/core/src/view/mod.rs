@@ -2,13 +2,14 @@
 
 mod arguments;
 mod filtered;
+mod path_columns;
 mod projected;
 mod sliced_array;
 mod sliced_table;
 
 use std::sync::Arc;
 
-pub(crate) use self::arguments::{TABLE_ARGUMENTS, open_selected};
+pub(crate) use self::arguments::{TABLE_ARGUMENTS, is_unmatched_pattern, open_selected};
 pub use self::filtered::FilteredTable;
 use self::sliced_array::SlicedArray;
 use self::sliced_table::SlicedTable;

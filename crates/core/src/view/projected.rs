@@ -6,7 +6,8 @@ use arrow_schema::SchemaRef;
 use sourcebook_storage::Object;
 
 use crate::plugin::{
-    DataSource, ListedFiles, RowBlock, Samples, Scan, checked_partition, column_positions,
+    DataSource, ListedFiles, Predicate, RowBlock, Samples, Scan, checked_partition,
+    column_positions,
 };
 use crate::{Data, Error, Mapping, Result, Schema, Table};
 
@@ -24,6 +25,13 @@ pub(super) fn project(table: &Schema, names: &[String]) -> Result<(Vec<usize>, S
     let positions = column_positions(names, &all_names)?;
     let columns = all.project(&positions)?.into();
     Ok((positions, columns))
+}
+
+/// Where a table names its columns in the arguments for a file, that file must give these instead.
+pub(super) fn name_columns(by_file: &mut [Mapping], columns: &SchemaRef) {
+    for named in by_file.iter_mut().filter_map(|args| args.get_mut("columns")) {
+        *named = columns.fields().iter().map(|field| field.name().as_str()).collect();
+    }
 }
 
 impl ProjectedTable {
@@ -59,6 +67,24 @@ impl DataSource for ProjectedTable {
         self.whole.row_block(row)
     }
 
+    fn candidate_rows(
+        &self,
+        rows: Range<usize>,
+        predicate: &Predicate,
+    ) -> Result<Vec<Range<usize>>> {
+        self.whole.candidate_rows(rows, &predicate.renumbered(&self.columns))
+    }
+
+    fn read_matching(
+        &self,
+        rows: Range<usize>,
+        columns: &[usize],
+        predicate: &Predicate,
+    ) -> Result<Table> {
+        let predicate = predicate.renumbered(&self.columns);
+        self.whole.read_matching(rows, &self.in_whole(columns), &predicate)
+    }
+
     fn scan_partition(&self, index: usize, columns: &[usize]) -> Result<Option<Scan>> {
         self.whole.scan_partition(index, &self.in_whole(columns))
     }
@@ -88,7 +114,13 @@ impl DataSource for ProjectedTable {
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
-        self.whole.args_by_file()
+        let mut by_file = self.whole.args_by_file()?;
+        name_columns(&mut by_file, self.schema.columns()?);
+        Some(by_file)
+    }
+
+    fn args_for_whole(&self) -> Mapping {
+        self.whole.args_for_whole()
     }
 
     fn close(&self) {

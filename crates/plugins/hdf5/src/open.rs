@@ -74,6 +74,7 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
     let is_collection = has_glob_key || args.is_collection()?;
 
     let mut objects = Vec::from_iter(opened.iter().map(|file| file.object.clone()));
+    let nodes_by_file = opened.iter().map(|file| file.nodes.len()).collect();
     let mut all = Vec::from_iter(opened.into_iter().flat_map(|file| file.nodes));
     let mut seen = HashSet::new();
     let linked = all.iter().flat_map(|opened| &opened.linked);
@@ -83,6 +84,7 @@ pub(crate) fn source(args: &Args) -> Result<Box<dyn DataSource>> {
         partition_rows: options.chunks.map(NonZeroUsize::get),
         metadata: joined_metadata(&mut all),
         has_glob_key,
+        nodes_by_file,
     };
 
     let first_place = all[0].place.clone();

@@ -16,6 +16,8 @@ pub(crate) struct Files {
     pub(crate) metadata: Metadata,
     /// Whether a file may hold several of the nodes.
     pub(crate) has_glob_key: bool,
+    /// How many of the nodes lie in each file that the path names.
+    pub(crate) nodes_by_file: Vec<usize>,
 }
 
 pub(crate) struct Parts<T> {
@@ -48,6 +50,13 @@ impl<T> Parts<T> {
     pub(crate) fn partitioning(&self, rows: impl Fn(&T) -> usize) -> Partitioning {
         Partitioning::parts(self.all.iter().map(|(part, _)| rows(part)))
             .chunked(self.partition_rows)
+    }
+
+    /// The number of partitions in each file, given the number of parts in it.
+    pub(crate) fn partitions_by_file(&self, parts_by_file: &[usize]) -> Vec<usize> {
+        let mut counts =
+            self.all.iter().map(|(_, span)| span.len().div_ceil(self.partition_rows).max(1));
+        parts_by_file.iter().map(|parts| counts.by_ref().take(*parts).sum()).collect()
     }
 
     /// Each part that a range of positions touches, its first position, and which of its own.

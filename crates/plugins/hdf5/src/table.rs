@@ -190,7 +190,10 @@ impl TableSource {
         let rows = files.partition_rows.unwrap_or(default_partition_rows(row_weight, step));
         let parts = Parts::new(parts, |part| part.frame.rows, files.objects, rows);
         let first = parts.get(0);
-        let schema = Schema::table(columns.clone(), parts.partitioning(|part| part.frame.rows))
+        let partitioning = parts
+            .partitioning(|part| part.frame.rows)
+            .by_file(parts.partitions_by_file(&files.nodes_by_file));
+        let schema = Schema::table(columns.clone(), partitioning)
             .and_then(|schema| first.frame.describe_storage(schema, &first.columns))
             .map_err(|error| error.at(first_place))?;
         let schema = files.metadata.attach(schema);

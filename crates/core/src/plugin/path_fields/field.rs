@@ -21,3 +21,13 @@ pub enum PathValue {
     /// A time, counted from 1970.
     Microseconds(i64),
 }
+
+impl PathValue {
+    /// The bytes that it takes in a column.
+    pub(crate) fn width(&self) -> usize {
+        match self {
+            Self::Text(text) => size_of::<i32>() + text.as_ref().map_or(0, String::len),
+            Self::Integer(_) | Self::Float(_) | Self::Microseconds(_) => size_of::<i64>(),
+        }
+    }
+}

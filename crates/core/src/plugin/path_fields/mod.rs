@@ -1,5 +1,6 @@
 //! Values that come from a file's path. Tables make columns of them, and datasets make dimensions.
 
+mod columns;
 mod field;
 mod pattern;
 
@@ -7,9 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use sourcebook_storage::Location;
 
+pub use self::columns::{append_fields, repeat};
 pub use self::field::{PathField, PathValue};
 use self::pattern::Pattern;
-use super::Args;
+use super::{Args, braces};
 use crate::{Error, Result};
 
 /// A boolean or a name, as in `path_as_pattern`.
@@ -71,6 +73,21 @@ pub fn find(args: &Args, mode: Option<&Switch>, glob: Glob<'_>) -> Result<Vec<Ve
         }
     }
     Ok(vec![Vec::new(); args.locations()?.len()])
+}
+
+/// As [`find`], for a table, whose files are whatever the storage lists.
+///
+/// # Errors
+///
+/// Those of [`find`].
+pub fn pattern_columns(args: &Args, mode: Option<&Switch>) -> Result<Vec<Vec<PathField>>> {
+    find(args, mode, &|pattern| Ok(args.storage().glob(pattern)?))
+}
+
+/// Whether the path is one text with braces that are no range and no list.
+pub(crate) fn may_have_fields(args: &Args) -> bool {
+    let has_fields = |text: &str| text.contains('{') && matches!(braces::expand(text), Ok(None));
+    args.path().is_ok_and(|path| path.as_str().is_some_and(has_fields))
 }
 
 type Glob<'a> = &'a dyn Fn(&Location) -> Result<Vec<Location>>;
