@@ -28,6 +28,7 @@ from image_large_jpegs import measure_large_jpegs
 from listing import measure_listing
 from netcdf_files import measure_netcdf_files
 from plots import measure_plots
+from polars_queries import measure_polars
 from python_package import measure_python
 from remote import measure_remote
 from slices import measure_slices
@@ -36,7 +37,7 @@ from zarr_reads import measure_zarr
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "folder-listing writing hdf5-groups hdf5-fields loaders netcdf-files zarr"
+    "folder-listing writing hdf5-groups hdf5-fields loaders netcdf-files zarr polars"
 )
 RNG = np.random.default_rng(0)
 
@@ -188,6 +189,8 @@ def main() -> None:
             measure_slices(Path(name), peak_resident_mib)
         if "zarr" in wanted:
             measure_zarr(Path(name))
+        if "polars" in wanted:
+            measure_polars(Path(name))
         if "writing" in wanted:
             measure_writing(Path(name))
         if "plots" in wanted:

@@ -8,17 +8,36 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-/// Whether each value of a row is null, and the values, unless one of them has no plain form.
+/// A 64-bit float holds every integer up to this size.
+const MAX_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
+
+/// The [`mark`] of each value of a row, and the values, unless one of them has no plain form.
 pub(crate) type Row<'py> = (Vec<u8>, Option<Vec<Bound<'py, PyAny>>>);
 
 /// A batch's first row. A time is a count and its unit, and a record is a dict.
 pub(crate) fn first_row<'py>(py: Python<'py>, batch: &RecordBatch) -> Row<'py> {
-    let nulls = Vec::from_iter(batch.columns().iter().map(|column| u8::from(column.is_null(0))));
+    let marks = Vec::from_iter(batch.columns().iter().map(|column| mark(column, 0)));
     let value = |column: &ArrayRef| match column.is_null(0) {
         true => Some(py.None().into_bound(py)),
         false => cell(py, column, 0),
     };
-    (nulls, batch.columns().iter().map(value).collect())
+    (marks, batch.columns().iter().map(value).collect())
+}
+
+/// What about a value changes the type of its row in pandas: 1 for a null, and 2 for an integer that a
+/// float would round.
+fn mark(column: &dyn Array, row: usize) -> u8 {
+    let size = match column.data_type() {
+        _ if column.is_null(row) => return 1,
+        DataType::Int64 => column.as_primitive::<Int64Type>().value(row).unsigned_abs(),
+        DataType::UInt64 => column.as_primitive::<types::UInt64Type>().value(row),
+        DataType::Dictionary(_, values) if values.is_integer() => {
+            let dictionary = column.as_any_dictionary();
+            return mark(dictionary.values(), dictionary.normalized_keys()[row]);
+        }
+        _ => 0,
+    };
+    if size > MAX_EXACT_INTEGER { 2 } else { 0 }
 }
 
 /// A null within a value changes the types of its neighbours in pandas, so it has no plain form.

@@ -178,11 +178,13 @@ impl Source {
     }
 
     fn partitions(&self) -> Blocks {
-        Blocks(Mutex::new(self.0.partitions()))
+        Blocks { blocks: Mutex::new(self.0.partitions()), as_tables: false }
     }
 
-    fn stream(&self, py: Python<'_>, part: Part) -> PyResult<Blocks> {
-        call(py, || self.0.stream_rows(&part.into())).map(|blocks| Blocks(Mutex::new(blocks)))
+    #[pyo3(signature = (part, as_tables=false))]
+    fn stream(&self, py: Python<'_>, part: Part, as_tables: bool) -> PyResult<Blocks> {
+        let blocks = call(py, || self.0.stream_rows(&part.into()))?;
+        Ok(Blocks { blocks: Mutex::new(blocks), as_tables })
     }
 
     fn arrow_stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
@@ -266,7 +268,11 @@ impl Source {
 }
 
 #[pyclass(frozen, module = "sourcebook._native")]
-pub(crate) struct Blocks(Mutex<sourcebook::Blocks>);
+pub(crate) struct Blocks {
+    blocks: Mutex<sourcebook::Blocks>,
+    /// Whether the blocks of an array are given as tables.
+    as_tables: bool,
+}
 
 #[pymethods]
 impl Blocks {
@@ -276,8 +282,12 @@ impl Blocks {
 
     /// A block's origin and values.
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<(Vec<usize>, Values)>> {
-        let block =
-            call(py, || self.0.lock().unwrap_or_else(PoisonError::into_inner).next().transpose())?;
-        Ok(block.map(|block| (block.origin, block.data.into())))
+        let next = || {
+            let block = self.blocks.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let Some(block) = block.transpose()? else { return Ok(None) };
+            let data = if self.as_tables { block.data.into_table()?.into() } else { block.data };
+            Ok(Some((block.origin, data)))
+        };
+        Ok(call(py, next)?.map(|(origin, data)| (origin, data.into())))
     }
 }

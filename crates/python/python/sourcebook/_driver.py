@@ -72,10 +72,10 @@ class Adapter:
         lengths = None if schema.lengths is None else list(schema.lengths)
         declared = {"lengths": lengths, "npartitions": 1, "metadata": dict(schema.metadata or {})}
         if isinstance(schema, TableSchema):
-            self._columns = require("pyarrow", "arrow").schema(schema.columns)
-            return to_json(
-                declared | {"npartitions": schema.npartitions}
-            ), self._columns.empty_table()
+            pyarrow = require("pyarrow", "arrow")
+            self._columns = pyarrow.schema(schema.columns)
+            empty = pyarrow.Table.from_batches([], self._columns)
+            return to_json(declared | {"npartitions": schema.npartitions}), empty
         import numpy as np
 
         self._dtype = np.dtype(schema.dtype).newbyteorder("=")

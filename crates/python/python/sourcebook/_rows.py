@@ -2,7 +2,7 @@
 
 Making a data frame of one row takes hundreds of microseconds. So only the first row goes that way,
 and shows which type each value has in a Series. Later rows are built from plain values. A null
-changes those types, so each pattern of nulls has its own first row.
+changes those types, and so does a very large integer, so each pattern of them has its own first row.
 """
 
 from __future__ import annotations
@@ -31,6 +31,8 @@ Build = Callable[[list[Any], int], Any]
 
 # Learning costs about as much as a row that goes through a data frame, so it must end somewhere.
 _MAX_LESSONS = 256
+_LARGE_INTEGER = 2
+"""The engine's mark for an integer that a row of floats would round."""
 
 
 class RowReader:
@@ -39,19 +41,22 @@ class RowReader:
     def __init__(self, engine: _native.Source) -> None:
         self._engine = engine
         self._builders: dict[bytes, Build] = {}
-        """By the pattern of nulls."""
+        """By the marks of a row's values."""
         self._lessons = 0
 
     def __call__(self, row: int) -> Any:
-        nulls, cells = self._engine.row(row)
-        if cells is not None and (build := self._builders.get(nulls)):
+        marks, cells = self._engine.row(row)
+        if cells is not None and (build := self._builders.get(marks)):
             return build(cells, row)
         table = self._engine.read((None, (row, row + 1), None, None, None), "table")
-        series = _frames.to_pandas(table, row).iloc[0]
+        frame = _frames.to_pandas(table, row)
+        series = frame.iloc[0]
+        if _LARGE_INTEGER in marks and series.dtype.kind in "fc":
+            series = frame.astype(object).iloc[0]
         if cells is not None and self._lessons < _MAX_LESSONS:
             self._lessons += 1
             if build := _learn(self._engine, series, cells, row):
-                self._builders[nulls] = build
+                self._builders[marks] = build
         return series
 
 

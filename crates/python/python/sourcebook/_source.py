@@ -179,10 +179,15 @@ class Source(BatchMethods, ImageMethods):
         partition: SupportsIndex | None = None,
     ) -> Any:
         """Reads into a `pyarrow.Table`. An array gives a column for each field, or `value`."""
-        pyarrow = require("pyarrow", "arrow")
-        return pyarrow.table(
-            self._engine.read(self._part(partition, rows, columns, where), "table")
-        )
+        require("pyarrow", "arrow")
+        part = self._part(partition, rows, columns, where)
+        return _frames.to_arrow(self._engine.read(part, "table"))
+
+    def to_polars(self) -> Any:
+        """A `polars.LazyFrame`, whose queries read only the columns and rows that they need."""
+        from ._polars import lazy_frame
+
+        return lazy_frame(self)
 
     def to_dask(
         self,
