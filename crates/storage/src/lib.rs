@@ -64,4 +64,6 @@ pub use crate::reader::ObjectReader;
 pub use crate::secrets::{redact, redact_arguments};
 pub use crate::storage::{Storage, Stores};
 pub use crate::store::{ChildName, Kind};
+#[doc(hidden)]
+pub use crate::unpack::Compression;
 pub use crate::zip::ZipArchive;

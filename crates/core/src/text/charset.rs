@@ -1,9 +1,12 @@
 //! Turns bytes into text. `encoding_rs` does the decoding, and this adds Python's names for it.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
+
+use super::code_pages::{CP437, CP850, CP852, CodePage};
+use crate::Error;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -15,6 +18,12 @@ pub enum Charset {
     Latin1,
     /// An encoding of the WHATWG Encoding Standard.
     Standard(&'static Encoding),
+    /// A code page of DOS.
+    Dos(&'static CodePage),
+    /// Little-endian UTF-32.
+    Utf32Le,
+    /// Big-endian UTF-32.
+    Utf32Be,
 }
 
 impl Charset {
@@ -24,17 +33,36 @@ impl Charset {
     /// The encoding that Python or the WHATWG Encoding Standard knows by this name.
     pub fn named(name: &str) -> Option<Self> {
         let bare = name.to_lowercase().replace(['-', '_', ' '], "");
+        // Python knows a code page as `cp1252`, `1252`, `windows-1252`, `ms932` or `ibm437`.
+        let prefixes = ["cp", "windows", "ms", "ibm"];
+        let short = prefixes.iter().find_map(|prefix| bare.strip_prefix(prefix)).unwrap_or(&bare);
         // These are the names that the standard lacks, or gives another meaning than Python does.
-        let encoding = match bare.as_str() {
-            "latin" | "latin1" | "l1" | "iso88591" | "cp819" | "ibm819" | "isoir100"
-            | "csisolatin1" => return Some(Self::Latin1),
-            "utf8sig" | "ascii" | "usascii" => encoding_rs::UTF_8,
-            "utf16" | "utf16le" => encoding_rs::UTF_16LE,
+        let encoding = match short {
+            "latin" | "latin1" | "l1" | "8859" | "iso8859" | "iso88591" | "iso885911987"
+            | "819" | "isoir100" | "csisolatin1" => return Some(Self::Latin1),
+            "437" => return Some(Self::Dos(&CP437)),
+            "850" => return Some(Self::Dos(&CP850)),
+            "852" => return Some(Self::Dos(&CP852)),
+            "utf32" | "u32" | "utf32le" => return Some(Self::Utf32Le),
+            "utf32be" => return Some(Self::Utf32Be),
+            "utf8sig" | "u8" | "utf" | "65001" => encoding_rs::UTF_8,
+            "ascii" | "usascii" | "us" | "646" | "ansix3.41968" => encoding_rs::UTF_8,
+            "utf16" | "u16" | "utf16le" => encoding_rs::UTF_16LE,
             "utf16be" => encoding_rs::UTF_16BE,
-            "cp932" => encoding_rs::SHIFT_JIS,
-            "cp949" => encoding_rs::EUC_KR,
+            "932" | "shiftjis" | "kanji" => encoding_rs::SHIFT_JIS,
+            "eucjp" | "ujis" => encoding_rs::EUC_JP,
+            "iso2022jp" => encoding_rs::ISO_2022_JP,
+            "949" | "uhc" | "euckr" | "ksx1001" => encoding_rs::EUC_KR,
+            "936" | "euccn" => encoding_rs::GBK,
+            "950" | "big5tw" | "big5hkscs" | "hkscs" => encoding_rs::BIG5,
+            "874" | "thai" | "tis620" => encoding_rs::WINDOWS_874,
+            "latin7" | "l7" => encoding_rs::ISO_8859_13,
+            "latin8" | "l8" => encoding_rs::ISO_8859_14,
+            "latin9" => encoding_rs::ISO_8859_15,
+            "latin10" | "l10" | "iso885916" => encoding_rs::ISO_8859_16,
             "macroman" => encoding_rs::MACINTOSH,
-            _ => [name, &name.replace('_', "-"), &bare]
+            "maccyrillic" => encoding_rs::X_MAC_CYRILLIC,
+            _ => [name, &name.replace('_', "-"), &bare, &format!("cp{short}")]
                 .iter()
                 .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))?,
         };
@@ -46,13 +74,17 @@ impl Charset {
         match self {
             Self::Latin1 => "Latin-1",
             Self::Standard(encoding) => encoding.name(),
+            Self::Dos(page) => page.name,
+            Self::Utf32Le => "UTF-32LE",
+            Self::Utf32Be => "UTF-32BE",
         }
     }
 
     /// Whether each byte below 0x80 is the ASCII character of that code.
     pub fn is_ascii_compatible(self) -> bool {
         match self {
-            Self::Latin1 => true,
+            Self::Latin1 | Self::Dos(_) => true,
+            Self::Utf32Le | Self::Utf32Be => false,
             Self::Standard(encoding) => encoding.is_ascii_compatible(),
         }
     }
@@ -64,19 +96,36 @@ impl Charset {
             Self::Standard(encoding) => {
                 encoding.decode_without_bom_handling_and_without_replacement(bytes)
             }
+            Self::Dos(page) => Some(page.decode(bytes).into()),
+            Self::Utf32Le => decode_utf32(bytes, u32::from_le_bytes),
+            Self::Utf32Be => decode_utf32(bytes, u32::from_be_bytes),
         }
     }
 
     /// As [`decode`](Self::decode), from a stream of bytes to a stream of UTF-8. Malformed bytes are an
-    /// error of the kind `InvalidData`.
+    /// error of the kind `InvalidData`, which carries an [`Error`].
     pub fn decode_stream(self, bytes: Box<dyn Read + Send + Sync>) -> Box<dyn Read + Send + Sync> {
         let decoder = match self {
-            Self::Latin1 => None,
             Self::Standard(encoding) => Some(encoding.new_decoder_without_bom_handling()),
+            _ => None,
         };
-        let bytes = BufReader::with_capacity(BUFFER_BYTES, bytes);
-        Box::new(DecodedStream { bytes, decoder, text: io::Cursor::default(), has_ended: false })
+        let text = io::Cursor::default();
+        Box::new(DecodedStream { bytes, charset: self, decoder, text, has_ended: false })
     }
+
+    /// The encoding that a byte order mark at the start of a text names.
+    pub fn of_mark(start: &[u8]) -> Option<Self> {
+        match start {
+            [0xFF, 0xFE, 0, 0, ..] => Some(Self::Utf32Le),
+            [0, 0, 0xFE, 0xFF, ..] => Some(Self::Utf32Be),
+            _ => Encoding::for_bom(start).map(|(encoding, _)| Self::Standard(encoding)),
+        }
+    }
+}
+
+fn decode_utf32(bytes: &[u8], code_point: fn([u8; 4]) -> u32) -> Option<Cow<'static, str>> {
+    let (units, []) = bytes.as_chunks() else { return None };
+    units.iter().map(|unit| char::from_u32(code_point(*unit))).collect()
 }
 
 /// UTF-16 in the byte order that makes every character of `start` a Latin-1 character, if one does.
@@ -96,8 +145,9 @@ pub fn utf16_without_mark(start: &[u8]) -> Option<&'static Encoding> {
 /// Drives a decoder over a stream. The reader of `encoding_rs_io` cannot stand in for this, because it
 /// replaces malformed bytes without an error, and has no Latin-1.
 struct DecodedStream {
-    bytes: BufReader<Box<dyn Read + Send + Sync>>,
-    /// `None` for Latin-1, which has no state.
+    bytes: Box<dyn Read + Send + Sync>,
+    charset: Charset,
+    /// `None` for the encodings of fixed width, which have no state.
     decoder: Option<Decoder>,
     text: io::Cursor<Vec<u8>>,
     has_ended: bool,
@@ -105,24 +155,25 @@ struct DecodedStream {
 
 impl DecodedStream {
     fn decode_more(&mut self) -> io::Result<String> {
-        let bytes = self.bytes.fill_buf()?;
-        self.has_ended = bytes.is_empty();
-        let (text, used) = match &mut self.decoder {
-            None => (encoding_rs::mem::decode_latin1(bytes).into_owned(), bytes.len()),
+        // A full buffer ends between two characters of fixed width.
+        let mut bytes = Vec::with_capacity(BUFFER_BYTES);
+        self.bytes.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut bytes)?;
+        self.has_ended = bytes.len() < BUFFER_BYTES;
+        let text = match &mut self.decoder {
+            None => self.charset.decode(&bytes).map(Cow::into_owned),
             Some(decoder) => {
-                let mut text = String::with_capacity(3 * BUFFER_BYTES);
-                let (outcome, used) =
-                    decoder.decode_to_string_without_replacement(bytes, &mut text, self.has_ended);
-                if let DecoderResult::Malformed(..) = outcome {
-                    let name = decoder.encoding().name();
-                    let cause = format!("the text is not valid {name}; give its `encoding`");
-                    return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
-                }
-                (text, used)
+                let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+                let mut text = String::with_capacity(room.unwrap_or_default());
+                let (outcome, _) =
+                    decoder.decode_to_string_without_replacement(&bytes, &mut text, self.has_ended);
+                (outcome == DecoderResult::InputEmpty).then_some(text)
             }
         };
-        self.bytes.consume(used);
-        Ok(text)
+        text.ok_or_else(|| {
+            let cause =
+                format!("the text is not valid {}; give its `encoding`", self.charset.name());
+            io::Error::new(io::ErrorKind::InvalidData, Error::invalid_data(cause))
+        })
     }
 }
 
@@ -154,7 +205,7 @@ mod tests {
         for name in ["utf8", "UTF_8", "utf-8-sig", "ascii"] {
             assert_eq!(Charset::named(name), Some(Charset::UTF_8), "{name}");
         }
-        assert_eq!(Charset::named("utf-32"), None);
+        assert_eq!(Charset::named("utf-7"), None);
         assert_eq!(Charset::named("iso-2022-kr"), None);
     }
 
