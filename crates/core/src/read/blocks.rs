@@ -4,8 +4,9 @@ use std::iter::FusedIterator;
 use super::Plan;
 use super::array_stream::ArrayStream;
 use super::pieces::window_bytes;
+use super::uncounted::Uncounted;
 use crate::plugin::{DataSource, parallel};
-use crate::{Block, Data, Result, Selection, Source};
+use crate::{Block, Data, Result, Selection, Source, Table};
 
 /// The most partitions in a window, however small they are.
 const MAX_WINDOW_PARTITIONS: usize = 1024;
@@ -150,12 +151,25 @@ fn next_partitions(
         None => parallel::threads(),
     };
     let window = *index..schema.num_partitions().min(*index + count);
-    let read = |index| Plan::new(schema, &Selection::all().partition(index))?.read(plugin);
+    let partitions = match (schema.span(*index), schema.columns()) {
+        (None, Some(columns)) => {
+            let all = Vec::from_iter(0..columns.fields().len());
+            let join = |tables: Vec<Table>| {
+                let batches = tables.into_iter().flat_map(Table::into_batches).collect();
+                Table::new(columns.clone(), batches).map(Data::from)
+            };
+            let pieces = Uncounted::new(window).read_by_partition(plugin, &all)?;
+            pieces.into_iter().map(join).collect::<Result<_>>()?
+        }
+        _ => parallel::map(window, |index| {
+            Plan::new(schema, &Selection::all().partition(index))?.read(plugin)
+        })?,
+    };
     let block = |data: Data| {
         let origin = schema.partition(*index).map_or_else(|| vec![*row], |place| place.origin);
         *index += 1;
         *row = row.saturating_add(data.num_rows());
         Block { origin, data }
     };
-    Ok(parallel::map(window, read)?.into_iter().map(block).collect())
+    Ok(partitions.into_iter().map(block).collect())
 }
