@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 import sourcebook as sb
 from comparison import Load, Measure, compare, print_header, timed
+from csv_reads import measure_csv
 from device import measure_device
 from folder_listing import measure_folder_listing
 from hdf5_fields import measure_hdf5_fields
@@ -37,7 +38,8 @@ from zarr_reads import measure_zarr
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
-    "folder-listing writing hdf5-groups hdf5-fields loaders netcdf-files zarr polars"
+    "folder-listing writing hdf5-groups hdf5-fields loaders netcdf-files zarr polars csv "
+    "csv-scale"
 )
 RNG = np.random.default_rng(0)
 
@@ -191,6 +193,10 @@ def main() -> None:
             measure_zarr(Path(name))
         if "polars" in wanted:
             measure_polars(Path(name))
+        if "csv" in wanted:
+            measure_csv(Path(name))
+        if "csv-scale" in wanted:
+            measure_csv(Path(name), scale=10)
         if "writing" in wanted:
             measure_writing(Path(name))
         if "plots" in wanted:

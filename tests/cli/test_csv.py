@@ -156,6 +156,14 @@ def test_rows_of_separators_are_kept_on_request():
     assert_like_pandas(read_table("t.csv", *flags(keep_empty_rows=True)), text)
 
 
+def test_the_index_the_rows_and_the_booleans_can_be_given_as_flags():
+    write("t.csv", "a,b\nx,yes\ny,no\nz,perhaps\n")
+    options = flags(index_col=-2, nrows=2, true_values="yes,ja", false_values="no")
+    table = read_table("t.csv", *options)
+    assert table.to_pydict() == {"a": ["x", "y"], "b": [True, False]}
+    assert json.loads(table.field("a").metadata[b"sourcebook.pandas"]) == {"level": 0}
+
+
 @pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "shift_jis"])
 def test_encodings(encoding):
     word = {"latin-1": "é\x80", "cp1252": "é€", "shift_jis": "日本"}[encoding]
@@ -187,8 +195,7 @@ def test_a_late_misfit_names_its_place_and_the_fix(early, late, fix):
 @pytest.mark.parametrize(
     ("text", "options", "saying"),
     [
-        (PLAIN, {"index_col": 0}, "`index_col: 0` is not supported"),
-        (PLAIN, {"nrows": 1}, "`nrows: 1` is not supported"),
+        (PLAIN, {"chunksize": 1}, "`chunksize: 1` is not supported"),
         (PLAIN, {"sepp": ";"}, "did you mean 'sep'?"),
         (PLAIN, {"sep": "[,;]"}, "separator '[,;]' is not supported"),
         (PLAIN, {"usecols": ["nme"]}, "did you mean 'name'?"),

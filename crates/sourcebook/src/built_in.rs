@@ -62,7 +62,10 @@ const ALIAS: MissingDriver =
 const CSV: MissingDriver = MissingDriver {
     feature: "csv",
     names: &["csv", "intake.source.csv.CSVSource"],
-    endings: &[".csv", ".csv.gz", ".csv.zip", ".tsv", ".tsv.gz", ".tsv.zip"],
+    endings: &[
+        ".csv", ".csv.gz", ".csv.bz2", ".csv.xz", ".csv.zst", ".csv.zip", ".tsv", ".tsv.gz",
+        ".tsv.bz2", ".tsv.xz", ".tsv.zst", ".tsv.zip",
+    ],
     signature: None,
     opens_catalogs: false,
     opens_folders: false,

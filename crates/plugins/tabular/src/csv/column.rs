@@ -1,18 +1,23 @@
 //! A column's type, and its fields as an Arrow array.
 
-use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::builder::StringBuilder;
 use arrow_array::types::*;
-use arrow_array::{ArrayRef, BooleanArray, PrimitiveArray};
-use arrow_buffer::{NullBuffer, NullBufferBuilder};
+use arrow_array::{ArrayRef, BooleanArray, PrimitiveArray, StringArray};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, TimeUnit};
 use serde::{Deserialize, Serialize};
 use sourcebook_core::{Error, Result};
 
 use super::dates::DateStyle;
-use super::values::{MissingValues, NumberFormat, boolean};
+use super::dialect::{FieldForm, Span};
+use super::digits;
+use super::rows::Fields;
+use super::values::{Booleans, MissingValues, NumberFormat, with_ascii_minus};
+
+/// A text up to this long is copied with a move of fixed size, which is faster than a call.
+const SHORT_TEXT_BYTES: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum ColumnType {
@@ -66,14 +71,14 @@ impl ColumnType {
     }
 
     /// The narrowest type that holds all of these values, of which none is missing.
-    pub(super) fn infer(values: &[&str], numbers: NumberFormat) -> Self {
+    pub(super) fn infer(values: &[&str], numbers: NumberFormat, booleans: &Booleans) -> Self {
         if values.iter().all(|value| numbers.integer::<i64>(value).is_some()) {
             Self::Int64
         } else if values.iter().all(|value| numbers.integer::<u64>(value).is_some()) {
             Self::UInt64
         } else if values.iter().all(|value| numbers.unrounded_float(value).is_some()) {
             Self::InferredFloat
-        } else if values.iter().all(|value| boolean(value).is_some()) {
+        } else if values.iter().all(|value| booleans.parse(value).is_some()) {
             Self::Bool
         } else {
             Self::Text
@@ -107,90 +112,184 @@ impl ColumnType {
 pub(super) struct Column {
     pub(super) name: String,
     pub(super) column_type: ColumnType,
+    /// Whether `dtype` gave the type. Only then is a value read that would not have led to that type.
+    pub(super) is_requested: bool,
     pub(super) missing: MissingValues,
     pub(super) numbers: NumberFormat,
+    pub(super) booleans: Arc<Booleans>,
+}
+
+/// The rows that are null. It takes no memory until there is one.
+struct Nulls {
+    rows: usize,
+    validity: Option<BooleanBufferBuilder>,
+}
+
+impl Nulls {
+    fn new(rows: usize) -> Self {
+        Self { rows, validity: None }
+    }
+
+    fn insert(&mut self, row: usize) {
+        let all_valid = || {
+            let mut validity = BooleanBufferBuilder::new(self.rows);
+            validity.append_n(self.rows, true);
+            validity
+        };
+        self.validity.get_or_insert_with(all_valid).set_bit(row, false);
+    }
+
+    fn finish(self) -> Option<NullBuffer> {
+        self.validity.map(|mut validity| validity.finish().into())
+    }
 }
 
 impl Column {
-    pub(super) fn build<'a>(
-        &self,
-        fields: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
-    ) -> Result<ArrayRef, InvalidValue> {
+    pub(super) fn build(&self, fields: Fields<'_>) -> Result<ArrayRef, InvalidValue> {
         let numbers = self.numbers;
+        let text = fields.text;
+        let quick_float = |range| digits::float(text, range, numbers.decimal);
         match &self.column_type {
-            ColumnType::Int8 => self.primitive::<Int8Type>(fields, |text| numbers.whole(text)),
-            ColumnType::Int16 => self.primitive::<Int16Type>(fields, |text| numbers.whole(text)),
-            ColumnType::Int32 => self.primitive::<Int32Type>(fields, |text| numbers.whole(text)),
-            ColumnType::Int64 => self.primitive::<Int64Type>(fields, |text| numbers.whole(text)),
-            ColumnType::UInt8 => self.primitive::<UInt8Type>(fields, |text| numbers.whole(text)),
-            ColumnType::UInt16 => self.primitive::<UInt16Type>(fields, |text| numbers.whole(text)),
-            ColumnType::UInt32 => self.primitive::<UInt32Type>(fields, |text| numbers.whole(text)),
-            ColumnType::UInt64 => self.primitive::<UInt64Type>(fields, |text| numbers.whole(text)),
-            ColumnType::Float32 => self.primitive::<Float32Type>(fields, |text| {
-                let wide = numbers.float(text)?;
-                Some(wide as f32).filter(|narrow| narrow.is_finite() == wide.is_finite())
-            }),
-            ColumnType::Float64 => {
-                self.primitive::<Float64Type>(fields, |text| numbers.float(text))
-            }
-            ColumnType::InferredFloat => {
-                self.primitive::<Float64Type>(fields, |text| numbers.unrounded_float(text))
+            ColumnType::Int8 => self.integers::<Int8Type>(fields),
+            ColumnType::Int16 => self.integers::<Int16Type>(fields),
+            ColumnType::Int32 => self.integers::<Int32Type>(fields),
+            ColumnType::Int64 => self.integers::<Int64Type>(fields),
+            ColumnType::UInt8 => self.integers::<UInt8Type>(fields),
+            ColumnType::UInt16 => self.integers::<UInt16Type>(fields),
+            ColumnType::UInt32 => self.integers::<UInt32Type>(fields),
+            ColumnType::UInt64 => self.integers::<UInt64Type>(fields),
+            ColumnType::Float32 => self.primitive::<Float32Type>(
+                fields,
+                |range| quick_float(range).map(|wide| wide as f32),
+                &|text| numbers.float(text).map(|wide| wide as f32),
+            ),
+            ColumnType::Float64 | ColumnType::InferredFloat => {
+                let parse = match self.column_type {
+                    ColumnType::Float64 => NumberFormat::float,
+                    _ => NumberFormat::unrounded_float,
+                };
+                self.primitive::<Float64Type>(fields, quick_float, &|text| parse(numbers, text))
             }
             ColumnType::Time(style) if style.has_nanoseconds => {
-                self.primitive::<TimestampNanosecondType>(fields, |text| style.parse(text))
+                self.primitive::<TimestampNanosecondType>(fields, |_| None, &|t| style.parse(t))
             }
             ColumnType::Time(style) => {
-                self.primitive::<TimestampMicrosecondType>(fields, |text| style.parse(text))
+                self.primitive::<TimestampMicrosecondType>(fields, |_| None, &|t| style.parse(t))
             }
-            ColumnType::Bool => {
-                let parse = |text: &str| match numbers.whole::<u8>(text) {
-                    Some(number @ (0 | 1)) => Some(number == 1),
-                    _ => boolean(text),
-                };
-                let (values, nulls) = self.parse_all(fields, parse)?;
-                Ok(Arc::new(BooleanArray::new(values.into(), nulls)))
-            }
-            ColumnType::Text => {
-                let mut texts = StringBuilder::with_capacity(fields.len(), 8 * fields.len());
-                for field in fields {
-                    texts.append_option(field.filter(|text| !self.missing.has_text(text)));
-                }
-                Ok(Arc::new(texts.finish()))
-            }
+            ColumnType::Bool => self.flags(fields),
+            ColumnType::Text => Ok(self.texts(fields)),
         }
     }
 
-    fn primitive<'a, T: ArrowPrimitiveType>(
+    fn integers<T>(&self, fields: Fields<'_>) -> Result<ArrayRef, InvalidValue>
+    where
+        T: ArrowPrimitiveType<Native: TryFrom<i64> + std::str::FromStr>,
+    {
+        let quick = |range| digits::integer(fields.text, range)?.try_into().ok();
+        self.primitive::<T>(fields, quick, &|text| self.numbers.whole(text))
+    }
+
+    fn flags(&self, fields: Fields<'_>) -> Result<ArrayRef, InvalidValue> {
+        let has_words = self.booleans.has_given();
+        let quick = |range| digits::boolean(fields.text, range).filter(|_| !has_words);
+        let parse = |text: &str| {
+            let as_number =
+                || self.numbers.whole::<u8>(text).filter(|n| self.is_requested && *n < 2);
+            self.booleans.parse(text).or_else(|| Some(as_number()? == 1))
+        };
+        let (values, nulls) = self.parse_all(fields, quick, &parse)?;
+        let bits = BooleanBuffer::collect_bool(values.len(), |row| values[row]);
+        Ok(Arc::new(BooleanArray::new(bits, nulls)))
+    }
+
+    fn texts(&self, fields: Fields<'_>) -> ArrayRef {
+        let text = fields.text.as_bytes();
+        let most: usize = fields.spans.iter().map(|span| span.range().len()).sum();
+        let mut values = Vec::with_capacity(most + SHORT_TEXT_BYTES);
+        let mut offsets = vec![0; fields.spans.len() + 1];
+        let mut nulls = Nulls::new(fields.spans.len());
+        for (row, (span, offset)) in fields.spans.iter().zip(&mut offsets[1..]).enumerate() {
+            let start = values.len();
+            let range = span.range();
+            let stored = &text[range.clone()];
+            let is_raw = span.form() == FieldForm::Raw;
+            match text[range.start..].first_chunk::<SHORT_TEXT_BYTES>() {
+                _ if is_raw => {
+                    let append = |part: &str| values.extend_from_slice(part.as_bytes());
+                    fields.dialect.unescape_into(&fields.text[range], append);
+                }
+                Some(window) if stored.len() <= SHORT_TEXT_BYTES => {
+                    values.extend_from_slice(window);
+                    values.truncate(start + stored.len());
+                }
+                _ => values.extend_from_slice(stored),
+            }
+            if self.missing.may_have_text(if is_raw { &values[start..] } else { stored })
+                && fields.value(*span).is_none_or(|text| self.missing.has_text(&text))
+            {
+                values.truncate(start);
+                nulls.insert(row);
+            }
+            // A chunk is far shorter than 2 GiB.
+            *offset = values.len() as i32;
+        }
+        Arc::new(StringArray::new(OffsetBuffer::new(offsets.into()), values.into(), nulls.finish()))
+    }
+
+    fn primitive<T: ArrowPrimitiveType>(
         &self,
-        fields: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
-        parse: impl Fn(&str) -> Option<T::Native>,
+        fields: Fields<'_>,
+        quick: impl Fn(Range<usize>) -> Option<T::Native>,
+        parse: &dyn Fn(&str) -> Option<T::Native>,
     ) -> Result<ArrayRef, InvalidValue> {
-        let (values, nulls) = self.parse_all(fields, parse)?;
+        let (values, nulls) = self.parse_all(fields, quick, parse)?;
         let array = PrimitiveArray::<T>::new(values.into(), nulls);
         Ok(Arc::new(array.with_data_type(self.column_type.data_type())))
     }
 
-    fn parse_all<'a, V: Default>(
+    /// `quick` is a shortcut for the usual fields. Where it gives a value, `parse` would give the same.
+    fn parse_all<V: Copy + Default>(
         &self,
-        fields: impl ExactSizeIterator<Item = Option<Cow<'a, str>>>,
-        parse: impl Fn(&str) -> Option<V>,
+        fields: Fields<'_>,
+        quick: impl Fn(Range<usize>) -> Option<V>,
+        parse: &dyn Fn(&str) -> Option<V>,
     ) -> Result<(Vec<V>, Option<NullBuffer>), InvalidValue> {
-        let mut values = Vec::with_capacity(fields.len());
-        let mut nulls = NullBufferBuilder::new(fields.len());
-        for (row, field) in fields.enumerate() {
-            let is_missing = |text: &&str| {
-                self.missing.has_text(text) || self.missing.has_number(text, self.numbers)
-            };
-            let text = field.as_deref().filter(|text| !is_missing(text));
-            nulls.append(text.is_some());
-            values.push(match text {
-                Some(text) => {
-                    parse(text).ok_or_else(|| InvalidValue { row, text: text.to_owned() })?
-                }
-                None => V::default(),
-            });
+        let mut values = vec![V::default(); fields.spans.len()];
+        let mut nulls = Nulls::new(values.len());
+        let may_be_quick = !self.missing.has_given();
+        for (row, (span, value)) in fields.spans.iter().zip(&mut values).enumerate() {
+            if may_be_quick && let Some(found) = quick(span.range()) {
+                *value = found;
+                continue;
+            }
+            match self.parse_one(fields, *span, parse) {
+                Ok(Some(found)) => *value = found,
+                Ok(None) => nulls.insert(row),
+                Err(text) => return Err(InvalidValue { row, text }),
+            }
         }
         Ok((values, nulls.finish()))
+    }
+
+    /// The value, `None` if it is missing, or the text if it does not fit.
+    #[inline(never)]
+    fn parse_one<V>(
+        &self,
+        fields: Fields<'_>,
+        span: Span,
+        parse: &dyn Fn(&str) -> Option<V>,
+    ) -> Result<Option<V>, String> {
+        let Some(text) = fields.value(span) else { return Ok(None) };
+        if self.missing.has_text(&text) || self.missing.has_number(&text, self.numbers) {
+            return Ok(None);
+        }
+        if let Some(value) = parse(&text) {
+            return Ok(Some(value));
+        }
+        match with_ascii_minus(&text).filter(|_| self.is_requested) {
+            Some(signed) if self.missing.has_number(&signed, self.numbers) => Ok(None),
+            signed => signed.and_then(|text| parse(&text)).map(Some).ok_or_else(|| text.into()),
+        }
     }
 
     pub(super) fn explain(&self, invalid: &InvalidValue) -> Error {
@@ -203,17 +302,25 @@ impl Column {
                  add it to `na_values`, or take the column out of `parse_dates`"
             ));
         }
-        let wider = match ColumnType::infer(&[&invalid.text], self.numbers) {
+        let signed = with_ascii_minus(&invalid.text);
+        let value = signed.as_ref().unwrap_or(&invalid.text);
+        let is_float = self.column_type == ColumnType::InferredFloat;
+        let wider = match ColumnType::infer(&[value], self.numbers, &self.booleans) {
             ColumnType::Text | ColumnType::Bool => "str",
             _ if self.column_type == ColumnType::Bool => "str",
-            ColumnType::Int64 if self.column_type != ColumnType::InferredFloat => "int64",
+            ColumnType::Int64 if !is_float => "int64",
             ColumnType::InferredFloat => "float64",
+            _ if signed.is_some() => "float64",
             _ => "str",
+        };
+        let words = match self.column_type {
+            ColumnType::Bool => "`true_values`, `false_values` or ",
+            _ => "",
         };
         let current = self.column_type.data_type().to_string().to_lowercase();
         Error::invalid_data(format!(
             "{start} does not fit the type {current}; set `dtype: {{\"{name}\": \"{wider}\"}}`, \
-             or add it to `na_values`"
+             or add it to {words}`na_values`"
         ))
     }
 }

@@ -70,6 +70,13 @@ impl DateStyle {
 
     /// The micro- or nanoseconds since 1970, if the text is in this style and they hold it exactly.
     pub(super) fn parse(&self, text: &str) -> Option<i64> {
+        if self.order == DateOrder::YearFirst
+            && !self.has_offset
+            && !self.has_nanoseconds
+            && let Some(time) = plain_iso_time(text.as_bytes())
+        {
+            return Some(time.and_utc().timestamp_micros());
+        }
         let (time, _) = self.order.parse(text).filter(|(_, offset)| *offset == self.has_offset)?;
         if self.has_nanoseconds {
             return time.and_utc().timestamp_nanos_opt();
@@ -119,6 +126,24 @@ impl DateOrder {
         };
         let year = digits(year).filter(|_| year.len() == 4)?;
         Some((NaiveDate::from_ymd_opt(year as i32, digits(month)?, digits(day)?)?, clock))
+    }
+}
+
+/// A shortcut for the two forms that most files have: `2020-01-31` and `2020-01-31 14:30:00`.
+fn plain_iso_time(text: &[u8]) -> Option<NaiveDateTime> {
+    let pair = |tens: u8, ones: u8| {
+        (tens.is_ascii_digit() && ones.is_ascii_digit())
+            .then(|| u32::from(tens - b'0') * 10 + u32::from(ones - b'0'))
+    };
+    let [c0, c1, y0, y1, b'-', m0, m1, b'-', d0, d1, ref clock @ ..] = *text else { return None };
+    let year = pair(c0, c1)? * 100 + pair(y0, y1)?;
+    let date = NaiveDate::from_ymd_opt(year as i32, pair(m0, m1)?, pair(d0, d1)?)?;
+    match *clock {
+        [] => Some(date.and_time(NaiveTime::MIN)),
+        [b' ' | b'T', h0, h1, b':', m0, m1, b':', s0, s1] => {
+            date.and_hms_opt(pair(h0, h1)?, pair(m0, m1)?, pair(s0, s1)?)
+        }
+        _ => None,
     }
 }
 

@@ -1,14 +1,15 @@
 //! Detects what the options do not give: the separator, a title above the header, and a decimal comma.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
-use sourcebook_core::{Error, Result};
+use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::dialect::Dialect;
 use super::first_rows::{FirstRows, Row};
 use super::input::Input;
 use super::options::{Header, Options};
-use super::values::boolean;
+use super::values::true_or_false;
 
 const MAX_TITLE_ROWS: usize = 20;
 
@@ -21,11 +22,18 @@ pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Resul
     let rank = |&(fitting, all_fit, candidate): &(usize, bool, &str)| {
         (fitting, all_fit, candidate == usual)
     };
+    let mut too_large = None;
     for candidate in [",", ";", "\t", "|"] {
         // An error is ignored here. If this is the true separator, reading reports the error later.
         let first_rows = Dialect::new(candidate, options)
             .and_then(|dialect| FirstRows::read(input, &dialect, options));
-        let Ok(first_rows) = first_rows else { continue };
+        let first_rows = match first_rows {
+            Ok(first_rows) => first_rows,
+            Err(error) => {
+                too_large = too_large.or(Some(error).filter(|e| e.kind() == ErrorKind::TooLarge));
+                continue;
+            }
+        };
         let table =
             first_rows.rows.get(table_start(&first_rows.rows, options)..).unwrap_or_default();
         let Some(width) = table.first().map(|row| row.fields.len()).filter(|width| *width > 1)
@@ -33,8 +41,10 @@ pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Resul
             continue;
         };
         let fitting = table.iter().filter(|row| row.fields.len() == width).count();
+        let all_fit = fitting == table.len();
+        let fitting = if has_row_names(width, &table[1..]) { table.len() } else { fitting };
         if candidate == usual || 2 * fitting > table.len() {
-            let score = (fitting, fitting == table.len(), candidate);
+            let score = (fitting, all_fit, candidate);
             scores.insert(scores.partition_point(|other| rank(other) >= rank(&score)), score);
         }
     }
@@ -44,8 +54,26 @@ pub(super) fn separator(input: &Input, options: &Options, is_tsv: bool) -> Resul
             Err(Error::invalid_data(cause))
         }
         [(.., best), ..] => Ok(best),
-        [] => Ok(usual),
+        // A table that is too wide must not pass for a single column.
+        [] => too_large.map_or(Ok(usual), Err),
     }
+}
+
+/// Whether the rows start with a field that the header does not name, as R writes its row names.
+///
+/// pandas asks only the first row, so one stray separator there shifts all its columns. Here every
+/// sampled row must agree, and a separator that merely ends each line does not count.
+pub(super) fn has_row_names(names: usize, data: &[Row]) -> bool {
+    data.iter().all(|row| row.fields.len() == names + 1)
+        && data.iter().any(|row| !row.fields[names].trim().is_empty())
+}
+
+/// Whether rows of two fields under a single name may as well be numbers with a decimal comma.
+pub(super) fn may_be_split_numbers(data: &[Row]) -> bool {
+    data.iter().all(|row| match &row.fields[..] {
+        [whole, fraction] => whole.parse::<i64>().is_ok() && fraction.parse::<u64>().is_ok(),
+        _ => false,
+    })
 }
 
 /// The position of the header among the rows or, without a header, that of the first row of data.
@@ -98,7 +126,7 @@ fn is_header(row: &Row, below: &[Row]) -> bool {
     let fitting: Vec<_> = below.iter().filter(|row| row.fields.len() == names.len()).collect();
     // Only an index, which comes first, has no name.
     let are_names = names[1..].iter().all(|name| !name.trim().is_empty())
-        && names.iter().all(|name| seen.insert(name) && boolean(name).is_none());
+        && names.iter().all(|name| seen.insert(name) && true_or_false(name).is_none());
     if names.len() < 2 || !are_names || 2 * fitting.len() <= below.len() {
         return false;
     }
@@ -113,13 +141,13 @@ fn is_header(row: &Row, below: &[Row]) -> bool {
 }
 
 /// Whether the numbers among these values surely have a decimal comma: `1,234` alone may be a thousand.
-pub(super) fn has_decimal_comma<'a>(values: impl Iterator<Item = &'a str> + Clone) -> bool {
+pub(super) fn has_decimal_comma<'a>(values: impl Iterator<Item = Cow<'a, str>> + Clone) -> bool {
     let fraction = |value: &str, mark: char| {
         let (whole, fraction) = value.trim().trim_start_matches('-').split_once(mark)?;
         let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
         let may_be_thousands = fraction.len() == 3 && whole.len() <= 3 && whole != "0";
         (is_digits(whole) && is_digits(fraction)).then_some(may_be_thousands)
     };
-    values.clone().any(|value| fraction(value, ',') == Some(false))
-        && !values.into_iter().any(|value| fraction(value, '.') == Some(false))
+    values.clone().any(|value| fraction(&value, ',') == Some(false))
+        && !values.into_iter().any(|value| fraction(&value, '.') == Some(false))
 }

@@ -1,15 +1,18 @@
 //! Splits text into records and fields, as pandas does.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use memchr::{memchr_iter, memchr2, memrchr2};
-use sourcebook_core::{Error, Result};
+use memchr::memchr2;
+use sourcebook_core::{Error, ErrorKind, Result};
 
+use super::marks::Syntax;
 use super::options::{Options, ascii_character};
 
 /// Python's `csv.QUOTE_NONNUMERIC` and `csv.QUOTE_NONE`.
 const QUOTE_NONNUMERIC: u8 = 2;
 const QUOTE_NONE: u8 = 3;
+pub(super) const MAX_COLUMNS: usize = 1_000_000;
 const SHORT_FIELD_BYTES: usize = 16;
 const ANY_WHITESPACE: &str = r"\s+";
 
@@ -40,12 +43,14 @@ pub(super) struct Span {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum FieldForm {
+pub(super) enum FieldForm {
     Plain,
     /// The span is what lies between the quotes.
     Quoted,
     /// The span holds quotes or escapes that are not part of the value.
     Raw,
+    /// The row ends before this field.
+    Absent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,9 +59,44 @@ pub(super) enum RecordEnd {
     Line(usize),
     EndOfText,
     InsideQuotes,
+    TooManyFields,
+}
+
+impl RecordEnd {
+    /// Where the next record starts in a text of this length, or why this one is no record.
+    pub(super) fn next(self, len: usize) -> Result<usize> {
+        match self {
+            Self::Line(next) => Ok(next),
+            Self::EndOfText => Ok(len),
+            Self::InsideQuotes => Err(Error::invalid_data(
+                "a quote is never closed; set `quoting: 3` if quotes are plain text",
+            )),
+            Self::TooManyFields => Err(Error::new(
+                ErrorKind::TooLarge,
+                format!("the row has more than {MAX_COLUMNS} fields, which is the limit"),
+            )),
+        }
+    }
 }
 
 impl Span {
+    pub(super) const ABSENT: Self = Self { start: 0, end: 0, form: FieldForm::Absent };
+
+    #[inline(always)]
+    pub(super) fn new(range: Range<usize>, form: FieldForm) -> Self {
+        Self { start: range.start as u32, end: range.end as u32, form }
+    }
+
+    #[inline(always)]
+    pub(super) fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn form(self) -> FieldForm {
+        self.form
+    }
+
     pub(super) fn start(self) -> usize {
         self.start as usize
     }
@@ -66,15 +106,9 @@ impl Span {
     }
 
     /// Whether it is unquoted, and holds spaces at most.
-    pub(super) fn is_blank(self, text: &str) -> bool {
-        let bytes = &text.as_bytes()[self.start()..self.end as usize];
-        self.form == FieldForm::Plain && bytes.iter().copied().all(is_space)
+    pub(super) fn is_blank(self, text: &[u8]) -> bool {
+        self.form == FieldForm::Plain && text[self.range()].iter().copied().all(is_space)
     }
-}
-
-/// The error for [`RecordEnd::InsideQuotes`].
-pub(super) fn unclosed_quote() -> Error {
-    Error::invalid_data("a quote is never closed; set `quoting: 3` if quotes are plain text")
 }
 
 fn is_space(byte: u8) -> bool {
@@ -137,8 +171,16 @@ impl Dialect {
         Ok(Self { separator, quote, escape, comment, skips_initial_space, is_special })
     }
 
-    pub(super) fn starts_comment(&self, text: &str, at: usize) -> bool {
-        self.comment.is_some() && text.as_bytes().get(at) == self.comment.as_ref()
+    /// The separator and the quote, if they are all that this dialect has.
+    pub(super) fn simple_syntax(&self) -> Option<Syntax> {
+        let Separator::Byte(separator) = self.separator else { return None };
+        let is_simple =
+            self.escape.is_none() && self.comment.is_none() && !self.skips_initial_space;
+        is_simple.then_some(Syntax { separator, quote: self.quote })
+    }
+
+    pub(super) fn starts_comment(&self, text: &[u8], at: usize) -> bool {
+        self.comment.is_some() && text.get(at) == self.comment.as_ref()
     }
 
     /// Appends the fields of the record that starts at `at`; there is at least one.
@@ -149,7 +191,7 @@ impl Dialect {
         if !matches!(self.separator, Separator::Byte(_)) {
             at = skip(at, is_space);
         }
-        loop {
+        for _ in 0..MAX_COLUMNS {
             if self.skips_initial_space {
                 at = skip(at, |byte| byte == b' ');
             }
@@ -168,6 +210,7 @@ impl Dialect {
                 },
             };
         }
+        RecordEnd::TooManyFields
     }
 
     fn ends_record(&self, byte: u8) -> bool {
@@ -200,12 +243,12 @@ impl Dialect {
                 _ => break,
             }
         }
-        let (first, last, form) = match form {
-            FieldForm::Quoted if at == after_quotes => (start + 1, at - 1, form),
-            FieldForm::Quoted => (start, at, FieldForm::Raw),
-            _ => (start, at, form),
+        let (range, form) = match form {
+            FieldForm::Quoted if at == after_quotes => (start + 1..at - 1, form),
+            FieldForm::Quoted => (start..at, FieldForm::Raw),
+            _ => (start..at, form),
         };
-        Some((Span { start: first as u32, end: last as u32, form }, at))
+        Some((Span::new(range, form), at))
     }
 
     /// The offset after the quote that closes the one at `opening`.
@@ -229,69 +272,62 @@ impl Dialect {
 
     #[inline(always)]
     pub(super) fn value<'a>(&self, text: &'a str, span: Span) -> Cow<'a, str> {
-        let raw = &text[span.start()..span.end as usize];
+        let raw = &text[span.range()];
         if span.form == FieldForm::Raw { self.unescape(raw).into() } else { raw.into() }
     }
 
-    #[cold]
     fn unescape(&self, raw: &str) -> String {
-        let quote = self.quote.map(char::from);
-        let escape = self.escape.map(char::from);
         let mut value = String::with_capacity(raw.len());
-        let mut chars = raw.chars().peekable();
-        let mut is_quoted = chars.next_if(|first| Some(*first) == quote).is_some();
-        while let Some(next) = chars.next() {
-            if Some(next) == escape {
-                value.push(chars.next().unwrap_or(next));
-            } else if is_quoted && Some(next) == quote && chars.next_if_eq(&next).is_none() {
-                is_quoted = false;
-            } else {
-                value.push(next);
+        self.unescape_into(raw, |part| value.push_str(part));
+        value
+    }
+
+    /// Gives the value of a [raw](FieldForm::Raw) field to `append`, part by part.
+    pub(super) fn unescape_into(&self, raw: &str, mut append: impl FnMut(&str)) {
+        // The quote, as long as it is open.
+        let mut quote = self.quote.filter(|quote| raw.as_bytes().first() == Some(quote));
+        let mut rest = &raw[usize::from(quote.is_some())..];
+        while let Some(special) = quote.or(self.escape)
+            && let Some(at) = memchr2(special, self.escape.unwrap_or(special), rest.as_bytes())
+        {
+            let (before, marked) = rest.split_at(at);
+            append(before);
+            let mark = marked.as_bytes()[0];
+            rest = &marked[1..];
+            match rest.chars().next() {
+                Some(next) if Some(mark) == self.escape || next == char::from(mark) => {
+                    let literal;
+                    (literal, rest) = rest.split_at(next.len_utf8());
+                    append(literal);
+                }
+                None if Some(mark) == self.escape => append(marked),
+                _ => quote = None,
             }
         }
-        value
+        append(rest);
     }
 
     /// The length of the whole records in a text that starts with one, and may be cut anywhere.
     pub(super) fn whole_records(&self, text: &[u8]) -> usize {
         // A final carriage return may be the first half of CR LF, so it does not end a record yet.
         let text = text.strip_suffix(b"\r").unwrap_or(text);
-        match (&self.separator, self.quote, self.escape, self.comment, self.skips_initial_space) {
-            (Separator::Byte(separator), Some(quote), None, None, false) => {
-                whole_records_by_quotes(text, *separator, quote)
-            }
-            _ => self.whole_records_by_fields(text),
+        match self.simple_syntax() {
+            Some(syntax) => syntax.whole_records(text),
+            None => self.whole_records_by_fields(text),
         }
     }
 
     fn whole_records_by_fields(&self, text: &[u8]) -> usize {
         let mut end = 0;
         let mut fields = Vec::new();
-        while let RecordEnd::Line(next) = self.split(text, end, &mut fields) {
-            end = next;
+        loop {
+            match self.split(text, end, &mut fields) {
+                RecordEnd::Line(next) => end = next,
+                _ => return end,
+            }
             fields.clear();
         }
-        end
     }
-}
-
-/// As [`Dialect::whole_records`], for the usual dialects. This step of a read runs on one thread, so it
-/// avoids splitting fields: it finds the quoted stretches, and then the last line end outside them.
-/// A quote opens a stretch only at the start of a field.
-fn whole_records_by_quotes(text: &[u8], separator: u8, quote: u8) -> usize {
-    // Where each quoted stretch starts and ends. A doubled quote ends one and starts the next.
-    let mut borders = vec![0];
-    for at in memchr_iter(quote, text) {
-        if borders.len() % 2 == 0 {
-            borders.push(at + 1);
-        } else if borders.last() == Some(&at) || [separator, b'\n', b'\r'].contains(&text[at - 1]) {
-            borders.push(at);
-        }
-    }
-    borders.push(text.len());
-    let last_line_end =
-        |gap: &[usize]| Some(gap[0] + memrchr2(b'\n', b'\r', &text[gap[0]..gap[1]])? + 1);
-    borders.chunks_exact(2).rev().find_map(last_line_end).unwrap_or(0)
 }
 
 /// Where the line that holds `at` ends.
@@ -314,10 +350,10 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn both_ways_find_the_same_end_of_records(text in "[a,\"\r\n]{0,24}") {
+        fn both_ways_find_the_same_end_of_records(text in "[a,\"\r\n]{0,200}") {
             let dialect = Dialect::new(",", &Options::default()).unwrap();
             let text = text.as_bytes();
-            let by_quotes = whole_records_by_quotes(text, b',', b'"');
+            let by_quotes = dialect.simple_syntax().unwrap().whole_records(text);
             prop_assert_eq!(by_quotes, dialect.whole_records_by_fields(text));
         }
 

@@ -3,7 +3,7 @@
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::chunks::{Chunk, Chunks, MAX_RECORD_BYTES};
-use super::dialect::{Dialect, RecordEnd, unclosed_quote};
+use super::dialect::{Dialect, FieldForm, RecordEnd, Span};
 use super::input::Input;
 use super::options::{Header, Options, SkipRows};
 
@@ -17,6 +17,8 @@ pub(super) struct Row {
     pub(super) fields: Vec<String>,
     /// Whether a blank line comes before it.
     pub(super) follows_gap: bool,
+    /// Whether a field starts with a space that is not within quotes.
+    pub(super) has_initial_space: bool,
     /// Its number among all the file's rows.
     pub(super) number: usize,
     pub(super) start: usize,
@@ -38,7 +40,7 @@ impl FirstRows {
         let header_row = if let Header::Row(row) = options.header { row } else { 0 };
         let mut bytes = FIRST_READ_BYTES;
         loop {
-            let chunks = Chunks::new(input, dialect, 0..u64::MAX)?;
+            let chunks = Chunks::preview(input, dialect, 0)?;
             let chunk = chunks.with_target_size(bytes).without_footer(options.skipfooter).next();
             let chunk = chunk.transpose()?.unwrap_or_default();
             let first_rows = Self::parse(&chunk, input, dialect, options, header_row)?;
@@ -72,30 +74,31 @@ impl FirstRows {
             spans.clear();
             let start = at;
             at = match dialect.split(text.as_bytes(), start, &mut spans) {
-                RecordEnd::Line(next) => next,
-                RecordEnd::EndOfText => text.len(),
                 // Reading the data reports it.
                 RecordEnd::InsideQuotes if !first_rows.rows.is_empty() => break,
-                RecordEnd::InsideQuotes => {
-                    return Err(input.at_line(start as u64, unclosed_quote()));
-                }
+                end => end.next(text.len()).map_err(|error| input.at_line(start as u64, error))?,
             };
             let is_skipped = match &options.skiprows {
                 Some(SkipRows::First(count)) => number < *count,
                 Some(SkipRows::Listed(rows)) => rows.binary_search(&number).is_ok(),
                 None => false,
             };
-            let is_blank = spans.iter().all(|span| span.is_blank(text));
+            let is_blank = spans.iter().all(|span| span.is_blank(text.as_bytes()));
             // A row's number in `header` counts what pandas counts.
             let is_counted = matches!(options.header, Header::Row(_))
                 && (spans.len() > 1 || options.keeps_blank_lines());
             if is_skipped {
                 first_rows.start = if first_rows.start == start { at } else { first_rows.start };
-            } else if dialect.starts_comment(text, start) || (is_blank && !is_counted) {
+            } else if dialect.starts_comment(text.as_bytes(), start) || (is_blank && !is_counted) {
                 follows_gap |= is_blank;
             } else {
                 let fields = spans.iter().map(|span| dialect.value(text, *span).into()).collect();
-                first_rows.rows.push(Row { fields, follows_gap, number, start, end: at });
+                let starts_with_space = |span: &Span| {
+                    span.form() != FieldForm::Quoted && text[span.range()].starts_with(' ')
+                };
+                let has_initial_space = spans.iter().any(starts_with_space);
+                let row = Row { fields, follows_gap, has_initial_space, number, start, end: at };
+                first_rows.rows.push(row);
                 follows_gap = false;
             }
         }

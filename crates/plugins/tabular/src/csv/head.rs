@@ -4,11 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use sourcebook_core::{Error, Result};
 
-use super::detect::{is_title_in_doubt, table_start};
+use super::detect::{has_row_names, is_title_in_doubt, may_be_split_numbers, table_start};
 use super::dialect::Dialect;
 use super::first_rows::{FirstRows, Row};
 use super::input::Input;
 use super::options::{Header, Options, SkipRows, whole_number};
+
+/// The most rows below the header that may be more of the header, such as units.
+const MAX_SUBHEADER_ROWS: usize = 3;
 
 /// What the top of a file says about the table in it.
 #[derive(Debug, Default)]
@@ -18,6 +21,16 @@ pub(super) struct Head {
     pub(super) title: Vec<String>,
     /// Where the first row of data starts, or `u64::MAX` if there is none.
     pub(super) data_start: u64,
+    /// Whether the first field of each row is a label that the header leaves out.
+    pub(super) has_row_names: bool,
+    /// Where the header starts, if a name in it starts with a space.
+    pub(super) spaced_header: Option<u64>,
+    /// The numbers that `skiprows` has for the rows of the title.
+    pub(super) title_numbers: Vec<usize>,
+    /// The same for the header, if there is one.
+    pub(super) header_number: Option<usize>,
+    /// The same for the first few rows of data.
+    pub(super) data_numbers: Vec<usize>,
 }
 
 impl Head {
@@ -31,7 +44,7 @@ impl Head {
                 return Err(Error::invalid_argument(cause));
             }
             let names = options.names.clone().unwrap_or_default();
-            return Ok(Self { names, title: Vec::new(), data_start: u64::MAX });
+            return Ok(Self { names, data_start: u64::MAX, ..Self::default() });
         };
         if options.header == Header::Infer && is_title_in_doubt(&first_rows.rows, start) {
             return Err(Error::invalid_data(format!(
@@ -45,23 +58,78 @@ impl Head {
             other => other != Header::Absent,
         };
         let mut data_start = if has_header { first.end } else { first_rows.start };
+        let data = &first_rows.rows[start + usize::from(has_header)..];
         if let Some(SkipRows::Listed(listed)) = &options.skiprows {
-            let data = &first_rows.rows[start + usize::from(has_header)..];
             let is_late = |row: &Row| listed.last().is_some_and(|last| *last > row.number);
             if data.first().map_or(first_rows.is_partial, is_late) {
                 return Err(Error::unsupported("`skiprows` may list only rows above the data"));
             }
             data_start = data.first().map_or(usize::MAX, |row| row.start);
         }
-        let names = match &options.names {
+        let has_row_names = match &options.names {
+            _ if options.index_col.as_ref().is_some_and(Vec::is_empty) => false,
+            Some(names) => options.usecols.is_none() && has_row_names(names.len(), data),
+            None => has_header && has_row_names(first.fields.len(), data),
+        };
+        if has_row_names
+            && options.index_col.is_none()
+            && dialect.simple_syntax().is_some_and(|syntax| syntax.separator == b',')
+            && may_be_split_numbers(data)
+        {
+            let cause = "the row has 2 fields, but there is 1 column; set `index_col: 0` if the \
+                         first field names the row, or `sep: \";\"` and `decimal: \",\"` for numbers";
+            return Err(input.at_line(data[0].start as u64, Error::invalid_data(cause)));
+        }
+        let mut names = match &options.names {
             Some(names) => given_names(names, first.fields.len(), options)?,
-            None if has_header => unique_names(&first.fields),
+            None if has_header => first.fields.clone(),
             None => (0..first.fields.len()).map(|index| index.to_string()).collect(),
         };
-        let above = first_rows.rows[..start].iter().filter(|_| options.header == Header::Infer);
-        let title = above.map(|row| row.fields.join(" ").trim().to_owned()).collect();
-        Ok(Self { names, title, data_start: data_start as u64 })
+        if has_row_names {
+            names.insert(0, String::new());
+        }
+        let is_named_by_file = has_header && options.names.is_none();
+        if has_row_names || is_named_by_file {
+            names = unique_names(&names);
+        }
+        let title = if options.header == Header::Infer { &first_rows.rows[..start] } else { &[] };
+        Ok(Self {
+            names,
+            title: title.iter().map(|row| row.fields.join(" ").trim().to_owned()).collect(),
+            data_start: data_start as u64,
+            has_row_names,
+            spaced_header: (is_named_by_file && first.has_initial_space)
+                .then_some(first.start as u64),
+            title_numbers: title.iter().map(|row| row.number).collect(),
+            header_number: is_named_by_file.then_some(first.number),
+            data_numbers: data.iter().take(MAX_SUBHEADER_ROWS).map(|row| row.number).collect(),
+        })
     }
+}
+
+/// Where each of the source's columns lies in a file, whose own order may differ.
+pub(super) fn column_positions<'a>(
+    names: impl Iterator<Item = &'a str> + Clone,
+    head: &Head,
+    options: &Options,
+) -> Result<Vec<usize>> {
+    let in_file: HashMap<&str, usize> = head.names.iter().map(String::as_str).zip(0..).collect();
+    let known: HashSet<&str> = names.clone().collect();
+    if options.usecols.is_none()
+        && let Some(extra) = head.names.iter().find(|name| !known.contains(name.as_str()))
+    {
+        return Err(Error::invalid_data(format!(
+            "it has the column '{extra}', which the first file lacks; pick the shared ones with `usecols`"
+        )));
+    }
+    let position = |name| match in_file.get(name) {
+        Some(position) => Ok(*position),
+        None if head.data_start == u64::MAX => Ok(0),
+        None => Err(Error::invalid_data(format!(
+            "it lacks the first file's column '{name}'; pick the shared ones with `usecols`"
+        ))),
+    };
+    names.map(position).collect()
 }
 
 /// As in pandas, `names` may name just the columns that `usecols` picks by position.
@@ -81,6 +149,11 @@ fn given_names(names: &[String], width: usize, options: &Options) -> Result<Vec<
         all[position].clone_from(name);
     }
     Ok(unique_names(&all))
+}
+
+/// Whether this is the name that [`unique_names`] gives to an empty field.
+pub(super) fn is_unnamed(name: &str) -> bool {
+    name.strip_prefix("Unnamed: ").is_some_and(|position| position.parse::<usize>().is_ok())
 }
 
 /// pandas' names for a header's empty and repeated fields.

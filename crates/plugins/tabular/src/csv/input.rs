@@ -1,148 +1,150 @@
 //! A file as a stream of UTF-8, whatever its compression and encoding.
 
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-use encoding_rs::Encoding;
-use flate2::read::MultiGzDecoder;
-use sourcebook_core::plugin::storage::{Location, Object, Storage};
+use sourcebook_core::plugin::guarded;
+use sourcebook_core::plugin::storage::{self, Object, Storage};
 use sourcebook_core::text::{Charset, utf16_without_mark};
 use sourcebook_core::{Error, Result};
 
+use super::container::{Content, check_compression_name, is_binary, is_compressed};
 use super::options::Options;
+use super::stored::{Purpose, Reader};
 
 const BUFFER_BYTES: usize = 64 << 10;
-const MAGIC_BYTES: u64 = 16;
-const OTHER_COMPRESSIONS: [(&str, &[u8]); 3] =
-    [("bzip2", b"1AY&SY"), ("xz", b"\xFD7zXZ\0"), ("zstd", b"\x28\xB5\x2F\xFD")];
 
-pub(super) type Reader = Box<dyn Read + Send + Sync>;
-
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct Input {
     /// The file as it is stored, which messages name.
     pub(super) file: Object,
-    /// The file, or the member of a zip archive.
-    content: Object,
-    is_gzip: bool,
-    is_member: bool,
-    charset: Charset,
+    storage: Storage,
+    /// The encoding that the options name.
+    encoding: Option<Charset>,
+    /// A compressed file is looked into only when it is first read, since that decodes a whole block.
+    decoding: Arc<OnceLock<Decoding>>,
 }
 
-/// The extension in lower case, without that of a compression.
-pub(super) fn inner_extension(location: &Location) -> String {
-    let name = location.name().to_lowercase();
-    let inner = name.strip_suffix(".gz").or_else(|| name.strip_suffix(".zip")).unwrap_or(&name);
-    inner.rsplit_once('.').map(|(_, extension)| extension.to_owned()).unwrap_or_default()
+struct Decoding {
+    content: Content,
+    charset: Charset,
 }
 
 impl Input {
     pub(super) fn open(file: Object, storage: &Storage, options: &Options) -> Result<Self> {
-        if let Some(name) = options.compression.as_deref()
-            && !["infer", "gzip", "zip"].contains(&name)
-        {
-            return Err(unsupported_compression(name));
+        options.compression.as_deref().map(check_compression_name).transpose()?;
+        let encoding = options.encoding.as_deref().map(named_charset).transpose()?;
+        let input = Self { file, storage: storage.clone(), encoding, decoding: Arc::default() };
+        if !is_compressed(&input.file)? {
+            input.decoding()?;
         }
-        let is_member = file.read_start(MAGIC_BYTES)?.starts_with(b"PK\x03\x04");
-        let content = if is_member { only_member(&file, storage)? } else { file.clone() };
-        let mut start = content.read_start(MAGIC_BYTES)?;
-        let signature =
-            if start.starts_with(b"BZh") { start.get(4..).unwrap_or_default() } else { &start };
-        if let Some((name, _)) =
-            OTHER_COMPRESSIONS.iter().find(|(_, magic)| signature.starts_with(magic))
-        {
-            return Err(unsupported_compression(name));
+        Ok(input)
+    }
+
+    fn decoding(&self) -> Result<&Decoding> {
+        if let Some(decoding) = self.decoding.get() {
+            return Ok(decoding);
         }
-        let is_gzip = start.starts_with(b"\x1F\x8B");
-        let input = Self { file, content, is_gzip, is_member, charset: Charset::UTF_8 };
-        if is_gzip {
-            start.clear();
-            input.text_from(0)?.take(MAGIC_BYTES).read_to_end(&mut start).map_err(read_error)?;
+        let (content, start) = Content::find(&self.file, &self.storage)?;
+        // A byte order mark wins over the `encoding` option, since no text starts with its characters.
+        let unmarked = start.get(..4).and_then(utf16_without_mark).map(Charset::Standard);
+        let charset = Charset::of_mark(&start).or(self.encoding).or(unmarked);
+        let charset = charset.unwrap_or(Charset::UTF_8);
+        if charset.is_ascii_compatible() && is_binary(&start) {
+            return Err(content.not_text("binary data of an unknown format"));
         }
-        Ok(Self { charset: charset(options.encoding.as_deref(), &start)?, ..input })
+        Ok(self.decoding.get_or_init(|| Decoding { content, charset }))
     }
 
     /// The text's length, if it is stored as it is, so that a read can start anywhere.
     pub(super) fn plain_size(&self) -> Option<u64> {
-        let is_plain = !self.is_gzip && !self.is_member && self.charset == Charset::UTF_8;
-        is_plain.then(|| self.content.size())
+        let Decoding { content, charset } = self.decoding.get()?;
+        (content.is_bare && *charset == Charset::UTF_8).then(|| self.file.size())
     }
 
-    /// The text from an offset on. Bytes that should be UTF-8 already are not checked.
-    pub(super) fn text_from(&self, offset: u64) -> Result<Reader> {
-        let mut stored = self.content.reader();
+    /// A range of the text. Bytes that should be UTF-8 already are not checked.
+    pub(super) fn text(&self, range: Range<u64>, purpose: Purpose) -> Result<Reader> {
+        let Decoding { content, charset } = self.decoding()?;
         if self.plain_size().is_some() {
-            stored.seek(io::SeekFrom::Start(offset))?;
-            return Ok(Box::new(stored));
+            return content.stored.reader(range, purpose);
         }
-        let mut reader: Reader = Box::new(stored);
-        if self.is_gzip {
-            reader = Box::new(MultiGzDecoder::new(reader));
+        let mut reader = content.reader(purpose)?;
+        if *charset != Charset::UTF_8 {
+            reader = charset.decode_stream(reader);
         }
-        if self.charset != Charset::UTF_8 {
-            reader = self.charset.decode_stream(reader);
-        }
-        io::copy(&mut reader.by_ref().take(offset), &mut io::sink()).map_err(read_error)?;
-        Ok(reader)
+        let mut skipped = reader.by_ref().take(range.start);
+        guarded(|| io::copy(&mut skipped, &mut io::sink()).map_err(read_error))?;
+        Ok(Box::new(reader.take(range.end.saturating_sub(range.start))))
     }
 
-    /// Adds the line number of an offset to an error. Lines are counted only here, so that a
-    /// successful read does not pay for it.
+    /// The number of the line that holds an offset. Lines are counted only here, so that a successful
+    /// read does not pay for it.
+    pub(super) fn line_of(&self, offset: u64, purpose: Purpose) -> Result<u64> {
+        let mut text = self.text(0..offset, purpose)?;
+        let mut buffer = vec![0; BUFFER_BYTES];
+        let mut line = 1;
+        let mut follows_return = false;
+        loop {
+            let len = read_into(&mut text, &mut buffer)?;
+            let Some(last) = buffer[..len].last() else { return Ok(line) };
+            line += count_line_ends(&buffer[..len]) as u64;
+            line -= u64::from(follows_return && buffer[0] == b'\n');
+            follows_return = *last == b'\r';
+        }
+    }
+
+    /// Adds the line number of an offset to an error.
     pub(super) fn at_line(&self, offset: u64, error: Error) -> Error {
-        let count = || -> Result<u64> {
-            let mut line = 1;
-            let mut previous = 0;
-            for byte in
-                BufReader::with_capacity(BUFFER_BYTES, self.text_from(0)?.take(offset)).bytes()
-            {
-                let byte = byte?;
-                line += u64::from(byte == b'\r' || (byte == b'\n' && previous != b'\r'));
-                previous = byte;
-            }
-            Ok(line)
-        };
-        match count() {
+        match self.line_of(offset, Purpose::Read) {
             Ok(line) => error.at(format!("line {line}")),
             Err(other) => other,
         }
     }
 }
 
-/// Reports an error of the decompressor or the text decoder as invalid data, and not as failed I/O.
-pub(super) fn read_error(error: io::Error) -> Error {
-    use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
-    match error.kind() {
-        InvalidData => Error::invalid_data(error),
-        InvalidInput | UnexpectedEof => {
-            Error::invalid_data(format!("the compressed data is damaged or cut short: {error}"))
+/// How many line ends a text has. CR LF is one.
+pub(super) fn count_line_ends(text: &[u8]) -> usize {
+    let lone_returns =
+        memchr::memchr_iter(b'\r', text).filter(|at| text.get(at + 1) != Some(&b'\n'));
+    memchr::memchr_iter(b'\n', text).count() + lone_returns.count()
+}
+
+/// Fills the buffer unless the stream ends first, and gives the number of bytes.
+pub(super) fn read_into(reader: &mut Reader, buffer: &mut [u8]) -> Result<usize> {
+    // A decompressor may panic on damaged data.
+    guarded(|| {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match reader.read(&mut buffer[filled..]).map_err(read_error)? {
+                0 => break,
+                count => filled += count,
+            }
         }
-        _ => error.into(),
-    }
+        Ok(filled)
+    })
 }
 
-fn unsupported_compression(name: &str) -> Error {
-    Error::unsupported(format!("{name} compression is not supported; gzip and zip are"))
+/// Reports an error of a decompressor or of the text decoder as invalid data, and not as failed I/O.
+pub(super) fn read_error(error: io::Error) -> Error {
+    let is_ours = error.get_ref().is_some_and(|it| it.is::<storage::Error>() || it.is::<Error>());
+    if is_ours {
+        return error.into();
+    }
+    Error::invalid_data(format!("the compressed data is damaged or cut short: {error}"))
 }
 
-fn only_member(archive: &Object, storage: &Storage) -> Result<Object> {
-    let mut archive = storage.open_zip(archive)?;
-    let mut names = archive.names()?;
-    names.retain(|name| !name.ends_with('/') && !name.starts_with("__MACOSX/"));
-    match names.as_slice() {
-        [only] => Ok(archive.open(only)?),
-        all => Err(Error::invalid_data(format!("expected a zip of one file, not {}", all.len()))),
-    }
-}
-
-/// A byte order mark wins over the `encoding` option, since no text starts with its characters.
-fn charset(option: Option<&str>, start: &[u8]) -> Result<Charset> {
-    let unsupported = |name| Error::unsupported(format!("the encoding '{name}' is not supported"));
-    let named = option.map(|name| Charset::named(name).ok_or_else(|| unsupported(name)));
-    let named = named.transpose()?;
-    // `encoding_rs` has no UTF-32. It would take the mark for UTF-16's, and give wrong text.
-    if start.starts_with(b"\xFF\xFE\0\0") || start.starts_with(b"\0\0\xFE\xFF") {
-        return Err(Error::unsupported("the encoding UTF-32 is not supported"));
-    }
-    let marked = Encoding::for_bom(start).map(|(encoding, _)| Charset::Standard(encoding));
-    let unmarked = start.get(..4).and_then(utf16_without_mark).map(Charset::Standard);
-    Ok(marked.or(named).or(unmarked).unwrap_or(Charset::UTF_8))
+fn named_charset(name: &str) -> Result<Charset> {
+    Charset::named(name).ok_or_else(|| {
+        let advice = match name.to_lowercase().replace('-', "_").as_str() {
+            "ansi" | "mbcs" | "dbcs" | "oem" => {
+                "; it depends on the machine, so name the code page, such as cp1252"
+            }
+            "unicode_escape" | "raw_unicode_escape" => {
+                "; latin-1 gives the same text, but leaves backslashes alone"
+            }
+            _ => "",
+        };
+        Error::unsupported(format!("the encoding '{name}' is not supported{advice}"))
+    })
 }

@@ -2,16 +2,24 @@
 
 mod chunks;
 mod column;
+mod container;
 mod dates;
 mod detect;
 mod dialect;
+mod digits;
 mod discover;
 mod first_rows;
+mod footer;
+mod grid;
 mod head;
 mod input;
+mod marks;
+mod notices;
 mod options;
 mod rows;
+mod sample;
 mod source;
+mod stored;
 mod values;
 
 use sourcebook_core::Result;
@@ -41,7 +49,7 @@ impl Driver for CsvDriver {
 
     fn recognizes(&self, probe: &Probe<'_>) -> bool {
         let is_file = probe.start.is_some() && !probe.as_catalog;
-        is_file && matches!(input::inner_extension(probe.location).as_str(), "csv" | "tsv")
+        is_file && matches!(container::inner_extension(probe.location).as_str(), "csv" | "tsv")
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {

@@ -27,7 +27,7 @@ const IGNORED_OPTIONS: [&str; 10] = [
 
 /// Options that would change the result. Each is accepted only if it is null or has pandas' default,
 /// which stands beside it as JSON.
-const UNSUPPORTED: [(&str, &str); 15] = [
+const UNSUPPORTED: [(&str, &str); 11] = [
     ("chunksize", "null"),
     ("converters", "null"),
     ("date_parser", "null"),
@@ -35,14 +35,10 @@ const UNSUPPORTED: [(&str, &str); 15] = [
     ("doublequote", "true"),
     ("encoding_errors", r#""strict""#),
     ("error_bad_lines", "true"),
-    ("false_values", "null"),
-    ("index_col", "false"),
     ("iterator", "false"),
     ("keep_date_col", "false"),
     ("lineterminator", r#""\n""#),
-    ("nrows", "null"),
     ("on_bad_lines", r#""error""#),
-    ("true_values", "null"),
 ];
 
 #[derive(Debug, Default, Deserialize)]
@@ -60,19 +56,26 @@ pub(super) struct Options {
     pub(super) names: Option<Vec<String>>,
     pub(super) skiprows: Option<SkipRows>,
     pub(super) skipfooter: usize,
+    pub(super) nrows: Option<usize>,
     pub(super) skip_blank_lines: Option<bool>,
     pub(super) keep_empty_rows: bool,
     pub(super) usecols: Option<Vec<Value>>,
+    pub(super) index_col: Option<Vec<Value>>,
     pub(super) dtype: Option<Value>,
     pub(super) assume_missing: bool,
     pub(super) parse_dates: Option<Vec<Value>>,
+    /// Whether `parse_dates` is `true`, which in pandas stands for the index and for no other column.
+    #[serde(skip)]
+    pub(super) parses_index: bool,
     pub(super) date_format: Option<Value>,
     pub(super) dayfirst: Option<bool>,
     pub(super) na_values: Option<Value>,
     pub(super) keep_default_na: Option<bool>,
     pub(super) na_filter: Option<bool>,
+    pub(super) true_values: Vec<Word>,
+    pub(super) false_values: Vec<Word>,
     pub(super) decimal: Option<String>,
-    pub(super) thousands: Option<String>,
+    pub(super) thousands: Option<char>,
     pub(super) encoding: Option<String>,
     pub(super) compression: Option<String>,
     pub(super) blocksize: BlockSize,
@@ -101,16 +104,19 @@ impl Options {
         }
         given.retain(|name, _| !IGNORED_OPTIONS.contains(&name.as_str()));
         refuse_unsupported(&mut given)?;
+        let mut parses_index = false;
         for (name, value) in &mut given {
             match name.as_str() {
                 // Null usually means the default, but for these two options it has a meaning of its
                 // own.
                 "header" | "blocksize" if is_none(value) => *value = json!("none"),
                 "dtype" | "na_values" | "date_format" => *value = parse_json(value.take()),
-                // In pandas, `parse_dates=True` parses only the index, and no column.
-                "parse_dates"
-                    if matches!(Switch::try_from(value.clone()), Ok(Switch::On | Switch::Off)) =>
-                {
+                "parse_dates" if as_flag(value).is_some() => {
+                    parses_index = as_flag(&value.take()) == Some(true);
+                }
+                // An empty list says, as `false` does in pandas, that no column is the index.
+                "index_col" if as_flag(value) == Some(false) => *value = json!([]),
+                "index_col" | "nrows" | "true_values" | "false_values" if is_none(value) => {
                     *value = Value::Null;
                 }
                 _ => {}
@@ -120,7 +126,11 @@ impl Options {
                 *value = Value::Null;
             }
         }
-        parse_arguments(given)
+        let options = Self { parses_index, ..parse_arguments(given)? };
+        if options.nrows.is_some() && options.skipfooter > 0 {
+            return Err(Error::invalid_argument("give 'nrows' or 'skipfooter', not both"));
+        }
+        Ok(options)
     }
 
     pub(super) fn keeps_blank_lines(&self) -> bool {
@@ -140,6 +150,10 @@ fn refuse_unsupported(given: &mut Mapping) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn as_flag(value: &Value) -> Option<bool> {
+    value.as_bool().or_else(|| value.as_str()?.trim().to_lowercase().parse().ok())
 }
 
 fn is_none(value: &Value) -> bool {
@@ -174,6 +188,24 @@ pub(super) fn ascii_character(name: &str, text: Option<&str>) -> Result<Option<u
         None => Ok(None),
         Some(&[byte]) if byte != b'\n' && byte != b'\r' => Ok(Some(byte)),
         Some(_) => Err(Error::invalid_argument(format!("'{name}' must be one ASCII character"))),
+    }
+}
+
+/// A text in `true_values` or `false_values`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Word(pub(super) String);
+
+impl TryFrom<Value> for Word {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(number) => Ok(Self(number.to_string())),
+            // YAML has turned `yes` or `off` into a boolean, and its spelling is lost.
+            other => Err(format!("expected text, not {other}; put a word such as yes in quotes")),
+        }
     }
 }
 

@@ -1,27 +1,30 @@
 //! The files as partitions, and each partition as pieces that any thread can parse.
 
-use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
-use arrow_schema::{Field, SchemaRef};
+use arrow_schema::{Field, FieldRef, SchemaRef};
 use serde_json::json;
-use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::storage::{Object, notice};
 use sourcebook_core::plugin::{Args, DataSource, Partitioning, Piece, Scan};
 use sourcebook_core::{Data, Error, ErrorKind, Mapping, Result, Schema, Table};
 
 use super::chunks::{Chunk, Chunks};
 use super::column::Column;
 use super::dialect::Dialect;
-use super::discover::{Discovered, column_positions};
-use super::head::Head;
+use super::discover::Discovered;
+use super::footer::Footer;
+use super::head::{Head, column_positions, is_unnamed};
 use super::input::Input;
-use super::options::{Options, ascii_character};
-use super::rows::Rows;
-use super::values::{MissingValues, NumberFormat};
+use super::options::{Options, for_column};
+use super::rows::{Rows, first_rows};
+use super::values::{Booleans, MissingValues, NumberFormat};
 use crate::path::{PathField, PathValue, Switch, append_fields, pattern_columns, repeat};
 
 const MAX_PARTITIONS: u64 = 10_000_000;
+/// The key under which the Python package looks for the levels of a frame's index.
+const PANDAS_HINTS_KEY: &str = "sourcebook.pandas";
 
 pub(super) struct CsvSource {
     schema: Schema,
@@ -40,6 +43,8 @@ struct Parser {
     /// The columns that the files hold. In `fields`, the columns from the path follow them.
     columns: Vec<Column>,
     fields: SchemaRef,
+    /// A source gives one notice at most.
+    has_given_notice: AtomicBool,
 }
 
 struct File {
@@ -70,20 +75,23 @@ impl CsvSource {
             None => {
                 let files = open_files(args, &options, path_columns(args, &options)?)?;
                 let inputs = Vec::from_iter(files.iter().map(|file| &file.input));
-                (Discovered::from_inputs(&inputs, &options)?, files)
+                let discovered = Discovered::from_inputs(&inputs, &options)?;
+                discovered.notice.iter().for_each(notice);
+                (discovered, files)
             }
         };
-        let thousands = ascii_character("thousands", options.thousands.as_deref())?;
+        let thousands = options.thousands;
+        let booleans = Arc::new(Booleans::new(&options));
         let columns = discovered.columns.iter().map(|(name, position, column_type)| Column {
             name: name.clone(),
             column_type: column_type.clone(),
+            is_requested: for_column(&options.dtype, name, *position).is_some(),
             missing: MissingValues::of_column(name, *position, &options),
             numbers: NumberFormat { decimal: discovered.decimal, thousands },
+            booleans: booleans.clone(),
         });
         let columns: Vec<_> = columns.collect();
-        let field =
-            |column: &Column| Field::new(&column.name, column.column_type.data_type(), true).into();
-        let mut fields = columns.iter().map(field).collect();
+        let mut fields = file_fields(&columns, &discovered.index);
         append_fields(&mut fields, &files[0].path_columns)?;
         let fields = Arc::new(arrow_schema::Schema::new(fields));
 
@@ -103,27 +111,55 @@ impl CsvSource {
         let schema =
             Schema::table(fields.clone(), partitioning)?.with_metadata(metadata(&discovered));
         let dialect = Dialect::new(&discovered.separator, &options)?;
-        let parser = Arc::new(Parser { options, dialect, files, columns, fields });
+        let has_given_notice = AtomicBool::new(discovered.notice.is_some());
+        let parser =
+            Arc::new(Parser { options, dialect, files, columns, fields, has_given_notice });
         Ok(Self { schema, discovered, first_partitions, parser })
     }
 
     fn scan(&self, index: usize, columns: &[usize]) -> Result<Scan> {
         let number = self.first_partitions.partition_point(|first| *first <= index) - 1;
+        let block = index - self.first_partitions[number];
         let parser = self.parser.clone();
-        let columns = Arc::<[usize]>::from(columns);
         let file = &parser.files[number];
-        let chunks = parser.chunks(file, index - self.first_partitions[number]);
-        Ok(Box::new(chunks.map_err(|error| error.in_file(&file.input.file))?.map(move |chunk| {
+        let ends_file = block as u64 + 1 == file.blocks(&parser.options);
+        let fields = Arc::new(parser.fields.project(columns)?);
+        let columns = Arc::<[usize]>::from(columns);
+        let chunks = parser.chunks(file, block).map_err(|error| error.in_file(&file.input.file))?;
+        let chunks = first_rows(chunks, &parser.dialect, &parser.options);
+        Ok(Box::new(chunks.map(move |chunk| {
+            let file = &parser.files[number];
+            let chunk = chunk.map_err(|error| error.in_file(&file.input.file))?;
+            if chunk.is_last && !ends_file {
+                file.note_boundary(block + 1, chunk.end());
+            }
             let parser = parser.clone();
             let columns = columns.clone();
+            let fields = fields.clone();
             let piece: Piece = Box::new(move || {
                 let file = &parser.files[number];
-                let table = chunk.and_then(|chunk| parser.parse(file, &chunk, &columns));
+                let table = parser.parse(file, &chunk, ends_file, &columns, fields);
                 table.map_err(|error| error.in_file(&file.input.file))
             });
             Ok(piece)
         })))
     }
+}
+
+/// The fields of the columns, with the levels of the index marked for pandas.
+fn file_fields(columns: &[Column], index: &[usize]) -> Vec<FieldRef> {
+    let field = |column: &Column| Field::new(&column.name, column.column_type.data_type(), true);
+    let mut fields: Vec<FieldRef> = columns.iter().map(|column| field(column).into()).collect();
+    for (level, place) in index.iter().enumerate() {
+        let Some(column) = columns.get(*place) else { continue };
+        let hints = match is_unnamed(&column.name) {
+            true => json!({"level": level, "label": "None"}),
+            false => json!({"level": level}),
+        };
+        let metadata = [(PANDAS_HINTS_KEY.to_owned(), hints.to_string())];
+        fields[*place] = field(column).with_metadata(metadata).into();
+    }
+    fields
 }
 
 /// The separator, decimal mark and title that were found, where they differ from the defaults.
@@ -163,9 +199,18 @@ fn open_files(args: &Args, options: &Options, columns: Vec<Vec<PathField>>) -> R
 
 impl File {
     fn blocks(&self, options: &Options) -> u64 {
-        match (self.input.plain_size(), options.blocksize.0, options.skipfooter) {
-            (Some(size), Some(block), 0) => size.div_ceil(block.get()).max(1),
+        let counts_rows = options.skipfooter > 0 || options.nrows.is_some();
+        match (self.input.plain_size(), options.blocksize.0) {
+            (Some(size), Some(block)) if !counts_rows => size.div_ceil(block.get()).max(1),
             _ => 1,
+        }
+    }
+
+    /// Keeps where a block starts, once a read of the block before it has found that.
+    fn note_boundary(&self, block: usize, offset: u64) {
+        let mut boundaries = self.boundaries.lock().unwrap_or_else(PoisonError::into_inner);
+        if boundaries.len() + 1 == block {
+            boundaries.push(offset);
         }
     }
 }
@@ -182,50 +227,73 @@ impl Parser {
     }
 
     fn chunks(&self, file: &File, block: usize) -> Result<Chunks> {
-        let range = self.boundary(file, block)?..self.boundary(file, block + 1)?;
-        Ok(Chunks::new(&file.input, &self.dialect, range)?.without_footer(self.options.skipfooter))
+        self.chunks_from(file, block, self.boundary(file, block)?)
     }
 
-    /// The offset at which a block starts, which is the start of the row that holds its first byte.
+    /// The chunks of a block whose start is known. It ends before the row that holds the first byte of
+    /// the next block.
+    fn chunks_from(&self, file: &File, block: usize, start: u64) -> Result<Chunks> {
+        let next = block as u64 + 1;
+        let chunks = match self.options.blocksize.0 {
+            Some(size) if next < file.blocks(&self.options) => {
+                Chunks::new(&file.input, &self.dialect, start..size.get() * next)?
+                    .in_whole_records()
+            }
+            _ => Chunks::new(&file.input, &self.dialect, start..u64::MAX)?,
+        };
+        Ok(chunks.sized_for_columns(self.columns.len()).without_footer(self.options.skipfooter))
+    }
+
+    /// The offset at which a block starts.
     ///
     /// A line end may lie within quotes, and only the text before it can tell. So the boundaries are
-    /// found in order from the start of the file, and kept for later reads.
+    /// found in order from the start of the file, and kept for later reads. A read of the blocks in
+    /// order finds each boundary as it goes, and never has to search here.
     fn boundary(&self, file: &File, block: usize) -> Result<u64> {
         let data_start = self.file_columns(file)?.head.data_start;
-        let size = match self.options.blocksize.0 {
-            _ if block == 0 => return Ok(data_start),
-            Some(size) if (block as u64) < file.blocks(&self.options) => size.get(),
-            _ => return Ok(u64::MAX),
-        };
+        if block == 0 {
+            return Ok(data_start);
+        }
         let mut boundaries = file.boundaries.lock().unwrap_or_else(PoisonError::into_inner);
         while boundaries.len() < block {
             let start = boundaries.last().copied().unwrap_or(data_start);
-            let end = size * (boundaries.len() as u64 + 1);
-            boundaries.push(self.end_of_rows(file, start..end)?);
+            let last = self.chunks_from(file, boundaries.len(), start)?.last().transpose()?;
+            boundaries.push(last.map_or(start, |chunk| chunk.end()));
         }
         Ok(boundaries[block - 1])
     }
 
-    fn end_of_rows(&self, file: &File, range: Range<u64>) -> Result<u64> {
-        let chunks = Chunks::new(&file.input, &self.dialect, range)?;
-        let last = chunks.last().transpose()?.unwrap_or_default();
-        Ok(last.offset + self.dialect.whole_records(&last.bytes) as u64)
-    }
-
-    fn parse(&self, file: &File, chunk: &Chunk, wanted: &[usize]) -> Result<Table> {
+    /// The columns at the positions `wanted`, which `fields` describes.
+    fn parse(
+        &self,
+        file: &File,
+        chunk: &Chunk,
+        ends_file: bool,
+        wanted: &[usize],
+        fields: SchemaRef,
+    ) -> Result<Table> {
         let FileColumns { head, positions } = self.file_columns(file)?;
         let rows = Rows::split(chunk, &file.input, &self.dialect, &self.options, head.names.len())?;
+        if ends_file
+            && chunk.is_last
+            && let Some(footer) = Footer::by_form(&rows, &self.options)
+            && !self.has_given_notice.swap(true, Relaxed)
+        {
+            notice(footer.notice(&rows, &file.input, &self.options));
+        }
+        let mut spans = Vec::new();
         let array = |&index: &usize| match self.columns.get(index) {
-            Some(column) => column.build(rows.column(positions[index])).map_err(|invalid| {
-                let offset = rows.offset_of(invalid.row, positions[index]);
-                file.input.at_line(offset, column.explain(&invalid))
-            }),
+            Some(column) => {
+                column.build(rows.fields(positions[index], &mut spans)).map_err(|invalid| {
+                    let offset = rows.offset_of(invalid.row, positions[index]);
+                    file.input.at_line(offset, column.explain(&invalid))
+                })
+            }
             None => Ok(repeat(&file.path_columns[index - self.columns.len()], rows.len())),
         };
         let arrays = wanted.iter().map(array).collect::<Result<_>>()?;
         let count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        Ok(RecordBatch::try_new_with_options(self.fields.project(wanted)?.into(), arrays, &count)?
-            .into())
+        Ok(RecordBatch::try_new_with_options(fields, arrays, &count)?.into())
     }
 }
 

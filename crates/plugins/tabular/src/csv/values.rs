@@ -1,26 +1,30 @@
 //! How one field's text is read as a number, a boolean or a missing value.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::options::{Options, for_column};
+use super::options::{Options, Word, for_column};
 
 /// A 64-bit float holds every integer up to this one exactly.
-const MAX_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
+pub(super) const MAX_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
 
 /// The texts that mean a missing value in one column.
 #[derive(Debug, Default)]
 pub(super) struct MissingValues {
     has_defaults: bool,
-    texts: HashSet<String>,
+    texts: BTreeSet<String>,
     /// As in pandas, `-99.90` also stands for `-99.9` among numbers.
     numbers: Vec<f64>,
 }
 
 impl MissingValues {
+    pub(super) fn defaults() -> Self {
+        Self { has_defaults: true, ..Self::default() }
+    }
+
     pub(super) fn of_column(name: &str, position: Option<usize>, options: &Options) -> Self {
         if options.na_filter == Some(false) {
             return Self::default();
@@ -52,7 +56,29 @@ impl MissingValues {
         missing
     }
 
+    /// Whether `na_values` adds to the defaults, of which none is a number or a boolean.
+    pub(super) fn has_given(&self) -> bool {
+        !self.texts.is_empty()
+    }
+
+    /// A test that clears most texts with no jump that would be hard to predict.
     #[inline(always)]
+    pub(super) fn may_have_text(&self, text: &[u8]) -> bool {
+        const STARTS_DEFAULT: [bool; 256] = {
+            let mut table = [false; 256];
+            let mut starts = b"#-1<Nn".as_slice();
+            while let [first, rest @ ..] = starts {
+                table[*first as usize] = true;
+                starts = rest;
+            }
+            table
+        };
+        let is_short = text.len() <= "#N/A N/A".len();
+        self.has_given()
+            | text.first().is_none_or(|first| is_short & STARTS_DEFAULT[*first as usize])
+    }
+
+    #[inline]
     pub(super) fn has_text(&self, text: &str) -> bool {
         #[rustfmt::skip]
         let is_default = matches!(
@@ -73,7 +99,7 @@ impl MissingValues {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct NumberFormat {
     pub(super) decimal: u8,
-    pub(super) thousands: Option<u8>,
+    pub(super) thousands: Option<char>,
 }
 
 impl NumberFormat {
@@ -90,18 +116,18 @@ impl NumberFormat {
     fn without_locale(self, text: &str) -> Option<String> {
         let mut normalized = String::with_capacity(text.len());
         let mut is_fraction = false;
-        for byte in text.bytes() {
-            match byte {
-                _ if byte == self.decimal => {
+        for next in text.chars() {
+            match next {
+                _ if next == char::from(self.decimal) => {
                     is_fraction = true;
                     normalized.push('.');
                 }
-                _ if Some(byte) == self.thousands => {
+                _ if Some(next) == self.thousands => {
                     (!is_fraction && normalized.ends_with(|c: char| c.is_ascii_digit()))
                         .then_some(())?;
                 }
-                b'.' => return None,
-                _ => normalized.push(byte.into()),
+                '.' => return None,
+                _ => normalized.push(next),
             }
         }
         Some(normalized)
@@ -122,13 +148,10 @@ impl NumberFormat {
             .or_else(|| normalized.trim_end_matches('0').strip_suffix('.')?.parse().ok())
     }
 
-    /// The nearest float, unless the number is beyond the type's range.
+    /// The nearest float, which is infinite for a number beyond the type's range.
     #[inline]
     pub(super) fn float(self, text: &str) -> Option<f64> {
-        let number: f64 = self.normalized(text)?.parse().ok()?;
-        let is_named_infinity =
-            || number.is_infinite() && !text.contains(|c: char| c.is_ascii_digit());
-        (number.is_finite() || is_named_infinity()).then_some(number)
+        self.normalized(text)?.parse().ok().filter(|number: &f64| !number.is_nan())
     }
 
     /// A float, unless the text is an integer that it would round, such as a long identifier.
@@ -145,8 +168,38 @@ impl NumberFormat {
     }
 }
 
-pub(super) fn boolean(text: &str) -> Option<bool> {
+/// The texts that `true_values` and `false_values` add to `true` and `false`.
+#[derive(Debug, Default)]
+pub(super) struct Booleans {
+    true_texts: BTreeSet<String>,
+    false_texts: BTreeSet<String>,
+}
+
+impl Booleans {
+    pub(super) fn new(options: &Options) -> Self {
+        let texts = |words: &[Word]| words.iter().map(|word| word.0.clone()).collect();
+        Self { true_texts: texts(&options.true_values), false_texts: texts(&options.false_values) }
+    }
+
+    pub(super) fn has_given(&self) -> bool {
+        !self.true_texts.is_empty() || !self.false_texts.is_empty()
+    }
+
+    pub(super) fn parse(&self, text: &str) -> Option<bool> {
+        if self.true_texts.contains(text) {
+            return Some(true);
+        }
+        true_or_false(text).or_else(|| self.false_texts.contains(text).then_some(false))
+    }
+}
+
+pub(super) fn true_or_false(text: &str) -> Option<bool> {
     [("true", true), ("false", false)]
         .into_iter()
         .find_map(|(word, value)| text.eq_ignore_ascii_case(word).then_some(value))
+}
+
+/// The text with a hyphen in place of the typographic minus sign, if it has one.
+pub(super) fn with_ascii_minus(text: &str) -> Option<String> {
+    text.contains('\u{2212}').then(|| text.replace('\u{2212}', "-"))
 }
