@@ -105,8 +105,7 @@ impl<'a> Review<'a> {
                     column.has_fractions |= value.fract() != 0.0;
                     continue;
                 }
-                words +=
-                    usize::from(!text.chars().all(|c| "0123456789+-\u{2212}.,' ()eE".contains(c)));
+                words += usize::from(!text.chars().all(may_be_in_number));
                 if words > MAX_WORDS + column.numbers {
                     return None;
                 }
@@ -207,11 +206,15 @@ impl<'a> Review<'a> {
             Some(SkipRows::Listed(listed)) => listed.clone(),
             None => sample.head.title_numbers.clone(),
         };
-        skipped.extend(numbers);
+        // A first row with gaps only names groups of columns.
+        let has_gaps = sample.head.names.iter().skip(1).any(|name| is_unnamed(name));
+        let groups = sample.head.header_number.filter(|_| has_gaps);
+        skipped.extend(groups.iter().chain(&numbers[usize::from(groups.is_some())..]));
         skipped.sort_unstable();
+        let effect = if groups.is_some() { "take the names from it" } else { "leave it out" };
         Some(format!(
-            "is in what looks like a row of units or a second header row; set `skiprows: {skipped:?}` \
-             to leave that row out, or `header` if it holds the names"
+            "is in what looks like a row of units or a second header row; \
+             set `skiprows: {skipped:?}` to {effect}"
         ))
     }
 }
@@ -231,6 +234,10 @@ fn odd_values(column: &TextColumn<'_>) -> Option<String> {
                 keep_as_text(column.name)
             )
         })
+}
+
+fn may_be_in_number(character: char) -> bool {
+    "0123456789eE+-\u{2212}()".contains(character) || THOUSANDS_MARKS.contains(&character)
 }
 
 fn keep_as_text(name: &str) -> String {
