@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sourcebook_core::arrow_schema::{DataType, Field};
 
 /// The key of the hints, as JSON, in the metadata of a field or a schema.
-pub const HINTS_KEY: &str = "sourcebook.pandas";
+pub const HINTS_KEY: &str = sourcebook_core::plugin::PANDAS_HINTS_KEY;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

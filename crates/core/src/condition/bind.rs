@@ -1,12 +1,13 @@
 //! Gives a parsed condition its columns and types.
 
-use arrow_schema::{DataType, Field, Fields};
+use arrow_schema::Fields;
 
 use super::error::ConditionError;
 use super::expression::{Arithmetic, Comparison, Kind, Logic, Number, Scalar, Test};
 use super::numbers::fold;
 use super::operand::Operand;
 use super::syntax::Syntax;
+use crate::data::find_field;
 use crate::{Error, ErrorKind};
 
 /// A longer list is searched, and a shorter one compared value by value.
@@ -55,22 +56,9 @@ pub(super) fn bind(
     Ok((binder.operand(syntax)?.into_test()?, binder.inputs))
 }
 
-/// The positions that lead to a field. In a name, `.` or `/` descends, unless a field has that very name.
-fn find<'f>(fields: &'f Fields, name: &str) -> Option<(Vec<usize>, &'f Field)> {
-    let nested = || {
-        name.match_indices(['.', '/']).find_map(|(at, _)| {
-            let (position, field) = fields.find(&name[..at])?;
-            let DataType::Struct(inner) = field.data_type() else { return None };
-            find(inner, &name[at + 1..])
-                .map(|(path, field)| ([vec![position], path].concat(), field))
-        })
-    };
-    fields.find(name).map(|(position, field)| (vec![position], &**field)).or_else(nested)
-}
-
 impl Binder<'_> {
     fn column(&mut self, name: &str) -> Result<Operand, ConditionError> {
-        let (path, field) = find(self.columns, name).ok_or_else(|| {
+        let (path, field) = find_field(self.columns, name).ok_or_else(|| {
             ConditionError::Name(Error::unknown_name(
                 "column",
                 name,
@@ -94,7 +82,7 @@ impl Binder<'_> {
         let constant = |scalar| Operand::Number(Number::Constant(scalar));
         let minus_one = Number::Constant(Scalar::Int(-1));
         Ok(match syntax {
-            Syntax::Word(word) if find(self.columns, word).is_none() => match word.as_str() {
+            Syntax::Word(word) if find_field(self.columns, word).is_none() => match word.as_str() {
                 "True" | "true" | "False" | "false" => {
                     Operand::Test(Test::Constant(word.len() == 4))
                 }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, BooleanArray};
 
 use super::evaluate::Batch;
-use super::expression::{Comparison, Logic, Number, Slot, Test};
+use super::expression::{Comparison, Kind, Logic, Number, Slot, Test};
+use super::numbers::repeated;
 use super::{Input, Predicate};
 use crate::Result;
 
@@ -24,6 +25,8 @@ pub struct Interval {
     /// A value that passes any of these lies below the interval.
     below: Vec<Test>,
     above: Vec<Test>,
+    /// Whether the value in slot 0 is at most that in slot 1.
+    in_order: Test,
 }
 
 impl Interval {
@@ -55,6 +58,26 @@ impl Interval {
             end = end.min(batch.test(test)?.set_indices().find(is_present).unwrap_or(end));
         }
         Ok(start.min(end)..end)
+    }
+
+    /// Which of some sets of values may have one in the interval, given a lower and an upper bound of
+    /// each in the column's type. Bounds that are null, NaN or out of order rule nothing out. Neither
+    /// NaN nor null lies in any interval, so the bounds need not cover them.
+    ///
+    /// # Errors
+    ///
+    /// An error if the values cannot be compared as the column's type.
+    pub fn overlaps(&self, least: &ArrayRef, greatest: &ArrayRef) -> Result<BooleanArray> {
+        let rows = least.len();
+        let mut is_outside = repeated(false, rows);
+        for (bound, tests) in [(greatest, &self.below), (least, &self.above)] {
+            let batch = Batch { inputs: &vec![bound.clone(); self.slot + 1], rows };
+            for test in tests {
+                is_outside = &is_outside | &batch.test(test)?;
+            }
+        }
+        let both = Batch { inputs: &[least.clone(), greatest.clone()], rows };
+        Ok(BooleanArray::new(!&(&is_outside & &both.test(&self.in_order)?), None))
     }
 }
 
@@ -139,7 +162,7 @@ impl Predicate {
     }
 
     fn interval(&self, test: &Test) -> Option<Interval> {
-        let (comparison, slot, nan) = match test {
+        let (comparison, slot, nan, in_order) = match test {
             Test::Column(slot) => {
                 let below = vec![Test::Not(Box::new(test.clone()))];
                 return Some(Interval {
@@ -147,9 +170,12 @@ impl Predicate {
                     slot: *slot,
                     below,
                     above: Vec::new(),
+                    in_order: in_order(Kind::I32, |at| Number::Flag(Box::new(Test::Column(at)))),
                 });
             }
-            Test::Text(comparison, slot, _) => (comparison, *slot, None),
+            Test::Text(comparison, slot, _) => {
+                (comparison, *slot, None, Test::Texts(Comparison::AtMost, 0, 1))
+            }
             Test::Numbers(comparison, kind, sides) => match &**sides {
                 [
                     column @ (Number::Column(_, slot) | Number::Seconds(slot, _)),
@@ -158,6 +184,10 @@ impl Predicate {
                     comparison,
                     *slot,
                     kind.is_float().then(|| Test::NotANumber(Box::new(column.clone()))),
+                    in_order(column.kind(), |at| match column {
+                        Number::Seconds(_, tick) => Number::Seconds(at, *tick),
+                        _ => Number::Column(column.kind(), at),
+                    }),
                 ),
                 _ => return None,
             },
@@ -180,8 +210,13 @@ impl Predicate {
         };
         let below = below.map(with).into_iter().collect();
         let above = above.map(with).into_iter().chain(nan).collect();
-        Some(Interval { input: self.inputs[slot].clone(), slot, below, above })
+        Some(Interval { input: self.inputs[slot].clone(), slot, below, above, in_order })
     }
+}
+
+/// Tests that the number in slot 0 is at most that in slot 1.
+fn in_order(kind: Kind, number_in: impl Fn(Slot) -> Number) -> Test {
+    Test::Numbers(Comparison::AtMost, kind, Box::new([number_in(0), number_in(1)]))
 }
 
 fn intersection(one: Rows, other: Rows) -> Rows {

@@ -7,13 +7,13 @@ mod expression;
 mod interval;
 mod numbers;
 mod operand;
+mod partial;
 mod syntax;
 mod terms;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BooleanArray, new_null_array};
 use arrow_schema::DataType;
 
@@ -22,6 +22,7 @@ use self::evaluate::Batch;
 use self::expression::Test;
 pub use self::interval::Interval;
 use self::syntax::Precedence;
+use crate::data::field_values;
 use crate::{Error, ErrorKind, Result};
 
 const MAX_BYTES: usize = 4 << 20;
@@ -92,19 +93,7 @@ impl Predicate {
             let Ok(position) = self.columns.binary_search(&input.column) else {
                 return Ok(new_null_array(&DataType::Null, rows));
             };
-            let mut values = columns[position].clone();
-            for field in &input.fields {
-                let record = values.as_struct();
-                let inner = record.column(*field);
-                values = match values.nulls() {
-                    Some(nulls) => arrow_select::nullif::nullif(
-                        inner,
-                        &BooleanArray::new(!nulls.inner(), None),
-                    )?,
-                    None => inner.clone(),
-                };
-            }
-            Ok(values)
+            field_values(&columns[position], &input.fields)
         };
         let inputs = self.inputs.iter().map(input).collect::<Result<Vec<_>>>()?;
         Ok(BooleanArray::new(Batch { inputs: &inputs, rows }.test(&self.test)?, None))

@@ -48,7 +48,7 @@ impl Predicate {
         Self { columns: self.columns_of(&test), inputs: self.inputs.clone(), test }
     }
 
-    fn columns_of(&self, test: &Test) -> Vec<usize> {
+    pub(super) fn columns_of(&self, test: &Test) -> Vec<usize> {
         let mut slots = Vec::new();
         test.push_slots(&mut slots);
         let mut columns = Vec::from_iter(slots.into_iter().map(|slot| self.inputs[slot].column));

@@ -18,6 +18,8 @@ use crate::{Array, DType, Error, ErrorKind, Field, Record, Result, TimeBase, Tim
 /// The key in an Arrow field's metadata that names the NumPy type it was made from, wherever the
 /// Arrow type alone does not say it: text and bytes (their width), complex numbers and times.
 pub const NUMPY_TYPE_KEY: &str = "sourcebook.dtype";
+/// The key, in the metadata of a field or a schema, of what the Python package needs to make a frame.
+pub const PANDAS_HINTS_KEY: &str = "sourcebook.pandas";
 
 /// The key in the metadata of a dictionary column that was an enumeration: the number of each label,
 /// as a JSON list. A condition may then compare the column with those numbers too.

@@ -46,11 +46,11 @@ pub use self::stored::StoredType;
 #[doc(hidden)]
 pub use self::take::take_by_ranges;
 pub use crate::condition::{Interval, Predicate};
-#[doc(hidden)]
-pub use crate::data::nearest_f16;
 pub use crate::data::{
     ColumnBuffers, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, decode_utf32, records, unpadded,
 };
+#[doc(hidden)]
+pub use crate::data::{PANDAS_HINTS_KEY, field_values, find_field, nearest_f16};
 pub use crate::dtype::Shape;
 pub use crate::new_file::NewFile;
 pub use crate::partition::{Partitioning, default_partition_rows};

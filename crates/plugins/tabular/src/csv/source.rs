@@ -7,7 +7,7 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{Field, FieldRef, SchemaRef};
 use serde_json::json;
 use sourcebook_core::plugin::storage::{Object, notice};
-use sourcebook_core::plugin::{Args, DataSource, Partitioning, Piece, Scan};
+use sourcebook_core::plugin::{Args, DataSource, PANDAS_HINTS_KEY, Partitioning, Piece, Scan};
 use sourcebook_core::{Data, Error, ErrorKind, Mapping, Result, Schema, Table};
 
 use super::chunks::{Chunk, Chunks};
@@ -23,8 +23,6 @@ use super::values::{Booleans, MissingValues, NumberFormat};
 use crate::path::{PathField, PathValue, Switch, append_fields, pattern_columns, repeat};
 
 const MAX_PARTITIONS: u64 = 10_000_000;
-/// The key under which the Python package looks for the levels of a frame's index.
-const PANDAS_HINTS_KEY: &str = "sourcebook.pandas";
 
 pub(super) struct CsvSource {
     schema: Schema,
