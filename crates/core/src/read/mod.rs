@@ -10,6 +10,7 @@ mod filtered;
 mod flat;
 mod pieces;
 mod plan;
+mod record_fields;
 mod row_cache;
 mod row_storage;
 mod selection;

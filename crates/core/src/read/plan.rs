@@ -3,6 +3,7 @@
 use super::array::ArrayPlan;
 use super::array_stream::ArrayStream;
 use super::filtered::FilteredPlan;
+use super::record_fields::RecordFields;
 use super::table::TablePlan;
 use super::{Block, Selection, row_cache};
 use crate::plugin::{ChunkCache, DataSource, Predicate};
@@ -15,12 +16,20 @@ pub(crate) enum Plan {
     Array(Box<ArrayStream>),
     Table(TablePlan),
     Filtered(Box<FilteredPlan>),
+    /// A plan for the columns that hold the selected fields.
+    Fields(Box<Plan>, RecordFields),
 }
 
 impl Plan {
     pub(crate) fn new(schema: &Schema, selection: &Selection) -> Result<Self> {
         if let Some(index) = selection.partition {
             schema.require_partition(index)?;
+        }
+        if let (Some(all), Some(names)) = (schema.columns(), selection.column_names())
+            && let Some(fields) = RecordFields::new(all, names)?
+        {
+            let whole = Self::new(schema, &selection.clone().columns(&fields.columns))?;
+            return Ok(Self::Fields(Box::new(whole), fields));
         }
         Ok(match (&schema.form, &selection.condition) {
             (Form::Array { dtype, shape }, None) => {
@@ -58,6 +67,7 @@ impl Plan {
             Self::Array(stream) => stream.plan.schema(),
             Self::Table(plan) => plan.schema(),
             Self::Filtered(plan) => plan.schema(),
+            Self::Fields(plan, fields) => plan.schema()?.with_columns(fields.output.clone(), None),
         }
     }
 
@@ -66,6 +76,9 @@ impl Plan {
             Self::Array(stream) => stream.plan.read(plugin).map(Data::Array),
             Self::Table(plan) => plan.read(plugin).map(Data::Table),
             Self::Filtered(plan) => plan.read(plugin).map(Data::Table),
+            Self::Fields(plan, fields) => {
+                fields.pick(&plan.read(plugin)?.into_table()?).map(Data::Table)
+            }
         }
     }
 
@@ -85,6 +98,12 @@ impl Plan {
             Self::Array(stream) => stream.next_block(plugin).map(Vec::from_iter),
             Self::Table(plan) => plan.next_blocks(plugin),
             Self::Filtered(plan) => plan.next_blocks(plugin),
+            Self::Fields(plan, fields) => {
+                let pick = |Block { origin, data }| {
+                    Ok(Block { origin, data: fields.pick(&data.into_table()?)?.into() })
+                };
+                plan.next_blocks(plugin)?.into_iter().map(pick).collect()
+            }
         }
     }
 }
