@@ -4,10 +4,11 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{TimestampMillisecondType, TimestampSecondType};
 use arrow_array::{Array, ArrayRef, FixedSizeListArray, RecordBatch, StructArray};
-use arrow_schema::{ArrowError, DataType, FieldRef, TimeUnit};
+use arrow_schema::{ArrowError, DataType, FieldRef, Schema, TimeUnit};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use sourcebook_core::{Data, Error, Result, Table};
 
@@ -24,8 +25,14 @@ pub(crate) struct ParquetSink<'f>(ArrowWriter<&'f File>);
 
 impl<'f> ParquetSink<'f> {
     pub(crate) fn new(file: &'f File, empty: &Table) -> Result<Self> {
-        let columns = storable_batch(&empty.to_batch()?)?.schema();
-        let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
+        let metadata = empty.schema().metadata();
+        let fields = storable_batch(&empty.to_batch()?)?.schema().fields().clone();
+        let columns = Arc::new(Schema::new_with_metadata(fields, metadata.clone()));
+        // Only Arrow's readers would find these within the schema.
+        let pairs = metadata.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_key_value_metadata(Some(pairs.collect()));
         if columns.flattened_fields().len() > MANY_COLUMNS {
             properties = properties
                 .set_dictionary_enabled(false)
