@@ -28,6 +28,7 @@ from image_archives import measure_images, measure_scale, run_beside_torchvision
 from image_large_jpegs import measure_large_jpegs
 from listing import measure_listing
 from netcdf_files import measure_netcdf_files
+from parquet_reads import measure_parquet, measure_parquet_scale
 from plots import measure_plots
 from polars_queries import measure_polars
 from python_package import measure_python
@@ -39,7 +40,7 @@ ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
     "folder-listing writing hdf5-groups hdf5-fields loaders netcdf-files zarr polars csv "
-    "csv-scale"
+    "csv-scale parquet parquet-scale"
 )
 RNG = np.random.default_rng(0)
 
@@ -197,6 +198,10 @@ def main() -> None:
             measure_csv(Path(name))
         if "csv-scale" in wanted:
             measure_csv(Path(name), scale=10)
+        if "parquet" in wanted:
+            measure_parquet(Path(name))
+        if "parquet-scale" in wanted:
+            measure_parquet_scale(Path(name))
         if "writing" in wanted:
             measure_writing(Path(name))
         if "plots" in wanted:

@@ -101,9 +101,17 @@ def test_sparks_times_never_wrap_around():
     assert found["t"].to_pylist() == times
 
 
+def test_filters_and_a_field_of_a_record():
+    write("t.parquet", VARIED, row_group_size=2)
+    arguments = flags(filters='[["n", ">", 1]]', columns="record.b")
+    assert read_table("t.parquet", *arguments).to_pydict() == {"record.b": ["2", "3", "4"]}
+    assert as_json("head", "t.parquet", "--columns", "record.a", "-n", 1) == [{"record.a": 0}]
+    conforms("t.parquet", filters=[["n", ">", 1]], columns=["record.b"])
+
+
 def test_refusals():
     write("d/t.parquet", VARIED)
-    fails("head", "d", *flags(filters="[['n', '>', 1]]"), saying="is not supported")
+    fails("head", "d", *flags(filters="n > 1"), saying=["'filters'", "expected a list"])
     fails("head", "d", *flags(columns="txt"), saying="did you mean 'text'?")
     Path("d/_delta_log").mkdir()
     fails("head", "d", saying="Delta Lake")

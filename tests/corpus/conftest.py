@@ -13,6 +13,7 @@ PATTERNS = {
     "anndata_file": ["hdf5/**/*.h5ad"],
     "zarr_store": ["**/*.zarr", "**/*.zr", "**/*.zarr.zip"],
     "netcdf_file": ["netcdf/**/*.nc"],
+    "parquet_file": ["parquet/*.parquet"],
 }
 
 

@@ -61,7 +61,7 @@ def test_it_has_samples_and_stays_a_table():
 
     assert source[11]["img"] == {"bytes": plain(11), "path": None}
     assert next(iter(source))["label"] == source.__getitems__([0])[0]["label"] == 0
-    assert source.metadata == {}
+    assert list(source.metadata) == ["huggingface"]
     assert "Table of 20 rows" in output("init", "d")
     assert_frame_equal(source.to_dask().compute(), source.read())
     conforms("d")

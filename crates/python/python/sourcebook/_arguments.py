@@ -26,6 +26,8 @@ def to_json(value: object) -> str:
 def _plain(value: Any) -> object:
     if isinstance(value, os.PathLike | bytes):
         return os.fsdecode(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
     if "numpy" in sys.modules:
         import numpy as np
 

@@ -81,7 +81,7 @@ def _literal(text: str) -> Any:
 
 def _typed(column: Any, dtype: str) -> Any:
     if dtype.startswith("period"):
-        ordinals = column.fill_null(-(2**63)).to_numpy()
+        ordinals = column.cast("int64").fill_null(-(2**63)).to_numpy()
         return require("pandas", "pandas").arrays.PeriodArray(ordinals, dtype=dtype, copy=True)
     if dtype.startswith(("Int", "UInt", "boolean")):
         return require("pandas", "pandas").api.types.pandas_dtype(dtype).__from_arrow__(column)

@@ -1,11 +1,13 @@
 //! The files of a data set, and the columns that Hive's `key=value` folders give them.
 
+use std::collections::HashSet;
+
 use percent_encoding::percent_decode_str;
 use sourcebook_core::plugin::storage::{Kind, Location, Storage};
 use sourcebook_core::plugin::{Args, parallel};
 use sourcebook_core::{Error, Result};
 
-use crate::path::{PathField, PathValue};
+use crate::path::{PathField, PathValue, Switch};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -14,6 +16,16 @@ pub(super) struct DataFile {
     pub(super) location: Location,
     pub(super) fields: Vec<PathField>,
     pub(super) keys: Vec<PathField>,
+    /// The column that names the file.
+    pub(super) name: Option<PathField>,
+}
+
+impl DataFile {
+    /// Its fields, the keys that have other names, and its name.
+    pub(super) fn path_columns(&self) -> impl Iterator<Item = &PathField> {
+        let is_new = |key: &&PathField| self.fields.iter().all(|field| field.name != key.name);
+        self.fields.iter().chain(self.keys.iter().filter(is_new)).chain(&self.name)
+    }
 }
 
 pub(super) fn is_named_parquet(location: &Location) -> bool {
@@ -31,7 +43,11 @@ pub(super) fn is_data_set(storage: &Storage, folder: &Location) -> bool {
 }
 
 /// The files that the path names, given the fields of each of its locations.
-pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathField>>) -> Result<Vec<DataFile>> {
+pub(super) fn data_files(
+    args: &Args,
+    fields: Vec<Vec<PathField>>,
+    include_path: Option<&Switch>,
+) -> Result<Vec<DataFile>> {
     let mut data_files = Vec::new();
     let locations = args.locations()?;
     let is_remote = locations.iter().any(Location::is_remote);
@@ -54,7 +70,8 @@ pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathField>>) -> Result<Vec
         for location in files {
             let keys = keys_in(&location.unescape(below(&location.key(), root)));
             let keys = keys.map_err(|error| error.in_file(&location))?;
-            data_files.push(DataFile { location, fields: fields.clone(), keys });
+            let name = PathField::of_file(&location, include_path);
+            data_files.push(DataFile { location, fields: fields.clone(), keys, name });
         }
     }
     let Some(first) = data_files.first() else {
@@ -71,8 +88,8 @@ pub(super) fn data_files(args: &Args, fields: Vec<Vec<PathField>>) -> Result<Vec
         return Err(Error::invalid_data(cause).in_file(&other.location));
     }
     for key in 0..first.keys.len() {
-        let integers: Option<Vec<_>> =
-            data_files.iter().map(|data_file| as_integer(&data_file.keys[key].value)).collect();
+        let values = Vec::from_iter(data_files.iter().map(|data_file| &data_file.keys[key].value));
+        let integers = as_integers(&values);
         for (data_file, integer) in data_files.iter_mut().zip(integers.unwrap_or_default()) {
             data_file.keys[key].value = integer;
         }
@@ -114,7 +131,17 @@ fn keys_in(path: &str) -> Result<Vec<PathField>> {
         .collect()
 }
 
-fn as_integer(value: &PathValue) -> Option<PathValue> {
-    let PathValue::Text(text) = value else { return None };
-    text.as_deref().map(str::parse).transpose().ok().map(PathValue::Integer)
+/// The values of one key as integers, if all are, and no two spellings such as `007` and `7` would merge.
+fn as_integers(values: &[&PathValue]) -> Option<Vec<PathValue>> {
+    let mut texts = HashSet::new();
+    let mut numbers = HashSet::new();
+    let mut integers = Vec::new();
+    for value in values {
+        let PathValue::Text(text) = value else { return None };
+        let number: Option<i64> = text.as_deref().map(str::parse).transpose().ok()?;
+        texts.insert(text);
+        numbers.insert(number);
+        integers.push(PathValue::Integer(number));
+    }
+    (texts.len() == numbers.len()).then_some(integers)
 }

@@ -1,18 +1,33 @@
 //! The `parquet` driver: files, globs and folders of Parquet, in partitions of one row group.
 
+mod columns;
+mod convert;
+mod decode;
+mod fetch;
 mod file;
+mod filters;
 mod folder;
+mod footer;
 mod image_columns;
+mod index;
 mod labels;
+mod open;
+mod options;
+mod page_index;
+mod pandas;
+mod pruning;
+mod reading;
 mod samples;
 mod source;
+mod statistics;
+mod table;
 mod types;
 
 use sourcebook_core::Result;
 use sourcebook_core::plugin::{Args, DataSource, Driver, Probe, field_names};
 
-/// The `parquet` driver. It takes a file, a folder, a glob or a list, and optionally `columns`. A table
-/// with a column of images, as Hugging Face stores them, is a source of samples too.
+/// The `parquet` driver. It takes a file, a folder, a glob or a list, and optionally `columns` and a
+/// condition. A table with a column of images, as Hugging Face stores them, is a source of samples too.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct ParquetDriver;
@@ -31,7 +46,7 @@ impl Driver for ParquetDriver {
     }
 
     fn arguments(&self) -> Option<Vec<&str>> {
-        Some([&field_names::<source::Options>()[..], &source::IGNORED_OPTIONS].concat())
+        Some([&field_names::<options::Options>()[..], &options::IGNORED_OPTIONS].concat())
     }
 
     fn recognizes(&self, probe: &Probe<'_>) -> bool {
@@ -45,7 +60,6 @@ impl Driver for ParquetDriver {
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
-        let options = source::Options::parse(args)?;
-        samples::ImageTable::wrap(source::ParquetSource::open(args, &options)?, &options)
+        open::open(args, &options::Options::parse(args)?)
     }
 }

@@ -12,13 +12,15 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use sourcebook_core::plugin::storage::{Object, PerProcess, notice};
 use sourcebook_core::plugin::{
-    ChunkCache, DataSource, RowBlock, SampleBlock, Samples, parallel, read_partition_by_range,
+    ChunkCache, DataSource, Predicate, RowBlock, SampleBlock, Samples, parallel,
+    read_partition_by_range,
 };
 use sourcebook_core::{Data, Error, Mapping, Result, Sample, Schema, Table};
 
 use super::image_columns::{FOOTER_KEY, ImageColumns, OnError, class_names, features_of};
 use super::labels::{FoundClasses, NO_LABEL, label_of_number, text_at};
-use super::source::{Options, ParquetSource, RowGroup};
+use super::options::Options;
+use super::table::{ParquetSource, RowGroup};
 
 /// One call decodes blocks of at most this many bytes at a time, however many threads it has.
 const MAX_DECODING_BYTES: usize = 256 << 20;
@@ -93,7 +95,7 @@ impl ImageTable {
     }
 
     fn read_whole_column(&self, column: usize) -> Result<Vec<ArrayRef>> {
-        let read = |group: &RowGroup| self.table.read_group(group, 0..group.rows.len(), &[column]);
+        let read = |group: &RowGroup| self.table.read_range(group.rows.clone(), &[column]);
         let batches = parallel::map(self.table.groups_from(0), read)?;
         Ok(batches.iter().flatten().map(|batch| batch.column(0).clone()).collect())
     }
@@ -141,9 +143,8 @@ impl ImageTable {
             return Ok(batch);
         }
         let columns = Vec::from_iter([self.columns.image].into_iter().chain(self.columns.label));
-        let in_group = rows.start - group.rows.start..rows.end - group.rows.start;
         // A block is no longer than a batch.
-        let batch = Arc::new(self.table.read_group(group, in_group, &columns)?.swap_remove(0));
+        let batch = Arc::new(self.table.read_range(rows.clone(), &columns)?.swap_remove(0));
         let file = &self.table.file_of_part(group.part).object;
         self.cache.insert(rows.start, batch.clone(), batch.get_array_memory_size(), file)?;
         Ok(batch)
@@ -290,12 +291,33 @@ impl DataSource for ImageTable {
         self.table.read_rows(rows, columns)
     }
 
+    fn candidate_rows(
+        &self,
+        rows: Range<usize>,
+        predicate: &Predicate,
+    ) -> Result<Vec<Range<usize>>> {
+        self.table.candidate_rows(rows, predicate)
+    }
+
+    fn read_matching(
+        &self,
+        rows: Range<usize>,
+        columns: &[usize],
+        predicate: &Predicate,
+    ) -> Result<Table> {
+        self.table.read_matching(rows, columns, predicate)
+    }
+
     fn row_block(&self, row: usize) -> Option<RowBlock> {
         self.table.row_block(row)
     }
 
     fn piece_end(&self, start: usize, bytes: usize) -> usize {
         self.table.piece_end(start, bytes)
+    }
+
+    fn piece_end_for(&self, start: usize, bytes: usize, columns: &[usize]) -> usize {
+        self.table.piece_end_for(start, bytes, columns)
     }
 
     fn samples(&self) -> Option<&dyn Samples> {
