@@ -1,5 +1,4 @@
-"""Every table driver takes `columns`, `where`, `{field}` patterns and a file column. A folder of one
-format opens as its files."""
+"""The arguments that every table driver takes, and folders that open as their files."""
 
 import json
 from pathlib import Path

@@ -41,7 +41,7 @@ def to_pandas(table: _native.Table, labels: int | range | NDArray[Any]) -> Any:
 
 
 def _frame(arrow: Any) -> Any:
-    """pyarrow converts the columns that it can on all cores, and the others are converted one by one."""
+    """pyarrow converts the columns that it can on all cores, and the others follow one by one."""
     pd = require("pandas", "pandas")
     values = require("sourcebook._pandas_values", "pandas")
     fields = list(arrow.schema)

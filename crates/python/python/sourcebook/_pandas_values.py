@@ -61,7 +61,7 @@ def _is_list(kind: Any) -> bool:
 
 
 def _is_plain_within(kind: Any) -> bool:
-    """In a dict or a pair, pyarrow turns some times into their counts, and in a list it drops zones."""
+    """pyarrow turns some times in a dict or a pair into counts, and drops zones in a list."""
     if types.is_run_end_encoded(kind):
         return False
     if _is_list(kind) and types.is_temporal(kind.value_type):

@@ -1,8 +1,8 @@
 """Turns a Polars filter into a `where` condition that keeps at least the same rows.
 
-Polars promises nothing about the JSON form of an expression, so whatever is not known here keeps every
-row. A negation is carried down to the comparisons, since negating a condition that keeps too many
-rows would keep too few.
+Polars promises nothing about the JSON form of an expression, so whatever is not known here keeps
+every row. A negation is carried down to the comparisons, since negating a condition that keeps too
+many rows would keep too few.
 """
 
 from __future__ import annotations

@@ -2,7 +2,8 @@
 
 Making a data frame of one row takes hundreds of microseconds. So only the first row goes that way,
 and shows which type each value has in a Series. Later rows are built from plain values. A null
-changes those types, and so does a very large integer, so each pattern of them has its own first row.
+changes those types, and so does a very large integer, so each pattern of them has its own
+first row.
 """
 
 from __future__ import annotations
