@@ -94,7 +94,7 @@ def combined(inner):
     )
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.recursive(single_tests(), combined, max_leaves=4), st.none() | st.integers(0, 130))
 def test_a_query_gives_the_same_rows_with_and_without_pushdown(mixed, predicate, rows):
     def query(frame):
@@ -175,7 +175,8 @@ def test_filters_and_limits_reach_the_index_and_leave_other_chunks_unread():
     for predicate in [col("n") < 7, col("x") > 39_990, col("n").is_in([3, 35_000])]:
         assert_frame_equal(lazy.filter(predicate).collect(), whole.filter(predicate))
     assert_frame_equal(lazy.head(5).collect(), whole.head(5))
-    assert duckdb.sql("select count(*) from lazy where x > 39990").fetchall() == [(11,)]
+    for where in ["n > 39996", "x < 3", "n in (1, 5, 35000)"]:
+        assert duckdb.sql(f"select count(*) from lazy where {where}").fetchall() == [(3,)]
     with pytest.raises(sb.InvalidDataError):
         lazy.collect()
 

@@ -27,6 +27,8 @@ pub struct Interval {
     above: Vec<Test>,
     /// Whether the value in slot 0 is at most that in slot 1.
     in_order: Test,
+    /// Whether it holds NaN alone, which only [`Predicate::candidates_with_nan`] asks for.
+    is_nan: bool,
 }
 
 impl Interval {
@@ -94,6 +96,22 @@ impl Predicate {
         &self,
         mut lookup: impl FnMut(&Interval) -> Result<Option<Vec<Range<usize>>>>,
     ) -> Result<Option<Vec<Range<usize>>>> {
+        self.candidates_with_nan(
+            |interval| if interval.is_nan { Ok(None) } else { lookup(interval) },
+        )
+    }
+
+    /// As [`candidates`](Self::candidates), for an index that sorts NaN last in columns without nulls.
+    /// `isnan(x)` is then an interval too.
+    ///
+    /// # Errors
+    ///
+    /// Those of `lookup`.
+    #[doc(hidden)]
+    pub fn candidates_with_nan(
+        &self,
+        mut lookup: impl FnMut(&Interval) -> Result<Option<Vec<Range<usize>>>>,
+    ) -> Result<Option<Vec<Range<usize>>>> {
         self.rows_of(&self.test, &mut lookup)
     }
 
@@ -118,6 +136,17 @@ impl Predicate {
                 let equal = |text: &Vec<u8>| Test::Text(Comparison::Equal, *slot, text.clone());
                 self.rows_of_any(&Vec::from_iter(texts.iter().map(equal)), lookup)
             }
+            Test::NotANumber(number) => match **number {
+                Number::Column(kind, slot) if kind.is_float() => lookup(&Interval {
+                    input: self.inputs[slot].clone(),
+                    slot,
+                    below: vec![Test::Not(Box::new(test.clone()))],
+                    above: Vec::new(),
+                    in_order: Test::Constant(false),
+                    is_nan: true,
+                }),
+                _ => Ok(None),
+            },
             _ => self.interval(test).map_or(Ok(None), |interval| lookup(&interval)),
         }
     }
@@ -171,6 +200,7 @@ impl Predicate {
                     below,
                     above: Vec::new(),
                     in_order: in_order(Kind::I32, |at| Number::Flag(Box::new(Test::Column(at)))),
+                    is_nan: false,
                 });
             }
             Test::Text(comparison, slot, _) => {
@@ -210,7 +240,8 @@ impl Predicate {
         };
         let below = below.map(with).into_iter().collect();
         let above = above.map(with).into_iter().chain(nan).collect();
-        Some(Interval { input: self.inputs[slot].clone(), slot, below, above, in_order })
+        let input = self.inputs[slot].clone();
+        Some(Interval { input, slot, below, above, in_order, is_nan: false })
     }
 }
 

@@ -59,7 +59,10 @@ pub use crate::planner::{ArrayRequest, ChunkCache, ChunkFiles, ChunkedArray, Sto
 pub use crate::planner::{ElementMapping, ElementSet, Runs};
 pub use crate::read::{column_positions, read_request};
 #[doc(hidden)]
-pub use crate::{read::require_slice_memory, view::FilteredTable};
+pub use crate::{
+    read::require_slice_memory,
+    view::{FilteredTable, PathColumns},
+};
 // A release exported these here, so the paths must keep compiling.
 #[doc(hidden)]
 pub use crate::text::{escape_controls, nearest_name, replace_controls};

@@ -1,17 +1,26 @@
 //! The arguments that core applies for every driver of tables that does not apply them itself.
 
+use arrow_schema::{FieldRef, Fields};
 use serde::Deserialize;
 
-use super::FilteredTable;
-use super::path_columns::{PathColumnTable, PathOptions};
 use super::projected::ProjectedTable;
+use super::{FilteredTable, PathColumns};
 use crate::plugin::folder::Folder;
-use crate::plugin::path_fields::may_have_fields;
-use crate::plugin::{Args, DataSource, Driver, parse_arguments};
+use crate::plugin::path_fields::{Switch, may_have_fields};
+use crate::plugin::{Args, DataSource, Driver, PANDAS_HINTS_KEY, parse_arguments};
 use crate::{Error, ErrorKind, Mapping, Result};
 
 pub(crate) const TABLE_ARGUMENTS: [&str; 4] =
     ["columns", "where", "path_as_pattern", "include_path_column"];
+
+const PATH_ARGUMENTS: [&str; 3] =
+    ["path_as_pattern", "include_path_column", PathColumns::WORKER_ARGUMENT];
+
+#[derive(Deserialize)]
+struct PathOptions {
+    path_as_pattern: Option<Switch>,
+    include_path_column: Option<Switch>,
+}
 
 #[derive(Deserialize)]
 struct Options {
@@ -25,7 +34,7 @@ struct Options {
 pub(crate) fn open_selected(driver: &dyn Driver, args: &mut Args) -> Result<Box<dyn DataSource>> {
     let leaves_path_to_core =
         || driver.arguments().is_some_and(|declared| !declared.contains(&"path_as_pattern"));
-    if PathOptions::NAMES.iter().any(|name| is_given(args, name)) && leaves_path_to_core() {
+    if PATH_ARGUMENTS.iter().any(|name| is_given(args, name)) && leaves_path_to_core() {
         return open_and_select(driver, args, true);
     }
     let applies_selection = |declared: Vec<&str>| {
@@ -85,13 +94,16 @@ fn open_and_select(
 
     let all = match table.schema().columns() {
         _ if columns.is_none() && condition.is_none() => return Ok(table),
-        Some(all) => all.fields().iter().map(|field| field.name().clone()),
+        Some(all) => all.fields(),
         None => {
             let cause = "`columns` and `where` need a table, and this is an array";
             return Err(Error::invalid_argument(cause));
         }
     };
-    let names = columns.unwrap_or_else(|| all.collect());
+    let names = match columns {
+        Some(chosen) => with_index(all, chosen),
+        None => all.iter().map(|field| field.name().clone()).collect(),
+    };
     Ok(match condition {
         Some(condition) => Box::new(FilteredTable::new(table, &names, &condition)?),
         None => Box::new(ProjectedTable::new(table, &names)?),
@@ -105,10 +117,7 @@ fn open_without_arguments(
     with_path_columns: bool,
 ) -> Result<(Box<dyn DataSource>, Options)> {
     let options: Options = parse_arguments(take(args, &["columns", "where"]))?;
-    let path_columns = match with_path_columns {
-        true => Some(parse_arguments::<PathOptions>(take(args, &PathOptions::NAMES))?.find(args)?),
-        false => None,
-    };
+    let path_columns = with_path_columns.then(|| take_path_columns(args)).transpose()?;
     // The condition may name any column, so the driver is asked for all. If its files only agree in the
     // chosen ones, the condition can only name those.
     let table = open_files(driver, args).or_else(|error| {
@@ -121,10 +130,29 @@ fn open_without_arguments(
         driver.open(args)
     })?;
     let table = match path_columns {
-        Some(found) => PathColumnTable::wrap(table, found)?,
+        Some(found) => found.add_to(table)?,
         None => table,
     };
     Ok((table, options))
+}
+
+fn take_path_columns(args: &mut Args) -> Result<PathColumns> {
+    let options: PathOptions = parse_arguments(take(args, &PATH_ARGUMENTS[..2]))?;
+    let found =
+        PathColumns::find(args, options.path_as_pattern.as_ref(), options.include_path_column);
+    args.values_mut().shift_remove(PathColumns::WORKER_ARGUMENT);
+    found
+}
+
+/// The chosen columns, after the levels of pandas' index, which a frame keeps whatever is chosen.
+fn with_index(all: &Fields, chosen: Vec<String>) -> Vec<String> {
+    let is_level = |field: &&FieldRef| {
+        let hints = field.metadata().get(PANDAS_HINTS_KEY);
+        let hints = hints.and_then(|json| serde_json::from_str::<Mapping>(json).ok());
+        hints.is_some_and(|hints| hints.contains_key("level"))
+    };
+    let levels = all.iter().filter(is_level).map(|field| field.name().clone());
+    [Vec::from_iter(levels.filter(|level| !chosen.contains(level))), chosen].concat()
 }
 
 fn take(args: &mut Args, names: &[&str]) -> Mapping {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use self::arguments::{TABLE_ARGUMENTS, is_unmatched_pattern, open_selected};
 pub use self::filtered::FilteredTable;
+pub use self::path_columns::PathColumns;
 use self::sliced_array::SlicedArray;
 use self::sliced_table::SlicedTable;
 use crate::plugin::DataSource;

@@ -23,7 +23,7 @@ impl Frame {
             };
             indexes.search(&self.datasets[0], &cell, interval)
         };
-        let Some(found) = predicate.candidates(lookup)? else { return Ok(vec![rows]) };
+        let Some(found) = predicate.candidates_with_nan(lookup)? else { return Ok(vec![rows]) };
         // A compressed chunk is decoded whole, and should be decoded once.
         let step = if self.datasets[0].is_filtered() { self.chunk_rows() } else { 1 };
         let mut merged = Vec::<Range<usize>>::new();

@@ -6,7 +6,6 @@
 mod csv;
 #[cfg(feature = "parquet")]
 mod parquet;
-mod path;
 
 #[cfg(feature = "csv")]
 pub use self::csv::CsvDriver;

@@ -10,8 +10,7 @@ use arrow_schema::SchemaRef;
 use serde_json::json;
 use sourcebook_storage::Object;
 
-pub(super) use self::find::PathOptions;
-use self::find::{Found, KNOWN_COLUMNS};
+pub use self::find::PathColumns;
 use crate::plugin::path_fields::{PathField, append_fields, repeat};
 use crate::plugin::{
     DataSource, ListedFiles, Piece, Predicate, RowBlock, Samples, Scan, checked_partition,
@@ -20,7 +19,7 @@ use crate::plugin::{
 use crate::{Data, Error, Mapping, Result, Schema, Table};
 
 /// The stored columns, and then those of the path.
-pub(super) struct PathColumnTable {
+struct PathColumnTable {
     stored: Box<dyn DataSource>,
     schema: Schema,
     fields: SchemaRef,
@@ -60,9 +59,15 @@ impl Assembly {
     }
 }
 
-impl PathColumnTable {
-    pub(super) fn wrap(stored: Box<dyn DataSource>, found: Found) -> Result<Box<dyn DataSource>> {
-        let example = found.example();
+impl PathColumns {
+    /// The table with these columns after its own.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if the source is an array or has a column of
+    /// the same name, and [`Unsupported`](crate::ErrorKind::Unsupported) if it mixes the rows of its files.
+    pub fn add_to(self, stored: Box<dyn DataSource>) -> Result<Box<dyn DataSource>> {
+        let example = self.example();
         if example.is_empty() {
             return Ok(stored);
         }
@@ -72,7 +77,7 @@ impl PathColumnTable {
                  array; match the files with `*`",
             ));
         };
-        let by_file = found.by_file(&*stored).ok_or_else(|| {
+        let by_file = self.by_file(&*stored).ok_or_else(|| {
             Error::unsupported(
                 "the rows are not in the order of the files, so the path gives no columns",
             )
@@ -91,9 +96,11 @@ impl PathColumnTable {
         let fields = Arc::new(arrow_schema::Schema::new_with_metadata(fields, metadata));
         let schema = stored.schema().with_columns(fields.clone(), None)?;
         let num_stored = stored_columns.fields().len();
-        Ok(Box::new(Self { stored, schema, fields, num_stored, files }))
+        Ok(Box::new(PathColumnTable { stored, schema, fields, num_stored, files }))
     }
+}
 
+impl PathColumnTable {
     fn stored_of(&self, columns: &[usize]) -> Vec<usize> {
         columns.iter().copied().filter(|column| *column < self.num_stored).collect()
     }
@@ -273,7 +280,7 @@ impl DataSource for PathColumnTable {
         let mut by_file = self.stored.args_by_file().filter(|all| all.len() == self.files.len())?;
         super::projected::name_columns(&mut by_file, &self.fields);
         for (args, file) in by_file.iter_mut().zip(&self.files) {
-            args.insert(KNOWN_COLUMNS.to_owned(), json!([&*file.columns]));
+            args.insert(PathColumns::WORKER_ARGUMENT.to_owned(), json!([&*file.columns]));
         }
         Some(by_file)
     }
@@ -281,7 +288,7 @@ impl DataSource for PathColumnTable {
     fn args_for_whole(&self) -> Mapping {
         let columns = Vec::from_iter(self.files.iter().map(|file| &*file.columns));
         let mut args = self.stored.args_for_whole();
-        args.insert(KNOWN_COLUMNS.to_owned(), json!(columns));
+        args.insert(PathColumns::WORKER_ARGUMENT.to_owned(), json!(columns));
         args
     }
 

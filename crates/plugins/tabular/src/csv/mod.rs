@@ -23,7 +23,7 @@ mod stored;
 mod values;
 
 use sourcebook_core::Result;
-use sourcebook_core::plugin::{Args, DataSource, Driver, Probe};
+use sourcebook_core::plugin::{Args, DataSource, Driver, PathColumns, Probe};
 
 /// The `csv` driver. It takes the usual options of `pandas.read_csv`, directly or under `csv_kwargs`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,6 +53,9 @@ impl Driver for CsvDriver {
     }
 
     fn open(&self, args: &Args) -> Result<Box<dyn DataSource>> {
-        Ok(Box::new(source::CsvSource::open(args)?))
+        let options = options::Options::parse(args)?;
+        let include_path = options.include_path_column.clone();
+        let path_columns = PathColumns::find(args, options.path_as_pattern.as_ref(), include_path)?;
+        path_columns.add_to(Box::new(source::CsvSource::open(args, options)?))
     }
 }

@@ -4,10 +4,9 @@ use std::num::NonZeroU64;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sourcebook_core::plugin::{Args, field_names, parse_arguments};
+use sourcebook_core::plugin::path_fields::Switch;
+use sourcebook_core::plugin::{Args, PathColumns, field_names, parse_arguments};
 use sourcebook_core::{Error, Mapping, Result};
-
-use crate::path::Switch;
 
 const DEFAULT_BLOCK_BYTES: u64 = 64_000_000;
 
@@ -103,6 +102,7 @@ impl Options {
             Some(_) => return Err(Error::invalid_argument("'csv_kwargs' must be a mapping")),
         }
         given.retain(|name, _| !IGNORED_OPTIONS.contains(&name.as_str()));
+        given.shift_remove(PathColumns::WORKER_ARGUMENT);
         refuse_unsupported(&mut given)?;
         let mut parses_index = false;
         for (name, value) in &mut given {

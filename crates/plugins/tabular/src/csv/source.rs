@@ -20,7 +20,6 @@ use super::input::Input;
 use super::options::{Options, for_column};
 use super::rows::{Rows, first_rows};
 use super::values::{Booleans, MissingValues, NumberFormat};
-use crate::path::{PathField, PathValue, Switch, append_fields, pattern_columns, repeat};
 
 const MAX_PARTITIONS: u64 = 10_000_000;
 
@@ -38,7 +37,6 @@ struct Parser {
     options: Options,
     dialect: Dialect,
     files: Vec<File>,
-    /// The columns that the files hold. In `fields`, the columns from the path follow them.
     columns: Vec<Column>,
     fields: SchemaRef,
     /// A source gives one notice at most.
@@ -47,7 +45,6 @@ struct Parser {
 
 struct File {
     input: Input,
-    path_columns: Vec<PathField>,
     file_columns: OnceLock<FileColumns>,
     /// Where each block after the first starts, as far as any read has needed to know.
     boundaries: Mutex<Vec<u64>>,
@@ -61,21 +58,18 @@ struct FileColumns {
 }
 
 impl CsvSource {
-    pub(super) fn open(args: &Args) -> Result<Self> {
-        let mut options = Options::parse(args)?;
-        let (discovered, files) = match options.discovered.take() {
+    pub(super) fn open(args: &Args, mut options: Options) -> Result<Self> {
+        let files = open_files(args, &options)?;
+        let discovered = match options.discovered.take() {
             Some(given) => {
-                let (discovered, path_columns) =
-                    serde_json::from_value(given).map_err(Error::invalid_argument)?;
                 args.location()?;
-                (discovered, open_files(args, &options, vec![path_columns])?)
+                serde_json::from_value(given).map_err(Error::invalid_argument)?
             }
             None => {
-                let files = open_files(args, &options, path_columns(args, &options)?)?;
                 let inputs = Vec::from_iter(files.iter().map(|file| &file.input));
                 let discovered = Discovered::from_inputs(&inputs, &options)?;
                 discovered.notice.iter().for_each(notice);
-                (discovered, files)
+                discovered
             }
         };
         let thousands = options.thousands;
@@ -89,9 +83,7 @@ impl CsvSource {
             booleans: booleans.clone(),
         });
         let columns: Vec<_> = columns.collect();
-        let mut fields = file_fields(&columns, &discovered.index);
-        append_fields(&mut fields, &files[0].path_columns)?;
-        let fields = Arc::new(arrow_schema::Schema::new(fields));
+        let fields = Arc::new(arrow_schema::Schema::new(file_fields(&columns, &discovered.index)));
 
         let mut first_partitions = Vec::new();
         let mut count = 0;
@@ -170,29 +162,11 @@ fn metadata(discovered: &Discovered) -> Mapping {
     entries.into_iter().flatten().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-fn path_columns(args: &Args, options: &Options) -> Result<Vec<Vec<PathField>>> {
-    let mut by_file = pattern_columns(args, options.path_as_pattern.as_ref())?;
-    let name = match &options.include_path_column {
-        None | Some(Switch::Off) => return Ok(by_file),
-        Some(Switch::On) => "path",
-        Some(Switch::Text(name)) => name,
-    };
-    for (columns, location) in by_file.iter_mut().zip(args.locations()?) {
-        let value = PathValue::Text(Some(location.uncached().to_string()));
-        columns.push(PathField { name: name.to_owned(), value });
-    }
-    Ok(by_file)
-}
-
-fn open_files(args: &Args, options: &Options, columns: Vec<Vec<PathField>>) -> Result<Vec<File>> {
-    let open = |file: Object| Input::open(file, args.storage(), options);
-    let file = |(input, path_columns)| File {
-        input,
-        path_columns,
-        file_columns: OnceLock::new(),
-        boundaries: Mutex::default(),
-    };
-    Ok(args.open_each(open)?.into_iter().zip(columns).map(file).collect())
+fn open_files(args: &Args, options: &Options) -> Result<Vec<File>> {
+    args.open_each(|file: Object| {
+        let input = Input::open(file, args.storage(), options)?;
+        Ok(File { input, file_columns: OnceLock::new(), boundaries: Mutex::default() })
+    })
 }
 
 impl File {
@@ -280,14 +254,12 @@ impl Parser {
             notice(footer.notice(&rows, &file.input, &self.options));
         }
         let mut spans = Vec::new();
-        let array = |&index: &usize| match self.columns.get(index) {
-            Some(column) => {
-                column.build(rows.fields(positions[index], &mut spans)).map_err(|invalid| {
-                    let offset = rows.offset_of(invalid.row, positions[index]);
-                    file.input.at_line(offset, column.explain(&invalid))
-                })
-            }
-            None => Ok(repeat(&file.path_columns[index - self.columns.len()], rows.len())),
+        let array = |&index: &usize| {
+            let column = &self.columns[index];
+            column.build(rows.fields(positions[index], &mut spans)).map_err(|invalid| {
+                let offset = rows.offset_of(invalid.row, positions[index]);
+                file.input.at_line(offset, column.explain(&invalid))
+            })
         };
         let arrays = wanted.iter().map(array).collect::<Result<_>>()?;
         let count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
@@ -318,12 +290,7 @@ impl DataSource for CsvSource {
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {
-        let args = |file: &File| {
-            Mapping::from_iter([(
-                "_discovered".into(),
-                json!([self.discovered, file.path_columns]),
-            )])
-        };
-        Some(self.parser.files.iter().map(args).collect())
+        let args = Mapping::from_iter([("_discovered".into(), json!(self.discovered))]);
+        Some(vec![args; self.parser.files.len()])
     }
 }

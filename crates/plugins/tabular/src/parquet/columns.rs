@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Fields};
+use sourcebook_core::plugin::path_fields::{PathField, append_fields};
 use sourcebook_core::plugin::{column_positions, find_field};
 use sourcebook_core::{Error, Result};
 
@@ -11,7 +12,6 @@ use super::file::{File, Place};
 use super::folder::DataFile;
 use super::pandas::{RangeIndex, period_type};
 use super::types::{common_type, with_type};
-use crate::path::{PathField, append_fields};
 
 /// A file as a part of the table.
 pub(super) struct Part {

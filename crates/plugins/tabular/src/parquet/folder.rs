@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use percent_encoding::percent_decode_str;
+use sourcebook_core::plugin::path_fields::{PathField, PathValue, Switch};
 use sourcebook_core::plugin::storage::{Kind, Location, Storage};
 use sourcebook_core::plugin::{Args, parallel};
 use sourcebook_core::{Error, Result};
-
-use crate::path::{PathField, PathValue, Switch};
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use arrow_schema::{FieldRef, Fields, Schema};
+use sourcebook_core::plugin::path_fields::{PathField, Switch, append_fields, pattern_columns};
 use sourcebook_core::plugin::{
     Args, DataSource, FilteredTable, Predicate, column_positions, find_field, parallel,
 };
@@ -18,7 +19,6 @@ use super::options::Options;
 use super::pruning::files_that_may_match;
 use super::samples::ImageTable;
 use super::table::ParquetSource;
-use crate::path::{PathField, Switch, append_fields, pattern_columns};
 
 /// The arguments `where` and `filters`.
 struct Condition<'a> {

@@ -4,10 +4,10 @@ use arrow_schema::TimeUnit;
 use serde::Deserialize;
 use serde_json::Value;
 use sourcebook_core::Result;
+use sourcebook_core::plugin::path_fields::Switch;
 use sourcebook_core::plugin::{Args, parse_arguments};
 
 use super::image_columns::OnError;
-use crate::path::Switch;
 
 /// Options that change how pandas or Dask work, but not the values that are read.
 pub(super) const IGNORED_OPTIONS: [&str; 9] = [

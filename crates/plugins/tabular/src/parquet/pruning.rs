@@ -11,6 +11,7 @@ use arrow_array::{ArrayRef, BooleanArray, Int64Array, new_null_array};
 use arrow_schema::DataType;
 use arrow_select::concat::concat;
 use sourcebook_core::Result;
+use sourcebook_core::plugin::path_fields::{PathField, repeat};
 use sourcebook_core::plugin::{Interval, Predicate, parallel};
 
 use super::columns::Origin;
@@ -20,7 +21,6 @@ use super::file::Place;
 use super::statistics::{Bounds, Statistics};
 use super::table::{ParquetSource, RowGroup};
 use super::types::children;
-use crate::path::{PathField, repeat};
 
 /// A smaller remote row group is fetched sooner than its page index and then its pages.
 const MIN_REMOTE_PAGED_BYTES: i64 = 256 << 10;

@@ -11,13 +11,13 @@ use arrow_schema::SchemaRef;
 use arrow_select::concat::concat_batches;
 use arrow_select::filter::filter_record_batch;
 use sourcebook_core::Result;
+use sourcebook_core::plugin::path_fields::repeat;
 use sourcebook_core::plugin::{Predicate, guarded, parallel};
 
 use super::columns::Origin;
 use super::convert::convert;
 use super::decode::{Decoder, GroupRows};
 use super::table::{ParquetSource, RowGroup};
-use crate::path::repeat;
 
 /// Fewer values than this are not worth a thread.
 const PARALLEL_VALUES: usize = 1 << 16;
