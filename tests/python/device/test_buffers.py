@@ -245,6 +245,14 @@ def test_the_drivers_own_refusal_empties_the_pool_too(pocl):
     """)
 
 
+def test_a_buffer_larger_than_one_fill_is_cleared_to_its_end(device):
+    size = (256 << 20) + 4099
+    device.pool.cap = 2 * size
+    holding(device, np.full(size, 0xFF, "u1")).free()
+    assert not Buffer(device, size).numpy(size, "u1").any()
+    assert device.pool.allocations == 1
+
+
 def test_many_cycles_allocate_once(device):
     for _ in range(2000):
         holding(device, b"abcd").free()

@@ -10,6 +10,9 @@ use sourcebook_core::Result;
 
 use super::{Owned, RawMemory, failed};
 
+/// The most that one command clears. NVIDIA's driver hangs or fails on a fill of 2 GiB or more.
+const MAX_FILL_BYTES: usize = 256 << 20;
+
 /// The end of a command.
 #[derive(Clone)]
 pub(crate) struct Done(Arc<Owned<Event>>);
@@ -74,6 +77,13 @@ impl Queue {
     }
 
     pub(crate) fn zero(&self, memory: &RawMemory, offset: usize, len: usize) -> Result<()> {
+        let end = offset + len;
+        let mut starts = (offset..end).step_by(MAX_FILL_BYTES);
+        starts
+            .try_for_each(|start| self.zero_at_once(memory, start, MAX_FILL_BYTES.min(end - start)))
+    }
+
+    fn zero_at_once(&self, memory: &RawMemory, offset: usize, len: usize) -> Result<()> {
         static ZEROS: [u8; 128] = [0; 128];
         // A pattern must divide the offset and the length, and drivers fill faster with a wide one.
         let width = 1 << (offset | len | ZEROS.len()).trailing_zeros();
