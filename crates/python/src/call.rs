@@ -39,6 +39,8 @@ pub(crate) fn run<T: Send>(
     let should_stop = move || {
         let poll = |py: Python<'_>| {
             py.check_signals()?;
+            // A notice may explain a wait of minutes, so it is not kept until the work ends.
+            storage::warn_of_notices(py)?;
             Ok(slots.1.fetch_or(storage::draw_progress(py)?, Ordering::Relaxed))
         };
         Python::try_attach(poll).and_then(PyResult::err).is_some_and(|e| slots.0.set(e).is_ok())

@@ -25,7 +25,8 @@ mod vision;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// The package is only tested with the GIL, so a free-threaded Python must turn it on.
+#[pymodule(gil_used = true)]
 mod _native {
     use pyo3::prelude::*;
     use sourcebook::{Mapping, SourceConfig};

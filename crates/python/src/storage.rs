@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use sourcebook::Progress;
 use sourcebook::plugin::storage::PerProcess;
 
-/// Any thread may add a notice. The next call that returns to Python raises them as warnings.
+/// Any thread may add a notice. A call raises them as warnings while it waits, or when it returns.
 static NOTICES: LazyLock<PerProcess<Vec<String>>> = LazyLock::new(PerProcess::default);
 static HAS_NOTICES: AtomicBool = AtomicBool::new(false);
 
@@ -23,6 +23,7 @@ pub(crate) fn warn_of_notices(py: Python<'_>) -> PyResult<()> {
         return Ok(());
     }
     let notices = std::mem::take(&mut *NOTICES.lock());
+    erase_progress(py)?;
     py.import("sourcebook._progress")?.call_method1("warn", (notices,)).map(drop)
 }
 
