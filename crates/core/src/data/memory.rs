@@ -1,12 +1,12 @@
 //! Memory for results: zeroed, aligned, and refused with an error when it would not fit.
 
 use std::ops::{Deref, DerefMut};
-use std::path::Path;
 
 use bytemuck::allocation::{pod_collect_to_vec, try_cast_vec, try_zeroed_vec};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
+use super::available_memory::{self, LIMIT_VARIABLE};
 use crate::{DType, Error, ErrorKind, Result};
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
@@ -189,52 +189,26 @@ pub(crate) fn require(bytes: u64) -> Result<()> {
 
 /// As [`require`], with advice of the caller's own.
 pub(crate) fn require_or_advise(bytes: u64, advice: &str) -> Result<()> {
-    match (bytes >= CHECKED_FROM).then(available).flatten() {
-        Some(free) if bytes > free => Err(too_large(bytes, Some(free), advice)),
-        _ => Ok(()),
+    if bytes < CHECKED_FROM {
+        return Ok(());
     }
+    let chosen = available_memory::chosen_limit()?;
+    let Some(room) = chosen.or_else(available_memory::estimate).filter(|room| bytes > *room) else {
+        return Ok(());
+    };
+    let cause = match chosen {
+        Some(_) => format!("{LIMIT_VARIABLE} is {}", gib(room)),
+        None => format!("{} is free ({LIMIT_VARIABLE} overrides this estimate)", gib(room)),
+    };
+    Err(too_large(bytes, Some(&cause), advice))
 }
 
-fn too_large(bytes: u64, free: Option<u64>, advice: &str) -> Error {
-    let gib = |bytes: u64| format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30));
-    let limit =
-        free.map_or("the system refuses that much".into(), |n| format!("{} is free", gib(n)));
-    let message = format!("this read needs {} of memory, but {limit}; {advice}", gib(bytes));
+fn too_large(bytes: u64, cause: Option<&str>, advice: &str) -> Error {
+    let cause = cause.unwrap_or("the system refuses that much");
+    let message = format!("this read needs {} of memory, but {cause}; {advice}", gib(bytes));
     Error::new(ErrorKind::OutOfMemory, message)
 }
 
-/// Free memory and swap, within the limits of the process's control groups. Known on Linux only.
-fn available() -> Option<u64> {
-    let info = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let swap = counter(&info, "SwapFree:").unwrap_or(0) << 10;
-    let machine = counter(&info, "MemAvailable:")? << 10;
-    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let rooms = groups.lines().flat_map(|line| {
-        let mut parts = line.splitn(3, ':').skip(1);
-        let controller = parts.next();
-        let group = parts.next().unwrap_or_default();
-        let folders = Path::new(group.trim_start_matches('/')).ancestors();
-        folders.filter_map(move |folder| match controller {
-            Some("") => room_in("/sys/fs/cgroup", folder, "memory.max", "anon"),
-            Some("memory") => {
-                room_in("/sys/fs/cgroup/memory", folder, "memory.limit_in_bytes", "total_rss")
-            }
-            _ => None,
-        })
-    });
-    Some(rooms.fold(machine, u64::min).saturating_add(swap))
-}
-
-/// A control group's limit, less what it holds and cannot drop.
-fn room_in(root: &str, group: &Path, limit_file: &str, used_counter: &str) -> Option<u64> {
-    let read = |name| std::fs::read_to_string(Path::new(root).join(group).join(name)).ok();
-    let limit: u64 = read(limit_file)?.trim().parse().ok()?;
-    Some(limit.saturating_sub(counter(&read("memory.stat")?, used_counter)?))
-}
-
-fn counter(text: &str, name: &str) -> Option<u64> {
-    text.lines().find_map(|line| {
-        let mut words = line.split_whitespace();
-        (words.next() == Some(name)).then(|| words.next()?.parse().ok())?
-    })
+fn gib(bytes: u64) -> String {
+    format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30))
 }

@@ -1,6 +1,7 @@
 //! The two kinds of data: n-dimensional arrays, and tables of Arrow batches.
 
 mod array;
+mod available_memory;
 mod column_buffers;
 mod columns;
 pub(crate) mod element;
