@@ -24,6 +24,7 @@ mod byte_size;
 mod byte_source;
 mod cache;
 mod error;
+mod file_system;
 mod glob;
 #[doc(hidden)]
 pub mod growing;
@@ -53,6 +54,8 @@ pub use crate::burst::Burst;
 pub use crate::byte_size::ByteSize;
 pub use crate::cache::{Cache, CacheEntry, CacheKey};
 pub use crate::error::{Error, Result};
+#[doc(hidden)]
+pub use crate::file_system::is_on_local_disk;
 pub use crate::interrupt::Interrupt;
 pub use crate::limits::max_requests;
 pub use crate::location::Location;

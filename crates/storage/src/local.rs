@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::byte_source::ByteSource;
 use crate::error::is_absent;
+use crate::file_system::may_be_renumbered;
 use crate::growing::{GrowingFile, is_being_written};
 use crate::store::{Child, ChildName, Kind, Store};
 use crate::{Error, Interrupt, Location, Object, Part, Result, glob};
@@ -115,6 +116,8 @@ fn open_regular_file(location: &Location) -> Result<(File, Metadata)> {
         let what = if metadata.is_dir() { "a folder" } else { "a pipe or a device" };
         return Err(Error::invalid(location, format!("expected a file, found {what}")));
     }
+    // Storage on tape refuses a read that may not block, where it would otherwise recall the file.
+    rustix::fs::fcntl_setfl(&file, rustix::fs::OFlags::empty()).map_err(|e| failed(e.into()))?;
     Ok((file, metadata))
 }
 
@@ -152,6 +155,18 @@ impl FileStamp {
         format!("{}-{}.{:09}", self.size, self.modified.0, self.modified.1)
     }
 
+    /// Whether an open file is still the version with this stamp.
+    fn matches(&self, file: &File) -> io::Result<bool> {
+        let now = match file.metadata() {
+            // Another machine has removed or replaced it.
+            Err(error) if error.kind() == io::ErrorKind::StaleNetworkFileHandle => {
+                return Ok(false);
+            }
+            other => Self::of(&other?),
+        };
+        Ok(now == *self || (Self { inode: self.inode, ..now } == *self && may_be_renumbered(file)))
+    }
+
     /// Reads from a file, and fails unless it still has this stamp.
     fn read(
         &self,
@@ -161,8 +176,9 @@ impl FileStamp {
     ) -> Result<()> {
         let read = ranges.iter_mut().try_for_each(|(at, buffer)| file.read_exact_at(buffer, *at));
         // Checked after the read, so that a write during it is noticed too.
-        let now = file.metadata().map_err(|error| Error::from_io(location, error))?;
-        if Self::of(&now) != *self {
+        let is_stale =
+            read.as_ref().is_err_and(|e| e.kind() == io::ErrorKind::StaleNetworkFileHandle);
+        if is_stale || !self.matches(file).map_err(|error| Error::from_io(location, error))? {
             return Err(Error::Changed { location: location.to_string() });
         }
         read.map_err(|error| Error::from_io(location, error))

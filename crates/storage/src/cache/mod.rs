@@ -2,8 +2,8 @@
 //!
 //! An entry is `ID.json`, which describes it and whose time is that of its last use, and
 //! `ID.VERSION.data`. Both are hashes, so no name from outside decides where a file is written.
-//! Whoever holds `ID.lock` may change an entry. It writes `ID.part` and renames it, so a reader needs
-//! no lock, and a killed writer leaves nothing that passes for whole.
+//! Whoever holds `ID.lock` may change an entry. It writes `ID.HOLDER.part` and renames it, so a reader
+//! needs no lock, and a killed writer leaves nothing that passes for whole.
 
 mod cached_file;
 mod lock;
@@ -152,7 +152,7 @@ impl Cache {
 
     /// The file of an entry, if it is there in the key's version. It counts as a use.
     ///
-    /// Another process may remove the file at any time; one that is open stays readable.
+    /// Another process may remove the file at any time. On a local disk, one that is open stays readable.
     pub fn find(&self, key: &CacheKey) -> Option<PathBuf> {
         let record = self.record(&key.id).filter(|record| record.version == key.version)?;
         // The error is ignored so that a read-only cache still works.
@@ -217,10 +217,10 @@ impl Cache {
     pub(crate) fn make<E: From<Error>>(
         &self,
         key: &CacheKey,
-        _held: &Lock,
+        lock: &Lock,
         make: impl FnOnce(&File) -> std::result::Result<(), E>,
     ) -> std::result::Result<PathBuf, E> {
-        let part = tempfile::TempPath::try_from_path(self.file(&key.id, "part"));
+        let part = tempfile::TempPath::try_from_path(lock.part_file());
         let part = part.map_err(|error| self.failed(error))?;
         let file = File::options().read(true).write(true).create(true).truncate(true).open(&part);
         let file = file.map_err(|error| self.failed(error))?;

@@ -1,7 +1,7 @@
 //! Listing the cache, and removing what is past its limit.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
+use std::fs::{self, Metadata};
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Weak};
@@ -17,6 +17,9 @@ use crate::{PerProcess, Result};
 const PAUSE_FACTOR: u32 = 10;
 /// A count that is this quick needs no pause.
 const QUICK_COUNT: Duration = Duration::from_millis(5);
+/// An unfinished file may belong to a writer whose lock cannot be seen from here, so it is only taken
+/// for a leftover once it has not been written for this long.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 static STATE: LazyLock<PerProcess<State>> = LazyLock::new(PerProcess::default);
 
@@ -43,12 +46,12 @@ impl InUse {
     }
 }
 
-/// All the files of one entry, whole or not.
+/// The files of one entry, or those in which it is being made.
 struct StoredEntry {
     id: String,
-    files: Vec<PathBuf>,
+    files: Vec<(PathBuf, Metadata)>,
     size: u64,
-    /// When the entry was last used, or `None` for the remains of a killed writer.
+    /// When the entry was last used, or `None` if it is unfinished.
     used: Option<SystemTime>,
 }
 
@@ -115,16 +118,19 @@ impl Cache {
         }
     }
 
+    /// Gives the bytes freed.
     fn remove(&self, stored: &StoredEntry) -> io::Result<u64> {
-        let Some(_lock) = Lock::try_take(self.file(&stored.id, "lock"))? else { return Ok(0) };
-        // It was still being made when the folder was read.
-        if stored.used.is_none() && self.record(&stored.id).is_some() {
-            return Ok(0);
+        let Some(lock) = Lock::try_take(self.file(&stored.id, "lock"))? else { return Ok(0) };
+        let mut freed = stored.size;
+        for (path, metadata) in &stored.files {
+            let age = metadata.modified()?.elapsed().unwrap_or_default();
+            if stored.used.is_none() && age < ABANDONED_AFTER && *path != lock.part_file() {
+                freed = freed.saturating_sub(metadata.len());
+            } else {
+                fs::remove_file(path).or_else(|e| if is_absent(&e) { Ok(()) } else { Err(e) })?;
+            }
         }
-        for file in &stored.files {
-            fs::remove_file(file).or_else(|e| if is_absent(&e) { Ok(()) } else { Err(e) })?;
-        }
-        Ok(stored.size)
+        Ok(freed)
     }
 
     /// Every entry in the folder, the least recently used first.
@@ -144,16 +150,18 @@ impl Cache {
                 continue;
             }
             let new = || StoredEntry { id: id.to_owned(), files: Vec::new(), size: 0, used: None };
-            let stored = entries.entry(id.to_owned()).or_insert_with(new);
+            let stored =
+                entries.entry((id.to_owned(), extension.ends_with("part"))).or_insert_with(new);
             match extension {
                 "lock" => continue,
                 "json" => stored.used = metadata.modified().ok(),
                 _ => stored.size += metadata.len(),
             }
-            stored.files.push(file.path());
+            stored.files.push((file.path(), metadata));
         }
         let mut entries = Vec::from_iter(entries.into_values());
-        entries.sort_unstable_by_key(|stored| stored.used);
+        // A killed holder's lock file comes after its other files, which are recognised by it.
+        entries.sort_unstable_by_key(|stored| (stored.used, stored.files.is_empty()));
         Ok(entries)
     }
 }

@@ -15,11 +15,13 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::{Read, Seek};
 use std::ops::Range;
 
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 use sourcebook_core::plugin::parallel;
+use sourcebook_core::plugin::storage::is_on_local_disk;
 use sourcebook_core::{Error, Result};
 
 use super::first_rules;
@@ -125,12 +127,19 @@ impl Index {
         Ok(Self { directory, rules, bytes: Box::new(bytes), blocks_start })
     }
 
-    /// Maps a file of the cache, so that all processes share its memory.
+    /// Maps a file of the cache, so that all processes share its memory. On a network file system it is
+    /// copied, since another machine's removal of the file would make the next page fault fatal.
     #[allow(unsafe_code)]
-    pub(super) fn map(file: &File) -> Result<Self> {
+    pub(super) fn map(mut file: &File) -> Result<Self> {
+        if !is_on_local_disk(file) {
+            let mut bytes = Vec::new();
+            file.rewind()?;
+            file.read_to_end(&mut bytes)?;
+            return Self::parse(bytes);
+        }
         // SAFETY: the mapping is sound while the file neither changes nor shrinks. It lies in the
         // user's own cache, whose entries are never written again, only replaced by a rename or
-        // unlinked; neither touches a mapping. An index from anywhere else is copied, not mapped.
+        // unlinked. On a local disk, neither touches a mapping. An index from anywhere else is copied.
         Self::parse(unsafe { Mmap::map(file) }?)
     }
 
