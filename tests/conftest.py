@@ -21,7 +21,8 @@ pytest.register_assert_rewrite(
 for name in list(os.environ):
     if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "FSSPEC_", "STORAGE_EMULATOR_")):
         del os.environ[name]
-os.environ.pop("SOURCEBOOK_TRUST", None)
+for name in ["SOURCEBOOK_TRUST", "SOURCEBOOK_MAX_WAIT", "REQUESTS_CA_BUNDLE"]:
+    os.environ.pop(name, None)
 os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_CONFIG_FILE": os.devnull,

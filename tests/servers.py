@@ -25,6 +25,7 @@ class Request:
     path: str
     query: dict
     headers: object
+    body: bytes
     sent: int = 0
     """The bytes of the reply's body."""
 
@@ -94,9 +95,9 @@ class Handler(BaseHTTPRequestHandler):
         if server.stopped:
             return self.reset()
         self.cut_after = self.pause = None
-        self.seen = Request(
-            self.command, unquote(url.path), dict(parse_qsl(url.query)), self.headers
-        )
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        query = dict(parse_qsl(url.query))
+        self.seen = Request(self.command, unquote(url.path), query, self.headers, body)
         with server.lock:
             server.log.append(self.seen)
             step = server.script.pop(0) if server.script else None
@@ -104,7 +105,7 @@ class Handler(BaseHTTPRequestHandler):
         if not any(act and act(self) for act in (step, server.always)):
             self.list() if "list-type" in self.seen.query else self.serve()
 
-    do_HEAD = do_PUT = do_GET
+    do_HEAD = do_POST = do_PUT = do_GET
 
     def reset(self):
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -15,7 +15,7 @@ import pytest
 
 import sourcebook as sb
 from servers import Web, cut, program, reset, status, together, trickle
-from support import DEMO, as_json, assert_same, conforms, fails, read_array, values, write_tar
+from support import DEMO, as_json, assert_same, conforms, fails, read_array, run, values, write_tar
 
 
 def serve(web, shape=(300, 1000), name="a.npy", seed=0):
@@ -220,6 +220,49 @@ def test_certificates_are_checked():
         fails("head", url, saying="certificate")
         for verify in ["ca.pem", "false"]:
             assert_same(read_array(url, "--storage-option", f"verify={verify}"), array)
+
+
+def self_signed(name, *options, host="127.0.0.1"):
+    """What `openssl req -x509` gives by default, which is the certificate of an authority."""
+    command = (
+        f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+    )
+    files = ["-keyout", "key.pem", "-out", f"{name}.pem"]
+    extension = ["-addext", f"subjectAltName=IP:{host}"]
+    subprocess.run(
+        [*command.split(), *files, *extension, *options], check=True, capture_output=True
+    )
+    Path("both.pem").write_text(Path("key.pem").read_text() + Path(f"{name}.pem").read_text())
+    return "both.pem"
+
+
+def test_the_very_certificate_that_the_user_names_is_accepted_for_its_host(monkeypatch):
+    with Web("www", self_signed("elsewhere", host="127.0.0.2")) as web:
+        array, url = serve(web)
+        fails("head", url, "--storage-option", "verify=elsewhere.pem", saying="not valid for name")
+    with Web("www", self_signed("own")) as web:
+        url = f"{web.url}/a.npy"
+        fails("head", url, "--storage-option", "verify=elsewhere.pem", saying="certificate")
+        assert_same(read_array(url, "--storage-option", "verify=own.pem"), array)
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", "own.pem")
+        assert_same(read_array(url), array)
+        fails("head", url, "--storage-option", "verify=true", saying="certificate")
+
+        # The variable adds to the system's certificates, and a stale one does no harm.
+        with Web("www", self_signed("system", "-addext", "basicConstraints=CA:FALSE")) as other:
+            monkeypatch.setenv("SSL_CERT_FILE", "system.pem")
+            assert_same(read_array(f"{other.url}/a.npy"), array)
+            monkeypatch.setenv("REQUESTS_CA_BUNDLE", "gone.pem")
+            assert "REQUESTS_CA_BUNDLE is ignored" in run("head", f"{other.url}/a.npy").stderr
+
+
+def test_a_named_certificate_that_has_expired_is_refused():
+    self_signed("old")
+    renew = "openssl x509 -in old.pem -signkey key.pem -days -1 -out expired.pem"
+    subprocess.run(renew.split(), check=True, capture_output=True)
+    Path("both.pem").write_text(Path("key.pem").read_text() + Path("expired.pem").read_text())
+    with Web("www", "both.pem") as web:
+        fails("head", serve(web)[1], "--storage-option", "verify=expired.pem", saying="xpired")
 
 
 def test_every_driver_conforms(web, demo_files):

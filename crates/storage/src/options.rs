@@ -21,22 +21,25 @@ const LAYERS: [Layer; 6] =
     [Layer::S3, Layer::Gcs, Layer::Azure, Layer::Http, Layer::Cache, Layer::Plain];
 /// The options inside these mappings count as if they were at the top level.
 const GROUPS: [&str; 3] = ["client_kwargs", "config_kwargs", "target_options"];
-const ALIASES: [(&str, &str); 10] = [
+const ALIASES: [(&str, &str); 11] = [
     ("aws_access_key_id", "key"),
     ("aws_secret_access_key", "secret"),
     ("aws_session_token", "token"),
     ("username", "key"),
     ("password", "secret"),
     ("profile_name", "profile"),
+    ("proxy", "proxies"),
     ("region", "region_name"),
     ("read_timeout", "timeout"),
     ("ssl", "verify"),
     ("verify_ssl", "verify"),
 ];
-/// These options only tune fsspec's internals and change no value, so they are accepted and
-/// ignored.
+/// These options only tune the internals of fsspec or botocore and change no value, so they are
+/// accepted and ignored.
 const TUNING: &[&str] = &[
+    "account_id_endpoint_mode",
     "allow_redirects",
+    "assume_container_exists",
     "asynchronous",
     "auto_mkdir",
     "block_size",
@@ -48,29 +51,47 @@ const TUNING: &[&str] = &[
     "check_connection",
     "check_files",
     "connect_timeout",
+    "connection_timeout",
     "consistency",
     "default_block_size",
     "default_cache_type",
     "default_fill_cache",
     "default_location",
+    "defaults_mode",
+    "disable_request_compression",
     "encoded",
+    "endpoint_discovery_enabled",
     "expiry_time",
+    "fixed_upload_size",
+    "inject_host_prefix",
     "listings_expiry_time",
+    "local_expiry_check",
     "max_concurrency",
     "max_paths",
     "max_pool_connections",
+    "parameter_validation",
+    "payload_signing_enabled",
     "request_checksum_calculation",
+    "request_min_compression_size_bytes",
     "requests_timeout",
     "response_checksum_validation",
     "retries",
+    "s3_disable_express_session_auth",
     "same_names",
     "same_scheme",
     "signature_version",
     "simple_links",
     "skip_instance_cache",
+    "socket_timeout",
+    "tcp_keepalive",
     "trust_env",
+    "us_east_1_regional_endpoint",
+    "use_accelerate_endpoint",
     "use_listings_cache",
     "use_ssl",
+    "user_agent",
+    "user_agent_appid",
+    "user_agent_extra",
     "version_aware",
 ];
 
@@ -100,11 +121,16 @@ impl Layer {
     /// The options that say who receives a request.
     pub(crate) fn address_options(self) -> &'static [&'static str] {
         match self {
-            Self::S3 | Self::Gcs => &["endpoint_url", "verify"],
-            Self::Azure => {
-                &["account_name", "account_host", "connection_string", "endpoint_url", "verify"]
-            }
-            Self::Http => &["verify"],
+            Self::S3 | Self::Gcs => &["endpoint_url", "verify", "proxies"],
+            Self::Azure => &[
+                "account_name",
+                "account_host",
+                "connection_string",
+                "endpoint_url",
+                "verify",
+                "proxies",
+            ],
+            Self::Http => &["verify", "proxies"],
             Self::Cache | Self::Plain => &[],
         }
     }
@@ -130,9 +156,18 @@ impl Layer {
 
     fn options(self) -> impl Iterator<Item = &'static str> {
         let others: &[&str] = match self {
-            Self::S3 => &["region_name", "requester_pays", "addressing_style", "timeout"],
-            Self::Gcs => &["project", "access", "requester_pays", "timeout"],
-            Self::Azure | Self::Http => &["timeout"],
+            Self::S3 => &[
+                "region_name",
+                "requester_pays",
+                "addressing_style",
+                "use_dualstack_endpoint",
+                "use_fips_endpoint",
+                "s3_additional_kwargs",
+                "timeout",
+                "max_wait",
+            ],
+            Self::Gcs => &["project", "access", "requester_pays", "timeout", "max_wait"],
+            Self::Azure | Self::Http => &["timeout", "max_wait"],
             Self::Cache => &["cache_storage"],
             Self::Plain => &[],
         };

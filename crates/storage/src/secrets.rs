@@ -133,7 +133,9 @@ fn mask(name: &str, value: &mut Value, is_option: bool) {
             headers.values_mut().for_each(|value| *value = MASK.into());
         }
         _ if is_option
-            && (is_secret(name) || name == "headers" || is_header(name))
+            && (is_secret(name)
+                || matches!(name, "headers" | "proxy" | "proxies")
+                || is_header(name))
             && !is_method =>
         {
             *value = MASK.into();

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
+use crate::options::Layer;
 use crate::secrets::without_signature;
 use crate::{Error, Result, redact};
 
@@ -33,7 +34,7 @@ pub(crate) struct Server {
     pub(crate) scheme: String,
     /// A bucket, or a host with any user information and port.
     pub(crate) authority: String,
-    /// The query with its question mark, or else nothing.
+    /// The query with its question mark, or else nothing. In an object store, it names a version.
     pub(crate) query: String,
     /// The name of the layer that keeps copies, if there is one.
     pub(crate) cache: Option<&'static str>,
@@ -62,6 +63,22 @@ impl Format {
 impl Server {
     pub(crate) fn is_http(&self) -> bool {
         matches!(self.scheme.as_str(), "http" | "https")
+    }
+
+    /// The text after which an object store's URL names a version, as fsspec's file systems spell it.
+    fn version_marker(&self) -> Option<&'static str> {
+        match Layer::of(&self.scheme) {
+            Layer::S3 => Some("?versionId="),
+            Layer::Gcs => Some("?generation="),
+            Layer::Azure => Some("?versionid="),
+            _ => None,
+        }
+    }
+
+    /// The version of an object that the URL names.
+    pub(crate) fn object_version(&self) -> Option<String> {
+        let version = self.query.strip_prefix(self.version_marker()?)?;
+        Some(percent_decode_str(version).decode_utf8_lossy().into_owned())
     }
 
     /// The user information of a web address, and the rest of the authority.
@@ -119,7 +136,14 @@ impl Location {
 
     /// The folder that holds this location.
     pub fn parent(&self) -> Option<Self> {
-        self.path().parent().map(|parent| self.with_path(parent))
+        let parent = self.with_path(self.path().parent()?);
+        match self.root() {
+            // An object's version says nothing of its neighbours.
+            Some(Root::Server(server)) if server.object_version().is_some() => {
+                Some(parent.with_server(|server| server.query.clear()))
+            }
+            _ => Some(parent),
+        }
     }
 
     /// A location below this folder.

@@ -67,14 +67,16 @@ impl Location {
         }
     }
 
-    /// In a web address, `path` may go on with a query and a fragment.
+    /// In a web address, `path` may go on with a query and a fragment. In an object store, it may go
+    /// on with a version.
     pub(super) fn on_server(mut server: Server, mut path: &str) -> Self {
         if server.is_http() {
             path = path.split('#').next().unwrap_or_default();
-            if let Some(at) = path.find('?') {
-                server.query = path[at..].to_owned();
-                path = &path[..at];
-            }
+        }
+        let query_start = if server.is_http() { Some("?") } else { server.version_marker() };
+        if let Some(at) = query_start.and_then(|start| path.find(start)) {
+            server.query = path[at..].to_owned();
+            path = &path[..at];
         }
         // A signature covers the path as it is, and a proxy's path may hold another URL.
         let is_exact = server.is_http()

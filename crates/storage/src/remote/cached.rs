@@ -21,8 +21,8 @@ const STEP: u64 = 48 << 20;
 pub(super) struct CacheLayer {
     cache: Cache,
     client: Arc<RetryingClient>,
-    /// The error that made the server count as unreachable. After it, the server is not asked
-    /// again.
+    /// The error that made the server count as unreachable. After it, cached copies are used
+    /// without asking.
     outage: PerProcess<Option<RequestError>>,
 }
 
@@ -101,7 +101,10 @@ impl CacheLayer {
             {
                 return self.open_version(key, version, location).map(Ok);
             }
-            if let Some(error) = self.outage.lock().clone() {
+            // A rate limit passes, so a file that has no copy is worth waiting for.
+            if let Some(error) = self.outage.lock().clone()
+                && !self.client.is_rate_limited()
+            {
                 return Ok(Err(error));
             }
             let lock = self.cache.lock(&key)?;
@@ -109,12 +112,13 @@ impl CacheLayer {
             if self.cache.version_held(&key) != held {
                 continue;
             }
-            let remote = match listed {
-                Some(stamp) => file::listed(&self.client, location, stamp),
-                None => match file::open(&self.client, location)? {
-                    Ok(remote) => remote,
-                    Err(error) => return Ok(Err(error)),
-                },
+            let opened = match listed {
+                Some(stamp) => file::listed(&self.client, location, stamp)?,
+                None => file::open(&self.client, location)?,
+            };
+            let remote = match opened {
+                Ok(remote) => remote,
+                Err(error) => return Ok(Err(error)),
             };
             if held.as_deref() != Some(remote.version()) {
                 let key = key.clone().version(remote.version());

@@ -44,13 +44,21 @@ pub(super) fn open(
     client: &Arc<RetryingClient>,
     location: &Location,
 ) -> Result<std::result::Result<Object, RequestError>> {
+    open_with_start(client, location, SMALL_FILE)
+}
+
+fn open_with_start(
+    client: &Arc<RetryingClient>,
+    location: &Location,
+    start_bytes: u64,
+) -> Result<std::result::Result<Object, RequestError>> {
     // Without an ETag, a size and a time in seconds are weak evidence of a version, so a checksum
     // of the content is added.
     let version = |stamp: &VersionStamp, checksum: &dyn Fn() -> u32| match stamp.tag {
         Some(_) => stamp.version(),
         None => format!("{}#{:08x}", stamp.version(), checksum()),
     };
-    Ok(Ok(match block_on(client.first(&location.key(), SMALL_FILE))? {
+    Ok(Ok(match block_on(client.first(&location.key(), start_bytes))? {
         Err(error) => return Ok(Err(error)),
         Ok(FirstReply::Whole(whole)) => {
             let version = version(&whole.stamp, &|| whole.checksum);
@@ -65,14 +73,18 @@ pub(super) fn open(
     }))
 }
 
-/// Opens a file that a listing has described, with no request.
+/// Opens a file that a listing has described, with no request if the listed size can be relied on.
 pub(super) fn listed(
     client: &Arc<RetryingClient>,
     location: &Location,
     stamp: &VersionStamp,
-) -> Object {
+) -> Result<std::result::Result<Object, RequestError>> {
+    if !client.transport.lists_true_sizes() {
+        let is_large = stamp.size.is_some_and(|size| size > SMALL_FILE) && stamp.tag.is_some();
+        return open_with_start(client, location, if is_large { START_BYTES } else { SMALL_FILE });
+    }
     let file = RemoteFile::new(client, location, stamp.clone());
-    Object::new(location.clone(), file.size, stamp.version(), file)
+    Ok(Ok(Object::new(location.clone(), file.size, stamp.version(), file)))
 }
 
 /// Opens a file that a reply has just described, with no request.

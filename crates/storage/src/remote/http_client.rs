@@ -9,9 +9,11 @@ use futures_util::{StreamExt, TryStreamExt};
 use http::header::{self, HeaderMap, HeaderName};
 use http::{Method, StatusCode};
 use http_body_util::BodyExt;
-use reqwest::{Client, Response};
+use reqwest::{Client, NoProxy, Proxy, Response};
 use url::Url;
 
+use super::cookies::{Cookies, is_same_server};
+use super::rate_limit;
 use super::request_error::{Cause, Refusal, RequestError};
 use super::tls::{self, Verify};
 use super::transport::{Reply, VersionStamp};
@@ -19,6 +21,9 @@ use crate::PerProcess;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
+/// The addresses of the clouds' metadata services, which no proxy can reach.
+const LINK_LOCAL: &str = "169.254.0.0/16";
+const AZURE_CODE_HEADER: HeaderName = HeaderName::from_static("x-ms-error-code");
 const REGION_HEADER: HeaderName = HeaderName::from_static("x-amz-bucket-region");
 
 /// There is one client for each combination of settings and use of TLS, so that all sources share
@@ -32,8 +37,25 @@ pub(super) struct Network {
     pub(super) verify: Verify,
     /// How long a server may stay silent. A request as a whole has no limit.
     pub(super) read_timeout: Duration,
+    pub(super) proxies: Proxies,
 }
 
+/// The proxies that the options name. For a scheme without one, the environment decides.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Proxies {
+    pub(super) http: Option<Url>,
+    pub(super) https: Option<Url>,
+}
+
+impl Proxies {
+    /// A part of cache keys, since a proxy can change what a URL gives. It is empty without a proxy.
+    pub(super) fn cache_key(&self) -> String {
+        let named = [&self.http, &self.https].into_iter().flatten();
+        named.flat_map(|proxy| [" via ", proxy.as_str()]).collect()
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct Request {
     pub(super) method: Method,
     pub(super) url: Url,
@@ -44,21 +66,33 @@ pub(super) struct Request {
 impl Network {
     /// Sends a request and follows redirects. A status other than success is an error.
     pub(super) async fn send(&self, mut request: Request) -> Result<Response, RequestError> {
+        self.follow(&mut request).await
+    }
+
+    /// As [`send`](Self::send), and leaves `request` as it was sent to the end of the redirects.
+    pub(super) async fn follow(&self, request: &mut Request) -> Result<Response, RequestError> {
+        let mut cookies = Cookies::default();
         for _ in 0..=MAX_REDIRECTS {
-            let Request { method, url, headers, body } = &request;
+            let Request { method, url, headers, body } = &*request;
+            let origin = url.origin().ascii_serialization();
+            // The caller waits, so that a paused host does not use up the requests in flight.
+            if let Some(refusal) = rate_limit::standing_refusal(&origin) {
+                return Err(RequestError::Refused(refusal.into()));
+            }
             let built = self.client(url.scheme() == "https")?.request(method.clone(), url.clone());
             let sent = built.headers(headers.clone()).body(body.clone()).send();
             let response = sent.await.map_err(convert_error)?;
             if response.status().is_success() {
                 return Ok(response);
             }
-            let Some(next) = redirect(url, &response) else { return Err(refusal(response).await) };
+            let Some(next) = redirect(url, &response) else {
+                return Err(refusal(origin, response).await);
+            };
             let next = next.ok().filter(|next| matches!(next.scheme(), "http" | "https"));
             let next =
                 next.ok_or(RequestError::Unusable("a redirect leads to no web address".into()))?;
-            let is_upgrade = next.scheme() == "https"
-                && (next.host(), next.port(), url.port()) == (url.host(), None, None);
-            if next.origin() != url.origin() && !is_upgrade {
+            cookies.store(url, response.headers());
+            if !is_same_server(url, &next) {
                 // Any other header may be a secret, and was meant for the first host alone.
                 let kept = [header::RANGE, header::ACCEPT_ENCODING].into_iter();
                 request.headers = kept
@@ -66,6 +100,7 @@ impl Network {
                     .collect();
                 request.body.clear();
             }
+            cookies.add_to(&next, &mut request.headers);
             request.url = next;
         }
         Err(RequestError::Unusable(format!("more than {MAX_REDIRECTS} redirects")))
@@ -77,15 +112,22 @@ impl Network {
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
+        let proxy = if is_tls { &self.proxies.https } else { &self.proxies.http };
         // Plain HTTP need not load the system's certificates, nor have any.
-        let tls = tls::client_config(is_tls.then_some(&self.verify))?;
-        let builder = Client::builder()
+        let needs_tls = is_tls || proxy.as_ref().is_some_and(|url| url.scheme() == "https");
+        let tls = tls::client_config(needs_tls.then_some(&self.verify))?;
+        let mut builder = Client::builder()
             .user_agent(concat!("sourcebook/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT.min(self.read_timeout))
             .read_timeout(self.read_timeout)
             .tls_backend_preconfigured(tls);
-        let client = builder.build().map_err(|error| RequestError::Unusable(cause(&error)))?;
+        let unusable = |error: reqwest::Error| RequestError::Unusable(cause(&error.without_url()));
+        if let Some(url) = proxy {
+            let proxy = Proxy::all(url.clone()).map_err(unusable)?;
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(LINK_LOCAL)));
+        }
+        let client = builder.build().map_err(unusable)?;
         Ok(clients.entry(key).or_insert(client).clone())
     }
 }
@@ -101,18 +143,19 @@ fn redirect(from: &Url, response: &Response) -> Option<Result<Url, url::ParseErr
     Some(from.join(&String::from_utf8_lossy(target.as_bytes())))
 }
 
-async fn refusal(mut response: Response) -> RequestError {
+async fn refusal(origin: String, mut response: Response) -> RequestError {
     let body = response.chunk().await.ok().flatten().unwrap_or_default();
     let body = String::from_utf8_lossy(&body);
     let headers = response.headers();
     let element = |name: &str| Some(body.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
     let word = |text: Option<&str>| text.filter(|text| is_word(text)).map(str::to_owned);
-    let seconds = text(headers, header::RETRY_AFTER).and_then(|text| text.parse::<u32>().ok());
     let refusal = Refusal {
         status: response.status(),
-        code: word(element("Code")),
+        code: word(element("Code").or(text(headers, AZURE_CODE_HEADER))),
         region: word(text(headers, REGION_HEADER).or(element("Region"))),
-        retry_after: seconds.map(|seconds| Duration::from_secs(seconds.into())),
+        retry_after: rate_limit::requested_wait(response.status(), headers),
+        origin,
+        exceeded_wait: None,
     };
     RequestError::Refused(refusal.into())
 }

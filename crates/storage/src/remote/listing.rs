@@ -30,13 +30,15 @@ pub(super) fn as_prefix(folder: &Location) -> String {
     crate::location::normalized(&format!("{}/", folder.key()))
 }
 
-/// Removes the empty objects that only mark folders. An embedder's store lists them as files,
-/// without their last slash.
+/// Removes the empty objects that only mark folders. Azure and an embedder's store list them as
+/// files, without a last slash.
 fn drop_markers(entries: &mut Vec<Entry>) {
     let folders = entries
         .iter()
         .flat_map(|entry| entry.key.match_indices('/').map(|(at, _)| &entry.key[..at]));
-    let folders: HashSet<&str> = folders.collect();
+    let mut folders: HashSet<&str> = folders.collect();
+    let listed_folders = entries.iter().filter(|entry| entry.kind() == Kind::Folder);
+    folders.extend(listed_folders.map(|entry| entry.key.as_str()));
     let is_marker = |entry: &Entry| {
         entry.stamp.as_ref().is_some_and(|stamp| stamp.size == Some(0))
             && folders.contains(&*entry.key)

@@ -7,12 +7,14 @@
 mod backoff;
 mod cached;
 mod cloud;
+mod cookies;
 mod fetch;
 mod file;
 mod http_client;
 mod index_page;
 mod listing;
 mod mounted;
+mod rate_limit;
 mod request_error;
 mod retry;
 mod runtime;
@@ -59,6 +61,10 @@ impl Remote {
     ) -> Result<Self> {
         let is_web = mounted.is_none() && server.is_http();
         let transport: Box<dyn Transport> = match (mounted, Layer::of(&server.scheme)) {
+            (Some(_), _) if server.object_version().is_some() => {
+                let reason = "a store that was handed in cannot be asked for a version";
+                return Err(Error::unsupported(at, reason));
+            }
             (Some(store), _) => Box::new(mounted::Mounted(store)),
             (None, Layer::Http) => Box::new(web::Web::new(server, settings)?),
             (None, Layer::S3 | Layer::Gcs | Layer::Azure) => {
@@ -70,7 +76,7 @@ impl Remote {
                 return Err(Error::unsupported(at, reason));
             }
         };
-        let client = Arc::new(RetryingClient::new(transport, scratch));
+        let client = Arc::new(RetryingClient::new(transport, scratch, settings.max_wait()?));
         let cache_layer = cache.map(|cache| Arc::new(CacheLayer::new(cache, client.clone())));
         let listings = Listings::new(client.clone(), cache_layer.clone());
         Ok(Self { client, cache_layer, listings, is_web, opened: PerProcess::default() })
@@ -83,7 +89,7 @@ impl Remote {
         let opened = match (known, &self.cache_layer, listed) {
             (Some(known), ..) => return Ok(known),
             (None, Some(cache_layer), listed) => cache_layer.open(location, listed.as_ref())?,
-            (None, None, Some(stamp)) => Ok(file::listed(&self.client, location, &stamp)),
+            (None, None, Some(stamp)) => file::listed(&self.client, location, &stamp)?,
             (None, None, None) => file::open(&self.client, location)?,
         };
         Ok(self.opened.lock().entry(key.into_owned()).or_insert(opened).clone())
@@ -100,7 +106,9 @@ impl Remote {
         }
         let error = match self.try_open(location)? {
             Ok(_) => return Ok(Some(Kind::File)),
-            Err(RequestError::Page { is_index: true }) => return Ok(Some(Kind::Folder)),
+            Err(RequestError::Page { is_index: true } | RequestError::Folder) => {
+                return Ok(Some(Kind::Folder));
+            }
             Err(error) => error,
         };
         // A policy may allow `folder/*` and deny `folder`.
@@ -171,6 +179,10 @@ impl Store for Remote {
 
     fn is_glob(&self, location: &Location) -> Result<bool> {
         let Some(wild) = glob::deepest_wildcard(location) else { return Ok(false) };
+        // A version belongs to one key.
+        if location.server().is_some_and(|server| server.object_version().is_some()) {
+            return Ok(false);
+        }
         if self.is_web {
             return match self.kind(location) {
                 Err(_) if location.key().contains('*') => Ok(true),

@@ -30,6 +30,8 @@ pub(super) enum RequestError {
         "the server sent a web page, such as a login form or a list of files, and not the data"
     )]
     Page { is_index: bool },
+    #[error("expected a file, found a folder")]
+    Folder,
     #[error("the file has changed")]
     Changed,
     /// A range was requested, and the server sent the whole file.
@@ -64,6 +66,10 @@ pub(super) struct Refusal {
     /// Where S3 says that the bucket lies.
     pub(super) region: Option<String>,
     pub(super) retry_after: Option<Duration>,
+    /// The scheme, host and port that refused.
+    pub(super) origin: String,
+    /// The user's limit on waiting, if that is why the request is not tried again.
+    pub(super) exceeded_wait: Option<Duration>,
 }
 
 impl std::fmt::Display for Refusal {
@@ -72,7 +78,7 @@ impl std::fmt::Display for Refusal {
         self.code.iter().try_for_each(|code| write!(f, ", {code}"))?;
         self.retry_after
             .iter()
-            .try_for_each(|delay| write!(f, ", try again in {} s", delay.as_secs()))
+            .try_for_each(|delay| write!(f, ", try again in {} s", delay.as_secs_f64().ceil()))
     }
 }
 
@@ -87,15 +93,35 @@ impl Refusal {
         }
     }
 
+    /// S3 names the bucket's region in other refusals too, so the code decides. A reply to `HEAD` has
+    /// none.
     pub(super) fn is_wrong_region(&self) -> bool {
-        let says_so = [
-            "PermanentRedirect",
-            "AuthorizationHeaderMalformed",
-            "IllegalLocationConstraintException",
-        ];
-        self.code.as_deref().is_some_and(|code| says_so.contains(&code))
-            || (self.region.is_some() && matches!(self.status.as_u16(), 301 | 307 | 400))
+        match (self.code.as_deref(), self.status.as_u16()) {
+            (Some("PermanentRedirect" | "IllegalLocationConstraintException"), _) => true,
+            (Some("AuthorizationHeaderMalformed"), _) | (_, 301 | 302 | 307) | (None, 400) => {
+                self.region.is_some()
+            }
+            _ => false,
+        }
     }
+
+    /// Whether the server asks for a pause, and is not just failing.
+    pub(super) fn is_rate_limit(&self) -> bool {
+        self.status == StatusCode::TOO_MANY_REQUESTS
+            || (self.retry_after.is_some() && is_transient(self.status))
+            || matches!(self.code.as_deref(), Some("SlowDown" | "ServerBusy"))
+    }
+
+    /// Whether other credentials might be let in. Azure has two codes of its own for a request
+    /// without any.
+    pub(super) fn is_denial(&self) -> bool {
+        matches!(self.status.as_u16(), 401 | 403)
+            || matches!(self.code.as_deref(), Some("ResourceNotFound" | "PublicAccessNotPermitted"))
+    }
+}
+
+fn is_transient(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 506..)
 }
 
 impl From<StatusCode> for RequestError {
@@ -107,6 +133,14 @@ impl From<StatusCode> for RequestError {
 impl RequestError {
     pub(super) fn status(&self) -> Option<u16> {
         if let Self::Refused(refusal) = self { Some(refusal.status.as_u16()) } else { None }
+    }
+
+    pub(super) fn is_denial(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.is_denial())
+    }
+
+    pub(super) fn is_rate_limit(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.is_rate_limit())
     }
 
     pub(super) fn is_missing(&self) -> bool {
@@ -121,7 +155,7 @@ impl RequestError {
     /// Whether the same request may succeed later.
     pub(super) fn is_transient(&self) -> bool {
         matches!(self, Self::Connect(_) | Self::Broken(_))
-            || matches!(self.status(), Some(408 | 429 | 500 | 502..=504 | 506..))
+            || matches!(self, Self::Refused(refusal) if is_transient(refusal.status))
     }
 
     /// Converts this into the public error for a location. `hint` is the advice for a denial.
@@ -143,14 +177,18 @@ impl RequestError {
                 Error::Denied { location, reason: format!("access denied ({refusal}); {advice}") }
             }
             _ if self.is_missing() => Error::Absent { location, reason: self.to_string() },
-            _ if matches!(self.status(), Some(401 | 403)) => {
+            Self::Refused(ref refusal) if refusal.is_denial() => {
                 Error::Denied { location, reason: format!("access denied ({self}); {hint}") }
             }
-            Self::Refused(_) => Error::Network {
-                location,
-                reason: format!("the server answered {self}"),
-                source: None,
-            },
+            Self::Refused(refusal) => {
+                let mut reason = format!("the server answered {refusal}");
+                reason.extend(refusal.exceeded_wait.map(|limit| format!(
+                    "; the wait would exceed {} s, which the storage option `max_wait` or SOURCEBOOK_MAX_WAIT can raise",
+                    limit.as_secs_f64()
+                )));
+                Error::Network { location, reason, source: None }
+            }
+            Self::Folder => Error::InvalidLocation { location, reason: self.to_string() },
             Self::Denied(reason) => Error::Denied { location, reason },
             Self::Unsupported(reason) => Error::Unsupported { location, reason },
             Self::Changed => Error::Changed { location },

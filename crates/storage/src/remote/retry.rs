@@ -8,7 +8,7 @@
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
@@ -30,7 +30,13 @@ type ChunkSink<'a> = Box<dyn FnMut(u64, &[u8]) + 'a>;
 pub(super) struct RetryingClient {
     pub(super) transport: Box<dyn Transport>,
     pub(super) scratch: Arc<Scratch>,
+    /// How long a rate limit may hold a request back.
+    max_wait: Duration,
     has_answered: AtomicBool,
+    /// Whether the last transient error was a rate limit.
+    is_rate_limited: AtomicBool,
+    /// How many requests have succeeded.
+    completed: AtomicU64,
 }
 
 /// What the first request for a file brought.
@@ -47,8 +53,19 @@ pub(super) struct WholeFile {
 }
 
 impl RetryingClient {
-    pub(super) fn new(transport: Box<dyn Transport>, scratch: Arc<Scratch>) -> Self {
-        Self { transport, scratch, has_answered: false.into() }
+    pub(super) fn new(
+        transport: Box<dyn Transport>,
+        scratch: Arc<Scratch>,
+        max_wait: Duration,
+    ) -> Self {
+        Self {
+            transport,
+            scratch,
+            max_wait,
+            has_answered: false.into(),
+            is_rate_limited: false.into(),
+            completed: 0.into(),
+        }
     }
 
     pub(super) fn error(&self, location: &Location, error: RequestError) -> Error {
@@ -65,22 +82,41 @@ impl RetryingClient {
         self.has_answered.load(Relaxed)
     }
 
+    pub(super) fn is_rate_limited(&self) -> bool {
+        self.is_rate_limited.load(Relaxed)
+    }
+
     /// Repeats `attempt` until it succeeds or the backoff gives up. The attempt sets its argument
     /// to true if it received bytes that no earlier attempt did.
     pub(super) async fn with_retries<T>(
         &self,
         mut attempt: impl AsyncFnMut(&mut bool) -> Result<T, RequestError>,
     ) -> Result<T, RequestError> {
-        let mut backoff = Backoff::new();
+        let mut backoff = Backoff::new(self.max_wait);
+        let mut completed = self.completed.load(Relaxed);
         loop {
             let mut has_advanced = false;
             let permit = request_permit().await;
             let outcome = attempt(&mut has_advanced).await;
             drop(permit);
+            if self.completed.load(Relaxed) > completed {
+                completed = self.completed.load(Relaxed);
+                backoff.note_progress();
+            }
             match outcome {
-                Ok(done) => return Ok(done),
-                Err(error) if has_advanced && error.is_transient() => backoff = Backoff::new(),
-                Err(error) => backoff.wait(error, self.has_answered()).await?,
+                Ok(done) => {
+                    self.completed.fetch_add(1, Relaxed);
+                    return Ok(done);
+                }
+                Err(error) if has_advanced && error.is_transient() => {
+                    backoff = Backoff::new(self.max_wait);
+                }
+                Err(error) => {
+                    if error.is_transient() {
+                        self.is_rate_limited.store(error.is_rate_limit(), Relaxed);
+                    }
+                    backoff.wait(error, self.has_answered()).await?;
+                }
             }
         }
     }

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::http_client::Network;
+use super::http_client::{Network, Proxies};
 use super::tls::Verify;
 use crate::access::Settings;
 use crate::{Error, Location, Result};
 
 const DEFAULT_READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// Twice the longest window of a rate limit in common use, which is Hugging Face's.
+const DEFAULT_MAX_WAIT: Duration = Duration::from_secs(600);
+const MAX_SECONDS: f64 = 86_400.0;
 
 pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -68,24 +71,64 @@ impl Settings {
             Some(false) => Verify::Off,
             None => match self.text("verify")?.or(bundle) {
                 Some(path) => Verify::Bundle(local_path(&path)?),
-                None => Verify::System,
+                None => match variable("REQUESTS_CA_BUNDLE") {
+                    Some(path) => Verify::SystemAndBundle(local_path(&path)?),
+                    None => Verify::System,
+                },
             },
         };
         let seconds = |text: String| {
-            let valid = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+            let valid = text.parse().ok().filter(|seconds| (0.001..=MAX_SECONDS).contains(seconds));
             valid.map(Duration::from_secs_f64).ok_or_else(|| wrong_type("timeout", "seconds"))
         };
         Ok(Network {
             verify,
             read_timeout: self.text("timeout")?.map_or(Ok(DEFAULT_READ_TIMEOUT), seconds)?,
+            proxies: self.proxies()?,
         })
+    }
+
+    /// botocore takes a proxy for each scheme, and aiohttp takes one for both.
+    fn proxies(&self) -> Result<Proxies> {
+        let Some(given) = self.options.get("proxies") else { return Ok(Proxies::default()) };
+        let wrong =
+            || wrong_type("proxies", "a proxy's URL, or a mapping of http and https to URLs");
+        let for_scheme = |scheme: &str| {
+            let text = match if given.is_object() { &given[scheme] } else { given } {
+                Value::Null => return Ok(None),
+                Value::String(text) if text.is_empty() => return Ok(None),
+                Value::String(text) if text.contains("://") => text.clone(),
+                Value::String(host) => format!("http://{host}"),
+                _ => return Err(wrong()),
+            };
+            let url = url::Url::parse(&text).ok();
+            url.filter(|url| matches!(url.scheme(), "http" | "https")).map(Some).ok_or_else(wrong)
+        };
+        Ok(Proxies { http: for_scheme("http")?, https: for_scheme("https")? })
+    }
+
+    /// How long a server's rate limit may hold a request back.
+    pub(super) fn max_wait(&self) -> Result<Duration> {
+        let Some(text) = self.text("max_wait")?.or(variable("SOURCEBOOK_MAX_WAIT")) else {
+            return Ok(DEFAULT_MAX_WAIT);
+        };
+        let valid = text.parse().ok().filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds));
+        valid.map(Duration::from_secs_f64).ok_or_else(|| {
+            Error::option(format!(
+                "the storage option 'max_wait' and SOURCEBOOK_MAX_WAIT must be 0 to {MAX_SECONDS} seconds"
+            ))
+        })
+    }
+
+    /// Whether the options let someone other than the endpoint see the requests.
+    pub(super) fn may_be_intercepted(&self) -> bool {
+        ["verify", "proxies"].iter().any(|name| self.options.contains_key(*name))
     }
 
     /// Whether the user's own credentials may go to `chosen`, given the endpoints that they configured.
     pub(super) fn may_send_credentials(&self, chosen: Option<&str>, configured: &[String]) -> bool {
         let is_chosen = |text: &String| endpoint(text).is_ok_and(|parsed| Some(&*parsed) == chosen);
-        self.has_users_address
-            || (!self.options.contains_key("verify") && configured.iter().any(is_chosen))
+        self.has_users_address || (!self.may_be_intercepted() && configured.iter().any(is_chosen))
     }
 }
 

@@ -27,6 +27,11 @@ pub(super) trait Transport: Send + Sync {
     /// The settings besides the URL that identify the server. They are part of cache keys.
     fn endpoint(&self) -> String;
 
+    /// Whether a file has the size that a listing gives it.
+    fn lists_true_sizes(&self) -> bool {
+        true
+    }
+
     /// The advice to show when access is denied.
     fn hint(&self) -> &str;
 }

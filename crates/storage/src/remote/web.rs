@@ -1,7 +1,7 @@
 //! Web servers. `object_store`'s own client cannot read a reply without a length, and takes a whole
 //! reply to a ranged request for an error.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use async_trait::async_trait;
 use base64::Engine;
@@ -16,16 +16,22 @@ use super::index_page;
 use super::request_error::RequestError;
 use super::settings::wrong_type;
 use super::transport::{Entry, Fetch, Page, Reply, Transport, VersionStamp};
-use crate::Result;
 use crate::access::Settings;
 use crate::location::Server;
 use crate::options::is_header;
+use crate::{PerProcess, Result};
+
+/// A signed URL can take a few kilobytes.
+const MAX_KEPT_TARGETS: usize = 4096;
 
 pub(super) struct Web {
     origin: String,
     query: String,
     headers: HeaderMap,
     network: Network,
+    /// For each key that redirects, the request that the redirects last ended in. It holds only
+    /// the headers and cookies that its own host may see.
+    targets: PerProcess<HashMap<String, Request>>,
 }
 
 impl Web {
@@ -62,7 +68,14 @@ impl Web {
         headers.remove(header::RANGE);
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let network = settings.network(None)?;
-        Ok(Self { origin: server.origin(), query: server.query.clone(), headers, network })
+        let query = server.query.clone();
+        Ok(Self {
+            origin: server.origin(),
+            query,
+            headers,
+            network,
+            targets: PerProcess::default(),
+        })
     }
 }
 
@@ -73,33 +86,38 @@ fn secret(text: &str) -> Option<HeaderValue> {
 }
 
 impl Web {
-    /// The reply, and whether it is labelled as HTML.
-    async fn send(
-        &self,
-        key: &str,
-        fetch: &Fetch,
-    ) -> std::result::Result<(Reply, bool), RequestError> {
+    fn request(&self, key: &str) -> std::result::Result<Request, RequestError> {
         let url = format!("{}/{key}{}", self.origin, self.query).parse();
         let url = url
             .map_err(|error| RequestError::Unsupported(format!("the URL is malformed: {error}")))?;
-        let mut headers = self.headers.clone();
-        if let Some(range) = fetch.range() {
-            let range = HeaderValue::try_from(range.to_string());
-            headers.extend(range.ok().map(|range| (header::RANGE, range)));
+        Ok(Request { method: Method::GET, url, headers: self.headers.clone(), body: Bytes::new() })
+    }
+
+    /// The reply, and whether it is labelled as HTML. `request` is left at the end of the redirects.
+    async fn send(
+        &self,
+        request: &mut Request,
+        fetch: &Fetch,
+    ) -> std::result::Result<(Reply, bool), RequestError> {
+        if let Some(Ok(range)) = fetch.range().map(|range| HeaderValue::try_from(range.to_string()))
+        {
+            request.headers.insert(header::RANGE, range);
         }
-        let method = if matches!(fetch, Fetch::Head) { Method::HEAD } else { Method::GET };
-        let response =
-            self.network.send(Request { method, url, headers, body: Bytes::new() }).await?;
+        request.method = if matches!(fetch, Fetch::Head) { Method::HEAD } else { Method::GET };
+        let response = self.network.follow(request).await?;
         let label = response.headers().get(header::CONTENT_TYPE);
         let is_html = label.is_some_and(|label| label.as_bytes().starts_with(b"text/html"));
         Ok((http_client::reply(response)?, is_html))
     }
-}
 
-#[async_trait]
-impl Transport for Web {
-    async fn get(&self, key: &str, fetch: Fetch) -> std::result::Result<Reply, RequestError> {
-        let (mut reply, is_html) = self.send(key, &fetch).await?;
+    /// As [`send`](Self::send), and fails if a web page comes in place of the data.
+    async fn send_for_data(
+        &self,
+        key: &str,
+        request: &mut Request,
+        fetch: &Fetch,
+    ) -> std::result::Result<Reply, RequestError> {
+        let (mut reply, is_html) = self.send(request, fetch).await?;
         // Some servers label everything as HTML, so the bytes decide.
         if is_html && reply.part_start.unwrap_or(0) == 0 && !key.ends_with(".html") {
             let start = read_up_to(&mut reply, index_page::START_BYTES).await?;
@@ -107,6 +125,57 @@ impl Transport for Web {
                 return Err(RequestError::Page { is_index: index_page::is_index(&start) });
             }
             reply.body = stream::iter([Ok(start.into())]).chain(reply.body).boxed();
+        }
+        Ok(reply)
+    }
+
+    /// Asks the target of an earlier redirect. It gives `None` if the key's own URL must be asked.
+    async fn get_from_target(
+        &self,
+        key: &str,
+        fetch: &Fetch,
+    ) -> Option<std::result::Result<Reply, RequestError>> {
+        // Any other request may be opening the file, whose URL can lead elsewhere by now.
+        if !matches!(fetch, Fetch::Part(range) if range.start > 0) {
+            return None;
+        }
+        let mut target = self.targets.lock().get(key).cloned()?;
+        match self.send_for_data(key, &mut target, fetch).await {
+            Ok(reply) if reply.part_start.is_some() => Some(Ok(reply)),
+            Err(error) if error.is_rate_limit() => Some(Err(error)),
+            _ => {
+                self.targets.lock().remove(key);
+                None
+            }
+        }
+    }
+
+    fn keep_target(&self, key: &str, target: Option<Request>) {
+        let mut targets = self.targets.lock();
+        if targets.len() >= MAX_KEPT_TARGETS {
+            targets.clear();
+        }
+        match target {
+            Some(target) => targets.insert(key.to_owned(), target),
+            None => targets.remove(key),
+        };
+    }
+}
+
+#[async_trait]
+impl Transport for Web {
+    async fn get(&self, key: &str, fetch: Fetch) -> std::result::Result<Reply, RequestError> {
+        if let Some(outcome) = self.get_from_target(key, &fetch).await {
+            return outcome;
+        }
+        let mut request = self.request(key)?;
+        let asked = request.url.clone();
+        let reply = self.send_for_data(key, &mut request, &fetch).await?;
+        // A URL that is signed for HEAD would refuse GET.
+        if request.method == Method::GET {
+            let was_redirected = request.url != asked
+                || request.headers.get(header::COOKIE) != self.headers.get(header::COOKIE);
+            self.keep_target(key, was_redirected.then_some(request));
         }
         Ok(reply)
     }
@@ -120,7 +189,7 @@ impl Transport for Web {
         let mut page = Page::default();
         let mut folders = vec![prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)].to_owned()];
         while let Some(folder) = folders.pop() {
-            let html = match self.send(&folder, &Fetch::Whole).await {
+            let html = match self.send(&mut self.request(&folder)?, &Fetch::Whole).await {
                 Ok((mut reply, _)) => read_up_to(&mut reply, index_page::MAX_BYTES).await?,
                 Err(error) if error.is_transient() || error.status() == Some(401) => {
                     return Err(error);
@@ -147,7 +216,7 @@ impl Transport for Web {
     fn endpoint(&self) -> String {
         let lines =
             self.headers.iter().map(|(name, value)| format!("{name}: {:?}\n", value.as_bytes()));
-        BTreeSet::from_iter(lines).into_iter().collect()
+        BTreeSet::from_iter(lines).into_iter().chain([self.network.proxies.cache_key()]).collect()
     }
 
     fn hint(&self) -> &str {

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::connection::{Connection, StoreConfig, untrusted_endpoint};
+use http::HeaderMap;
+
+use super::connection::{Connection, Identity, StoreConfig, untrusted_endpoint};
 use crate::access::Settings;
 use crate::location::Server;
 use crate::options::Layer;
@@ -11,7 +13,7 @@ use crate::remote::settings::{endpoint, may_use_metadata_service, variable};
 use crate::{Error, Location, Result};
 
 pub(super) const NO_CREDENTIALS: &str = "no credentials were found; give the storage option `account_key`, `sas_token` or `connection_string`; or, for public data, set `anon` to true";
-const HINT: &str = "give credentials with the storage option `account_key`, `sas_token` or `connection_string`; public data may need `anon`";
+const HINT: &str = "give credentials with the storage option `account_key`, `sas_token` or `connection_string`, or with `az login`; public data may need `anon`";
 const CREDENTIALS: [&str; 5] =
     ["account_key", "sas_token", "tenant_id", "client_id", "client_secret"];
 
@@ -33,9 +35,7 @@ impl Account {
         let host = part("endpointsuffix")
             .zip(name.as_ref())
             .map(|(end, name)| format!("{name}.blob.{end}"));
-        let host = get("account_host")?.or(host);
-        let host =
-            host.map(|host| if host.contains("://") { host } else { format!("https://{host}") });
+        let host = get("account_host")?.or(host).map(with_scheme);
         let chosen = get("endpoint_url")?.or(part("blobendpoint")).or(host);
 
         let mut credentials = Vec::new();
@@ -100,43 +100,81 @@ pub(super) fn connect(
     let users_endpoints = Vec::from_iter(is_environments_account.then_some(configured));
     let may_send_credentials = settings.may_send_credentials(Some(&chosen), &users_endpoints);
 
-    let mut store_config =
-        StoreConfig { layer: Layer::Azure, settings: Vec::new(), network: settings.network(None)? };
+    let mut store_config = StoreConfig::new(Layer::Azure, settings.network(None)?);
     store_config.set("container_name", container.to_owned());
     store_config.set("account_name", name);
     store_config.set("endpoint", chosen.clone());
+    let authority = variable("AZURE_AUTHORITY_HOST").map(with_scheme);
+    store_config.set("authority_host", authority.map(|it| it.trim_end_matches('/').to_owned()));
     // A key or a signature belongs to one account, while a service principal works for any.
     let mut found = from_environment;
     found
         .credentials
         .retain(|(name, _)| is_environments_account || fits_any_account(name, &found.name));
-    let mut uses_metadata_service = false;
     match settings.flag("anon")? {
         _ if given.has_secret() => store_config.settings.extend(given.credentials),
         Some(true) => store_config.set_anonymous(),
-        Some(false) if !may_send_credentials => return Err(untrusted_endpoint(at, &chosen)),
+        Some(false) if !may_send_credentials => return Err(untrusted_endpoint(at, Some(&chosen))),
         _ if may_send_credentials && found.has_secret() => {
             store_config.settings.extend(found.credentials)
         }
-        // As in adlfs, the machine's own identity is used only on request.
-        None => store_config.set_anonymous(),
-        Some(false) => {
+        None if !may_send_credentials || anonymous_by_default() == Some(true) => {
+            store_config.set_anonymous()
+        }
+        anon => {
             store_config.settings.extend(found.credentials.into_iter().chain(given.credentials));
-            let token_file = variable("AZURE_FEDERATED_TOKEN_FILE");
-            uses_metadata_service = token_file.is_none();
-            store_config.set("federated_token_file", token_file);
+            store_config.identities = machine_identities(&store_config);
+            // adlfs starts with the identity. Trying without one first keeps public data readable
+            // on a machine that has none, or whose identity has no rights in this account.
+            if anon.or(anonymous_by_default()).is_none() {
+                store_config.set_anonymous();
+            }
         }
     }
-    let has = |name: &str| store_config.settings.iter().any(|(setting, _)| *setting == name);
+    let has = |name| store_config.has(name);
     let is_complete = ["skip_signature", "account_key", "sas_token"].into_iter().any(has)
-        || (has("tenant_id")
-            && has("client_id")
-            && (has("client_secret") || has("federated_token_file")));
-    let may_be_given = uses_metadata_service && may_use_metadata_service();
-    if !is_complete && !may_be_given {
+        || ["tenant_id", "client_id", "client_secret"].into_iter().all(has);
+    if !is_complete && store_config.identities.is_empty() {
         return Err(Error::Denied { location: at.to_string(), reason: NO_CREDENTIALS.into() });
     }
-    Ok(Connection { uses_metadata_service, ..Connection::new(store_config, chosen, HINT) })
+    Ok(Connection::new(store_config, chosen, HINT))
+}
+
+fn with_scheme(host: String) -> String {
+    if host.contains("://") { host } else { format!("https://{host}") }
+}
+
+/// What `AZURE_STORAGE_ANON` says, as adlfs reads it.
+fn anonymous_by_default() -> Option<bool> {
+    let value = variable("AZURE_STORAGE_ANON")?.to_lowercase();
+    Some(!matches!(value.as_str(), "false" | "f" | "0"))
+}
+
+/// The workload's identity, or else the machine's and then that of `az login`. Azure's default
+/// credentials have the same order.
+fn machine_identities(store_config: &StoreConfig) -> Vec<Identity> {
+    let has_ids = store_config.has("tenant_id") && store_config.has("client_id");
+    if let Some(file) = variable("AZURE_FEDERATED_TOKEN_FILE").filter(|_| has_ids) {
+        let settings = vec![("federated_token_file", file)];
+        return vec![Identity { settings, may_be_absent: false }];
+    }
+    let managed = may_use_metadata_service().then(Vec::new);
+    let signed_in = vec![("use_azure_cli", "true".to_owned())];
+    let candidates = managed.into_iter().chain([signed_in]);
+    candidates.map(|settings| Identity { settings, may_be_absent: true }).collect()
+}
+
+/// Whether a reply describes a folder. One in a hierarchical namespace, or one that a tool has marked,
+/// answers like an empty file.
+pub(super) fn is_folder(reply: &HeaderMap) -> bool {
+    let marks = [
+        ("x-ms-resource-type", "directory"),
+        ("x-ms-meta-hdi_isfolder", "true"),
+        ("x-ms-meta-is_directory", "true"),
+    ];
+    marks.into_iter().any(|(name, mark)| {
+        reply.get(name).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(mark.as_bytes()))
+    })
 }
 
 fn fits_any_account(credential: &str, account: &Option<String>) -> bool {

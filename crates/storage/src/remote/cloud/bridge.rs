@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use http::HeaderMap;
 use http_body_util::BodyExt;
 use object_store::ClientOptions;
@@ -58,18 +59,26 @@ impl Bridge {
         }
         let is_listing =
             request.url.query_pairs().any(|(name, _)| name == "list-type" || name == "comp");
-        let (parts, body) = http::Response::from(self.0.send(request).await?).into_parts();
-        let body = http_body_util::Limited::new(body, MAX_BODY_BYTES).collect().await;
-        let body = body.map_err(|error| match error.downcast() {
-            Ok(error) => http_client::convert_error(*error),
-            Err(error) => RequestError::Unusable(error.to_string()),
-        })?;
-        let body = match body.to_bytes() {
+        let (parts, body) = read_body(self.0.send(request).await?).await?.into_parts();
+        let body = match body {
             xml if is_listing => invalid_keys::remove(&String::from_utf8_lossy(&xml))?.into(),
             other => other.into(),
         };
         Ok(HttpResponse::from_parts(parts, body))
     }
+}
+
+/// Reads the whole of a reply that is not data.
+pub(super) async fn read_body(
+    response: reqwest::Response,
+) -> Result<http::Response<Bytes>, RequestError> {
+    let (parts, body) = http::Response::from(response).into_parts();
+    let body = http_body_util::Limited::new(body, MAX_BODY_BYTES).collect().await;
+    let body = body.map_err(|error| match error.downcast() {
+        Ok(error) => http_client::convert_error(*error),
+        Err(error) => RequestError::Unusable(error.to_string()),
+    })?;
+    Ok(http::Response::from_parts(parts, body.to_bytes()))
 }
 
 pub(super) fn convert_error(error: object_store::Error) -> RequestError {

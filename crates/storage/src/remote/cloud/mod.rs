@@ -1,28 +1,28 @@
 //! S3, GCS and Azure. `object_store` finds credentials, addresses and signs requests, and reads
 //! listings. The replies with data are read by the code that reads a web server's.
 
+mod aws_host;
 mod azure;
 mod bridge;
+mod build;
 mod connection;
 mod gcs;
 mod invalid_keys;
 mod profile;
 mod s3;
+mod s3_arguments;
+mod token;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use http::Extensions;
-use object_store::aws::AmazonS3Builder;
-use object_store::azure::MicrosoftAzureBuilder;
-use object_store::gcp::GoogleCloudStorageBuilder;
-use object_store::list::{PaginatedListOptions, PaginatedListStore};
-use object_store::{GetOptions, ObjectStore, RetryConfig};
-use tokio::time::timeout;
+use object_store::GetOptions;
+use object_store::list::PaginatedListOptions;
 
-use self::bridge::{Bridge, Signed, convert_error};
+use self::bridge::{Signed, convert_error};
+use self::build::{Bucket, build, build_with_identity};
 use self::connection::{Connection, StoreConfig};
 use super::http_client;
 use super::request_error::RequestError;
@@ -32,8 +32,6 @@ use crate::location::Server;
 use crate::options::Layer;
 use crate::{Error, Location, PerProcess};
 
-/// How long the instance metadata service has to answer. Outside a cloud it never does.
-const METADATA_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_KEPT_STORES: usize = 256;
 
 /// The stores are kept for the whole process, so that a new source need not fetch a token or find a
@@ -41,12 +39,12 @@ const MAX_KEPT_STORES: usize = 256;
 static STORES: LazyLock<PerProcess<HashMap<StoreConfig, Arc<dyn Bucket>>>> =
     LazyLock::new(PerProcess::default);
 
-trait Bucket: ObjectStore + PaginatedListStore {}
-
-impl<T: ObjectStore + PaginatedListStore> Bucket for T {}
-
 /// The transport for one bucket or container.
-pub(super) struct Cloud(Connection);
+pub(super) struct Cloud {
+    connection: Connection,
+    /// The version of the object that the URL names.
+    version: Option<String>,
+}
 
 impl Cloud {
     pub(super) fn new(at: &Location, server: &Server, settings: &Settings) -> crate::Result<Self> {
@@ -65,14 +63,14 @@ impl Cloud {
             Layer::Gcs => gcs::connect(at, bucket, settings),
             _ => azure::connect(at, bucket, server, settings),
         };
-        connection.map(Self)
+        Ok(Self { connection: connection?, version: server.object_version() })
     }
 
     async fn bucket(&self) -> Result<Arc<dyn Bucket>, RequestError> {
-        let known = STORES.lock().get(&self.0.store_config).cloned();
+        let known = STORES.lock().get(&self.connection.store_config).cloned();
         match known {
             Some(bucket) => Ok(bucket),
-            None => self.rebuild(self.0.store_config.clone()).await,
+            None => self.rebuild(self.connection.store_config.clone()).await,
         }
     }
 
@@ -80,49 +78,65 @@ impl Cloud {
         &self,
         mut store_config: StoreConfig,
     ) -> Result<Arc<dyn Bucket>, RequestError> {
-        let bucket =
-            match (build(&store_config, self.0.uses_metadata_service).await?, store_config.layer) {
-                (Some(bucket), _) => Some(bucket),
-                // As in gcsfs, public data needs no option.
-                (None, Layer::Gcs) => {
-                    store_config.set_anonymous();
-                    build(&store_config, false).await?
-                }
-                (None, _) => None,
-            };
+        let mut bucket = match store_config.identities.is_empty() || store_config.is_anonymous() {
+            true => build(&store_config, self.connection.uses_metadata_service).await?,
+            false => build_with_identity(&store_config).await?,
+        };
+        // As in gcsfs, public data needs no option.
+        if bucket.is_none() && store_config.layer == Layer::Gcs {
+            store_config.set_anonymous();
+            bucket = build(&store_config, false).await?;
+        }
         let bucket = bucket
             .ok_or_else(|| RequestError::Denied(no_credentials(store_config.layer).into()))?;
+        self.keep(bucket.clone());
+        Ok(bucket)
+    }
+
+    fn keep(&self, bucket: Arc<dyn Bucket>) {
         let mut stores = STORES.lock();
         if stores.len() >= MAX_KEPT_STORES {
             stores.clear();
         }
-        stores.insert(self.0.store_config.clone(), bucket.clone());
-        Ok(bucket)
+        stores.insert(self.connection.store_config.clone(), bucket);
     }
 
-    /// Runs a request, and once more if the server names the bucket's true region.
-    async fn in_region<T, F: Future<Output = Result<T, RequestError>>>(
+    /// Runs a request. It is run once more if the server names the bucket's true region, or refuses
+    /// a store that has the machine's identity to turn to.
+    async fn with_bucket<T, F: Future<Output = Result<T, RequestError>>>(
         &self,
         request: impl Fn(Arc<dyn Bucket>) -> F,
     ) -> Result<T, RequestError> {
-        let result = request(self.bucket().await?).await;
-        match &result {
-            Err(RequestError::Refused(refusal))
-                if self.0.follows_region
-                    && refusal.is_wrong_region()
-                    && refusal.region.is_some() =>
-            {
-                let mut moved = self.0.store_config.clone();
-                moved.set("region", refusal.region.clone());
-                request(self.rebuild(moved).await?).await
-            }
-            _ => result,
+        let store_config = &self.connection.store_config;
+        let refusal = match request(self.bucket().await?).await {
+            Err(RequestError::Refused(refusal)) => refusal,
+            other => return other,
+        };
+        if let Some(region) = &refusal.region
+            && self.connection.follows_region
+            && refusal.is_wrong_region()
+        {
+            let mut moved = store_config.clone();
+            moved.set_region(region);
+            return request(self.rebuild(moved).await?).await;
         }
+        if refusal.is_denial()
+            && store_config.is_anonymous()
+            && let Some(bucket) = build_with_identity(store_config).await?
+        {
+            let outcome = request(bucket.clone()).await;
+            // An identity without rights here would also be refused what is public.
+            if outcome.as_ref().err().is_none_or(|it| it.is_missing() && !it.is_denial()) {
+                self.keep(bucket);
+            }
+            return outcome;
+        }
+        Err(RequestError::Refused(refusal))
     }
 
     fn extensions(&self) -> Extensions {
         let mut extensions = Extensions::new();
-        extensions.insert(self.0.headers.clone());
+        extensions.insert(self.connection.headers.clone());
         extensions
     }
 }
@@ -131,57 +145,31 @@ fn no_credentials(layer: Layer) -> &'static str {
     if layer == Layer::S3 { s3::NO_CREDENTIALS } else { azure::NO_CREDENTIALS }
 }
 
-/// Builds a store. It gives `None` if the credentials were to come from the instance metadata
-/// service, and that has none.
-async fn build(
-    store_config: &StoreConfig,
-    uses_metadata_service: bool,
-) -> Result<Option<Arc<dyn Bucket>>, RequestError> {
-    // The three builders have the same methods, but no common trait.
-    macro_rules! build {
-        ($builder:ty) => {{
-            let mut builder = <$builder>::new()
-                .with_http_connector(Bridge(store_config.network.clone()))
-                .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() });
-            for (name, value) in &store_config.settings {
-                builder = builder.with_config(name.parse().map_err(convert_error)?, value);
-            }
-            // The cause is dropped because it may quote a key.
-            let malformed =
-                |_| RequestError::Denied("the credentials are unreadable or malformed".into());
-            let store = builder.build().map_err(malformed)?;
-            let find = || timeout(METADATA_TIMEOUT, store.credentials().get_credential());
-            let is_usable = !uses_metadata_service || matches!(find().await, Ok(Ok(_)));
-            Ok(is_usable.then(|| Arc::new(store) as Arc<dyn Bucket>))
-        }};
-    }
-    match store_config.layer {
-        Layer::S3 => build!(AmazonS3Builder),
-        Layer::Gcs => build!(GoogleCloudStorageBuilder),
-        _ => build!(MicrosoftAzureBuilder),
-    }
-}
-
 #[async_trait]
 impl Transport for Cloud {
     async fn get(&self, key: &str, fetch: Fetch) -> Result<Reply, RequestError> {
         // Azure has no ranges that count from the end.
-        if self.0.store_config.layer == Layer::Azure && matches!(fetch, Fetch::Suffix(_)) {
+        if self.connection.store_config.layer == Layer::Azure && matches!(fetch, Fetch::Suffix(_)) {
             return Err(RequestError::RangeIgnored);
         }
         let path = &store_path(key)?;
         let fetch = &fetch;
-        self.in_region(|bucket| async move {
+        self.with_bucket(|bucket| async move {
             let signed = Signed::default();
             let mut extensions = self.extensions();
             extensions.insert(signed.clone());
             let options = GetOptions::new()
                 .with_head(matches!(fetch, Fetch::Head))
                 .with_range(fetch.range())
+                .with_version(self.version.clone())
                 .with_extensions(extensions);
             let failure = bucket.get_opts(path, options).await.err().map(convert_error);
             let request = signed.take().ok_or(failure.unwrap_or(RequestError::RangeIgnored))?;
-            let mut reply = http_client::reply(self.0.store_config.network.send(request).await?)?;
+            let response = self.connection.store_config.network.send(request).await?;
+            if azure::is_folder(response.headers()) {
+                return Err(RequestError::Folder);
+            }
+            let mut reply = http_client::reply(response)?;
             // A range holds the stored bytes, whatever encoding the object is labelled with.
             reply.encoding.take_if(|_| reply.part_start.is_some());
             // A listing formats the time differently, so only the ETag is compared.
@@ -198,11 +186,11 @@ impl Transport for Cloud {
         page: Option<String>,
     ) -> Result<Page, RequestError> {
         // Azure's client drops a name that equals the prefix.
-        if self.0.store_config.layer == Layer::Azure {
+        if self.connection.store_config.layer == Layer::Azure {
             prefix = prefix.strip_suffix(|last| last != '/').unwrap_or(prefix);
         }
         let page = &page;
-        self.in_region(|bucket| async move {
+        self.with_bucket(|bucket| async move {
             let options = PaginatedListOptions {
                 delimiter: (!deep).then_some("/".into()),
                 page_token: page.clone(),
@@ -217,10 +205,16 @@ impl Transport for Cloud {
     }
 
     fn endpoint(&self) -> String {
-        self.0.endpoint.clone()
+        self.connection.endpoint.clone()
+    }
+
+    /// GCS lists the stored size of an object that is labelled as gzip, and serves it decompressed.
+    /// The listing does not show the label.
+    fn lists_true_sizes(&self) -> bool {
+        self.connection.store_config.layer != Layer::Gcs
     }
 
     fn hint(&self) -> &str {
-        self.0.hint
+        &self.connection.hint
     }
 }
