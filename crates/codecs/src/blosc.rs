@@ -14,7 +14,7 @@ const BLOCK_BYTES_AT: usize = 8;
 pub(crate) const STORED_BYTES_AT: usize = 12;
 
 pub(crate) const BYTE_SHUFFLE: u8 = 0x01;
-const IS_COPY: u8 = 0x02;
+pub(crate) const IS_COPY: u8 = 0x02;
 const BIT_SHUFFLE: u8 = 0x04;
 pub(crate) const IS_UNSPLIT: u8 = 0x10;
 /// Chunks of later versions are Blosc2's.

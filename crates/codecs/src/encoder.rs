@@ -3,10 +3,13 @@
 use libdeflater::{CompressionLvl, Compressor};
 use sourcebook_core::{Error, ErrorKind, Result};
 
-use crate::blosc::{BYTE_SHUFFLE, HEADER_BYTES, IS_UNSPLIT, LAST_BLOSC1_VERSION, STORED_BYTES_AT};
+use crate::blosc::{
+    BYTE_SHUFFLE, HEADER_BYTES, IS_COPY, IS_UNSPLIT, LAST_BLOSC1_VERSION, STORED_BYTES_AT,
+};
 use crate::shuffle::shuffle;
 
 const BLOSC_BLOCK_BYTES: usize = 256 << 10;
+const COMPRESSOR_VERSION: u8 = 1;
 
 /// The compressor within a Blosc chunk. Each has the number that the chunk's flags give it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +66,6 @@ impl Encoder {
         input: &[u8],
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        const COMPRESSOR_VERSION: u8 = 1;
         let element_size = settings.element_size.max(1);
         let width = usize::from(element_size);
         let block_bytes = input.len().clamp(1, BLOSC_BLOCK_BYTES / width * width);
@@ -113,6 +115,15 @@ impl Encoder {
         }
         Ok(())
     }
+}
+
+/// The header that makes a Blosc chunk of the `len` plain bytes after it, which must be under 2 GiB.
+pub fn blosc_copy_header(len: usize) -> Vec<u8> {
+    let mut header = vec![LAST_BLOSC1_VERSION, COMPRESSOR_VERSION, IS_COPY, 1];
+    for size in [len, len.min(BLOSC_BLOCK_BYTES), HEADER_BYTES + len] {
+        header.extend((size as u32).to_le_bytes());
+    }
+    header
 }
 
 fn set_size(out: &mut [u8], at: usize, size: usize) {

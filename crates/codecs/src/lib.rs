@@ -33,7 +33,7 @@ pub use crate::bitshuffle::Bitshuffle;
 pub use crate::buffer::Scratch;
 pub use crate::checksum::{Checksum, fletcher32};
 pub use crate::compressors::Compressor;
-pub use crate::encoder::{BloscCompressor, BloscSettings, Encoder};
+pub use crate::encoder::{BloscCompressor, BloscSettings, Encoder, blosc_copy_header};
 pub use crate::nbit::Nbit;
 pub use crate::number_filter::{NumberFilter, Operation};
 pub use crate::numbers::NumberType;
