@@ -4,6 +4,9 @@
 //! its first write, and changes it before it takes back anything that a reader may have seen. So a
 //! file that was locked when it was opened may change in size and time for as long as its mark stays.
 //!
+//! On NFS, another program's `flock` is a lock on all bytes. The writer then shares its byte, so as not to
+//! keep such readers out, and their locks can hide the writer's.
+//!
 //! A format can use the protocol if it leaves the bytes of the mark unused, and if other programs erase
 //! them when they change a file. The module is not part of the plugin interface.
 
@@ -74,7 +77,7 @@ impl Mark {
 
 /// Takes the writer's lock, unless another has it. It belongs to this opening of the file.
 pub fn try_lock(file: &File) -> io::Result<bool> {
-    match lock_byte(file, libc::F_OFD_SETLK, libc::F_WRLCK as _) {
+    match lock_byte(file, LOCKED_BYTE, libc::F_OFD_SETLK, libc::F_WRLCK as _) {
         Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
             Ok(false)
         }
@@ -82,28 +85,75 @@ pub fn try_lock(file: &File) -> io::Result<bool> {
     }
 }
 
-/// Gives the writer's lock back.
-pub fn unlock(file: &File) -> io::Result<()> {
-    lock_byte(file, libc::F_OFD_SETLK, libc::F_UNLCK as _).map(drop)
+/// Takes the writer's lock in a form that other programs' readers can share, or changes it to that.
+pub fn share_lock(file: &File) -> io::Result<()> {
+    lock_byte(file, LOCKED_BYTE, libc::F_OFD_SETLK, libc::F_RDLCK as _).map(drop)
 }
 
-/// Whether a writer has its lock on a file. Another program's lock on the whole file does not count.
+/// Gives the writer's lock back.
+pub fn unlock(file: &File) -> io::Result<()> {
+    lock_byte(file, LOCKED_BYTE, libc::F_OFD_SETLK, libc::F_UNLCK as _).map(drop)
+}
+
+/// Who else has a lock on the writer's byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OtherLock {
+    /// One of our writers, or another program that has locked the file to write.
+    Writer,
+    /// A program that has locked the file to read. One of our writers may have its lock as well.
+    Reader,
+}
+
+/// One of the locks that other openings of the file have on the writer's byte.
+pub fn other_lock(file: &File) -> io::Result<Option<OtherLock>> {
+    Ok(conflict(file)?.map(|lock| {
+        let is_shared = lock.l_type == libc::F_RDLCK as libc::c_short;
+        if is_shared && lock.l_start != LOCKED_BYTE { OtherLock::Reader } else { OtherLock::Writer }
+    }))
+}
+
+/// Whether a byte-range lock covers the whole file, as the caller's own `flock` does on NFS.
+pub fn is_whole_file_locked(file: &File) -> bool {
+    // This command asks for the process and not for the opening, so it also finds the caller's locks.
+    lock_byte(file, LOCKED_BYTE - 1, libc::F_GETLK, libc::F_WRLCK as _).is_ok_and(|it| is_held(&it))
+}
+
+/// Whether one of our writers has its lock on a file. Another program's lock on the whole file only
+/// counts if it could be hiding that one, and the file has a mark by which it is read safely either way.
 pub(crate) fn is_being_written(file: &File, size: u64) -> bool {
-    let is_writers = |lock: libc::flock| {
-        lock.l_type != libc::F_UNLCK as libc::c_short && lock.l_start == LOCKED_BYTE
+    let has_mark = || {
+        let mut start = [0; START_BYTES];
+        file.read_exact_at(&mut start, 0).is_ok() && Mark::find(&start).is_some()
     };
-    size >= START_BYTES as u64
-        && lock_byte(file, libc::F_OFD_GETLK, libc::F_RDLCK as _).is_ok_and(is_writers)
+    let may_be_writers = |lock: libc::flock| {
+        lock.l_start == LOCKED_BYTE || (lock.l_type == libc::F_RDLCK as libc::c_short && has_mark())
+    };
+    size >= START_BYTES as u64 && conflict(file).ok().flatten().is_some_and(may_be_writers)
+}
+
+fn conflict(file: &File) -> io::Result<Option<libc::flock>> {
+    let lock = lock_byte(file, LOCKED_BYTE, libc::F_OFD_GETLK, libc::F_WRLCK as _)?;
+    Ok(Some(lock).filter(is_held))
+}
+
+fn is_held(lock: &libc::flock) -> bool {
+    lock.l_type != libc::F_UNLCK as libc::c_short
 }
 
 #[allow(unsafe_code, reason = "no safe crate has the locks of an open file description")]
-fn lock_byte(file: &File, command: libc::c_int, kind: libc::c_short) -> io::Result<libc::flock> {
+fn lock_byte(
+    file: &File,
+    byte: libc::off_t,
+    command: libc::c_int,
+    kind: libc::c_short,
+) -> io::Result<libc::flock> {
     // SAFETY: `flock` holds only integers, so zeros are valid.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
     lock.l_type = kind;
-    lock.l_start = LOCKED_BYTE;
+    lock.l_start = byte;
     lock.l_len = 1;
-    // SAFETY: the descriptor is open, and both commands take a pointer to one `flock`.
+    // SAFETY: the descriptor is open, and each of our commands takes a pointer to one `flock`.
     match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(lock),
