@@ -20,6 +20,7 @@ import sourcebook as sb
 from comparison import Measure, compare, print_header
 
 STEPS = 20_000
+GRID = (2000, 1000)
 STEP = np.dtype([("epoch", "i8"), ("minibatch", "i8"), ("error", "f8")])
 ROW = np.dtype([("id", "i8"), ("kind", "i4"), ("x", "f8"), ("y", "f4"), ("name", "S8")])
 
@@ -125,6 +126,35 @@ def measure_rows(path: Path) -> None:
         compare(f"2 million rows, {codec} {level}", "`append`", peer, own, target, 3)
 
 
+def carray_with_pytables(values: NDArray[Any], chunk: tuple[int, int], path: Path) -> None:
+    with tables.open_file(str(path), "w") as file:
+        atom = tables.Atom.from_dtype(values.dtype)
+        filters = tables.Filters(1)
+        array = file.create_carray("/", "c", atom, GRID, filters=filters, chunkshape=chunk)
+        for at, row in enumerate(values):
+            array[at] = row
+            array.flush()
+
+
+def carray(values: NDArray[Any], chunk: tuple[int, int], path: Path) -> None:
+    with sb.hdf5.File(path, "w") as file:
+        array = file.create_carray("/c", GRID, values.dtype, compression="zlib", chunk_shape=chunk)
+        for at, row in enumerate(values):
+            array[at] = row
+
+
+def measure_carrays(path: Path) -> None:
+    """The time includes closing, which compresses what is still open."""
+    print_header("A zlib CArray, row by row")
+    values = np.random.default_rng(0).integers(0, 50, GRID).astype("f4")
+    for rows, chunk in [(50, (2000, 10)), (2000, (16, 1000)), (200, (100, 10))]:
+        peer, ours = (
+            measured(path, partial(side, values[:rows], chunk))
+            for side in (carray_with_pytables, carray)
+        )
+        compare(f"{rows:,} rows, chunks of {chunk}", "`[i] =`, `flush`", peer, ours, 1, 3)
+
+
 def measure_nodes(path: Path) -> None:
     print_header("1,000 nodes written")
     for kind in nodes.KINDS:
@@ -181,6 +211,6 @@ def measure_scale(path: Path) -> None:
 
 
 def measure_writing(folder: Path) -> None:
-    for measure in (measure_rows, measure_nodes, measure_scale):
+    for measure in (measure_rows, measure_carrays, measure_nodes, measure_scale):
         measure(folder / "written.h5")
     measure_leaks(folder)

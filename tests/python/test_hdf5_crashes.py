@@ -43,7 +43,7 @@ def journaled(tmp_path_factory):
     variables = {
         "LD_PRELOAD": str(library),
         "JOURNAL": "journal",
-        "PYTHONPATH": str(ROOT / "tests"),
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), *sys.path]),
     }
     imports = "import ctypes, pickle, sourcebook as sb, written"
     start = f"{imports}\njournal = ctypes.CDLL('{library}')\n"
@@ -110,6 +110,22 @@ SCENARIOS = {
             ("append", "/t", rows(0, 90)),
         ],
     ),
+    "open chunks": (
+        [table(1100, "zlib"), ("append", "/t", rows(0, 1097))],
+        [*singly("/t", 1097, 1102), create("/a", "array", np.arange(70_000)), *singly("/t", 0, 2)],
+    ),
+    "open Blosc chunks": (
+        [table(20, "blosc"), ("append", "/t", rows(0, 17))],
+        singly("/t", 17, 22),
+    ),
+    "open chunks of a CArray": (
+        [create("/c", "carray", np.zeros(4200, "i8"), chunk_shape=(2100,), compression="zlib")],
+        cells([5, 2100, 6, 2101, 2099, 7]),
+    ),
+    "holes that the last session left": (
+        [table(100), ("append", "/t", rows(0, 250)), *[("create_index", "/t", "n")] * 2],
+        [("append", "/t", rows(0, 250)), create("/a", "array", np.arange(90))],
+    ),
     "a first chunk that is outgrown": (
         [create("/t", "table", NO_ROWS)],
         [("append", "/t", rows(0, 135)), *singly("/t", 135, 138), ("append", "/t", rows(0, 4400))],
@@ -118,6 +134,13 @@ SCENARIOS = {
     "a split of two levels": (
         [table(1), ("append", "/t", rows(0, 4095))],
         singly("/t", 4095, 4098),
+    ),
+    "a tree whose nodes are longer than a page": (
+        [
+            create("/e", "earray", np.ones((0, 1, 1, 1, 1, 1)), chunk_shape=(1,) * 6),
+            ("append", "/e", np.ones((127, 1, 1, 1, 1, 1))),
+        ],
+        [("append", "/e", np.full((count, 1, 1, 1, 1, 1), count, "f8")) for count in (2, 62, 3)],
     ),
     "splits in the middle": (
         [
@@ -215,7 +238,16 @@ def test_the_file_is_whole_after_every_write(journaled, scenario, first_writer):
 
 @on_linux
 @pytest.mark.parametrize(
-    "scenario", ["new nodes", "compressed chunks", "the first split", "a growing group", "indexes"]
+    "scenario",
+    [
+        "new nodes",
+        "compressed chunks",
+        "open chunks",
+        "open chunks of a CArray",
+        "the first split",
+        "a growing group",
+        "indexes",
+    ],
 )
 def test_a_write_that_fails_changes_nothing_and_can_be_tried_again(journaled, scenario):
     model, steps = prepare(scenario, "ours")
@@ -258,6 +290,30 @@ def test_a_size_limit_is_an_error_that_keeps_the_earlier_rows(compression):
     with pytables("f.h5") as file:
         assert count > 30_000
         assert np.array_equal(file.root.t.col("x"), np.random.default_rng(0).random(count))
+
+
+@on_linux
+@pytest.mark.parametrize(("compression", "chunk"), [("zlib", 100), ("blosc:zlib", 200)])
+def test_after_a_kill_libhdf5_rewrites_small_chunks_rightly_at_any_size(compression, chunk):
+    """With some of these lengths, its chunk comes out exactly as long as the plain elements."""
+    noise = np.random.default_rng(0).integers(0, 256, chunk, "u1")
+    python(f"""
+        import os, sourcebook as sb
+        file = sb.hdf5.File("f.h5", "w")
+        for count in range({chunk - 70}, {chunk}):
+            array = file.create_earray(
+                f"/e{{count}}", (0,), "u1", compression={compression!r}, chunk_shape={chunk}
+            )
+            array.append([{noise[0]}])
+            array.append([{noise[1]}])
+        os._exit(0)
+    """)
+    with pytables("f.h5", "a") as file:
+        for array in file.root:
+            array.append(noise[2 : int(array.name[1:])])
+    with pytables("f.h5") as file:
+        assert chunk in [array.size_on_disk for array in file.root]
+        assert all(np.array_equal(array, noise[: int(array.name[1:])]) for array in file.root)
 
 
 LOGGER = """

@@ -232,7 +232,7 @@ def test_every_codec_shrinks_and_pytables_names_it(compression, shuffle):
 @pytest.mark.skipif(not hasattr(os, "O_PATH"), reason="only Linux tells whether there are readers")
 def test_space_is_reused():
     with sb.hdf5.File("f.h5", "w") as file:
-        table = file.create_table("/t", ROW, compression="zlib", chunk_shape=1000)
+        table = file.create_table("/t", ROW, compression="zlib", chunk_shape=1100)
         array = file.create_carray("/c", (300, 10), "i8", compression="zlib")
         for n in range(30_000):
             table.append((n, n / 2, b"abc"))

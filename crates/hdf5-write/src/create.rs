@@ -40,6 +40,7 @@ impl File {
         title: &str,
     ) -> Result<Node> {
         let values = values.into();
+        self.write(path, |session| session.make_room(values.bytes.len()))?;
         self.create(path, NodeKind::Array, || {
             let mut messages = new_node::array(&values.dtype, &values.shape, title)?;
             let bytes = values.converted(&types::stored_form(&values.dtype)?)?;

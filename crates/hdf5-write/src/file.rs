@@ -50,14 +50,15 @@ thread_local! {
 }
 
 impl File {
-    /// Opens a file, and locks it against other writers.
+    /// Opens a file, and locks it against other writers. If the file system lacks a kind of lock, a
+    /// [notice](sourcebook_core::on_notice) says what is not prevented.
     ///
     /// # Errors
     ///
     /// - [`AlreadyExists`](ErrorKind::AlreadyExists) or [`NotFound`](ErrorKind::NotFound) if the mode
     ///   needs the file to be absent or present.
     /// - [`InvalidData`](ErrorKind::InvalidData) or [`Unsupported`](ErrorKind::Unsupported) if it is not
-    ///   an HDF5 file that can be appended to.
+    ///   an HDF5 file that can be appended to, or is damaged.
     /// - [`PermissionDenied`](ErrorKind::PermissionDenied) if it may not be written, and
     ///   [`Io`](ErrorKind::Io) if another writer has it open.
     pub fn open(path: impl AsRef<Path>, mode: Mode) -> Result<Self> {
@@ -136,7 +137,8 @@ impl File {
     ) -> Result<T> {
         self.with(node, |session| {
             session.disk.require_intact()?;
-            work(session).map_err(|error| session.disk.require_intact().err().unwrap_or(error))
+            let result = session.make_room(0).and_then(|()| work(session));
+            result.map_err(|error| session.disk.require_intact().err().unwrap_or(error))
         })
     }
 

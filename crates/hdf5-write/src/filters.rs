@@ -1,7 +1,7 @@
 //! A dataset's filters: their message, and applying them.
 
 use sourcebook_codecs::shuffle::shuffle;
-use sourcebook_codecs::{BloscCompressor, BloscSettings, Pipeline, fletcher32};
+use sourcebook_codecs::{BloscCompressor, BloscSettings, Pipeline, blosc_copy_header, fletcher32};
 use sourcebook_core::{Error, Result};
 use sourcebook_hdf5_format::filters::{self, BLOSC, DEFLATE, FLETCHER32, Filter, SHUFFLE};
 use sourcebook_hdf5_format::put::Put;
@@ -89,6 +89,26 @@ impl Filters {
         self.stages.is_empty()
     }
 
+    fn is_only_blosc(&self) -> bool {
+        matches!(self.stages[..], [Stage::Blosc(_)])
+    }
+
+    /// What precedes the elements of a chunk that is to be changed in place, and the chunk's mask.
+    ///
+    /// Blosc has a form for plain bytes, with no checksum. It is longer than any chunk that libhdf5
+    /// writes, so libhdf5 never mistakes it for one of its own. Other filters have to be skipped.
+    pub(crate) fn open_form(&self, chunk_bytes: usize) -> (Vec<u8>, u32) {
+        if self.is_only_blosc() {
+            return (blosc_copy_header(chunk_bytes), 0);
+        }
+        (Vec::new(), self.all_skipped())
+    }
+
+    /// Whether the [open form](Self::open_form) skips filters.
+    pub(crate) fn are_skipped_when_open(&self) -> bool {
+        !self.is_empty() && !self.is_only_blosc()
+    }
+
     /// The mask of a chunk that is stored as it is.
     pub(crate) fn all_skipped(&self) -> u32 {
         ((1u64 << self.stages.len()) - 1) as u32
@@ -132,8 +152,7 @@ impl Encoder {
             is_raw = false;
         }
         // Like libhdf5, we skip Blosc where it saves nothing, but keep zlib's output however long.
-        let is_wasted =
-            current.len() >= chunk.len() && matches!(filters.stages[..], [Stage::Blosc(_)]);
+        let is_wasted = current.len() >= chunk.len() && filters.is_only_blosc();
         out.bytes(if is_raw || is_wasted { chunk } else { &current });
         self.buffers = [current, next];
         Ok(if is_raw || is_wasted { filters.all_skipped() } else { skipped })

@@ -7,6 +7,8 @@ use sourcebook_core::plugin::records;
 use sourcebook_core::{Array, DType, Error, ErrorKind, Result};
 
 use crate::chunks::Region;
+use crate::session::Session;
+use crate::structures::global_heap::heap_bytes;
 use crate::values::{check_match, zeros};
 use crate::{Node, NodeKind, Row, Values, index};
 
@@ -117,6 +119,9 @@ impl CArray {
             let shape = dataset.check_box(origin, &values.shape)?;
             let bytes = dataset.element.stored_bytes(&values)?;
             let region = Region { origin: origin[..shape.len()].to_vec(), shape, bytes: &bytes };
+            let growth = dataset.prepare(disk, header, &region, None)?;
+            session.make_room(growth)?;
+            let (disk, header, dataset) = session.dataset(self.address)?;
             disk.change_mark(|mark| mark.overwriting(true))?;
             let written = dataset.write_box(disk, header, &region);
             written.and(disk.change_mark(|mark| mark.overwriting(false)))
@@ -133,10 +138,7 @@ impl EArray {
     /// the [errors of any call](crate::File#errors) on a file.
     pub fn append<'a>(&self, values: impl Into<Values<'a>>) -> Result<()> {
         let values = values.into();
-        self.change(|session| {
-            let (disk, header, dataset) = session.dataset(self.address)?;
-            dataset.append_values(disk, header, &values)
-        })
+        self.change(|session| append(session, self, &values))
     }
 }
 
@@ -168,7 +170,14 @@ impl VLArray {
     pub fn append_rows(&self, rows: &[Values<'_>]) -> Result<()> {
         self.change(|session| {
             let (disk, header, dataset) = session.dataset(self.address)?;
-            dataset.append_rows(disk, header, rows)
+            let rows = dataset.stored_rows(rows)?;
+            let growth = dataset.prepare_append(disk, header, rows.len())?;
+            session.make_room(growth + heap_bytes(&rows))?;
+            let mut shared = std::mem::take(&mut session.shared_heap);
+            let (disk, header, dataset) = session.dataset(self.address)?;
+            dataset.append_rows(disk, header, &rows, &mut shared)?;
+            session.shared_heap = shared;
+            Ok(())
         })
     }
 }
@@ -182,16 +191,7 @@ impl Table {
     /// text is too long for its column. Also the [errors of any call](crate::File#errors) on a file.
     pub fn append<'a>(&self, records: impl Into<Values<'a>>) -> Result<()> {
         let records = records.into();
-        self.change(|session| {
-            let (_, _, dataset) = session.dataset(self.address)?;
-            let added = dataset.added_length(&records.shape)?;
-            let bytes = dataset.element.stored_bytes(&records)?;
-            if added > 0 && !dataset.has_no_clean_index {
-                index::mark_dirty(session, &self.path, self.address)?;
-            }
-            let (disk, header, dataset) = session.dataset(self.address)?;
-            dataset.append(disk, header, &bytes, added)
-        })
+        self.change(|session| append(session, self, &records))
     }
 
     /// Appends structs; see [`row!`](crate::row).
@@ -314,6 +314,20 @@ impl Table {
     pub fn create_index(&self, column: &str) -> Result<()> {
         self.change(|session| index::create(session, &self.path, self.address, column))
     }
+}
+
+/// Appends to a table or an EArray. Whatever could be refused comes before the first write.
+fn append(session: &mut Session, node: &Node, values: &Values<'_>) -> Result<()> {
+    let (disk, header, dataset) = session.dataset(node.address)?;
+    let added = dataset.added_length(&values.shape)?;
+    let bytes = dataset.element.stored_bytes(values)?;
+    let growth = dataset.prepare_append(disk, header, added)?;
+    if node.kind == NodeKind::Table && added > 0 && !dataset.has_no_clean_index {
+        index::mark_dirty(session, &node.path, node.address)?;
+    }
+    session.make_room(growth)?;
+    let (disk, header, dataset) = session.dataset(node.address)?;
+    dataset.append(disk, header, &bytes, added)
 }
 
 fn require_rows(wanted: usize, rows: usize) -> Result<()> {

@@ -40,6 +40,7 @@ mod path;
 pub mod row;
 mod session;
 mod structures;
+mod survey;
 mod values;
 
 pub use self::file::File;

@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sourcebook_core::plugin::NewFile;
+use sourcebook_core::plugin::storage::notice;
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use crate::disk::Handle;
@@ -46,7 +47,7 @@ impl OpenFile {
                     continue;
                 }
                 Some(old) if mode == Mode::Append => {
-                    return Ok(Self { session: Session::start(old, title)?, folder: None });
+                    return Ok(Self::started(path, Session::start(old, title)?, None));
                 }
                 old => old,
             };
@@ -57,7 +58,7 @@ impl OpenFile {
             let folder = new.temporary_path().parent().map(Path::to_owned);
             match if old.is_some() { new.commit() } else { new.commit_if_absent() } {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                named => return named.map(|()| Self { session, folder }),
+                named => return named.map(|()| Self::started(path, session, folder)),
             }
         }
         Err(Error::new(
@@ -66,6 +67,14 @@ impl OpenFile {
         ))
     }
 
+    fn started(path: &Path, session: Session, folder: Option<PathBuf>) -> Self {
+        if let Some(warning) = session.disk.lock_warning() {
+            notice(format!("{}: {warning}", path.display()));
+        }
+        Self { session, folder }
+    }
+
+    /// No one else knows of the new file, so it does not matter whether it can be locked.
     pub(crate) fn staged(target: &NewFile) -> Result<Self> {
         // This fails with an I/O error if another writer has locked the file that would be replaced.
         match Handle::open(target.path()) {

@@ -180,7 +180,7 @@ impl Node {
                 Some("vlstring") => Ok(DType::Bytes(0)),
                 Some("vlunicode") => Ok(DType::Unicode(0)),
                 Some(_) => Err(Error::unsupported("its rows are pickles, which are not written")),
-                None => Ok(dataset::element_type(header)?.dtype),
+                None => Ok(dataset::checked_element_type(header)?.dtype),
             }
         })
     }

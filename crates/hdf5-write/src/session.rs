@@ -8,11 +8,13 @@ use sourcebook_core::{Error, ErrorKind, Result};
 use sourcebook_hdf5_format::superblock::{self, GroupFanout, Superblock};
 
 use crate::dataset::Dataset;
-use crate::disk::{Disk, Handle};
+use crate::disk::{Disk, Handle, OpenChunk};
 use crate::structures::attribute;
+use crate::structures::global_heap::Collection;
 use crate::structures::header::{Header, Message};
 use crate::structures::superblock::parse_writable;
 use crate::structures::symbols::{self, Child, Children};
+use crate::survey::{self, Footprint};
 use crate::{new_node, path};
 
 /// How many nodes are remembered, so that memory stays bounded. All that they know is in the file.
@@ -25,6 +27,8 @@ pub(crate) struct Session {
     headers: HashMap<u64, (Header, Option<Box<Dataset>>)>,
     /// Groups are cached separately, since a large one is expensive to load again.
     groups: HashMap<u64, (Header, Children)>,
+    /// The part of the global heap that short VLArrays share.
+    pub(crate) shared_heap: Collection,
 }
 
 /// What to do if a new node's name is taken.
@@ -51,32 +55,77 @@ impl Session {
         let mut start = vec![0; size.min(superblock::MAX_BYTES as u64) as usize];
         handle.read_exact_at(&mut start, 0)?;
         let Superblock { group_fanout: fanout, root, end, .. } = parse_writable(&start, size)?;
-        // If our writer was the last, only zeros follow the recorded end, and that space can be used.
-        let is_marked = Mark::find(&start).is_some();
-        let mut disk = Disk::new(handle, if is_marked { end } else { size }, end, size);
+        let mut disk = Disk::new(handle, end, Mark::find(&start))?;
         if is_new {
             disk.change_mark(|mark| mark)?;
+        } else {
+            survey::check_file(&disk, fanout, root)?;
+            // This frees the space that the last session left unused.
+            disk.is_alone();
         }
-        let mut session =
-            Self { disk, root, fanout, headers: HashMap::new(), groups: HashMap::new() };
+        let mut session = Self {
+            disk,
+            root,
+            fanout,
+            headers: HashMap::new(),
+            groups: HashMap::new(),
+            shared_heap: Collection::default(),
+        };
         session.group(root)?;
         Ok(session)
     }
 
-    /// Leaves the datasets as other programs can best add to them.
+    /// Compresses the open chunks, if they are in the way of so many new bytes or have become too many.
+    pub(crate) fn make_room(&mut self, bytes: usize) -> Result<()> {
+        if self.disk.lacks_room_for(bytes) {
+            if self.disk.is_alone() {
+                self.seal(|_| true)?;
+            }
+            self.disk.open_chunks.forget_fixed();
+            self.disk.give_up_scratch();
+        }
+        Ok(())
+    }
+
+    /// Leaves the file as short as it can be, and the datasets as other programs can best add to them.
     pub(crate) fn finish(&mut self) -> Result<()> {
-        let mut datasets = Vec::from_iter(
-            self.headers.drain().filter_map(|(_, (header, dataset))| Some((header, dataset?))),
-        );
-        // A fixed order makes the same calls give the same file.
-        datasets.sort_unstable_by_key(|(header, _)| header.address);
-        datasets.iter_mut().try_for_each(|(header, dataset)| dataset.finish(&mut self.disk, header))
+        let is_alone = self.disk.is_alone();
+        self.seal(|chunk| is_alone || chunk.is_at_risk)
+    }
+
+    fn seal(&mut self, is_wanted: impl Fn(&OpenChunk) -> bool) -> Result<()> {
+        let chunks = self.disk.open_chunks.list(is_wanted);
+        for run in chunks.chunk_by(|(one, _), (next, _)| one == next) {
+            let origins = Vec::from_iter(run.iter().map(|(_, origin)| &origin[..]));
+            let (disk, header, dataset) = self.dataset(run[0].0)?;
+            dataset.seal(disk, header, &origins)?;
+        }
+        Ok(())
+    }
+
+    /// What would become unused if the node at a path were replaced.
+    pub(crate) fn footprint(&mut self, path: &str) -> Result<Option<Footprint>> {
+        let Some(address) = self.find(path)? else { return Ok(None) };
+        survey::footprint(&self.disk, self.fanout, address, path)
+    }
+
+    /// Gives up the space of a node that has been replaced.
+    pub(crate) fn discard(&mut self, Footprint { headers, pieces }: Footprint) {
+        for address in headers {
+            self.headers.remove(&address);
+            self.groups.remove(&address);
+        }
+        for piece in pieces {
+            self.disk.retire(piece.start, (piece.end - piece.start) as usize);
+        }
+        self.disk.is_alone();
     }
 
     /// Empties the caches. After a failed write, they may hold changes that the file lacks.
     pub(crate) fn forget(&mut self) {
         self.headers.clear();
         self.groups.clear();
+        self.shared_heap = Collection::default();
     }
 
     pub(crate) fn header(&mut self, address: u64) -> Result<(&mut Disk, &mut Header)> {
@@ -96,7 +145,11 @@ impl Session {
         let (header, dataset) = self.headers.get_mut(&address).expect("it was just loaded");
         let dataset = match dataset {
             Some(dataset) => dataset,
-            None => dataset.insert(Box::new(Dataset::load(header)?)),
+            None => {
+                let loaded = Dataset::load(header)?;
+                loaded.check_length(&self.disk, header)?;
+                dataset.insert(Box::new(loaded))
+            }
         };
         Ok((&mut self.disk, header, dataset))
     }
@@ -110,10 +163,8 @@ impl Session {
     }
 
     fn remember(&mut self, header: Header) {
-        if (self.headers.len() + 1).is_multiple_of(MAX_NODES) {
-            self.headers.retain(|_, (_, dataset)| {
-                dataset.as_ref().is_some_and(|dataset| dataset.needs_finishing())
-            });
+        if self.headers.len() >= MAX_NODES {
+            self.headers.clear();
         }
         self.headers.insert(header.address, (header, None));
     }

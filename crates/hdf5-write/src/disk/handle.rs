@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "fork handlers and leases have no safe interface")]
 
 use std::cell::RefCell;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, Range};
 use std::os::fd::{AsRawFd, RawFd};
@@ -11,7 +11,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use sourcebook_core::plugin::storage::growing;
-use sourcebook_core::{Error, ErrorKind, Result};
+use sourcebook_core::{Error, Result};
+
+use super::locks::Locks;
 
 /// Every writer's descriptor. A lock lasts while any copy of its descriptor does.
 static OPEN: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
@@ -53,6 +55,7 @@ pub(crate) struct Handle {
     file: ManuallyDrop<File>,
     fork_generation: u64,
     sees_readers: bool,
+    pub(super) locks: Locks,
 }
 
 impl Handle {
@@ -70,25 +73,19 @@ impl Handle {
         descriptors.push(file.as_raw_fd());
         drop(descriptors);
         let sees_readers = linux::has_local_leases(&file);
-        let handle = Self {
+        let mut handle = Self {
             file: ManuallyDrop::new(file),
             fork_generation: fork_generation(),
             sees_readers,
+            locks: Locks::default(),
         };
-        handle.lock().map(|()| handle)
+        handle.locks = Locks::take(&handle)?;
+        Ok(handle)
     }
 
-    /// libhdf5 takes an exclusive `flock` to write and a shared one to read.
-    fn lock(&self) -> Result<()> {
-        let busy = || Error::new(ErrorKind::Io, "another writer has the file open");
-        let no_locks = |error| Error::from(error).at("the file cannot be locked");
-        if !growing::try_lock(self).map_err(no_locks)? {
-            return Err(busy());
-        }
-        self.try_lock_shared().map_err(|error| match error {
-            TryLockError::WouldBlock => busy(),
-            TryLockError::Error(error) => no_locks(error),
-        })
+    /// Whether no other writer can have got in. A shared file system may keep its locks to one machine.
+    pub(super) fn is_only_writer(&self) -> bool {
+        self.locks.are_complete && self.sees_readers
     }
 
     /// Succeeds if no one else has the file open. Whoever opens it then waits for `admit_readers`.

@@ -3,30 +3,32 @@
 //! Space that a structure no longer uses is only *retired*, because a reader may still hold its address.
 //! It becomes free for reuse at the next moment in which no one else has the file open.
 
+mod allocator;
+mod free_list;
 mod handle;
+mod locks;
+mod mark;
+mod open_chunks;
 mod page;
 mod recent;
 mod space;
 
-use std::io::{Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::{Mutex, PoisonError};
 
-use sourcebook_core::plugin::storage::growing::{MARK_AT, Mark};
-use sourcebook_core::{Error, ErrorKind, Result};
-use sourcebook_hdf5_format::superblock::{END_OF_FILE_AT, ROOT_CACHE_AT, SIGNATURE};
+use sourcebook_core::Result;
+use sourcebook_core::plugin::storage::growing::Mark;
+use sourcebook_hdf5_format::superblock::{END_OF_FILE_AT, SIGNATURE};
 
+use self::allocator::Allocator;
 pub(crate) use self::handle::{Handle, fork_generation};
+pub(crate) use self::open_chunks::{OpenChunk, OpenChunks};
 use self::page::PAGE;
 pub(crate) use self::page::is_atomic;
 use self::recent::RecentPages;
 use self::space::FreeSpace;
 use crate::errors::damaged;
-
-// The mark lies in the scratch pad of the root group's entry, which libhdf5 overwrites when it opens the
-// file to write.
-const _: () = assert!(MARK_AT == ROOT_CACHE_AT + 8);
 
 /// The least step by which space is reserved. The recorded end stays two to three steps ahead of
 /// what is used, since libhdf5 reads nothing past the end that it saw on opening. The size stays
@@ -37,17 +39,24 @@ const WRITEBACK_BYTES: u64 = 2 << 20;
 
 pub(crate) struct Disk {
     handle: Handle,
-    /// From here on the file is unused, and zero.
-    used: u64,
+    space: Allocator,
+    /// From here on the file has never been written.
+    zeros_from: u64,
+    /// The part before this was there when the file was opened.
+    inherited_end: u64,
     /// The end as the superblock has it.
     recorded_end: u64,
     size: u64,
     /// `None` until the first write, so that a file which is only looked at stays as it is.
     mark: Option<Mark>,
+    /// Stands for the state in which the file was found.
+    found_as: Mark,
     recent: Mutex<RecentPages>,
-    free: FreeSpace,
     /// Space that nothing points to any more, but whose address a reader may still hold.
-    retired: Vec<Range<u64>>,
+    retired: FreeSpace,
+    /// Whether some of that comes from the list at the end of the file.
+    had_free_list: bool,
+    pub(crate) open_chunks: OpenChunks,
     /// The file has no name yet under which it could be read.
     pub(crate) is_private: bool,
     written_back: u64,
@@ -55,26 +64,50 @@ pub(crate) struct Disk {
 }
 
 impl Disk {
-    pub(crate) fn new(handle: Handle, used: u64, recorded_end: u64, size: u64) -> Self {
-        Self {
+    /// `mark` is the one that the file has, if our writer was the last to change it.
+    pub(crate) fn new(handle: Handle, recorded_end: u64, mark: Option<Mark>) -> Result<Self> {
+        let metadata = handle.metadata()?;
+        let size = metadata.len();
+        // A killed writer's reserve is unused. Anything less past the recorded end may be data.
+        let has_reserve = mark.is_some() && size.saturating_sub(recorded_end) >= 2 * RESERVE_STEP;
+        let used = if has_reserve { recorded_end } else { size };
+        let mut retired = FreeSpace::default();
+        if let Some(mark) = mark.filter(|_| size == recorded_end) {
+            free_list::read(&handle, size, mark)?.into_iter().for_each(|piece| retired.add(piece));
+        }
+        Ok(Self {
             handle,
-            used,
+            space: Allocator::new(used),
+            zeros_from: size,
+            inherited_end: used,
             recorded_end,
             size,
             mark: None,
+            found_as: Mark::first(&metadata),
             recent: Mutex::default(),
-            free: FreeSpace::default(),
-            retired: Vec::new(),
+            had_free_list: retired.longest() > 0,
+            retired,
+            open_chunks: OpenChunks::default(),
             is_private: false,
             written_back: used,
             is_synced: false,
-        }
+        })
+    }
+
+    /// What the file system's locks do not prevent.
+    pub(crate) fn lock_warning(&self) -> Option<&str> {
+        self.handle.locks.warning.as_deref()
+    }
+
+    /// Whether what lies at an address may have been written before the file was opened.
+    pub(crate) fn is_inherited(&self, address: u64) -> bool {
+        address < self.inherited_end
     }
 
     /// Fails unless the range is within the used part of the file.
     pub(crate) fn require(&self, address: u64, len: usize) -> Result<()> {
         match address.checked_add(len as u64) {
-            Some(end) if end <= self.used => Ok(()),
+            Some(end) if end <= self.space.end() => Ok(()),
             _ => Err(damaged("an address past the end of the file")),
         }
     }
@@ -98,13 +131,14 @@ impl Disk {
 
     /// Reads `len` bytes, or as many as the file uses.
     pub(crate) fn read_up_to(&self, address: u64, len: usize) -> Result<Vec<u8>> {
-        self.read(address, self.used.saturating_sub(address).min(len as u64) as usize)
+        self.read(address, self.space.end().saturating_sub(address).min(len as u64) as usize)
     }
 
     pub(crate) fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
         self.require(address, bytes.len())?;
         self.mark()?;
         self.is_synced = false;
+        self.zeros_from = self.zeros_from.max(address + bytes.len() as u64);
         let written = self.handle.write_all_at(bytes, address);
         let recent = self.recent.get_mut();
         match (recent.unwrap_or_else(PoisonError::into_inner), &written) {
@@ -148,28 +182,84 @@ impl Disk {
         self.write(address, bytes).map(|()| address)
     }
 
+    /// Writes a structure that will be changed in place, in parts that end where `may_break` says.
+    pub(crate) fn put_in_parts(
+        &mut self,
+        bytes: &[u8],
+        may_break: impl Fn(usize) -> bool,
+    ) -> Result<u64> {
+        let len = bytes.len();
+        let address = self.allocate(len, |from| page::place_breaks(from, len, &may_break))?;
+        self.write(address, bytes).map(|()| address)
+    }
+
     /// Space that reads as zeros. Past a page, new space takes no room on the disk until it is written.
     pub(crate) fn allocate_zeros(&mut self, len: usize) -> Result<u64> {
-        let fresh = self.used;
-        self.write_back_to(fresh);
+        self.write_back_to(self.space.end_of_lasting_data());
         let address = self.allocate(len, |address| address.next_multiple_of(8))?;
-        if address < fresh || len <= PAGE as usize {
-            self.write(address, &vec![0; len])?;
+        self.clear(address, len).map(|()| address)
+    }
+
+    /// Makes space that was just allocated read as zeros.
+    pub(crate) fn clear(&mut self, address: u64, len: usize) -> Result<()> {
+        let stale = self.zeros_from.saturating_sub(address).min(len as u64) as usize;
+        let len = if len <= PAGE as usize { len } else { stale };
+        let zeros = vec![0; len.min(WRITEBACK_BYTES as usize)];
+        (0..len)
+            .step_by(WRITEBACK_BYTES as usize)
+            .try_for_each(|at| self.write(address + at as u64, &zeros[..zeros.len().min(len - at)]))
+    }
+
+    /// Space for uncompressed chunks that will be compressed later.
+    pub(crate) fn allocate_scratch(&mut self, len: usize) -> Result<u64> {
+        // With a reader there, they will probably stay as they are.
+        if self.is_alone() {
+            if let Some(address) = self.space.take_scratch(len as u64) {
+                return Ok(address);
+            }
+            // Near a limit on the file's size there may be no room for the gap.
+            let address = self.space.next_scratch();
+            if address + (len as u64) < handle::size_limit() {
+                self.reserve(address + len as u64)?;
+                self.space.extend_scratch(address..address + len as u64);
+                return Ok(address);
+            }
         }
-        Ok(address)
+        self.allocate(len, |address| address.next_multiple_of(8))
     }
 
     fn allocate(&mut self, len: usize, place: impl Fn(u64) -> u64) -> Result<u64> {
-        if let Some(address) = self.free.take(len as u64, &place) {
+        if let Some(address) = self.space.take(len as u64, &place) {
             return Ok(address);
         }
-        let address = place(self.used);
+        let address = place(self.space.end());
         self.reserve(address + len as u64)?;
-        if address - self.used >= 64 {
-            self.free.add(self.used..address);
-        }
-        self.used = address + len as u64;
+        self.space.extend(address..address + len as u64);
         Ok(address)
+    }
+
+    /// The size of the largest hole that could be filled.
+    pub(crate) fn largest_hole(&self) -> usize {
+        self.space.free().longest() as usize
+    }
+
+    pub(crate) fn has_scratch(&self) -> bool {
+        self.space.has_scratch()
+    }
+
+    /// Tells of a compressed node whose chunks may be opened.
+    pub(crate) fn expect_chunks_of(&mut self, bytes: usize) {
+        self.space.expect_chunks_of(bytes as u64);
+    }
+
+    /// Whether the open chunks should be compressed before so many bytes are added.
+    pub(crate) fn lacks_room_for(&mut self, bytes: usize) -> bool {
+        self.space.lacks_room_for(bytes as u64) || self.open_chunks.is_full()
+    }
+
+    /// Leaves the chunks that are still open where they are.
+    pub(crate) fn give_up_scratch(&mut self) {
+        self.space.give_up_scratch();
     }
 
     fn reserve(&mut self, needed: u64) -> Result<()> {
@@ -208,10 +298,17 @@ impl Disk {
 
     /// Gives up space that nothing points to any more.
     pub(crate) fn retire(&mut self, address: u64, len: usize) {
-        const MAX_RETIRED: usize = 4096;
-        if self.retired.len() < MAX_RETIRED {
-            self.retired.push(address..address + len as u64);
-        }
+        self.open_chunks.remove(address);
+        self.retired.add(address..address + len as u64);
+    }
+
+    pub(crate) fn retired(&self) -> impl Iterator<Item = Range<u64>> {
+        self.retired.pieces()
+    }
+
+    /// Whether no one else has the file open just now. If so, retired space is free from now on.
+    pub(crate) fn is_alone(&mut self) -> bool {
+        self.when_alone(|_, is_alone| Ok(is_alone)).unwrap_or(false)
     }
 
     /// Tells `work` whether no one else has the file open. If so, no one can open it meanwhile, so
@@ -226,43 +323,9 @@ impl Disk {
             self.handle.admit_readers();
         }
         if is_leased || self.is_private {
-            self.retired.drain(..).for_each(|piece| self.free.add(piece));
+            std::mem::take(&mut self.retired).pieces().for_each(|piece| self.space.release(piece));
         }
         result
-    }
-
-    fn mark(&mut self) -> Result<Mark> {
-        if let Some(mark) = self.mark {
-            return Ok(mark);
-        }
-        let mark = Mark::first(&self.handle.metadata()?);
-        self.set_mark(mark)?;
-        // Readers that open the file from now on must find space reserved ahead.
-        self.reserve(self.used).map(|()| mark)
-    }
-
-    /// Changes the [`Mark`], which live readers check after each read.
-    pub(crate) fn change_mark(&mut self, change: impl FnOnce(Mark) -> Mark) -> Result<()> {
-        let mark = self.mark()?;
-        self.set_mark(change(mark))
-    }
-
-    fn set_mark(&mut self, mark: Mark) -> Result<()> {
-        // The zeros say that the root's entry caches nothing where the mark lies.
-        let bytes = [&[0; MARK_AT - ROOT_CACHE_AT][..], &mark.to_bytes()].concat();
-        self.handle.write_all_at(&bytes, ROOT_CACHE_AT as u64)?;
-        self.mark = Some(mark);
-        Ok(())
-    }
-
-    /// libhdf5's mode `w` empties a file before it asks for the lock.
-    pub(crate) fn require_intact(&self) -> Result<()> {
-        if (&*self.handle).seek(SeekFrom::End(0))? == self.size {
-            return Ok(());
-        }
-        let cause = "another program has emptied or resized the file while it was open to write; \
-                     PyTables and h5py do that in mode 'w', before they look for a lock";
-        Err(Error::new(ErrorKind::Changed, cause))
     }
 
     pub(crate) fn sync(&mut self) -> Result<()> {
@@ -273,13 +336,25 @@ impl Disk {
         Ok(())
     }
 
-    /// Gives back the reserved space.
+    /// Gives back the reserved space, and lists the holes for the next session.
     pub(crate) fn trim(&mut self) -> Result<()> {
-        if self.mark.is_some() {
-            self.record_end(self.used)?;
-            self.resize(self.used)?;
-            self.is_synced = false;
-        }
+        let Some(mark) = self.mark else { return Ok(()) };
+        self.give_up_scratch();
+        // A full disk only costs the list.
+        let _ = self.write_free_list(mark);
+        self.record_end(self.space.end())?;
+        self.resize(self.space.end())?;
+        self.is_synced = false;
         Ok(())
+    }
+
+    fn write_free_list(&mut self, mark: Mark) -> Result<()> {
+        let address = self.space.end();
+        let pieces = self.retired.pieces().chain(self.space.free().pieces());
+        let Some(list) = free_list::encode(pieces, address, mark) else { return Ok(()) };
+        let end = address + list.len() as u64;
+        self.reserve(end)?;
+        self.space.extend(address..end);
+        self.write(address, &list)
     }
 }

@@ -1,10 +1,10 @@
-//! The unused pieces of a file. They are known only while it is open.
+//! A set of unused pieces of a file, in which neighbours are joined.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// Past this many pieces the smallest are forgotten, so that memory stays bounded.
-const MAX_PIECES: usize = 1024;
+pub(super) const MAX_PIECES: usize = 8192;
 /// How many pieces of sufficient size are tried for a fit.
 const TRIES: usize = 4;
 
@@ -19,10 +19,7 @@ impl FreeSpace {
         if start == end {
             return;
         }
-        let before = self.ends_by_start.range(..start).next_back();
-        if let Some((&earlier, _)) = before.filter(|(_, end)| **end == start) {
-            start = self.remove(earlier).start;
-        }
+        start = self.remove_ending_at(start).start;
         end = self.remove(end).end;
         self.ends_by_start.insert(start, end);
         self.lengths_and_starts.insert((end - start, start));
@@ -35,7 +32,8 @@ impl FreeSpace {
 
     /// Takes `len` bytes from a small piece. `place` says where they may start, from an address on.
     pub(super) fn take(&mut self, len: u64, place: impl Fn(u64) -> u64) -> Option<u64> {
-        let mut pieces = self.lengths_and_starts.range((len, 0)..).take(TRIES);
+        let smallest = self.lengths_and_starts.range((len, 0)..).take(TRIES);
+        let mut pieces = smallest.chain(self.lengths_and_starts.last());
         let &(_, start) = pieces.find(|(room, start)| place(*start) + len <= start + room)?;
         let piece = self.remove(start);
         let address = place(start);
@@ -44,8 +42,25 @@ impl FreeSpace {
         Some(address)
     }
 
+    pub(super) fn pieces(&self) -> impl Iterator<Item = Range<u64>> {
+        self.ends_by_start.iter().map(|(start, end)| *start..*end)
+    }
+
+    /// The length of the longest piece.
+    pub(super) fn longest(&self) -> u64 {
+        self.lengths_and_starts.last().map_or(0, |(len, _)| *len)
+    }
+
+    /// The piece that ended there, or else an empty one.
+    pub(super) fn remove_ending_at(&mut self, end: u64) -> Range<u64> {
+        match self.ends_by_start.range(..end).next_back() {
+            Some((&start, &found)) if found == end => self.remove(start),
+            _ => end..end,
+        }
+    }
+
     /// The piece that started there, or else an empty one.
-    fn remove(&mut self, start: u64) -> Range<u64> {
+    pub(super) fn remove(&mut self, start: u64) -> Range<u64> {
         let Some(end) = self.ends_by_start.remove(&start) else { return start..start };
         self.lengths_and_starts.remove(&(end - start, start));
         start..end

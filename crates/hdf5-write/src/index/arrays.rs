@@ -57,7 +57,7 @@ impl IndexArrays {
                 messages.push(attribute::scalar("nelements", in_last_slice as i64)?);
             }
             let header = Header::create(disk, messages)?;
-            Ok(IndexArray { name, dataset: Dataset::load(&header)?, header })
+            Ok(IndexArray { name, dataset: Dataset::load(&header)?.in_bulk(), header })
         };
         Ok(Self {
             parts: all.into_iter().map(part).collect::<Result<_>>()?,

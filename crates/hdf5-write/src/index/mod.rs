@@ -67,7 +67,7 @@ pub(crate) fn mark_dirty(session: &mut Session, table: &str, address: u64) -> Re
     Ok(())
 }
 
-/// Writes a whole index, and then gives it its name.
+/// Writes a whole index, and then gives it its name. The space of the one that it replaces is reused.
 pub(crate) fn create(session: &mut Session, table: &str, address: u64, column: &str) -> Result<()> {
     let (_, _, dataset) = session.dataset(address)?;
     let (dtype, offset) = find_column(dataset, column)?;
@@ -80,10 +80,16 @@ pub(crate) fn create(session: &mut Session, table: &str, address: u64, column: &
     let size = dtype.size();
     let slice = (SLICE_BYTES / size.max(8) / CHUNK_ROWS).max(2) * CHUNK_ROWS;
     let run = (SORT_BYTES / (2 * size + 24) / slice).max(1) * slice;
+    let read_run = |session: &mut Session, start: usize| {
+        read_column(session, address, start..rows.min(start + run), offset..offset + size)
+    };
+    // Both reads come before the first write, since they may find damage.
+    let old = session.footprint(&format!("{}/{column}", group_path(table)))?;
+    let mut first_run = Some(read_run(session, 0)?);
+    session.make_room(rows.saturating_mul(size + 8))?;
     let mut arrays = IndexArrays::create(&mut session.disk, &dtype, slice, rows % slice)?;
     for start in (0..rows).step_by(run) {
-        let values =
-            read_column(session, address, start..rows.min(start + run), offset..offset + size)?;
+        let values = first_run.take().map_or_else(|| read_run(session, start), Ok)?;
         let (sorted, numbers) = sort(&dtype, values, start);
         Interrupt::check()?;
         arrays.add(&mut session.disk, &sorted, bytemuck::cast_slice(&numbers))?;
@@ -104,8 +110,7 @@ pub(crate) fn create(session: &mut Session, table: &str, address: u64, column: &
         attribute::scalar("is_csi", rows <= run)?,
     ]);
     let index = session.unnamed_group(messages)?;
-    for IndexArray { name, mut header, mut dataset } in arrays.parts {
-        dataset.finish(&mut session.disk, &mut header)?;
+    for IndexArray { name, header, .. } in arrays.parts {
         let parent = Child { address: Some(index.address), cache_flag: None };
         session.link_in(parent, name, IfTaken::Fail, |_, _| Ok(header))?;
     }
@@ -122,7 +127,9 @@ pub(crate) fn create(session: &mut Session, table: &str, address: u64, column: &
         class = OF_RECORD;
     }
     session.dataset(address)?.2.has_no_clean_index = false;
-    session.link(&place, IfTaken::Replace, |_, _| Ok(index)).map(drop)
+    session.link(&place, IfTaken::Replace, |_, _| Ok(index))?;
+    old.into_iter().for_each(|old| session.discard(old));
+    Ok(())
 }
 
 /// A column's type as it is stored, and its offset in a row.

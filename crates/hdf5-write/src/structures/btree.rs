@@ -17,6 +17,7 @@ use sourcebook_core::Result;
 use sourcebook_hdf5_format::btree_node::{self, COUNT_AT, NodeForm, PREFIX_BYTES, SIBLINGS_AT};
 use sourcebook_hdf5_format::cursor::little_endian;
 
+use super::extents::Extents;
 use super::{Put, UNDEFINED, difference};
 use crate::disk::{Disk, is_atomic};
 use crate::errors::damaged;
@@ -151,14 +152,7 @@ impl Tree {
         let mut path: Vec<Node> = Vec::new();
         let mut address = root;
         loop {
-            let mut node = self.load(disk, address)?;
-            let is_at_right_level = match path.last() {
-                Some(parent) => parent.level - 1 == node.level && node.len() > 0,
-                None => node.is_leaf() || (node.len() > 0 && node.level < u8::MAX),
-            };
-            if !is_at_right_level {
-                return Err(damaged("a B-tree node at the wrong level"));
-            }
+            let mut node = self.load(disk, address, path.last().map(|parent| parent.level))?;
             node.index = choose(&node)?;
             address = node.child(node.index);
             path.push(node);
@@ -168,9 +162,40 @@ impl Tree {
         }
     }
 
-    fn load(&self, disk: &Disk, address: u64) -> Result<Node> {
+    /// Adds the nodes to `extents`, and hands the leaves to `visit` in order.
+    pub(super) fn survey(
+        &self,
+        disk: &Disk,
+        root: u64,
+        extents: &mut Extents,
+        mut visit: impl FnMut(&Node, &mut Extents) -> Result<()>,
+    ) -> Result<()> {
+        let mut pending = vec![(root, None)];
+        while let Some((address, parent_level)) = pending.pop()
+            && extents.may_read_more()
+        {
+            let node = self.load(disk, address, parent_level)?;
+            extents.add_structure(address..address + self.node_size() as u64);
+            if node.is_leaf() {
+                visit(&node, extents)?;
+            } else {
+                pending.extend((0..node.len()).rev().map(|at| (node.child(at), Some(node.level))));
+            }
+        }
+        Ok(())
+    }
+
+    fn load(&self, disk: &Disk, address: u64, parent_level: Option<u8>) -> Result<Node> {
         let bytes = disk.read_node(address, self.node_size())?;
         let node = self.form.parse(&bytes)?;
+        let has_children = node.body.len() > self.form.key_bytes();
+        let is_at_right_level = match parent_level {
+            Some(parent_level) => parent_level - 1 == node.level && has_children,
+            None => node.level == 0 || (has_children && node.level < u8::MAX),
+        };
+        if !is_at_right_level {
+            return Err(damaged("a B-tree node at the wrong level"));
+        }
         Ok(Node {
             address,
             level: node.level,
@@ -240,7 +265,16 @@ impl Tree {
         let half = if stays { self.capacity } else { node.len() / 2 };
         let left = if stays { node.address } else { disk.allocate_in_page(self.node_size())? };
         let upper = node.span(half..node.len());
-        let right = disk.put_in_page(&self.encode(node.level, [left, node.siblings[1]], upper))?;
+        let upper = self.encode(node.level, [left, node.siblings[1]], upper);
+        let right = if stays && !is_atomic(0, upper.len()) {
+            // No page holds this node, but it can grow in place if no page ends within an entry.
+            let is_between_entries = |offset: usize| {
+                offset.checked_sub(PREFIX_BYTES).is_some_and(|at| at.is_multiple_of(node.stride()))
+            };
+            disk.put_in_parts(&upper, is_between_entries)?
+        } else {
+            disk.put_in_page(&upper)?
+        };
         if stays {
             // This narrows the last key. Until then the key is too wide, which does no harm.
             let at = left + (PREFIX_BYTES + half * node.stride()) as u64;

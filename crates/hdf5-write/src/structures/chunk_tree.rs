@@ -12,9 +12,11 @@ use sourcebook_hdf5_format::layout::CHUNK_TREE_AT;
 use sourcebook_hdf5_format::superblock::DEFAULT_CHUNK_FANOUT;
 
 use super::btree::{Node, StoreMode, Tree, search};
+use super::extents::Extents;
 use super::header::{Header, kind};
 use super::{Put, UNDEFINED, part};
 use crate::disk::Disk;
+use crate::errors::damaged;
 
 /// Version 0 of the superblock cannot give another.
 const CAPACITY: usize = DEFAULT_CHUNK_FANOUT;
@@ -60,6 +62,27 @@ impl ChunkTree<'_> {
         Ok(ends_before(&self.descend(disk, origin)?, origin))
     }
 
+    /// Checks that the chunks lie on their grid and in order, and adds them and the tree to `extents`.
+    pub(crate) fn survey(&self, disk: &Disk, extents: &mut Extents) -> Result<()> {
+        let Some(root) = self.root()? else { return Ok(()) };
+        let mut previous = Vec::new();
+        self.tree().survey(disk, root, extents, |leaf, extents| {
+            for at in 0..leaf.len() {
+                let key = ChunkKey::parse(leaf.key(at));
+                let mut steps = key.offsets().zip(self.chunk_shape);
+                let is_on_grid = steps.all(|(offset, len)| offset.is_multiple_of(*len as u64))
+                    && key.offsets().last() == Some(0);
+                if !is_on_grid || key.offsets().le(previous.iter().copied()) {
+                    return Err(damaged("a chunk that is out of place in its index"));
+                }
+                previous.clear();
+                previous.extend(key.offsets());
+                extents.add_values(disk, leaf.child(at), key.size)?;
+            }
+            Ok(())
+        })
+    }
+
     /// Adds or replaces chunks, which come in order.
     pub(crate) fn put(&mut self, disk: &mut Disk, mut chunks: &[Chunk]) -> Result<()> {
         while let [first, ..] = chunks {
@@ -102,11 +125,6 @@ impl ChunkTree<'_> {
         let root = disk.allocate_starting_in_page(leaf.len(), 4 * body.len())?;
         disk.write(root, &leaf)?;
         Ok(root)
-    }
-
-    /// Replaces a chunk, for a caller that is alone with the file.
-    pub(crate) fn replace(&mut self, disk: &mut Disk, chunk: &Chunk) -> Result<()> {
-        self.change(disk, self.descend(disk, &chunk.origin)?, chunk, true)
     }
 
     /// Adds as many chunks at the end as the last leaf has room for, or else one. This moves nothing
@@ -187,14 +205,15 @@ impl ChunkTree<'_> {
 
     /// The path to the last chunk that starts at or before `origin`, or else to the first.
     fn descend(&self, disk: &Disk, origin: &[usize]) -> Result<Vec<Node>> {
-        match little_endian(part(self.header.require(kind::LAYOUT)?, CHUNK_TREE_AT, 8)?) {
-            UNDEFINED => Ok(Vec::new()),
-            root => self.tree().descend(disk, root, |node| {
-                search(node.len().saturating_sub(1), |at| {
-                    Ok(compare(node.key(at + 1), origin).is_le())
-                })
-            }),
-        }
+        let Some(root) = self.root()? else { return Ok(Vec::new()) };
+        self.tree().descend(disk, root, |node| {
+            search(node.len().saturating_sub(1), |at| Ok(compare(node.key(at + 1), origin).is_le()))
+        })
+    }
+
+    fn root(&self) -> Result<Option<u64>> {
+        let root = little_endian(part(self.header.require(kind::LAYOUT)?, CHUNK_TREE_AT, 8)?);
+        Ok((root != UNDEFINED).then_some(root))
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use sourcebook_core::{Error, ErrorKind, Result};
 use sourcebook_hdf5_format::attribute::AttributeMessage;
-use sourcebook_hdf5_format::cursor::Widths;
+use sourcebook_hdf5_format::cursor::{Widths, little_endian};
 use sourcebook_hdf5_format::datatype::encode::is_int64;
 pub(crate) use sourcebook_hdf5_format::header::kind;
 use sourcebook_hdf5_format::header::{
@@ -76,6 +76,9 @@ pub(crate) struct Header {
     /// How many names the object has.
     pub(crate) links: u64,
     messages: Vec<Message>,
+    /// The size of the prefix and the first block.
+    len: usize,
+    /// The further blocks.
     blocks: Vec<Range<u64>>,
 }
 
@@ -91,7 +94,8 @@ impl Header {
 
     /// A new header at an address, and its bytes.
     pub(crate) fn lay_out(address: u64, messages: Vec<Message>) -> (Self, Vec<u8>) {
-        let mut header = Self { address, links: 1, messages, blocks: Vec::new() };
+        let mut header =
+            Self { address, links: 1, messages, len: POINTER_BYTES, blocks: Vec::new() };
         let block = header.place(address + POINTER_BYTES as u64);
         let bytes = [header.pointer(), block].concat();
         (header, bytes)
@@ -110,11 +114,12 @@ impl Header {
             return Err(cannot_extend("its header is of version 2"));
         }
         // A rewrite puts its pointer here.
-        if prefix.len + prefix.messages_len < POINTER_BYTES {
+        let len = prefix.len + prefix.messages_len;
+        if len < POINTER_BYTES {
             return Err(damaged("no object header where one should be"));
         }
         let mut header =
-            Self { address, links: prefix.links, messages: Vec::new(), blocks: Vec::new() };
+            Self { address, links: prefix.links, messages: Vec::new(), len, blocks: Vec::new() };
         let mut pending = vec![(address + prefix.len as u64, prefix.messages_len)];
         let mut total = 0;
         while let Some((at, len)) = pending.pop() {
@@ -146,6 +151,12 @@ impl Header {
             }
         }
         Ok(header)
+    }
+
+    /// The pieces of the file that it takes.
+    pub(crate) fn extents(&self) -> impl Iterator<Item = Range<u64>> {
+        let first = self.address..self.address + self.len as u64;
+        std::iter::once(first).chain(self.blocks.iter().cloned())
     }
 
     pub(crate) fn messages(&self) -> &[Message] {
@@ -184,6 +195,12 @@ impl Header {
     fn row_count(&self) -> Option<(usize, usize)> {
         let (at, parts) = self.attribute("NROWS")?;
         (is_int64(parts.datatype) && parts.value.len() >= 8).then_some((at, parts.value_at))
+    }
+
+    /// What a table's `NROWS` says.
+    pub(crate) fn counted_rows(&self) -> Option<u64> {
+        let (at, offset) = self.row_count()?;
+        Some(little_endian(&self.messages[at].data[offset..][..8]))
     }
 
     /// Changes some bytes of the first message of a kind, all or nothing.

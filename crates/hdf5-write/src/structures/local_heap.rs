@@ -8,6 +8,7 @@ use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::local_heap::{self, HeapPrefix, PREFIX_BYTES};
 
 use super::Put;
+use super::extents::Extents;
 use crate::disk::Disk;
 
 /// Enough for the empty name, which every heap starts with, and a few more.
@@ -36,6 +37,11 @@ impl LocalHeap {
             data.truncate(terminated.next_multiple_of(8));
         }
         Ok(Self { address, data_address, data, size })
+    }
+
+    pub(super) fn survey(&self, extents: &mut Extents) {
+        extents.add_structure(self.address..self.address + PREFIX_BYTES as u64);
+        extents.add(self.data_address..self.data_address + self.size as u64);
     }
 
     pub(super) fn get(&self, offset: usize) -> Result<&[u8]> {

@@ -6,6 +6,7 @@
 pub(crate) mod attribute;
 mod btree;
 pub(crate) mod chunk_tree;
+pub(crate) mod extents;
 pub(crate) mod global_heap;
 pub(crate) mod header;
 mod local_heap;

@@ -8,7 +8,7 @@ use sourcebook_hdf5_format::btree_node::{NodeForm, name_offset};
 use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::header::is_of_group;
 use sourcebook_hdf5_format::link::{Link, LinkInfo};
-use sourcebook_hdf5_format::names::latin1_spelling;
+use sourcebook_hdf5_format::names::{decode_name, latin1_spelling};
 use sourcebook_hdf5_format::superblock::GroupFanout;
 use sourcebook_hdf5_format::symbol_table::{
     self, EntryCache, NODE_PREFIX_BYTES, SymbolEntry, SymbolTableMessage,
@@ -16,10 +16,11 @@ use sourcebook_hdf5_format::symbol_table::{
 
 use super::UNDEFINED;
 use super::btree::{Node, StoreMode, Tree, search};
+use super::extents::Extents;
 use super::header::{Header, Message, kind};
 use super::local_heap::{self, LocalHeap};
 use crate::disk::{Disk, is_atomic};
-use crate::errors::cannot_extend;
+use crate::errors::{cannot_extend, damaged};
 
 const ENTRY_BYTES: usize = SymbolEntry::size(Widths::FULL);
 /// A key of the tree is the offset of a name, and so is the start of an entry.
@@ -58,6 +59,10 @@ struct NamePosition {
 
 fn tree(fanout: GroupFanout) -> Tree {
     Tree { form: NodeForm::of_links(Widths::FULL), capacity: fanout.children }
+}
+
+fn root(header: &Header) -> Result<u64> {
+    Ok(SymbolTableMessage::parse(header.require(kind::SYMBOL_TABLE)?, Widths::FULL)?.tree)
 }
 
 /// An empty group in one piece: its size, and its header and bytes for any address.
@@ -104,6 +109,24 @@ impl Children {
 
     pub(crate) fn is_large(&self) -> bool {
         matches!(self, Self::Table(table) if table.names.size > 16 << 10)
+    }
+
+    /// Checks the group's structures, adds them to `extents`, and gives its hard links.
+    pub(crate) fn survey(
+        &self,
+        disk: &Disk,
+        header: &Header,
+        extents: &mut Extents,
+    ) -> Result<Vec<(String, u64)>> {
+        if let Self::Table(table) = self {
+            return table.survey(disk, header, extents);
+        }
+        let mut children = Vec::new();
+        for message in header.messages().iter().filter(|message| message.kind == kind::LINK) {
+            let (name, link) = Link::parse(&message.data, Widths::FULL)?;
+            children.extend(link.address().map(|address| (decode_name(name), address)));
+        }
+        Ok(children)
     }
 
     /// The child that readers know by this name.
@@ -182,11 +205,42 @@ impl SymbolTable {
         self.names.get(name_offset(&item[..KEY_BYTES]))
     }
 
+    fn survey(
+        &self,
+        disk: &Disk,
+        header: &Header,
+        extents: &mut Extents,
+    ) -> Result<Vec<(String, u64)>> {
+        let mut children = Vec::new();
+        let mut previous: &[u8] = &[];
+        self.names.survey(extents);
+        tree(self.fanout).survey(disk, root(header)?, extents, |leaf, extents| {
+            self.name(leaf.key(leaf.len()))?;
+            for at in 0..leaf.len() {
+                let address = leaf.child(at);
+                let node = disk.read_node(address, self.node_size())?;
+                extents.add_structure(address..address + node.len() as u64);
+                let bound = self.name(leaf.key(at + 1))?;
+                for entry in symbol_table::node_entries(&node, Widths::FULL)?.chunks(ENTRY_BYTES) {
+                    let name = self.name(entry)?;
+                    if name <= previous || name > bound {
+                        return Err(damaged("a name that is out of order in its group"));
+                    }
+                    previous = name;
+                    let entry = SymbolEntry::parse(entry, Widths::FULL)?;
+                    if !matches!(entry.cache, EntryCache::SoftLink { .. }) {
+                        children.push((decode_name(name), entry.address));
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        Ok(children)
+    }
+
     /// A child of a tree node holds the names after its left key, up to its right one.
     fn locate(&self, disk: &Disk, header: &Header, name: &[u8]) -> Result<NamePosition> {
-        let root =
-            SymbolTableMessage::parse(header.require(kind::SYMBOL_TABLE)?, Widths::FULL)?.tree;
-        let path = tree(self.fanout).descend(disk, root, |node| {
+        let path = tree(self.fanout).descend(disk, root(header)?, |node| {
             // The last key is read as well, since a change relies on it.
             self.name(node.key(node.len()))?;
             search(node.len().saturating_sub(1), |at| Ok(self.name(node.key(at + 1))? < name))

@@ -10,34 +10,41 @@
 //! A kill before the last step leaves only unused space. Nothing is synced between the steps, so the
 //! order protects against the death of the process, and not against that of the machine.
 
-use std::collections::BTreeSet;
+mod description;
+mod vlarray;
+
 use std::ops::Range;
 
 use sourcebook_codecs::Decoder;
 use sourcebook_core::plugin::{Shape, parallel};
 use sourcebook_core::{Error, ErrorKind, Result};
-use sourcebook_hdf5_format::cursor::Widths;
 use sourcebook_hdf5_format::dataspace::shape_offset;
-use sourcebook_hdf5_format::datatype::{self, Datatype, TypeClass};
-use sourcebook_hdf5_format::{DataLayout, fill_value, layout, time_units};
+use sourcebook_hdf5_format::{fill_value, layout};
 
-use crate::chunks::{Chunks, Region};
+use self::description::chunk_shape;
+pub(crate) use self::description::{
+    checked_element_type, element_type, growing_axis, has_rows_of_any_length,
+};
+use crate::chunks::{Chunks, Region, Target};
 use crate::disk::Disk;
 use crate::element::ElementType;
 use crate::errors::{cannot_extend, damaged};
 use crate::filters::Filters;
+use crate::first_chunk;
 use crate::new_node::MAX_CHUNK_BYTES;
 use crate::structures::chunk_tree::ChunkTree;
-use crate::structures::global_heap::{Collection, REFERENCE_SIZE};
+use crate::structures::dataspace;
+use crate::structures::global_heap::Collection;
 use crate::structures::header::{Header, kind};
-use crate::structures::{attribute, dataspace};
-use crate::{Attribute, Values, first_chunk};
+use crate::values::zeros;
 
-/// When libhdf5 rewrites a chunk and it comes out at the same size, it keeps the old mask of skipped
-/// filters, and so ruins one that was stored as it is. That takes a coincidence in a large chunk, but
-/// not in one below this size. So those are compressed when the file is closed.
-const SMALL_CHUNK_BYTES: usize = 16 << 10;
-const MAX_UNSEALED: usize = 256;
+/// A table may have this much more than its `NROWS` counts and its chunks hold, as after PyTables'
+/// `truncate` to a greater length.
+const MAX_UNCOUNTED_BYTES: usize = 1 << 30;
+/// For a larger chunk, it is checked beforehand that there is memory to rewrite it.
+const LARGE_CHUNK_BYTES: usize = 16 << 20;
+/// How many copies of a chunk rewriting it can need.
+const WORKING_COPIES: usize = 6;
 
 pub(crate) struct Dataset {
     /// Without the axes of an array type.
@@ -49,34 +56,13 @@ pub(crate) struct Dataset {
     /// Where the dataspace message has the first axis.
     shape_at: usize,
     chunks: Chunks,
-    /// The last chunk if it is stored as it is and spans whole rows: its first row, and its address.
+    /// The last chunk if it is stored as it is and spans whole rows: its first row, and its elements' address.
     open_chunk: Option<(usize, u64)>,
-    /// Where on the growing axis small chunks start that may be stored as they are.
-    unsealed: BTreeSet<usize>,
     collection: Collection,
+    /// How much a VLArray has put into the global heap since it was loaded.
+    heap_bytes: usize,
     /// Whether all of a table's indexes are known to be marked dirty.
     pub(crate) has_no_clean_index: bool,
-}
-
-pub(crate) fn has_rows_of_any_length(header: &Header) -> Result<bool> {
-    Ok(datatype::is_variable_length(header.require(kind::DATATYPE)?))
-}
-
-pub(crate) fn element_type(header: &Header) -> Result<ElementType> {
-    let class = attribute::pytables_class(header);
-    let mut datatype =
-        Datatype::parse(header.require(kind::DATATYPE)?, Widths::FULL, class.as_deref())?;
-    if has_rows_of_any_length(header)? {
-        let TypeClass::Sequence(item) = datatype.class else {
-            return Err(cannot_extend("it holds strings of variable length"));
-        };
-        datatype = *item;
-    }
-    let mut element = ElementType::new(datatype)?;
-    if let Some(times) = attribute::get_text(header, time_units::ATTRIBUTE) {
-        element.dtype = time_units::restore(&element.dtype, &times)?;
-    }
-    Ok(element)
 }
 
 impl Dataset {
@@ -90,11 +76,7 @@ impl Dataset {
         let shape_at = shape_offset(space);
         let space = dataspace(space)?.ok_or_else(|| damaged("chunks without a shape"))?;
         let element = element_type(header)?;
-        let size = if has_rows_of_any_length(header)? { REFERENCE_SIZE } else { element.size };
-        let chunk = match DataLayout::parse(layout, Widths::FULL, 0, &space)? {
-            DataLayout::Chunked(chunking) if chunking.element_size == size => chunking.shape,
-            _ => return Err(damaged("a layout that does not fit its type")),
-        };
+        let (chunk, size) = chunk_shape(header, &space, &element)?;
         let span = |shape: &[usize]| {
             shape.iter().try_fold(size, |bytes, len| bytes.checked_mul(*len.max(&1)))
         };
@@ -115,12 +97,39 @@ impl Dataset {
             shape: space.shape,
             element,
             shape_at,
-            chunks: Chunks { shape: chunk, element_size: size, bytes, filters, fill },
+            chunks: Chunks {
+                shape: chunk,
+                element_size: size,
+                bytes,
+                filters,
+                fill,
+                may_open: true,
+            },
             open_chunk: None,
-            unsealed: BTreeSet::new(),
             collection: Collection::default(),
+            heap_bytes: 0,
             has_no_clean_index: false,
         })
+    }
+
+    /// Fails if a table claims far more rows than it has. Only a damaged length does that.
+    pub(crate) fn check_length(&self, disk: &Disk, header: &mut Header) -> Result<()> {
+        let (Some(counted), &[rows]) = (header.counted_rows(), &self.shape[..]) else {
+            return Ok(());
+        };
+        if rows.saturating_sub(counted as usize) * self.chunks.element_size <= MAX_UNCOUNTED_BYTES {
+            return Ok(());
+        }
+        let last = (rows - 1) - (rows - 1) % self.chunks.shape[0];
+        let found = ChunkTree { header, chunk_shape: &self.chunks.shape }.find(disk, &[last])?;
+        let damage = || damaged(&format!("a table that claims {rows} rows, and holds {counted}"));
+        found.map(drop).ok_or_else(damage)
+    }
+
+    /// For a node that is only written in bulk, which is compressed at once.
+    pub(crate) fn in_bulk(mut self) -> Self {
+        self.chunks.may_open = false;
+        self
     }
 
     fn axis(&self) -> Result<usize> {
@@ -156,6 +165,63 @@ impl Dataset {
         }
     }
 
+    /// The address at which rows can simply be added to the last chunk.
+    fn room_in_open_chunk(&self, added: usize) -> Option<u64> {
+        let (first, address) = self.open_chunk?;
+        let chunk_rows = self.chunks.shape[0];
+        let used = self.shape[0] - first;
+        // The row that fills a chunk has it compressed.
+        let room = chunk_rows - usize::from(!self.chunks.filters.is_empty());
+        (used + added <= room).then(|| address + (used * (self.chunks.bytes / chunk_rows)) as u64)
+    }
+
+    fn region_past_end<'a>(&self, axis: usize, added: usize, bytes: &'a [u8]) -> Region<'a> {
+        let mut region =
+            Region { origin: vec![0; self.shape.len()], shape: self.shape.clone(), bytes };
+        region.origin[axis] = self.shape[axis];
+        region.shape[axis] = added;
+        region
+    }
+
+    /// Checks all that an append would build on, and estimates how many bytes it would add to the file.
+    pub(crate) fn prepare_append(
+        &self,
+        disk: &mut Disk,
+        header: &mut Header,
+        added: usize,
+    ) -> Result<usize> {
+        if self.room_in_open_chunk(added).is_some() {
+            return Ok(0);
+        }
+        let axis = self.axis()?;
+        self.prepare(disk, header, &self.region_past_end(axis, added, &[]), Some(axis))
+    }
+
+    /// As [`Dataset::prepare_append`], for any region.
+    pub(crate) fn prepare(
+        &self,
+        disk: &mut Disk,
+        header: &mut Header,
+        region: &Region<'_>,
+        growing: Option<usize>,
+    ) -> Result<usize> {
+        if !self.chunks.filters.is_empty() || self.chunks.fill.is_some() {
+            self.require_memory()?;
+        }
+        if !self.chunks.filters.is_empty() {
+            disk.expect_chunks_of(self.chunks.bytes);
+        }
+        self.chunks.prepare(disk, header, Target { whole: &self.shape, region, growing })
+    }
+
+    /// The codecs abort if they run out of memory, and a damaged chunk shape can ask for gigabytes.
+    fn require_memory(&self) -> Result<()> {
+        if self.chunks.bytes > LARGE_CHUNK_BYTES {
+            std::hint::black_box(zeros(WORKING_COPIES, self.chunks.bytes)?);
+        }
+        Ok(())
+    }
+
     /// Writes stored elements past the end, and then moves the end over them.
     pub(crate) fn append(
         &mut self,
@@ -166,100 +232,33 @@ impl Dataset {
     ) -> Result<()> {
         let axis = self.axis()?;
         let length = self.shape[axis];
-        let chunk_rows = self.chunks.shape[axis];
-        // The row that fills a chunk has it compressed.
-        let room = chunk_rows - usize::from(!self.chunks.filters.is_empty());
-        match self.open_chunk {
-            _ if added == 0 => return Ok(()),
-            Some((first, address)) if length + added <= first + room => {
-                disk.write(
-                    address + ((length - first) * (self.chunks.bytes / chunk_rows)) as u64,
-                    bytes,
-                )?;
-            }
+        if added == 0 {
+            return Ok(());
+        }
+        match self.room_in_open_chunk(added) {
+            Some(address) if self.chunks.allows_open(disk, true) => disk.write(address, bytes)?,
             _ => {
                 let spans_rows = axis == 0 && self.chunks.shape[1..].iter().eq(&self.shape[1..]);
                 if spans_rows {
                     first_chunk::fit(disk, header, &mut self.chunks, length, added)?;
                 }
-                let mut region =
-                    Region { origin: vec![0; self.shape.len()], shape: self.shape.clone(), bytes };
-                region.origin[axis] = length;
-                region.shape[axis] = added;
-                let open = self.chunks.write(disk, header, &self.shape, &region, Some(axis))?;
-                if !self.chunks.filters.is_empty() && self.chunks.bytes < SMALL_CHUNK_BYTES {
-                    self.unsealed
-                        .extend([length, length + added - 1].map(|at| at - at % chunk_rows));
-                    while self.unsealed.len() > MAX_UNSEALED {
-                        self.unsealed.pop_first();
-                    }
-                }
-                self.open_chunk =
-                    open.filter(|_| spans_rows).map(|chunk| (chunk.origin[0], chunk.address));
+                let region = &self.region_past_end(axis, added, bytes);
+                let target = Target { whole: &self.shape, region, growing: Some(axis) };
+                self.open_chunk = self.chunks.write(disk, header, target)?.filter(|_| spans_rows);
             }
         }
         self.set_length(disk, header, length + added)
     }
 
-    pub(crate) fn needs_finishing(&self) -> bool {
-        !self.unsealed.is_empty()
-    }
-
-    pub(crate) fn finish(&mut self, disk: &mut Disk, header: &mut Header) -> Result<()> {
+    /// Compresses the chunks at some origins, if they are open.
+    pub(crate) fn seal(
+        &mut self,
+        disk: &mut Disk,
+        header: &mut Header,
+        origins: &[&[usize]],
+    ) -> Result<()> {
         self.open_chunk = None;
-        while let Some(start) = self.unsealed.pop_last() {
-            let axis = self.axis()?;
-            let mut corner = vec![0; self.shape.len()];
-            let mut shape = self.shape.clone();
-            corner[axis] = start;
-            shape[axis] = 1;
-            self.chunks.seal_all(disk, header, &corner, &shape)?;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn append_values(
-        &mut self,
-        disk: &mut Disk,
-        header: &mut Header,
-        values: &Values<'_>,
-    ) -> Result<()> {
-        let added = self.added_length(&values.shape)?;
-        let bytes = self.element.stored_bytes(values)?;
-        self.append(disk, header, &bytes, added)
-    }
-
-    /// Appends to a VLArray.
-    pub(crate) fn append_rows(
-        &mut self,
-        disk: &mut Disk,
-        header: &mut Header,
-        rows: &[Values<'_>],
-    ) -> Result<()> {
-        let check_shape = |row: &Values<'_>| -> Result<()> {
-            let item = &self.element.shape[..];
-            if row
-                .shape
-                .split_first()
-                .is_some_and(|(len, rest)| rest.iter().eq(item) && *len <= u32::MAX as usize)
-            {
-                return Ok(());
-            }
-            let item = Shape(item);
-            let found = Shape(&row.shape);
-            Err(Error::invalid_argument(format!(
-                "a row is a sequence of fewer than 2^32 items of shape {item}, not an array of shape {found}"
-            )))
-        };
-        let rows =
-            rows.iter().map(|row| check_shape(row).and_then(|()| self.element.stored_bytes(row)));
-        let rows = rows.collect::<Result<Vec<_>>>()?;
-        if self.shape.len() != 1 {
-            return Err(cannot_extend("it has several axes of rows"));
-        }
-        self.require_room(rows.len())?;
-        let references = self.collection.put(disk, &rows, self.element.size)?;
-        self.append(disk, header, &references, rows.len())
+        self.chunks.seal(disk, header, origins)
     }
 
     pub(crate) fn set_length(
@@ -300,7 +299,8 @@ impl Dataset {
         header: &mut Header,
         region: &Region<'_>,
     ) -> Result<()> {
-        self.chunks.write(disk, header, &self.shape, region, None).map(drop)
+        let target = Target { whole: &self.shape, region, growing: None };
+        self.chunks.write(disk, header, target).map(drop)
     }
 
     /// Hands a table's rows to `take` chunk by chunk, on all cores, and gives the results in order.
@@ -311,6 +311,7 @@ impl Dataset {
         rows: Range<usize>,
         take: impl Fn(&[u8]) -> T + Sync,
     ) -> Result<Vec<T>> {
+        self.require_memory()?;
         let step = self.chunks.shape[0];
         let size = self.element.size;
         let tree = ChunkTree { header, chunk_shape: &self.chunks.shape };
@@ -328,21 +329,4 @@ impl Dataset {
             Ok(take(wanted))
         })
     }
-}
-
-/// The axis in PyTables' `EXTDIM` attribute, or else the first one that has room to grow.
-pub(crate) fn growing_axis(
-    header: &Header,
-    shape: &[usize],
-    limits: &[Option<usize>],
-) -> Result<Option<usize>> {
-    if let Some(Attribute::Array(named)) = attribute::get(header, "EXTDIM")?
-        && let Ok(&[axis]) = named.as_slice::<i32>()
-    {
-        return Ok(usize::try_from(axis).ok().filter(|axis| *axis < shape.len()));
-    }
-    Ok(limits
-        .iter()
-        .position(Option::is_none)
-        .or((0..shape.len()).find(|at| limits[*at] > Some(shape[*at]))))
 }
