@@ -1,5 +1,7 @@
 //! Selects fields of records, such as `position.x`, as if they were columns.
 
+use std::collections::HashMap;
+
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 
@@ -20,26 +22,32 @@ pub(crate) struct RecordFields {
 impl RecordFields {
     /// It is `None` unless some of the names are fields.
     pub(super) fn new(all: &SchemaRef, names: &[String]) -> Result<Option<Self>> {
+        if !names.iter().any(|name| name.contains(['.', '/'])) {
+            return Ok(None);
+        }
         let mut known = Vec::from_iter(all.fields().iter().map(|field| field.name().as_str()));
-        let is_field = |name: &&String| {
-            name.contains(['.', '/'])
-                && find_field(all.fields(), name).is_some_and(|(path, _)| path.len() > 1)
+        let whole: HashMap<&str, usize> = known.iter().copied().zip(0..).collect();
+        let find = |name: &str| match whole.get(name) {
+            Some(at) => Some((vec![*at], all.field(*at))),
+            None => find_field(all.fields(), name),
         };
-        known.extend(names.iter().filter(is_field).map(String::as_str));
+        let is_field = |name: &&str| find(name).is_some_and(|(path, _)| path.len() > 1);
+        known.extend(names.iter().map(String::as_str).filter(is_field));
         if known.len() == all.fields().len() {
             return Ok(None);
         }
         column_positions(names, &known)?;
 
         let mut columns = Vec::new();
+        let mut places = HashMap::new();
         let mut paths = Vec::new();
         let mut fields = Vec::new();
         for name in names {
-            let Some((mut path, field)) = find_field(all.fields(), name) else { continue };
-            let column = all.field(path[0]).name();
-            path[0] = columns.iter().position(|read| read == column).unwrap_or(columns.len());
+            let Some((mut path, field)) = find(name) else { continue };
+            let column = path[0];
+            path[0] = *places.entry(column).or_insert(columns.len());
             if path[0] == columns.len() {
-                columns.push(column.clone());
+                columns.push(all.field(column).name().clone());
             }
             let is_nullable = field.is_nullable() || path.len() > 1;
             fields.push(field.clone().with_name(name).with_nullable(is_nullable));
