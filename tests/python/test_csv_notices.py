@@ -46,6 +46,7 @@ def with_second_row(row):
         (CLEAN + "Summe,-1228.75,24\n\n", 5, "row of totals"),
         (CLEAN + "Total:,,24\n\nSource: a gauge", 5, "row of totals"),
         (CLEAN + "\n(3 rows)\n", 6, "stray line"),
+        (CLEAN + "Source: a gauge,,\n", 5, "stray line"),
         (CLEAN + "\x1a", 5, "stray line"),
     ],
 )

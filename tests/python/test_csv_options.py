@@ -77,6 +77,20 @@ def test_numbers_and_booleans_do_not_mix_after_the_sample(early, late):
         source(after_the_sample(early, late)).read()
 
 
+@pytest.mark.parametrize(
+    ("late", "saying", "options"),
+    [
+        ('"-1,234"', "`thousands", {"thousands": ","}),
+        ("\N{MINUS SIGN}1234", '"a": "int64"', {"dtype": {"a": "int64"}}),
+    ],
+)
+def test_another_notation_after_the_sample_names_its_option(late, saying, options):
+    text = after_the_sample("1", late)
+    with pytest.raises(sb.InvalidDataError, match=saying):
+        source(text).read()
+    assert source(text, **options).read().a.iloc[-1] == -1234
+
+
 def test_the_index_stays_with_chosen_columns_and_is_a_column_in_arrow():
     table = source('"lo";"hi"\n"g1";1;2\n"g2";3;4\n')
     assert table.read(columns=["hi"]).to_dict() == {"hi": {"g1": 2, "g2": 4}}
@@ -130,6 +144,17 @@ def test_every_character_of_a_dos_code_page(encoding):
     upper_half = bytes(range(128, 256))
     Path("t.csv").write_bytes(b"word\n" + upper_half)
     assert sb.open("t.csv", encoding=encoding).read().word[0] == upper_half.decode(encoding)
+
+
+def test_every_float_is_the_nearest_one():
+    rng = np.random.default_rng(0)
+    texts = []
+    for number, places in zip(rng.normal(size=5000), rng.integers(0, 24, 5000), strict=True):
+        texts += [f"{number * 10.0 ** rng.integers(-6, 9):.{places}f}", str(number)]
+    # These lie exactly halfway between two floats, or just beside that.
+    texts += ["4503599627370496.5", "4503599627370497.5", "70368744177664.0078125", "-0.0"]
+    found = source("x\n" + "\n".join(texts)).read().x.to_numpy()
+    assert found.tobytes() == np.array([float(text) for text in texts]).tobytes()
 
 
 @given(

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::types::*;
-use arrow_array::{ArrayRef, BooleanArray, PrimitiveArray, StringArray};
+use arrow_array::{ArrayRef, BooleanArray, Float64Array, PrimitiveArray, StringArray};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, TimeUnit};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use super::dates::DateStyle;
 use super::dialect::{FieldForm, Span};
 use super::digits;
 use super::rows::Fields;
-use super::values::{Booleans, MissingValues, NumberFormat, with_ascii_minus};
+use super::values::{Booleans, MissingValues, NumberFormat, is_grouped, with_ascii_minus};
 
 /// A text up to this long is copied with a move of fixed size, which is faster than a call.
 const SHORT_TEXT_BYTES: usize = 32;
@@ -146,9 +146,6 @@ impl Nulls {
 
 impl Column {
     pub(super) fn build(&self, fields: Fields<'_>) -> Result<ArrayRef, InvalidValue> {
-        let numbers = self.numbers;
-        let text = fields.text;
-        let quick_float = |range| digits::float(text, range, numbers.decimal);
         match &self.column_type {
             ColumnType::Int8 => self.integers::<Int8Type>(fields),
             ColumnType::Int16 => self.integers::<Int16Type>(fields),
@@ -158,17 +155,13 @@ impl Column {
             ColumnType::UInt16 => self.integers::<UInt16Type>(fields),
             ColumnType::UInt32 => self.integers::<UInt32Type>(fields),
             ColumnType::UInt64 => self.integers::<UInt64Type>(fields),
-            ColumnType::Float32 => self.primitive::<Float32Type>(
-                fields,
-                |range| quick_float(range).map(|wide| wide as f32),
-                &|text| numbers.float(text).map(|wide| wide as f32),
-            ),
-            ColumnType::Float64 | ColumnType::InferredFloat => {
-                let parse = match self.column_type {
-                    ColumnType::Float64 => NumberFormat::float,
-                    _ => NumberFormat::unrounded_float,
-                };
-                self.primitive::<Float64Type>(fields, quick_float, &|text| parse(numbers, text))
+            ColumnType::Float32 => {
+                let wide = self.floats(fields, NumberFormat::float)?;
+                Ok(Arc::new(wide.unary::<_, Float32Type>(|wide| wide as f32)))
+            }
+            ColumnType::Float64 => Ok(Arc::new(self.floats(fields, NumberFormat::float)?)),
+            ColumnType::InferredFloat => {
+                Ok(Arc::new(self.floats(fields, NumberFormat::unrounded_float)?))
             }
             ColumnType::Time(style) if style.has_nanoseconds => {
                 self.primitive::<TimestampNanosecondType>(fields, |_| None, &|t| style.parse(t))
@@ -187,6 +180,17 @@ impl Column {
     {
         let quick = |range| digits::integer(fields.text, range)?.try_into().ok();
         self.primitive::<T>(fields, quick, &|text| self.numbers.whole(text))
+    }
+
+    fn floats(
+        &self,
+        fields: Fields<'_>,
+        parse: fn(NumberFormat, &str) -> Option<f64>,
+    ) -> Result<Float64Array, InvalidValue> {
+        let decimal = self.numbers.decimal;
+        let quick = move |range| digits::float(fields.text, range, decimal);
+        let (values, nulls) = self.parse_all(fields, quick, &|text| parse(self.numbers, text))?;
+        Ok(Float64Array::new(values.into(), nulls))
     }
 
     fn flags(&self, fields: Fields<'_>) -> Result<ArrayRef, InvalidValue> {
@@ -211,7 +215,7 @@ impl Column {
         for (row, (span, offset)) in fields.spans.iter().zip(&mut offsets[1..]).enumerate() {
             let start = values.len();
             let range = span.range();
-            let stored = &text[range.clone()];
+            let stored = fields.text[range.clone()].as_bytes();
             let is_raw = span.form() == FieldForm::Raw;
             match text[range.start..].first_chunk::<SHORT_TEXT_BYTES>() {
                 _ if is_raw => {
@@ -233,7 +237,13 @@ impl Column {
             // A chunk is far shorter than 2 GiB.
             *offset = values.len() as i32;
         }
-        Arc::new(StringArray::new(OffsetBuffer::new(offsets.into()), values.into(), nulls.finish()))
+        let offsets = OffsetBuffer::new(offsets.into());
+        #[allow(unsafe_code, reason = "checking the text again takes a fifth of a read of prose")]
+        // SAFETY: `values` keeps only whole slices of a `str`, and each offset is its length after one
+        // of them. So the offsets lie within it, and valid UTF-8 lies between them. There is an offset
+        // for each row and one more, and `nulls` has a bit for each row.
+        let array = unsafe { StringArray::new_unchecked(offsets, values.into(), nulls.finish()) };
+        Arc::new(array)
     }
 
     fn primitive<T: ArrowPrimitiveType>(
@@ -248,6 +258,7 @@ impl Column {
     }
 
     /// `quick` is a shortcut for the usual fields. Where it gives a value, `parse` would give the same.
+    #[inline(never)]
     fn parse_all<V: Copy + Default>(
         &self,
         fields: Fields<'_>,
@@ -300,6 +311,17 @@ impl Column {
             return Error::invalid_data(format!(
                 "{start} is not a date in the column's format; give `date_format`, \
                  add it to `na_values`, or take the column out of `parse_dates`"
+            ));
+        }
+        let is_for_numbers =
+            self.column_type != ColumnType::Bool && self.numbers.thousands.is_none();
+        if is_for_numbers
+            && self.numbers.decimal == b'.'
+            && invalid.text.contains(',')
+            && is_grouped(&invalid.text, ',', '.')
+        {
+            return Error::invalid_data(format!(
+                "{start} has a thousands mark; set `thousands: \",\"`"
             ));
         }
         let signed = with_ascii_minus(&invalid.text);

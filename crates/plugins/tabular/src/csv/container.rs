@@ -112,7 +112,7 @@ pub(super) fn is_binary(start: &[u8]) -> bool {
     const MAX_CONTROL_KINDS: u32 = 7;
     const MAX_ZEROS_IN_A_ROW: usize = 255;
     let controls = || start.iter().filter(|byte| **byte < b' ' && !byte.is_ascii_whitespace());
-    let kinds = controls().fold(0u32, |kinds, byte| kinds | 1 << byte).count_ones();
+    let kinds = controls().fold(0u32, |kinds, byte| kinds | (1 << byte)).count_ones();
     (kinds > MAX_CONTROL_KINDS && controls().count() * 32 > start.len())
         || (kinds > 0 && start.split(|byte| *byte != 0).any(|run| run.len() > MAX_ZEROS_IN_A_ROW))
 }

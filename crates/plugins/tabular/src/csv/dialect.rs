@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::memchr2;
+use memchr::{memchr, memchr2};
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::marks::Syntax;
@@ -171,12 +171,16 @@ impl Dialect {
         Ok(Self { separator, quote, escape, comment, skips_initial_space, is_special })
     }
 
-    /// The separator and the quote, if they are all that this dialect has.
-    pub(super) fn simple_syntax(&self) -> Option<Syntax> {
+    /// The separator and the quote, if nothing else of this dialect bears on the text.
+    pub(super) fn syntax_of(&self, text: &[u8]) -> Option<Syntax> {
         let Separator::Byte(separator) = self.separator else { return None };
-        let is_simple =
-            self.escape.is_none() && self.comment.is_none() && !self.skips_initial_space;
+        let mut others = self.escape.into_iter().chain(self.comment);
+        let is_simple = !self.skips_initial_space && others.all(|it| memchr(it, text).is_none());
         is_simple.then_some(Syntax { separator, quote: self.quote })
+    }
+
+    pub(super) fn is_comma_separated(&self) -> bool {
+        self.separator == Separator::Byte(b',')
     }
 
     pub(super) fn starts_comment(&self, text: &[u8], at: usize) -> bool {
@@ -311,7 +315,7 @@ impl Dialect {
     pub(super) fn whole_records(&self, text: &[u8]) -> usize {
         // A final carriage return may be the first half of CR LF, so it does not end a record yet.
         let text = text.strip_suffix(b"\r").unwrap_or(text);
-        match self.simple_syntax() {
+        match self.syntax_of(text) {
             Some(syntax) => syntax.whole_records(text),
             None => self.whole_records_by_fields(text),
         }
@@ -353,7 +357,7 @@ mod tests {
         fn both_ways_find_the_same_end_of_records(text in "[a,\"\r\n]{0,200}") {
             let dialect = Dialect::new(",", &Options::default()).unwrap();
             let text = text.as_bytes();
-            let by_quotes = dialect.simple_syntax().unwrap().whole_records(text);
+            let by_quotes = dialect.syntax_of(text).unwrap().whole_records(text);
             prop_assert_eq!(by_quotes, dialect.whole_records_by_fields(text));
         }
 

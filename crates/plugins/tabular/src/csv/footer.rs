@@ -28,20 +28,7 @@ impl Footer {
         if options.nrows.is_some() || rows.len() < 3 {
             return None;
         }
-        let is_stray = |row: &usize| {
-            let is_alone = || (1..rows.width).all(|position| cell(rows, *row, position).is_empty());
-            let is_short = rows.fields_in(*row) < rows.width;
-            is_short || (is_word(&cell(rows, *row, 0)) && is_alone())
-        };
-        let first_stray = (2..rows.len()).rev().take(MAX_FOOTER_ROWS).take_while(is_stray).last();
-        let stray = first_stray.filter(|&first| {
-            let mut above = (0..first).rev().take(COMPARED_ROWS);
-            if rows.fields_in(first) < rows.width {
-                above.all(|row| rows.fields_in(row) >= rows.width)
-            } else {
-                !above.any(|row| is_word(&cell(rows, row, 0)))
-            }
-        });
+        let stray = first_stray_row(rows);
         let last_of_table = stray.unwrap_or(rows.len()) - 1;
         if let Some(row) =
             [last_of_table, rows.len() - 1].into_iter().find(|row| is_total(rows, *row))
@@ -88,6 +75,28 @@ impl Footer {
             input.file, self.what
         )
     }
+}
+
+/// The first of the last rows that are short or hold a single text, unless rows above are like that too.
+fn first_stray_row(rows: &Rows<'_>) -> Option<usize> {
+    let is_short = |row: usize| rows.fields_in(row) < rows.width;
+    let is_lone_text = |row: usize| {
+        is_word(&cell(rows, row, 0))
+            && (1..rows.width).all(|position| cell(rows, row, position).is_empty())
+    };
+    let last_rows = (2..rows.len()).rev().take(MAX_FOOTER_ROWS);
+    let first = last_rows.take_while(|row| is_short(*row) || is_lone_text(*row)).last()?;
+    let mut above = (0..first).rev().take(COMPARED_ROWS);
+    // A spreadsheet pads a note with separators, and then it resembles a row of missing values.
+    let follows_gap = || rows.lines_from(first - 1) > rows.lines_from(first) + 1;
+    let is_like_rows_above = if is_short(first) {
+        above.any(is_short)
+    } else if cell(rows, first, 0).contains(": ") || follows_gap() {
+        above.any(is_lone_text)
+    } else {
+        above.any(|row| is_word(&cell(rows, row, 0)))
+    };
+    (!is_like_rows_above).then_some(first)
 }
 
 fn cell(rows: &Rows<'_>, row: usize, position: usize) -> String {

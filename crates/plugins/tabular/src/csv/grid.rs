@@ -5,6 +5,9 @@ use memchr::memchr;
 use super::dialect::{FieldForm, Span};
 use super::marks::{Scanner, Syntax};
 
+/// In a wider table, the fields of a column lie too far apart for the processor to fetch them ahead.
+const MAX_NARROW_WIDTH: usize = 32;
+
 /// Where the fields lie in a text whose rows all have the same number of them.
 pub(super) struct Grid {
     /// Where each field starts, row after row, and then where one more would. One byte, a separator or
@@ -31,7 +34,7 @@ impl Grid {
         scanner.scan(text, |start, marks| {
             lines += marks.line_feeds.count_ones() as usize;
             returns |= marks.returns;
-            lone_returns |= (marks.returns << 1 | after_return) & !marks.line_feeds;
+            lone_returns |= ((marks.returns << 1) | after_return) & !marks.line_feeds;
             after_return = marks.returns >> 63;
             append_positions(&mut starts, start as u32 + 1, marks.separators | marks.line_feeds);
         });
@@ -74,6 +77,11 @@ impl Grid {
             Span::new(bounds[0] as usize..bounds[1] as usize - 1, FieldForm::Plain)
         };
         spans.extend((0..self.rows()).map(plain));
+        if self.width > MAX_NARROW_WIDTH {
+            // These loads miss the cache together, where the parser would wait for each in turn.
+            let touch = |all: u8, span: &Span| all ^ text.get(span.range().end).unwrap_or(&0);
+            std::hint::black_box(spans.iter().fold(0, touch));
+        }
     }
 
     #[inline(always)]
@@ -134,7 +142,7 @@ mod tests {
         ) {
             let text: String = rows.iter().map(|(a, b, end)| format!("{a},{b}{end}")).collect();
             let dialect = Dialect::new(",", &Options::default()).unwrap();
-            let grid = Grid::split(text.as_bytes(), dialect.simple_syntax().unwrap(), 2).unwrap();
+            let grid = Grid::split(text.as_bytes(), dialect.syntax_of(text.as_bytes()).unwrap(), 2).unwrap();
             prop_assert_eq!(grid.rows(), rows.len());
             let mut at = 0;
             for row in 0..rows.len() {

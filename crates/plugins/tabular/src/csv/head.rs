@@ -73,7 +73,7 @@ impl Head {
         };
         if has_row_names
             && options.index_col.is_none()
-            && dialect.simple_syntax().is_some_and(|syntax| syntax.separator == b',')
+            && dialect.is_comma_separated()
             && may_be_split_numbers(data)
         {
             let cause = "the row has 2 fields, but there is 1 column; set `index_col: 0` if the \

@@ -102,13 +102,13 @@ impl Scanner {
     /// opens the next. Any other quote opens a stretch only at the start of a field.
     #[inline(always)]
     fn quoted(&mut self, mut quotes: u64, breaks: u64) -> u64 {
-        let field_starts = breaks << 1 | self.after_break;
+        let field_starts = (breaks << 1) | self.after_break;
         loop {
             let inside = running_parity(quotes) ^ self.inside;
             let closing = quotes & !inside;
             let within_fields = quotes & inside & !field_starts;
             self.has_inner_quotes |= within_fields != 0;
-            let literal = within_fields & !(closing << 1 | self.after_closing);
+            let literal = within_fields & !((closing << 1) | self.after_closing);
             if literal == 0 {
                 self.inside = (inside >> 63).wrapping_neg();
                 self.after_closing = closing >> 63;

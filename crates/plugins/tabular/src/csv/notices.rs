@@ -13,7 +13,7 @@ use super::options::{Options, SkipRows, for_column};
 use super::rows::Rows;
 use super::sample::Sample;
 use super::stored::Purpose;
-use super::values::{MissingValues, NumberFormat, with_ascii_minus};
+use super::values::{MissingValues, NumberFormat, is_grouped, with_ascii_minus};
 
 /// A column with more kinds of words than this among its numbers is taken to be text.
 const MAX_ODD_VALUES: usize = 3;
@@ -242,18 +242,4 @@ fn may_be_in_number(character: char) -> bool {
 
 fn keep_as_text(name: &str) -> String {
     format!("set `dtype: {{\"{name}\": \"str\"}}` to keep the text without this notice")
-}
-
-/// Whether this is a number whose whole part is in groups of three digits, or is a single group.
-fn is_grouped(text: &str, thousands: char, decimal: char) -> bool {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let unsigned = text.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(text);
-    let (whole, fraction) = unsigned.split_once(decimal).unwrap_or((unsigned, "0"));
-    let mut groups = whole.split(thousands);
-    let is_first = |group: &str| {
-        is_digits(group) && group.len() <= 3 && (group == whole || !group.starts_with('0'))
-    };
-    is_digits(fraction)
-        && groups.next().is_some_and(is_first)
-        && groups.all(|group| is_digits(group) && group.len() == 3)
 }

@@ -77,8 +77,8 @@ impl<'a> Rows<'a> {
         width: usize,
     ) -> Result<Self> {
         let text = chunk.text(input)?;
-        let grid = dialect.simple_syntax().and_then(|it| Grid::split(text.as_bytes(), it, width));
-        let layout = match grid {
+        let syntax = dialect.syntax_of(text.as_bytes());
+        let layout = match syntax.and_then(|syntax| Grid::split(text.as_bytes(), syntax, width)) {
             Some(grid) => Layout::Grid(grid),
             None => split_records(text.as_bytes(), dialect, options, width)
                 .map_err(|(at, error)| input.at_line(chunk.offset + at as u64, error))?,

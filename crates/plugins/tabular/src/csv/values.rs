@@ -203,3 +203,17 @@ pub(super) fn true_or_false(text: &str) -> Option<bool> {
 pub(super) fn with_ascii_minus(text: &str) -> Option<String> {
     text.contains('\u{2212}').then(|| text.replace('\u{2212}', "-"))
 }
+
+/// Whether this is a number whose whole part is in groups of three digits, or is a single group.
+pub(super) fn is_grouped(text: &str, thousands: char, decimal: char) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let unsigned = text.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once(decimal).unwrap_or((unsigned, "0"));
+    let mut groups = whole.split(thousands);
+    let is_first = |group: &str| {
+        is_digits(group) && group.len() <= 3 && (group == whole || !group.starts_with('0'))
+    };
+    is_digits(fraction)
+        && groups.next().is_some_and(is_first)
+        && groups.all(|group| is_digits(group) && group.len() == 3)
+}
