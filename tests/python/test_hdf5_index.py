@@ -1,5 +1,6 @@
 """PyTables' column indexes spare chunks, and never change an answer."""
 
+import re
 from pathlib import Path
 
 import h5py
@@ -163,3 +164,51 @@ def test_an_index_that_is_out_of_date(change):
     with h5py.File("a.h5") as file:
         now = file["t"][:]
     assert matches("n < 3") == now["row"][now["n"] < 3].tolist() != []
+
+
+@pytest.mark.parametrize(
+    ("kind", "optlevel"), [("ultralight", 3), ("light", 6), ("medium", 9), ("full", 9)]
+)
+@pytest.mark.filterwarnings("ignore:OPSI was not able")
+def test_strings_with_zero_bytes_inside(kind, optlevel):
+    rows = make_rows(2900)
+    letters = np.frombuffer(b"\0\0\1abcdefg\xff", "u1")
+    rng = np.random.default_rng(0)
+    rows["s"] = s = rng.choice(letters, (len(rows), 4)).view("S4").ravel()
+    write(rows, ["s"], 3, kind=kind, optlevel=optlevel)
+    source = sb.open("a.h5", encoding="bytes")
+    for text in [b"", b"a", b"a\0a", b"\xff", b"\xff\0\1", *s[:15].tolist()]:
+        start = text[:1].rstrip(b"\0")
+        cases = {
+            f"s == {text}": s == text,
+            f"{start} < s < {text}": (s > start) & (s < text),
+            f"{start} <= s <= {text}": (s >= start) & (s <= text),
+            f"{text} < s < {start + b'b'}": (s > text) & (s < start + b"b"),
+        }
+        for condition, kept in cases.items():
+            found = source.to_arrow(columns=["row"], where=condition)["row"].to_pylist()
+            assert found == rows["row"][kept].tolist(), condition
+
+
+@pytest.mark.parametrize("kind", ["light", "full"])
+def test_damage_to_an_index_changes_no_answer(kind):
+    rows = np.zeros(1000, [("row", "i8"), ("n", "i4")])
+    rows["row"] = np.arange(len(rows))
+    rows["n"] = n = np.random.default_rng(0).permutation(len(rows))
+    write(rows, [], 5)
+    before = Path("a.h5").stat().st_size
+    with tables.open_file("a.h5", "a") as file:
+        file.root.t.cols.n.create_index(kind=kind, _blocksizes=SIZES)
+    good = Path("a.h5").read_bytes()
+    # The filters' settings, the keys of the chunks and the index's sizes have no checksum.
+    marks = re.finditer(rb"shuffle\0|TREE\x01|blocksize\0|chunksize\0", good)
+    near_marks = [at for mark in marks for at in range(mark.start() - 8, mark.end() + 90)]
+    rng = np.random.default_rng(0)
+    places = [mark.end() for mark in re.finditer(b"shuffle\0", good)]
+    places += [*rng.choice(near_marks, 70), *rng.integers(before, len(good), 20)]
+    expected = rows["row"][(n >= 700) & (n < 720)].tolist()
+    for at in (at for at in places if at >= before):
+        bad = bytearray(good)
+        bad[at] ^= 1 << rng.integers(4)
+        Path("a.h5").write_bytes(bad)
+        assert matches("700 <= n < 720", key="t") == expected, at

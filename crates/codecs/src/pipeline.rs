@@ -95,6 +95,14 @@ impl Pipeline {
         self.0.iter().enumerate().filter(move |(position, _)| skipped >> position & 1 == 0)
     }
 
+    /// The size of the elements that a chunk was shuffled by, if it was.
+    pub fn shuffled_size(&self, skipped: u32) -> Option<usize> {
+        self.applied(skipped).find_map(|(_, codec)| match codec {
+            Codec::Shuffle { element_size } => Some(*element_size),
+            _ => None,
+        })
+    }
+
     /// Whether a chunk is stored as it is, so that any part of it can be read alone.
     pub fn is_idle(&self, skipped: u32) -> bool {
         self.applied(skipped).next().is_none()

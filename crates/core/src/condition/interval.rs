@@ -18,7 +18,7 @@ type Rows = Vec<Range<usize>>;
 type Lookup<'a> = &'a mut dyn FnMut(&Interval) -> Result<Option<Rows>>;
 
 /// The values of one column between two bounds; see [`Predicate::candidates`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Interval {
     input: Input,
     slot: Slot,
@@ -40,6 +40,30 @@ impl Interval {
     /// If the column is a record, the positions that lead down to the field that is meant.
     pub fn fields(&self) -> &[usize] {
         &self.input.fields
+    }
+
+    /// The interval for texts that were sorted as C strings, so that those which agree up to a zero byte
+    /// lie in any order. It is widened to hold either all or none of such texts.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_c_strings(&self) -> Self {
+        let c_string = |text: &[u8]| Vec::from_iter(text.iter().copied().take_while(|it| *it != 0));
+        let below = |test: &Test| match test {
+            Test::Text(_, slot, text) => Test::Text(Comparison::Less, *slot, c_string(text)),
+            other => other.clone(),
+        };
+        let above = |test: &Test| match test {
+            Test::Text(Comparison::AtLeast, _, text) if !text.contains(&0) => test.clone(),
+            Test::Text(_, slot, text) => {
+                Test::Text(Comparison::AtLeast, *slot, [c_string(text), vec![1]].concat())
+            }
+            other => other.clone(),
+        };
+        Self {
+            below: self.below.iter().map(below).collect(),
+            above: self.above.iter().map(above).collect(),
+            ..self.clone()
+        }
     }
 
     /// Where the interval lies among values of the column's type that ascend, with NaN last. Those

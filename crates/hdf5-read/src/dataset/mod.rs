@@ -53,6 +53,8 @@ pub struct Dataset {
     padding: Option<Padding>,
     /// Whether our writer could change its values in a live file.
     takes_slices: bool,
+    /// Whether a chunk that is missing or shuffled unusually is damage.
+    is_strict: bool,
     codecs: Vec<String>,
     /// The names of the axes, if any has one.
     dims: Option<Vec<String>>,
@@ -155,6 +157,7 @@ impl Dataset {
             place: place.to_owned(),
             layout: described.layout,
             takes_slices: matches!(class, None | Some("CARRAY")),
+            is_strict: false,
             codecs: described.filters.iter().map(filters::Filter::codec_name).collect(),
             lookup: ChunkLookup::default(),
             cache: ChunkCache::default(),
@@ -194,6 +197,18 @@ impl Dataset {
             }
         }
         Ok(())
+    }
+
+    /// Makes reads fail on what HDF5 allows but a dataset that was written whole never has: a missing
+    /// chunk, or a shuffle that is skipped or does not fit the elements. No checksum covers those.
+    #[must_use]
+    pub fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
+    }
+
+    /// The names of the filters, in the order in which they were applied.
+    pub fn codecs(&self) -> &[String] {
+        &self.codecs
     }
 
     /// The files of a virtual dataset's sources, or the raw files that hold its data.

@@ -155,6 +155,13 @@ impl ChunkedArray for ChunkedDataset<'_> {
         if chunks.iter().any(Option::is_none) {
             file.object().require_unchanged()?;
         }
+        let usual_shuffle = || pipeline.shuffled_size(0).map(|_| self.dataset.size());
+        let is_usual = |chunk: &Option<Chunk>| {
+            chunk.is_some_and(|it| pipeline.shuffled_size(it.skipped_filters) == usual_shuffle())
+        };
+        if self.dataset.is_strict && !chunks.iter().all(is_usual) {
+            return Err(Error::invalid_data("a chunk is missing, or its shuffle is damaged"));
+        }
         Ok(chunks.into_iter().map(|chunk| chunk.map(stored)).collect())
     }
 

@@ -41,6 +41,8 @@ struct Slice {
     rows: usize,
     /// The first value of each chunk, and then the last value.
     samples: ArrayRef,
+    /// If it is not, any of its entries may match.
+    is_sorted: bool,
 }
 
 /// The logical type of a column's values in its index, if it leaves them in order.
@@ -53,6 +55,11 @@ fn sorted_type(column: &ElementType, sorted: &DType) -> Option<LogicalType> {
         _ => false,
     };
     (is_ordered && sorted == column.stored.dtype()).then(|| column.logical.clone())
+}
+
+/// Strings of a fixed width, each up to its first zero byte.
+fn c_strings(stored: &[u8], width: usize) -> impl Iterator<Item = &[u8]> {
+    stored.chunks_exact(width).filter_map(|text| text.split(|byte| *byte == 0).next())
 }
 
 impl ColumnIndex {
@@ -72,11 +79,12 @@ impl ColumnIndex {
         };
         let slice_rows = size("slicesize")?;
         let chunk_rows = size("chunksize")?;
+        let block_rows = size("blocksize")?;
         let reduction = size("reduction")?;
         let open = |name| {
             let node = group.required_child(name)?;
             Ok((
-                Dataset::open(&node, &table.place, None)?,
+                Dataset::open(&node, &table.place, None)?.strict(),
                 node.attribute("nelements").as_int::<usize>().unwrap_or(0),
             ))
         };
@@ -115,7 +123,13 @@ impl ColumnIndex {
                 .iter()
                 .all(|array| array.element.stored == sorted.element.stored)
             && matches!(entry, DType::UInt8 | DType::UInt16 | DType::UInt32 | DType::UInt64)
-            && last_indices.element.stored.dtype() == entry;
+            && last_indices.element.stored == indices.element.stored
+            && [&indices, &last_sorted, &last_indices, &ranges, &bounds]
+                .iter()
+                .all(|array| array.codecs() == sorted.codecs())
+            && sorted.chunk_len(1) == step
+            && indices.chunk_len(1) == chunk_rows
+            && block_rows.is_multiple_of(slice_rows);
         if !fits {
             return Ok(None);
         }
@@ -125,7 +139,7 @@ impl ColumnIndex {
                 entry.size(),
                 table.chunk_rows().min(chunk_rows),
                 slice_rows,
-                size("blocksize")?,
+                block_rows,
             ),
             arrays: [[sorted, indices], [last_sorted, last_indices]],
             slices: Vec::new(),
@@ -133,39 +147,73 @@ impl ColumnIndex {
             reduction,
             step,
         };
-        index.slices = index.whole_slices(&ranges, &bounds, slice_rows)?;
+        index.slices = index.whole_slices(&ranges, &bounds, slice_rows, block_rows / slice_rows)?;
         if last_rows > 0 {
             let samples = index.values(
                 &index.arrays[1][0],
                 last_values..last_values + last_values.div_ceil(step) + 1,
             )?;
-            index.slices.push(Slice { number: count, is_last: true, rows: last_rows, samples });
+            index.slices.push(Slice {
+                number: count,
+                is_last: true,
+                rows: last_rows,
+                samples,
+                is_sorted: true,
+            });
         }
         Ok(index.agrees_with(table, cell)?.then_some(index))
     }
 
-    fn whole_slices(&self, ranges: &Dataset, bounds: &Dataset, rows: usize) -> Result<Vec<Slice>> {
+    fn whole_slices(
+        &self,
+        ranges: &Dataset,
+        bounds: &Dataset,
+        rows: usize,
+        slices_per_block: usize,
+    ) -> Result<Vec<Slice>> {
         let ends = ranges.read_all()?;
         let inner = bounds.read_all()?;
         let size = self.kind.stored.dtype().size();
+        let stored_samples = |number: usize| {
+            let (first, last) = ends[2 * size * number..][..2 * size].split_at(size);
+            [first, &inner[number * bounds.row_bytes()..][..bounds.row_bytes()], last].concat()
+        };
         let len = bounds.row_elements() + 2;
         let (_, all) = self.kind.column(&ranges.file, "index", ranges.rows() * len, |out| {
-            for (slice, (out, ends)) in
-                out.chunks_exact_mut(len * size).zip(ends.chunks_exact(2 * size)).enumerate()
-            {
-                let inner = &inner[slice * bounds.row_bytes()..][..bounds.row_bytes()];
-                out.copy_from_slice(&[&ends[..size], inner, &ends[size..]].concat());
+            for (number, out) in out.chunks_exact_mut(len * size).enumerate() {
+                out.copy_from_slice(&stored_samples(number));
             }
             Ok(())
         })?;
-        Ok((0..ranges.rows())
-            .map(|number| Slice {
-                number,
-                is_last: false,
-                rows,
-                samples: all.slice(number * len, len),
-            })
-            .collect())
+        // To optimise an index, PyTables orders the chunks of each block by NumPy's comparison, which reads
+        // past a zero byte, and then sorts each pair of slices again. Unless the index is `full`, it forgets
+        // a slice that is alone in its block.
+        let is_text = matches!(self.kind.stored.dtype(), DType::Bytes(_));
+        let is_full = self.arrays[0][1].element.stored.dtype().size() == 8;
+        let slice = |number: usize| {
+            let may_be_alone = number.is_multiple_of(slices_per_block) && ranges.rows() > 1;
+            let is_sorted = !(is_text && may_be_alone && !is_full)
+                || self.has_texts_in_order(number, &stored_samples(number))?;
+            let samples = all.slice(number * len, len);
+            Ok(Slice { number, is_last: false, rows, samples, is_sorted })
+        };
+        (0..ranges.rows()).map(slice).collect()
+    }
+
+    fn has_texts_in_order(&self, slice: usize, samples: &[u8]) -> Result<bool> {
+        let width = self.kind.stored.dtype().size();
+        let starts = c_strings(&samples[..samples.len() - width], width);
+        if starts.is_sorted_by(|a, b| a < b) {
+            return Ok(true);
+        } else if self.reduction > 1 {
+            // The values that were left out may be the ones that show the disorder.
+            return Ok(false);
+        }
+        let sorted = &self.arrays[0][0];
+        let len = sorted.row_elements();
+        let mut values = sourcebook_core::Array::zeros(self.kind.stored.dtype().clone(), &[len])?;
+        sorted.read(slice * len..(slice + 1) * len, values.as_bytes_mut())?;
+        Ok(c_strings(values.as_bytes(), width).is_sorted())
     }
 
     /// Other programs change a table and leave its index marked clean. A few entries show whether the
@@ -213,9 +261,15 @@ impl ColumnIndex {
 
     /// The rows that may hold a value in the interval, or `None` if they are too many to be of use.
     pub(super) fn search(&self, interval: &Interval) -> Result<Option<Vec<Range<usize>>>> {
+        // PyTables sorts strings with `strncmp`, which stops at a zero byte.
+        let interval = &interval.for_c_strings();
         let mut touched = Vec::new();
         let mut min_matches = 0;
         for slice in &self.slices {
+            if !slice.is_sorted {
+                touched.push((slice, 0..slice.samples.len()));
+                continue;
+            }
             let span = interval.span(&slice.samples)?;
             min_matches += span.len().saturating_sub(1) * self.step * self.reduction;
             // With a reduction, the last sample may not be the slice's largest value.
@@ -254,7 +308,11 @@ impl ColumnIndex {
         let within = |chunk: usize| {
             let start = chunk * self.step;
             let end = len.min((chunk + 1) * self.step);
-            let span = interval.span(&self.values(sorted, first + start..first + end)?)?;
+            let values = self.values(sorted, first + start..first + end)?;
+            if values.is_empty() || *values.slice(0, 1) != *slice.samples.slice(chunk, 1) {
+                return Err(damaged("index"));
+            }
+            let span = interval.span(&values)?;
             Ok::<_, sourcebook_core::Error>(start + span.start..start + span.end)
         };
         let edge =
