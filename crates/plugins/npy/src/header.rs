@@ -11,9 +11,10 @@ use sourcebook_core::plugin::storage::Object;
 use sourcebook_core::{Error, ErrorKind, Result};
 
 use crate::descr;
-use crate::literal::{self, Literal};
+use crate::literal::{self, Dialect, Literal};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
+const KEYS: [&str; 3] = ["descr", "fortran_order", "shape"];
 /// One read of this size holds the header of any plain array.
 pub(crate) const FIRST_READ: u64 = 512;
 /// Room for about 100,000 fields. NumPy itself stops at 10,000 bytes.
@@ -55,7 +56,7 @@ impl Header {
             Some(bytes) => bytes.to_vec(),
             None => object.read_range(span.clone())?,
         };
-        Self::parse(&decode_text(bytes, is_utf8)?, span.end)?.require_data(object.size())
+        Self::parse(bytes, is_utf8, span.end)?.require_data(object.size())
     }
 
     /// As [`read`](Self::read), for a whole file in memory.
@@ -65,7 +66,7 @@ impl Header {
         require_short(&span)?;
         let bytes = file.get(span.start as usize..span.end as usize);
         let bytes = bytes.ok_or_else(|| cut_short(span.end, size))?;
-        Self::parse(&decode_text(bytes.to_vec(), is_utf8)?, span.end)?.require_data(size)
+        Self::parse(bytes.to_vec(), is_utf8, span.end)?.require_data(size)
     }
 
     fn require_data(self, file_size: u64) -> Result<Self> {
@@ -79,8 +80,11 @@ impl Header {
         Ok(self)
     }
 
-    fn parse(text: &str, data_offset: u64) -> Result<Self> {
-        let Literal::Dict(pairs) = literal::parse(text).map_err(|error| error.at("header"))? else {
+    fn parse(bytes: Vec<u8>, is_utf8: bool, data_offset: u64) -> Result<Self> {
+        // The version of the format that has UTF-8 is younger than Python 2.
+        let dialect = if is_utf8 { Dialect::Python3 } else { Dialect::Python2Or3 };
+        let parsed = literal::parse(&decode_text(bytes, is_utf8)?, dialect);
+        let Literal::Dict(pairs) = parsed.map_err(|error| error.at("header"))? else {
             return Err(Error::invalid_data("the header is not a dictionary"));
         };
         let get = |name: &str| {
@@ -90,10 +94,20 @@ impl Header {
                 .ok_or_else(|| Error::invalid_data(format!("the header lacks '{name}'")))
         };
         let stored = descr::parse(get("descr")?)?;
-        let shape = descr::parse_shape(get("shape")?)?;
+        let shape = match get("shape")? {
+            tuple @ Literal::Tuple(_) => descr::parse_shape(tuple)?,
+            _ => return Err(Error::invalid_data("the header's 'shape' is not a tuple")),
+        };
         let Literal::Bool(is_fortran) = *get("fortran_order")? else {
             return Err(Error::invalid_data("the header's 'fortran_order' is not True or False"));
         };
+        for (key, _) in &pairs {
+            if let Literal::Text(key) = key
+                && !KEYS.contains(&key.as_str())
+            {
+                return Err(Error::invalid_data(format!("the header has the unknown key '{key}'")));
+            }
+        }
         let is_transposed = is_fortran && shape.iter().filter(|len| **len > 1).count() > 1;
         Ok(Self { stored, shape, is_transposed, data_offset })
     }

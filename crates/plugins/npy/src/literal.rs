@@ -4,6 +4,7 @@ use sourcebook_core::{Error, Result};
 
 /// Deep enough for records nested 32 times.
 const MAX_DEPTH: usize = 66;
+const WHITE_SPACE: [char; 4] = [' ', '\t', '\n', '\r'];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Literal {
@@ -11,14 +12,31 @@ pub(crate) enum Literal {
     Bool(bool),
     Int(i128),
     Text(String),
+    /// Only a field's title may be bytes, and such a title is left out.
+    Bytes,
     Tuple(Vec<Literal>),
     List(Vec<Literal>),
     Dict(Vec<(Literal, Literal)>),
 }
 
-pub(crate) fn parse(text: &str) -> Result<Literal> {
-    let mut parser = Parser { rest: text };
-    let literal = parser.literal(0).filter(|_| parser.rest.trim().is_empty());
+/// Whether Python 2 may have written a text, which puts an `L` after some integers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    Python2Or3,
+    Python3,
+}
+
+/// It takes nothing that Python's `literal_eval` refuses.
+pub(crate) fn parse(text: &str, dialect: Dialect) -> Result<Literal> {
+    let mut parser = Parser { rest: text, dialect };
+    let is_blank = |text: &str| text.trim_start_matches(WHITE_SPACE).is_empty();
+    // Outside brackets, white space at the start of a further line is an indent. NumPy repairs the last
+    // line when it removes each `L`.
+    let start = text.trim_start_matches([' ', '\t']).trim_start_matches(['\n', '\r']);
+    let end = text.trim_end_matches([' ', '\t']);
+    let is_indented = start.starts_with(WHITE_SPACE)
+        || (end != text && end.ends_with(['\n', '\r']) && dialect == Dialect::Python3);
+    let literal = parser.literal(0).filter(|_| is_blank(parser.rest) && !is_indented);
     literal.ok_or_else(|| {
         let near: String = parser.rest.trim().chars().take(20).collect();
         Error::invalid_data(format!("malformed, or nested too deeply, near {near:?}"))
@@ -28,11 +46,12 @@ pub(crate) fn parse(text: &str) -> Result<Literal> {
 /// A recursive-descent parser. Each method returns `None` on malformed text, and `rest` then shows where.
 struct Parser<'a> {
     rest: &'a str,
+    dialect: Dialect,
 }
 
 impl Parser<'_> {
     fn eat(&mut self, token: &str) -> bool {
-        let after = self.rest.trim_start().strip_prefix(token);
+        let after = self.rest.trim_start_matches(WHITE_SPACE).strip_prefix(token);
         self.rest = after.unwrap_or(self.rest);
         after.is_some()
     }
@@ -52,7 +71,9 @@ impl Parser<'_> {
         }
         if self.eat("{") {
             let pair = |parser: &mut Self| {
-                let key = parser.literal(inner).filter(|_| parser.eat(":"))?;
+                let key = parser
+                    .literal(inner)
+                    .filter(|key| matches!(key, Literal::Text(_)) && parser.eat(":"))?;
                 Some((key, parser.literal(inner)?))
             };
             return Some(Literal::Dict(self.items("}", pair)?.0));
@@ -66,6 +87,11 @@ impl Parser<'_> {
             return Some(word);
         }
         match ["'", "\"", "u'", "u\"", "b'", "b\""].into_iter().find(|opening| self.eat(opening)) {
+            Some(opening) if opening.starts_with('b') => {
+                let from = self.rest;
+                self.text(opening.chars().last()?)?;
+                from[..from.len() - self.rest.len()].is_ascii().then_some(Literal::Bytes)
+            }
             Some(opening) => self.text(opening.chars().last()?),
             None => self.integer(),
         }
@@ -89,10 +115,13 @@ impl Parser<'_> {
     }
 
     fn integer(&mut self) -> Option<Literal> {
-        let text = self.rest.trim_start();
+        let text = self.rest.trim_start_matches(WHITE_SPACE);
         let end = text.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(text.len());
-        let value = text[..end].parse().ok()?;
-        self.rest = text[end..].strip_prefix('L').unwrap_or(&text[end..]);
+        let (digits, rest) = text.split_at(end);
+        let has_leading_zero = digits.trim_start_matches('-').starts_with('0');
+        let value = digits.parse().ok().filter(|value| *value == 0 || !has_leading_zero)?;
+        let after_suffix = rest.strip_prefix('L').filter(|_| self.dialect == Dialect::Python2Or3);
+        self.rest = after_suffix.unwrap_or(rest);
         Some(Literal::Int(value))
     }
 
@@ -100,7 +129,7 @@ impl Parser<'_> {
         let mut text = String::new();
         let mut chars = self.rest.chars();
         loop {
-            let next = chars.next()?;
+            let next = chars.next().filter(|c| !matches!(c, '\n' | '\r' | '\0'))?;
             if next == quote {
                 self.rest = chars.as_str();
                 return Some(Literal::Text(text));
@@ -131,6 +160,10 @@ impl Parser<'_> {
 mod tests {
     use super::Literal::*;
     use super::*;
+
+    fn parse(text: &str) -> Result<Literal> {
+        super::parse(text, Dialect::Python2Or3)
+    }
 
     #[test]
     fn python_2_spellings_parse() {
