@@ -86,12 +86,17 @@ impl Object for DateTime {
 
     fn call_method(
         self: &Arc<Self>,
-        _: &mut State<'_, '_>,
+        state: &mut State<'_, '_>,
         method: &str,
         args: &[Value],
     ) -> Result<Value, minijinja::Error> {
         match (method, args) {
-            ("strftime", _) => self.strftime(from_args::<(&str,)>(args)?.0).map(Value::from),
+            ("strftime", _) => {
+                let (format,): (&str,) = from_args(args)?;
+                // A width makes up to 64 bytes, or one unit of fuel, of each byte of the format.
+                state.consume_fuel(format.len() as u64)?;
+                self.strftime(format).map(Value::from)
+            }
             ("isoformat", []) => Ok(self.iso('T').into()),
             ("date", []) => self.strftime("%Y-%m-%d").map(Value::from),
             ("weekday", []) => Ok(self.civil.weekday().to_monday_zero_offset().into()),

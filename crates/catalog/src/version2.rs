@@ -7,6 +7,8 @@ use crate::driver_names::CATALOG_FILE;
 use crate::scope::Scope;
 use crate::{field, parameter, template};
 
+/// The most that the placeholders of one entry may add to it.
+const MAX_FILLED_BYTES: usize = 12 << 20;
 /// The readers that only load data. Any other, such as a pipeline, needs Python to compute its result.
 const PLAIN_READERS: [&str; 12] = [
     "PandasCSV",
@@ -159,8 +161,9 @@ impl Version2 {
             }
         };
         let mut config = scope.config(&driver, given);
+        let mut room = MAX_FILLED_BYTES;
         for (name, written) in &args {
-            let filled = fill_placeholders(written, &values, scope)
+            let filled = fill_placeholders(written, &values, scope, &mut room)
                 .map_err(|error| error.at(format!("argument '{name}'")))?;
             config.args.insert(name.clone(), filled);
         }
@@ -195,16 +198,21 @@ fn arguments(driver: &str, reader: &Value, data: &Value) -> Result<Mapping> {
 
 /// Fills `{name}` and `{env(NAME)}`. A text that is one placeholder keeps the value's type, and an
 /// unknown name stays, since it may be a field of a path pattern.
-fn fill_placeholders(written: &Value, values: &Mapping, scope: &Scope) -> Result<Value> {
+fn fill_placeholders(
+    written: &Value,
+    values: &Mapping,
+    scope: &Scope,
+    room: &mut usize,
+) -> Result<Value> {
     let mut rest = match written {
         Value::String(text) => text.as_str(),
         Value::Array(items) => {
-            return items.iter().map(|item| fill_placeholders(item, values, scope)).collect();
+            return items.iter().map(|item| fill_placeholders(item, values, scope, room)).collect();
         }
         Value::Object(map) => {
             return map
                 .iter()
-                .map(|(key, item)| Ok((key.clone(), fill_placeholders(item, values, scope)?)))
+                .map(|(key, item)| Ok((key.clone(), fill_placeholders(item, values, scope, room)?)))
                 .collect::<Result<Mapping>>()
                 .map(Value::from);
         }
@@ -213,6 +221,7 @@ fn fill_placeholders(written: &Value, values: &Mapping, scope: &Scope) -> Result
     if let Some(value) =
         rest.strip_prefix('{').and_then(|inner| values.get(inner.strip_suffix('}')?))
     {
+        take_room(room, value.to_string().len())?;
         return Ok(value.clone());
     }
     let mut filled = String::new();
@@ -220,7 +229,7 @@ fn fill_placeholders(written: &Value, values: &Mapping, scope: &Scope) -> Result
         rest.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
     {
         filled += before;
-        filled += &match (
+        let text = match (
             values.get(name),
             name.strip_prefix("env(").and_then(|name| name.strip_suffix(')')),
         ) {
@@ -228,10 +237,19 @@ fn fill_placeholders(written: &Value, values: &Mapping, scope: &Scope) -> Result
             (_, Some(variable)) => template::env(variable, None, scope.may_read_env)?,
             _ => format!("{{{name}}}"),
         };
+        take_room(room, text.len())?;
+        filled += &text;
         rest = after;
-        if filled.len() > 1 << 20 {
-            return Err(Error::invalid_data("its placeholders fill more than 1 MiB"));
-        }
     }
     Ok((filled + rest).into())
+}
+
+fn take_room(room: &mut usize, bytes: usize) -> Result<()> {
+    *room = room.checked_sub(bytes).ok_or_else(|| {
+        Error::invalid_data(format!(
+            "its placeholders fill more than {} MiB",
+            MAX_FILLED_BYTES >> 20
+        ))
+    })?;
+    Ok(())
 }

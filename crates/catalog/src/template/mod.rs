@@ -1,7 +1,11 @@
 //! Renders the Jinja templates in arguments and metadata.
 
+mod cost;
+mod formats;
+mod measure;
 mod python;
 mod rewrite;
+mod tokens;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::error::Error as _;
@@ -9,6 +13,7 @@ use std::error::Error as _;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::Value;
+use sourcebook_core::plugin::guarded;
 use sourcebook_core::{Error, ErrorKind, Mapping, Parameter, Result};
 
 pub(crate) use self::python::{env, shell_refused};
@@ -107,7 +112,7 @@ impl Renderer {
                 source.len()
             );
             return Err(Error::new(ErrorKind::TooLarge, cause));
-        } else if rewrite::count_tokens(source) > MAX_TOKENS {
+        } else if tokens::count_tokens(source) > MAX_TOKENS {
             let cause = format!("a template's expressions may have {MAX_TOKENS} words and signs");
             return Err(Error::new(ErrorKind::TooLarge, cause));
         }
@@ -122,10 +127,11 @@ impl Renderer {
         let is_text =
             |name: &str| self.variables.get(name).is_some_and(|value| value.as_str().is_some());
         let rewritten = rewrite::for_minijinja(source, is_text);
+        let measured = measure::with_measures(&rewritten.text);
         self.environment.set_fuel(Some(self.fuel));
         let template = self
             .environment
-            .template_from_str(&rewritten.text)
+            .template_from_str(&measured)
             .map_err(|error| describe(source, &error))?;
         let names = template.undeclared_variables(false);
         if let Some(name) =
@@ -136,7 +142,13 @@ impl Renderer {
                 .remove(name)
                 .unwrap_or_else(|| Error::invalid_argument(name)));
         }
-        let rendered = template.render_captured(self.variables.clone()).map_err(|error| {
+        // The engine's own arithmetic can overflow, as for a slice with the lowest integer as its step.
+        let rendered =
+            guarded(|| Ok(template.render_captured(self.variables.clone()))).map_err(|panic| {
+                in_template(source, ErrorKind::InvalidData, "the engine fails on it")
+                    .with_source(panic)
+            })?;
+        let rendered = rendered.map_err(|error| {
             let is_known = |name: &String| {
                 self.variables.contains_key(name)
                     || rewritten.bare_words.contains(name)
@@ -174,7 +186,10 @@ fn describe(source: &str, error: &minijinja::Error) -> Error {
         Some(detail) => format!("{}: {detail}", error.kind()),
         None => error.kind().to_string(),
     };
-    let message =
-        format!("in the template {:?}: {cause}", String::from_iter(source.chars().take(200)));
-    Error::new(if is_limit { ErrorKind::TooLarge } else { ErrorKind::InvalidData }, message)
+    in_template(source, if is_limit { ErrorKind::TooLarge } else { ErrorKind::InvalidData }, &cause)
+}
+
+fn in_template(source: &str, kind: ErrorKind, cause: &str) -> Error {
+    let start = String::from_iter(source.chars().take(200));
+    Error::new(kind, format!("in the template {start:?}: {cause}"))
 }

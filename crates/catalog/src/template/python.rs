@@ -4,6 +4,8 @@ use minijinja::value::{Rest, from_args};
 use minijinja::{AutoEscape, Environment, ErrorKind, State, UndefinedBehavior, Value};
 use sourcebook_core::{Error, Result};
 
+use super::cost;
+
 /// The filter that stands in for `%` after text.
 pub(super) const PERCENT: &str = "_percent";
 /// `zfill`, `rjust` and `ljust` make text without spending fuel, so their width is limited.
@@ -15,6 +17,9 @@ pub(super) fn environment(may_read_env: bool) -> Environment<'static> {
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     // A namespace can hold itself, and printing it would never end.
     environment.remove_global("namespace");
+    // It prints every variable at once, and Jinja has no such function.
+    environment.remove_global("debug");
+    cost::add_charges(&mut environment);
     environment.set_unknown_method_callback(method);
     environment.add_filter(PERCENT, percent);
     for name in ["env", "client_env"] {
@@ -79,6 +84,7 @@ fn method(
     name: &str,
     args: &[Value],
 ) -> Result<Value, minijinja::Error> {
+    cost::charge_method(state, value, name, args)?;
     let padding = |text: &str, width: usize, fill: char| match width {
         0..=MAX_WIDTH => Ok(fill.to_string().repeat(width.saturating_sub(text.chars().count()))),
         _ => Err(minijinja::Error::new(

@@ -1,12 +1,12 @@
 //! Rewrites two forms that Intake's templates use and minijinja has no hook for.
 //!
 //! `'%02d' % n` becomes a call of a filter, and each bare word in `env(NAME, fallback)` gets its own
-//! name as a default. The template is split into tokens just far enough to find them.
+//! name as a default.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use super::python::PERCENT;
+use super::tokens::{Tag, closers, edited, is_name, is_quoted, is_word_part, tags};
 
 pub(super) struct Rewritten {
     pub(super) text: String,
@@ -18,7 +18,7 @@ pub(super) struct Rewritten {
 pub(super) fn for_minijinja(source: &str, is_text: impl Fn(&str) -> bool) -> Rewritten {
     let mut edits = Vec::new();
     let mut bare_words = HashSet::new();
-    for tokens in expressions(source) {
+    for Tag { tokens, .. } in tags(source) {
         let text = |index: usize| tokens.get(index).map_or("", |token| &source[token.clone()]);
         let closers = closers(tokens.len(), text);
         for at in 0..tokens.len() {
@@ -41,101 +41,7 @@ pub(super) fn for_minijinja(source: &str, is_text: impl Fn(&str) -> bool) -> Rew
             }
         }
     }
-    edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let mut text = String::new();
-    let mut copied = 0;
-    for (range, replacement) in edits {
-        text.extend([&source[copied..range.start], &replacement]);
-        copied = range.end;
-    }
-    Rewritten { text: text + &source[copied..], bare_words }
-}
-
-pub(super) fn count_tokens(source: &str) -> usize {
-    expressions(source).iter().map(Vec::len).sum()
-}
-
-fn is_quoted(token: &str) -> bool {
-    token.starts_with(['\'', '"'])
-}
-
-fn is_word_part(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-fn is_name(token: &str) -> bool {
-    token.starts_with(|c: char| is_word_part(c) && !c.is_ascii_digit())
-}
-
-/// The tokens within each `{{ }}` and `{% %}`: quoted texts, words, and single other characters.
-fn expressions(source: &str) -> Vec<Vec<Range<usize>>> {
-    let mut all = Vec::new();
-    let mut at = 0;
-    while let Some(found) = source[at..].find('{') {
-        at += found + 1;
-        let close = match source.as_bytes().get(at) {
-            Some(b'{') => "}}",
-            Some(b'%') => "%}",
-            Some(b'#') => {
-                at = source[at..].find("#}").map_or(source.len(), |end| at + end);
-                continue;
-            }
-            _ => continue,
-        };
-        let mut tokens = Vec::new();
-        let mut depth = 0usize;
-        at += 1;
-        while let Some(first) =
-            source[at..].chars().next().filter(|_| depth > 0 || !source[at..].starts_with(close))
-        {
-            let len = token_len(&source[at..], first);
-            depth = match first {
-                '(' | '[' | '{' => depth + 1,
-                ')' | ']' | '}' => depth.saturating_sub(1),
-                _ => depth,
-            };
-            tokens.extend((!first.is_whitespace()).then_some(at..at + len));
-            at += len;
-        }
-        let mut words = tokens
-            .iter()
-            .map(|token| &source[token.clone()])
-            .filter(|token| !matches!(*token, "-" | "+"));
-        if close == "%}" && words.next() == Some("raw") {
-            at = source[at..].find("endraw").map_or(source.len(), |end| at + end);
-        }
-        all.push(tokens);
-    }
-    all
-}
-
-fn token_len(rest: &str, first: char) -> usize {
-    if is_word_part(first) {
-        return rest.find(|c| !is_word_part(c)).unwrap_or(rest.len());
-    } else if !is_quoted(rest) {
-        return first.len_utf8();
-    }
-    let mut escaped = false;
-    let closing = rest[1..].find(|c| {
-        let closes = c == first && !escaped;
-        escaped = c == '\\' && !escaped;
-        closes
-    });
-    closing.map_or(rest.len(), |at| at + 2)
-}
-
-/// For each opening bracket, the token that closes it.
-fn closers<'a>(count: usize, text: impl Fn(usize) -> &'a str) -> Vec<Option<usize>> {
-    let mut closers = vec![None; count];
-    let mut open = Vec::new();
-    for at in 0..count {
-        match text(at) {
-            "(" | "[" | "{" => open.push(at),
-            ")" | "]" | "}" => open.pop().into_iter().for_each(|opener| closers[opener] = Some(at)),
-            _ => {}
-        }
-    }
-    closers
+    Rewritten { text: edited(source, edits), bare_words }
 }
 
 /// The last token of the operand at `start`: a value with its signs, attributes, calls, filters and powers.
