@@ -1,6 +1,6 @@
 //! Builds catalogs in code, and writes them as YAML.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -63,13 +63,15 @@ impl CatalogBuilder {
     pub(crate) fn survey(folder: &Args, registry: &Registry, purpose: Purpose) -> Result<Self> {
         let Findings { found, skipped, passed_over } = infer::survey(folder, registry, purpose)?;
         let mut builder = Self { skipped, passed_over: passed_over.lines(), ..Self::default() };
+        let mut last_numbers = HashMap::new();
         for source in found {
-            let numbered = (2..).map(|number| format!("{}_{number}", source.name));
-            let name = [source.name.clone()]
-                .into_iter()
-                .chain(numbered)
-                .find(|name| !builder.names.contains(name));
-            builder.add_source(&name.unwrap_or_default(), &source.config, &source.description)?;
+            let mut name = source.name.clone();
+            while builder.names.contains(&name) {
+                let number = last_numbers.entry(source.name.clone()).or_insert(1);
+                *number += 1;
+                name = format!("{}_{number}", source.name);
+            }
+            builder.add_source(&name, &source.config, &source.description)?;
         }
         Ok(builder)
     }

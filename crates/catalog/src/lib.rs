@@ -65,6 +65,10 @@ impl Driver for YamlCatalogDriver {
         Err(not_a_source(args))
     }
 
+    fn lists_one_file(&self) -> bool {
+        true
+    }
+
     fn open_catalog(&self, args: &Args, registry: &Registry) -> Result<Box<dyn CatalogProvider>> {
         if args.is_collection()? || args.storage().kind(args.location()?)? == Some(Kind::Folder) {
             return YamlFilesDriver.open_catalog(args, registry);

@@ -1,15 +1,17 @@
 use std::fmt;
 use std::sync::Arc;
 
-use sourcebook_storage::{Kind, Stores};
+use sourcebook_storage::{Fingerprint, Kind, Recent, Stores};
 
+use crate::catalog::Listing;
 use crate::plugin::folder::Folder;
 use crate::plugin::path_fields::pattern_columns;
-use crate::plugin::{Args, DataSource, Driver, Opened, Probe};
+use crate::plugin::{Args, DataSource, Driver, Opened, Probe, Shared};
 use crate::view::{is_unmatched_pattern, open_selected};
 use crate::{Catalog, Error, ErrorKind, MissingDriver, Result, Source, SourceConfig, trace};
 
 const PROBE_BYTES: u64 = 512;
+const LISTING_BUDGET: usize = 128 << 20;
 
 /// The drivers that sources and catalogs are opened with. It is a value: clones are cheap, and
 /// adding a driver to one leaves the others alone.
@@ -28,6 +30,29 @@ const PROBE_BYTES: u64 = 512;
 pub struct Registry {
     drivers: Vec<Registered>,
     stores: Stores,
+    /// Only the registry of a catalog has these, so they last as long as that catalog or one nested in it.
+    caches: Option<Caches>,
+}
+
+#[derive(Clone)]
+struct Caches {
+    shared: Shared,
+    listings: Arc<Recent<ListingKey, Arc<Listing>>>,
+}
+
+impl Caches {
+    fn new(shared: Shared) -> Self {
+        Self { shared, listings: Arc::new(Recent::new(LISTING_BUDGET)) }
+    }
+}
+
+#[derive(PartialEq)]
+struct ListingKey {
+    /// Within a pass, a listing is kept whatever happens to its files.
+    file: Option<Fingerprint>,
+    config: SourceConfig,
+    /// An entry may offer several drivers, of which the first that is registered is chosen.
+    drivers: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -91,6 +116,30 @@ impl Registry {
         Ok(self)
     }
 
+    /// The same drivers, for one pass over many sources. A folder is listed once, a remote file is opened
+    /// once, and so is a catalog, so what changes during the pass may go unnoticed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_one_pass(&self) -> Self {
+        let shared = self.caches.as_ref().map_or_else(Shared::new, |it| it.shared.clone());
+        if shared.is_in_pass() {
+            return self.clone();
+        }
+        Self { caches: Some(Caches::new(shared.in_one_pass())), ..self.clone() }
+    }
+
+    /// The same drivers, which share what has been read of the files of a catalog.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_entries_of(&self, catalog: &Catalog) -> Self {
+        Self { caches: catalog.registry().caches.clone(), ..self.clone() }
+    }
+
+    fn with_caches(&self) -> Self {
+        let caches = self.caches.clone().unwrap_or_else(|| Caches::new(Shared::new()));
+        Self { caches: Some(caches), ..self.clone() }
+    }
+
     /// A configuration's arguments and storage, as a driver would get them. Nothing is opened.
     ///
     /// # Errors
@@ -98,7 +147,7 @@ impl Registry {
     /// [`InvalidArgument`](ErrorKind::InvalidArgument) if `storage_options`, `metadata` or a `cache`
     /// block is malformed.
     pub fn args(&self, config: &SourceConfig) -> Result<Args> {
-        Args::new(config.clone(), &self.stores)
+        Args::new(config.clone(), &self.stores, self.caches.as_ref().map(|it| &it.shared))
     }
 
     /// The drivers, in the order in which they were added.
@@ -155,10 +204,33 @@ impl Registry {
     /// [`InvalidData`](ErrorKind::InvalidData), or [`InvalidArgument`](ErrorKind::InvalidArgument) if a
     /// driver takes it for a single source.
     pub fn open_catalog(&self, config: &SourceConfig) -> Result<Catalog> {
-        self.with_driver(config, true, |driver, args| {
-            let provider = driver.open_catalog(args, self)?;
-            Catalog::new(provider, self.clone(), args)
-        })
+        let registry = self.with_caches();
+        let listing = registry
+            .with_driver(config, true, |driver, args| self.listing(config, driver, args))?;
+        Ok(Catalog::new(listing, registry))
+    }
+
+    fn listing(
+        &self,
+        config: &SourceConfig,
+        driver: &dyn Driver,
+        args: &Args,
+    ) -> Result<Arc<Listing>> {
+        let list = || -> Result<_> {
+            // A provider may keep its registry, which must not be the one that keeps the provider.
+            let provider = driver.open_catalog(args, &Self { caches: None, ..self.clone() })?;
+            let listing = Listing::new(provider, args)?;
+            let bytes = listing.estimated_bytes();
+            Ok((Arc::new(listing), bytes))
+        };
+        let Some(caches) = &self.caches else { return Ok(list()?.0) };
+        let is_in_pass = caches.shared.is_in_pass();
+        let file = (!is_in_pass && driver.lists_one_file()).then(|| fingerprint(args)).flatten();
+        if file.is_none() && !is_in_pass {
+            return Ok(list()?.0);
+        }
+        let drivers = self.drivers().map(|driver| driver.name().to_owned()).collect();
+        caches.listings.get_or_make(ListingKey { file, config: config.clone(), drivers }, list)
     }
 
     /// Opens a labelled dataset, for a caller that takes either a dataset or a source. A store that turns
@@ -195,7 +267,8 @@ impl Registry {
         Ok(match driver.open_dataset(args)? {
             Some(Opened::Source(plugin)) => Some(Opened::Source(source(plugin, args))),
             Some(Opened::Dataset(provider)) => {
-                Some(Opened::Dataset(Catalog::new(provider, self.clone(), args)?))
+                let listing = Arc::new(Listing::new(provider, args)?);
+                Some(Opened::Dataset(Catalog::new(listing, self.with_caches())))
             }
             None => None,
         })
@@ -294,6 +367,12 @@ impl Registry {
         };
         found.driver().map_err(|missing| missing.error().in_file(location))
     }
+}
+
+/// The fingerprint of the one file that the path names. If it does not open, the driver will say why.
+fn fingerprint(args: &Args) -> Option<Fingerprint> {
+    let location = args.location().ok().filter(|_| matches!(args.is_collection(), Ok(false)))?;
+    Fingerprint::of(&args.storage().open(location).ok()?)
 }
 
 fn source(plugin: Box<dyn DataSource>, args: &Args) -> Source {

@@ -45,6 +45,6 @@ pub use crate::layout::{Chunking, DataLayout};
 pub use crate::link::{Link, Links};
 pub use crate::read::chunk_index::Chunk;
 pub use crate::read::dataset::DatasetDescription;
-pub use crate::read::file::{File, ParsedNode};
+pub use crate::read::file::{File, Learnt, ParsedNode};
 pub use crate::read::global_heap::HeapValues;
 pub use crate::superblock::SIGNATURE;

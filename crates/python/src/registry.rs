@@ -38,6 +38,10 @@ impl Registry {
         call(py, || self.0.clone().with_store(url, store)).map(Self)
     }
 
+    fn for_entries_of(&self, catalog: &Catalog) -> Self {
+        Self(self.0.for_entries_of(&catalog.0))
+    }
+
     fn has(&self, name: &str) -> bool {
         self.0.driver(name).is_ok()
     }
@@ -76,7 +80,10 @@ impl Registry {
             }
             // A dataset opens its variables without reading the files' headers again.
             let is_variable = catalog.0.dataset().is_some() && parameters == "{}";
-            let source = if is_variable { catalog.0.open(name) } else { self.0.open(&config) };
+            let source = match is_variable {
+                true => catalog.0.open(name),
+                false => self.0.for_entries_of(&catalog.0).open(&config),
+            };
             Ok(Some(Source(source?)))
         })
     }

@@ -25,6 +25,8 @@ mod byte_source;
 mod cache;
 mod error;
 mod file_system;
+mod fingerprint;
+mod folder_index;
 mod glob;
 #[doc(hidden)]
 pub mod growing;
@@ -38,6 +40,7 @@ mod part;
 mod per_process;
 mod progress;
 mod reader;
+mod recent;
 #[cfg(feature = "remote")]
 mod remote;
 mod secrets;
@@ -70,3 +73,8 @@ pub use crate::store::{ChildName, Kind};
 #[doc(hidden)]
 pub use crate::unpack::Compression;
 pub use crate::zip::ZipArchive;
+// Core shares what it has read of a file among the entries of a catalog with these.
+#[doc(hidden)]
+pub use crate::{
+    fingerprint::Fingerprint, folder_index::FolderIndexes, recent::Recent, zip::ZipDirectory,
+};

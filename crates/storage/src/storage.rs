@@ -173,6 +173,12 @@ impl Storage {
         ZipArchive::new(archive.clone(), self.0.spools.clone())
     }
 
+    /// As [`open_zip`](Self::open_zip), with the table of contents that was read of the same content.
+    #[doc(hidden)]
+    pub fn reopen_zip(&self, archive: &Object, directory: Arc<zip::ZipDirectory>) -> ZipArchive {
+        ZipArchive::with_directory(archive.clone(), directory, self.0.spools.clone())
+    }
+
     /// The content of a file that gzip, bzip2, xz or zstd compressed, unpacked once into the cache.
     /// Any other file comes back as it is.
     ///

@@ -73,6 +73,7 @@ impl Check {
         }
         let recorded =
             file.as_ref().filter(|_| lock == Lock::Verify).map(LockFile::read).transpose()?;
+        let catalog = &catalog.in_one_pass();
         let entries = catalog
             .walk()?
             .into_iter()
@@ -138,7 +139,8 @@ fn open_and_pin(
     let source = match catalog.registry().open_if_dataset(&config)? {
         Some(Opened::Dataset(opened)) => return check_and_pin_dataset(&opened, file),
         Some(Opened::Source(source)) => source,
-        None if catalog.dataset().is_some() => catalog.open(name)?,
+        // A dataset, also a nested one, opens its variables from what it has read.
+        None if catalog.dataset().is_some() || name.contains('/') => catalog.open(name)?,
         None => catalog.registry().open(&config)?,
     };
     file.map(|file| file.pin(&source)).transpose()

@@ -236,7 +236,12 @@ impl Survey<'_> {
             };
             Ok((source, span(&ordered.files, order)))
         };
-        let mut opened: Vec<Result<_>> = joins.into_iter().enumerate().map(open).collect();
+        // An open source takes far more memory than its entry does.
+        let describe = |(source, note): (Source, String)| {
+            (description::of_source(&source) + &note, source.config().clone())
+        };
+        let mut opened: Vec<Result<_>> =
+            joins.into_iter().enumerate().map(|node| open(node).map(describe)).collect();
         if let Some(failed) = opened.iter().position(Result::is_err).filter(|_| files.len() > 1) {
             opened.swap_remove(failed)?;
         }
@@ -245,9 +250,8 @@ impl Survey<'_> {
         }
         for (path, opened) in paths.iter().zip(opened) {
             self.add_or_skip(|survey| {
-                let (source, note) = opened?;
-                let description = description::of_source(&source) + &note;
-                survey.push(&entry_name(path), description, source.config());
+                let (description, config) = opened?;
+                survey.push(&entry_name(path), description, &config);
                 Ok(())
             })?;
         }

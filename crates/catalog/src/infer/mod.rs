@@ -28,9 +28,10 @@ const MAX_DEPTH: usize = 16;
 
 pub(crate) fn survey(args: &Args, registry: &Registry, purpose: Purpose) -> Result<Findings> {
     let root = args.location()?;
+    let registry = registry.in_one_pass();
     let mut survey = Survey {
         root,
-        registry,
+        registry: &registry,
         purpose,
         storage: args.storage().clone(),
         access: args.storage().access_for_entries(root)?,
@@ -79,8 +80,13 @@ impl Survey<'_> {
             let taken =
                 HashSet::from_iter(source.files()?.iter().map(|file| file.location().clone()));
             files.retain(|file| !taken.contains(file));
-            let has_taken =
-                |inner: &mut Location| taken.iter().any(|file| file.below(inner).is_some());
+            let mut holders = HashSet::new();
+            for file in &taken {
+                let mut above = std::iter::successors(file.parent(), Location::parent);
+                // The folders above a known one are known too.
+                above.all(|folder| holders.insert(folder));
+            }
+            let has_taken = |inner: &mut Location| holders.contains(inner);
             for inner in Vec::from_iter(folders.extract_if(.., has_taken)) {
                 self.add_or_skip(|survey| survey.pass_over_rest(&inner, &taken, depth + 1))?;
             }

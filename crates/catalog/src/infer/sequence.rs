@@ -3,7 +3,7 @@
 //! Files that repeat each other's times are the members of an ensemble. In a sequence, a coordinate that
 //! is the same in all files labels an axis that does not grow, so nothing is concatenated along that axis.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sourcebook_core::Result;
 use sourcebook_core::plugin::parallel;
@@ -54,7 +54,7 @@ impl Plan {
         let timing = timing(&nodes, &axes, natural_order)?;
         let joins = match timing {
             Timing::Repeated(_) => vec![Join::Usual; nodes.len()],
-            _ => nodes.iter().map(|node| axes.join_of(node, &nodes)).collect::<Result<_>>()?,
+            _ => nodes.iter().map(|node| axes.join_of(node)).collect::<Result<_>>()?,
         };
         Ok(Self { timing, joins })
     }
@@ -62,7 +62,7 @@ impl Plan {
 
 fn timing(nodes: &[Node<'_>], axes: &Axes<'_>, natural_order: &[usize]) -> Result<Timing> {
     let scalars = nodes.iter().filter(|node| node.is_scalar());
-    let all = axes.growing.iter().chain(&axes.shared).copied().chain(scalars);
+    let all = axes.growing.nodes.iter().chain(&axes.shared.nodes).copied().chain(scalars);
     let mut repeated = None;
     let mut disordered = None;
     let mut has_own_times = false;
@@ -108,16 +108,46 @@ fn advance(extents: &[Option<Extent>], natural_order: &[usize]) -> Option<Timing
 #[derive(Default)]
 struct Axes<'a> {
     /// Those that are the same in all files.
-    shared: Vec<&'a Node<'a>>,
-    growing: Vec<&'a Node<'a>>,
+    shared: Coordinates<'a>,
+    growing: Coordinates<'a>,
+    /// The lengths of all axes of all nodes, but for their first.
+    later_lengths: HashSet<usize>,
+}
+
+#[derive(Default)]
+struct Coordinates<'a> {
+    nodes: Vec<&'a Node<'a>>,
+    positions: HashSet<usize>,
+    dimensions: HashSet<&'a str>,
+    counts_by_length: HashMap<Option<usize>, usize>,
+}
+
+impl<'a> Coordinates<'a> {
+    fn push(&mut self, node: &'a Node<'a>) {
+        self.nodes.push(node);
+        self.positions.insert(node.position);
+        self.dimensions.insert(node.first_dimension().unwrap_or(node.name));
+        *self.counts_by_length.entry(node.first_len()).or_default() += 1;
+    }
+
+    fn contains(&self, node: &Node<'_>) -> bool {
+        self.positions.contains(&node.position)
+    }
+
+    /// How many are as long as the first axis of a node.
+    fn count_as_long_as(&self, node: &Node<'_>) -> usize {
+        self.counts_by_length.get(&node.first_len()).copied().unwrap_or(0)
+    }
 }
 
 impl<'a> Axes<'a> {
     fn of(nodes: &'a [Node<'a>], natural_order: &[usize]) -> Result<Self> {
         let mut axes = Self::default();
+        let names: HashSet<_> = nodes.iter().map(|node| node.name).collect();
         for node in nodes {
+            axes.later_lengths.extend(node.shape().unwrap_or_default().iter().skip(1));
             let is_declared = node.is_declared_coordinate();
-            let has_coordinate = |dimension| nodes.iter().any(|other| other.name == dimension);
+            let has_coordinate = |dimension| names.contains(dimension);
             if !is_declared
                 && (node.first_dimension().is_some_and(has_coordinate) || !node.is_monotonic()?)
             {
@@ -136,12 +166,11 @@ impl<'a> Axes<'a> {
         Ok(axes)
     }
 
-    fn join_of(&self, node: &Node<'_>, all: &[Node<'_>]) -> Result<Join> {
+    fn join_of(&self, node: &Node<'_>) -> Result<Join> {
         let Some(dimension) = node.first_dimension() else {
-            return self.join_by_lengths(node, all);
+            return self.join_by_lengths(node);
         };
-        let is_along = |axis: &&Node<'_>| axis.first_dimension().unwrap_or(axis.name) == dimension;
-        Ok(if self.growing.iter().any(is_along) {
+        Ok(if self.growing.dimensions.contains(dimension) {
             Join::Usual
         } else if node.is_same_everywhere()? {
             Join::FirstFile
@@ -151,29 +180,25 @@ impl<'a> Axes<'a> {
     }
 
     /// Where the file does not name a node's first axis, its length has to tell which one it is.
-    fn join_by_lengths(&self, node: &Node<'_>, all: &[Node<'_>]) -> Result<Join> {
-        let is_node = |axis: &&Node<'_>| axis.position == node.position;
-        if self.shared.iter().any(is_node) {
+    fn join_by_lengths(&self, node: &Node<'_>) -> Result<Join> {
+        if self.shared.contains(node) {
             return Ok(Join::FirstFile);
         }
-        let Some(shape) = node.shape().filter(|_| !self.growing.iter().any(is_node)) else {
+        let Some(shape) = node.shape().filter(|_| !self.growing.contains(node)) else {
             return Ok(Join::Usual);
         };
-        let starts_with = |axis: &&Node<'_>| node.first_len() == axis.first_len();
-        let may_grow = self.growing.iter().any(starts_with);
+        let may_grow = self.growing.count_as_long_as(node) > 0;
         // The shared coordinates of this length may all belong to later axes.
         let axes_of_length = shape.iter().filter(|len| **len == shape[0]).count();
-        let shared_of_length = self.shared.iter().copied().filter(starts_with).count();
+        let shared_of_length = self.shared.count_as_long_as(node);
         let is_along_shared = !shape.is_empty() && shared_of_length >= axes_of_length;
 
         let labels_later_axis = || {
-            let has_axis = |other: &Node<'_>| {
-                other.shape().is_some_and(|other| other.iter().skip(1).any(|len| shape == [*len]))
-            };
-            Ok(all.iter().any(has_axis) && node.is_monotonic()?) as Result<bool>
+            let is_axis = matches!(shape, [len] if self.later_lengths.contains(len));
+            Ok(is_axis && node.is_monotonic()?) as Result<bool>
         };
         let may_be_constant = (is_along_shared && !(may_grow && shape.len() == 1))
-            || (shape.is_empty() && !self.shared.is_empty())
+            || (shape.is_empty() && !self.shared.nodes.is_empty())
             || (!may_grow && (node.is_place() || labels_later_axis()?));
         Ok(if may_be_constant && node.is_same_everywhere()? {
             Join::FirstFile

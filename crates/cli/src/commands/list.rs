@@ -22,6 +22,7 @@ enum Form {
 }
 
 pub(super) fn run(catalog: &Catalog, options: &ListOptions, output: &mut Output) -> Outcome {
+    let catalog = &catalog.in_one_pass();
     let (nested, errors): (Vec<_>, Vec<_>) =
         if options.recursive { catalog.walk()?.into_iter().unzip() } else { Default::default() };
     let all = if options.recursive { &nested } else { catalog.entries() };

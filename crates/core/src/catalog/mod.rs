@@ -1,19 +1,19 @@
 mod descent;
 mod entry;
+mod listing;
 mod search;
 mod walk;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sourcebook_storage::redact;
 
 pub use self::entry::{Entry, Parameter};
+pub(crate) use self::listing::Listing;
 pub use self::search::Hit;
 use crate::dataset::Dataset;
-use crate::plugin::{Args, COMMON_ARGUMENTS, CatalogProvider, Driver};
+use crate::plugin::{COMMON_ARGUMENTS, Driver};
 use crate::view::TABLE_ARGUMENTS;
 use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
@@ -33,53 +33,21 @@ const MAX_DEPTH: usize = 32;
 /// # Ok::<(), sourcebook::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Catalog(Arc<Inner>);
-
-struct Inner {
-    provider: Box<dyn CatalogProvider>,
-    positions: HashMap<String, usize>,
-    registry: Registry,
-    config: SourceConfig,
-    /// The path with its globs expanded, if the driver looked at it.
-    expanded_path: Option<Value>,
-    /// How messages name it.
-    place: String,
-    /// The path or URL of the outermost catalog, with its secrets masked.
-    location: String,
-}
-
-fn positions(provider: &dyn CatalogProvider) -> HashMap<String, usize> {
-    let entries = provider.entries().iter().chain(provider.unlisted());
-    entries.map(|entry| entry.name.clone()).zip(0..).collect()
+pub struct Catalog {
+    listing: Arc<Listing>,
+    registry: Arc<Registry>,
 }
 
 impl Catalog {
-    pub(crate) fn new(
-        provider: Box<dyn CatalogProvider>,
-        registry: Registry,
-        args: &Args,
-    ) -> Result<Self> {
-        // A driver may list its entries without a look at the path, if a catalog names it.
-        let first_file = args.config().origin.is_none().then(|| args.locations()).transpose()?;
-        let first_file = first_file.map(|all| all[0].to_string()).unwrap_or_default();
-        let config = args.absolute_config();
-        // A dataset is all the files that its glob matches.
-        let whole = provider.dataset().and(config.path_text());
-        let first_file = whole.map_or(first_file, |path| redact(path).into());
-        let expanded_path = provider.dataset().and_then(|_| args.expanded_path());
-        let place = config.origin.clone().unwrap_or_else(|| format!("catalog {first_file}"));
-        let location = config.catalog.clone().unwrap_or_else(|| {
-            config.path_text().map_or_else(|| first_file.to_owned(), |path| redact(path).into())
-        });
-        Ok(Self(Arc::new(Inner {
-            positions: positions(&*provider),
-            provider,
-            registry,
-            config,
-            expanded_path,
-            place,
-            location,
-        })))
+    pub(crate) fn new(listing: Arc<Listing>, registry: Registry) -> Self {
+        Self { listing, registry: Arc::new(registry) }
+    }
+
+    /// The same catalog, for [one pass](Registry::in_one_pass) over its entries.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_one_pass(&self) -> Self {
+        Self::new(self.listing.clone(), self.registry.in_one_pass())
     }
 
     /// The same catalog with further arguments. If they only say how a dataset is decoded, as `decode`
@@ -90,66 +58,60 @@ impl Catalog {
     /// Those of [`Registry::open_catalog`].
     pub fn with_args(&self, args: &Mapping) -> Result<Self> {
         let config = self.config().clone().with_args(args);
-        let Some(provider) = self.0.provider.with_args(args).map_err(|it| config.locate(it))?
+        let Some(provider) =
+            self.listing.provider.with_args(args).map_err(|it| config.locate(it))?
         else {
-            return self.0.registry.open_catalog(&config);
+            return self.registry.open_catalog(&config);
         };
-        Ok(Self(Arc::new(Inner {
-            positions: positions(&*provider),
-            provider,
-            registry: self.0.registry.clone(),
-            config,
-            expanded_path: self.0.expanded_path.clone(),
-            place: self.0.place.clone(),
-            location: self.0.location.clone(),
-        })))
+        let listing = Arc::new(self.listing.with_provider(provider, config));
+        Ok(Self { listing, registry: self.registry.clone() })
     }
 
     /// The configuration that opens this catalog again.
     pub fn config(&self) -> &SourceConfig {
-        &self.0.config
+        &self.listing.config
     }
 
     /// The drivers that entries are opened with.
     pub fn registry(&self) -> &Registry {
-        &self.0.registry
+        &self.registry
     }
 
     /// The catalog's own name.
     pub fn name(&self) -> &str {
-        self.0.provider.name()
+        self.listing.provider.name()
     }
 
     /// The parameters that all entries share. A value for one is given with the entry's own, or as
     /// an argument when the catalog is opened.
     pub fn parameters(&self) -> &[Parameter] {
-        self.0.provider.parameters()
+        self.listing.provider.parameters()
     }
 
     /// What the catalog says about itself.
     pub fn description(&self) -> &str {
-        self.0.provider.description()
+        self.listing.provider.description()
     }
 
     /// The catalog's own metadata.
     pub fn metadata(&self) -> Mapping {
-        self.0.provider.metadata()
+        self.listing.provider.metadata()
     }
 
     /// The floats in the catalog's own metadata which JSON cannot hold, as in
     /// [`Schema::non_finite`](crate::Schema::non_finite).
     pub fn non_finite(&self) -> &[String] {
-        self.0.provider.non_finite()
+        self.listing.provider.non_finite()
     }
 
     /// The dimensions and variables, if this is a labelled dataset such as a Zarr group or a netCDF file.
     pub fn dataset(&self) -> Option<&Dataset> {
-        self.0.provider.dataset()
+        self.listing.provider.dataset()
     }
 
     /// The entries, in the catalog's order.
     pub fn entries(&self) -> &[Entry] {
-        self.0.provider.entries()
+        self.listing.provider.entries()
     }
 
     /// The entry with this name.
@@ -238,13 +200,13 @@ impl Catalog {
     ///
     /// Those of [`configure`](Self::configure) and of [`Registry::open_catalog`].
     pub fn open_catalog(&self, name: &str) -> Result<Self> {
-        self.0.registry.open_catalog(&self.configure(name, &Mapping::new())?)
+        self.registry.open_catalog(&self.configure(name, &Mapping::new())?)
     }
 
     /// The configuration that opens the same files again, whatever a glob matches by then.
     pub(crate) fn expanded_config(&self) -> SourceConfig {
-        let mut config = self.config().clone().with_args(&self.0.provider.args_for_whole());
-        if let Some(path) = &self.0.expanded_path {
+        let mut config = self.config().clone().with_args(&self.listing.provider.args_for_whole());
+        if let Some(path) = &self.listing.expanded_path {
             config.cache.clear();
             config = config.arg("path", path.clone());
         }
@@ -254,21 +216,26 @@ impl Catalog {
     fn open_entry(&self, name: &str, parameters: &Mapping) -> Result<Source> {
         let (catalog, index, parameters) = self.find(name, parameters)?;
         let config = catalog.follow(index, &parameters)?;
-        let opened = if parameters.is_empty() { catalog.0.provider.open(index) } else { Ok(None) };
+        let opened =
+            if parameters.is_empty() { catalog.listing.provider.open(index) } else { Ok(None) };
         match opened.map_err(|error| config.locate(error))? {
-            Some(plugin) => Ok(Source::configured(plugin, config, catalog.0.expanded_path.clone())),
-            None => self.0.registry.open(&config),
+            Some(plugin) => {
+                Ok(Source::configured(plugin, config, catalog.listing.expanded_path.clone()))
+            }
+            None => self.registry.open(&config),
         }
     }
 
     fn entry_at(&self, index: usize) -> &Entry {
         let listed = self.entries();
-        listed.get(index).unwrap_or_else(|| &self.0.provider.unlisted()[index - listed.len()])
+        listed.get(index).unwrap_or_else(|| &self.listing.provider.unlisted()[index - listed.len()])
     }
 
     /// Adds this catalog to an error that is about none of its entries.
     fn locate(&self, error: Error) -> Error {
-        error.with_entry(Some(&self.0.location), self.config().entry.as_deref()).at(&self.0.place)
+        error
+            .with_entry(Some(&self.listing.location), self.config().entry.as_deref())
+            .at(&self.listing.place)
     }
 
     /// An entry's name in the outermost catalog.
@@ -282,13 +249,13 @@ impl Catalog {
     fn render(&self, index: usize, parameters: &Mapping) -> Result<SourceConfig> {
         let entry = self.entry_at(index);
         let within = |config| SourceConfig {
-            origin: Some(format!("{}, entry '{}'", self.0.place, entry.name)),
-            catalog: Some(self.0.location.clone()),
+            origin: Some(format!("{}, entry '{}'", self.listing.place, entry.name)),
+            catalog: Some(self.listing.location.clone()),
             entry: Some(self.full_name(&entry.name)),
             ..config
         };
         let locate = |error| within(SourceConfig::default()).locate(error);
-        let config = self.0.provider.configure(index, parameters).map_err(locate)?;
+        let config = self.listing.provider.configure(index, parameters).map_err(locate)?;
         self.check_names(entry, parameters, &config).map_err(locate)?;
         Ok(within(config))
     }
@@ -302,7 +269,7 @@ impl Catalog {
     }
 
     fn driver_of(&self, config: &SourceConfig) -> Option<&dyn Driver> {
-        self.0.registry.driver(config.driver.as_deref()?).ok()
+        self.registry.driver(config.driver.as_deref()?).ok()
     }
 
     /// A mistyped parameter passes for an extra argument, so only the driver can tell.
@@ -342,7 +309,7 @@ impl Catalog {
         for _ in 0..=MAX_DEPTH {
             let relative = rest.trim_start_matches('/');
             if let Some(&index) =
-                catalog.0.positions.get(rest).or(catalog.0.positions.get(relative))
+                catalog.listing.positions.get(rest).or(catalog.listing.positions.get(relative))
             {
                 let mut left = parameters.clone();
                 left.retain(|name, _| {
@@ -353,7 +320,7 @@ impl Catalog {
                 return Ok((catalog, index, left));
             }
             let below = relative.match_indices(['/', '.']).filter_map(|(at, _)| {
-                Some((*catalog.0.positions.get(&relative[..at])?, &relative[at + 1..]))
+                Some((*catalog.listing.positions.get(&relative[..at])?, &relative[at + 1..]))
             });
             // The longest name wins, and a catalog wins over a source that may turn out to be one.
             let Some((index, remainder)) = below
@@ -363,7 +330,7 @@ impl Catalog {
                 let error = Error::unknown_name("entry", relative, names);
                 let entry = catalog.full_name(relative);
                 return Err(
-                    catalog.locate(error.with_entry(Some(&catalog.0.location), Some(&entry)))
+                    catalog.locate(error.with_entry(Some(&catalog.listing.location), Some(&entry)))
                 );
             };
             let mut declared_here = parameters.clone();
@@ -371,7 +338,7 @@ impl Catalog {
                 declares(&catalog.entry_at(index).parameters, name)
                     || declares(catalog.parameters(), name)
             });
-            catalog = catalog.0.registry.open_catalog(&catalog.follow(index, &declared_here)?)?;
+            catalog = catalog.registry.open_catalog(&catalog.follow(index, &declared_here)?)?;
             rest = remainder;
             taken.extend(declared_here);
         }
@@ -397,6 +364,6 @@ fn too_deep() -> Error {
 
 impl fmt::Debug for Catalog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Catalog({}, {} entries)", self.0.place, self.entries().len())
+        write!(f, "Catalog({}, {} entries)", self.listing.place, self.entries().len())
     }
 }

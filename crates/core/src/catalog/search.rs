@@ -53,7 +53,7 @@ impl Catalog {
             hits: Vec::new(),
             too_deep: Vec::new(),
         };
-        search.visit(self).map_err(|error| self.locate(error))?;
+        search.visit(&self.in_one_pass()).map_err(|error| self.locate(error))?;
         if let [first, others @ ..] = &search.too_deep[..] {
             let others = match others.len() {
                 0 => String::new(),

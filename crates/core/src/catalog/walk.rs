@@ -11,10 +11,10 @@ impl Catalog {
     /// # Errors
     ///
     /// [`TooLarge`](crate::ErrorKind::TooLarge) if catalogs nest more than 32 deep, or if the nested
-    /// catalogs hold more than 50,000 others.
+    /// catalogs hold more than 50,000 others besides the entries of the longest one.
     pub fn walk(&self) -> Result<Vec<(Entry, Option<Error>)>> {
         let mut walk = Walk { descent: Descent::starting_at(self), all: Vec::new() };
-        walk.visit(self, "").map(|()| walk.all).map_err(|error| self.locate(error))
+        walk.visit(&self.in_one_pass(), "").map(|()| walk.all).map_err(|error| self.locate(error))
     }
 }
 

@@ -1,11 +1,12 @@
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::any::Any;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sourcebook_storage::{Location, Object, Storage, Stores};
 
 use super::cache_block::CacheBlock;
-use super::{braces, lenient, parallel};
+use super::{Shared, braces, lenient, parallel};
 use crate::{Error, ErrorKind, Mapping, Result, SourceConfig};
 
 /// A source's arguments, and the way to its files.
@@ -33,6 +34,8 @@ pub struct Args {
     extended_storage: OnceLock<Storage>,
     options: Mapping,
     stores: Stores,
+    /// It is `None` for a source that belongs to no catalog.
+    shared: Option<Shared>,
     cache: Option<CacheBlock>,
     /// The absolute form of each text in the path.
     patterns: OnceLock<Vec<Location>>,
@@ -49,7 +52,11 @@ struct Found {
 }
 
 impl Args {
-    pub(crate) fn new(config: SourceConfig, stores: &Stores) -> Result<Self> {
+    pub(crate) fn new(
+        config: SourceConfig,
+        stores: &Stores,
+        shared: Option<&Shared>,
+    ) -> Result<Self> {
         let no_mapping =
             |name| Error::invalid_argument(format!("argument '{name}' must be a mapping"));
         let options = match config.args.get("storage_options") {
@@ -62,8 +69,13 @@ impl Args {
         if !matches!(config.args.get("metadata"), None | Some(Value::Null | Value::Object(_))) {
             return Err(no_mapping("metadata"));
         }
+        let storage = match shared {
+            Some(shared) => shared.storage(&config, &options, stores),
+            None => Storage::new(options.clone(), config.access.clone(), stores),
+        };
         Ok(Self {
-            storage: Storage::new(options.clone(), config.access.clone(), stores),
+            storage,
+            shared: shared.cloned(),
             extended_storage: OnceLock::new(),
             options,
             stores: stores.clone(),
@@ -139,6 +151,26 @@ impl Args {
         options.entry(name).or_insert(value);
         let storage = Storage::new(options, self.config.access.clone(), &self.stores);
         let _ = self.extended_storage.set(storage);
+    }
+
+    /// What `read` parses of a file that holds many sources, such as its table of contents. The entries of
+    /// a catalog share it for as long as the file stays the same.
+    ///
+    /// `read` also gives about how many bytes its value takes. The value must not hold the file open.
+    ///
+    /// # Errors
+    ///
+    /// Those of `read`.
+    #[doc(hidden)]
+    pub fn directory<T: Any + Send + Sync>(
+        &self,
+        file: &Object,
+        read: impl FnOnce() -> Result<(T, usize)>,
+    ) -> Result<Arc<T>> {
+        match &self.shared {
+            Some(shared) => shared.directory(file, &self.options, read),
+            None => Ok(Arc::new(read()?.0)),
+        }
     }
 
     /// Reads the driver's own arguments into a struct.
@@ -260,7 +292,7 @@ impl Args {
         for pattern in self.patterns()? {
             self.storage().check_options(pattern)?;
             if self.storage().is_glob(pattern)? {
-                found.locations.extend(self.storage().glob(pattern)?);
+                found.locations.extend(self.glob(pattern)?);
                 found.is_collection = true;
             } else {
                 found.locations.push(pattern.clone());
@@ -340,9 +372,16 @@ impl Args {
         Ok(if self.cache.is_some() { anchored.cached() } else { anchored })
     }
 
+    fn glob(&self, pattern: &Location) -> Result<Vec<Location>> {
+        match &self.shared {
+            Some(shared) => shared.glob(self.storage(), pattern),
+            None => Ok(self.storage().glob(pattern)?),
+        }
+    }
+
     fn exists(&self, pattern: &Location) -> bool {
         match self.storage().is_glob(pattern) {
-            Ok(true) => self.storage().glob(pattern).is_ok(),
+            Ok(true) => self.glob(pattern).is_ok(),
             _ => matches!(self.storage().kind(pattern), Ok(Some(_))),
         }
     }
@@ -367,7 +406,7 @@ impl SourceConfig {
     #[must_use]
     pub fn absolute(&self) -> Self {
         // What is wrong with the path is reported when the source is opened.
-        let args = Args::new(self.clone(), &Stores::default()).ok();
+        let args = Args::new(self.clone(), &Stores::default(), None).ok();
         let args = args.filter(|args| args.patterns().is_ok());
         args.map_or_else(|| self.clone(), |args| args.absolute_config())
     }

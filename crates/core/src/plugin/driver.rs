@@ -117,6 +117,14 @@ pub trait Driver: Send + Sync {
         Err(Error::invalid_argument(cause).in_file(&args.locations()?[0]))
     }
 
+    /// Whether the [catalog](Self::open_catalog) of one file depends on nothing but that file's content and
+    /// the arguments. A nested one is then listed again only when its file has changed. The default is
+    /// `false`.
+    #[doc(hidden)]
+    fn lists_one_file(&self) -> bool {
+        false
+    }
+
     /// For a driver of labelled datasets: the [catalog](Self::open_catalog), or the [source](Self::open) if
     /// the path turns out to be one array. It is `None`, the default, if the arguments name an array.
     ///

@@ -22,6 +22,7 @@ pub mod parallel;
 pub mod path_fields;
 mod region;
 pub(crate) mod samples;
+mod shared;
 mod stored;
 mod take;
 
@@ -42,6 +43,7 @@ pub use self::listed_files::ListedFiles;
 pub(crate) use self::matching::{keep_matching, needed_columns};
 pub use self::region::{Region, c_strides, copy_strided};
 pub use self::samples::{SampleBlock, Samples};
+pub(crate) use self::shared::Shared;
 pub use self::stored::StoredType;
 #[doc(hidden)]
 pub use self::take::take_by_ranges;

@@ -27,6 +27,21 @@ pub struct File {
     pub(super) shared: Arc<Shared>,
 }
 
+/// What has been learnt of a file, without the file itself.
+pub struct Learnt(Arc<Shared>);
+
+impl Learnt {
+    /// Reads the superblock.
+    pub fn of(object: &Object) -> Result<Self> {
+        Ok(Self(Arc::new(Shared::of(object).map_err(|error| error.in_file(object))?)))
+    }
+
+    /// The file, through any object with the same content.
+    pub fn file(&self, object: Object) -> File {
+        File { object, shared: self.0.clone() }
+    }
+}
+
 /// A node's header and attributes.
 pub type ParsedNode = (Arc<Header>, Arc<[Attribute]>);
 
@@ -46,6 +61,8 @@ pub(super) struct Shared {
     /// The heap that holds the shared messages of each kind.
     pub(super) message_heaps: PerProcess<HashMap<u16, HeapObjects>>,
     pub(super) groups: PerProcess<HashMap<u64, Arc<Links>>>,
+    /// How often each group has been searched without being listed.
+    pub(super) searches: PerProcess<HashMap<u64, usize>>,
     /// The nodes that have been listed, which are likely to be opened next.
     listed: PerProcess<HashMap<u64, ParsedNode>>,
 }
@@ -53,13 +70,7 @@ pub(super) struct Shared {
 impl File {
     /// Reads the superblock.
     pub fn open(object: Object) -> Result<Self> {
-        let shared = Shared::of(&object).map_err(|error| error.in_file(&object))?;
-        Ok(Self { object, shared: Arc::new(shared) })
-    }
-
-    /// The same version of the file, reached through another object.
-    pub fn through(&self, object: Object) -> Self {
-        Self { object, shared: self.shared.clone() }
+        Ok(Learnt::of(&object)?.file(object))
     }
 
     /// The same file with caches of its own, which start empty.
@@ -69,6 +80,7 @@ impl File {
             paths: PerProcess::default(),
             message_heaps: PerProcess::default(),
             groups: PerProcess::default(),
+            searches: PerProcess::default(),
             listed: PerProcess::default(),
             ..*self.shared
         };
@@ -193,6 +205,7 @@ impl Shared {
             paths: PerProcess::default(),
             message_heaps: PerProcess::default(),
             groups: PerProcess::default(),
+            searches: PerProcess::default(),
             listed: PerProcess::default(),
         })
     }

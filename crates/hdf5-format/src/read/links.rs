@@ -12,6 +12,9 @@ use crate::header::kind::{LINK, LINK_INFO, SYMBOL_TABLE};
 use crate::link::{Link, LinkInfo, Links};
 use crate::names::decode_name;
 
+/// Each search copies the names of its whole group, so after this many the group is listed instead.
+const MAX_SEARCHES: usize = 32;
+
 impl File {
     /// The links of the group at an address, or `None` if no group lies there.
     pub fn links(&self, address: u64) -> Result<Option<Arc<Links>>> {
@@ -71,6 +74,12 @@ impl File {
     /// there is no such link: ask [`File::links`] then.
     pub fn search(&self, address: u64, name: &str) -> Result<Option<Link>> {
         if self.shared.groups.lock().contains_key(&address) {
+            return Ok(None);
+        }
+        let searches =
+            *self.shared.searches.lock().entry(address).and_modify(|n| *n += 1).or_insert(1);
+        // A damaged group that cannot be listed can still be searched.
+        if searches == MAX_SEARCHES && !self.object().is_growing() && self.links(address).is_ok() {
             return Ok(None);
         }
         let header = self.header(address)?;

@@ -1,26 +1,16 @@
 //! A group as a catalog of its nodes.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Weak};
-
-use sourcebook_core::plugin::CatalogProvider;
-use sourcebook_core::plugin::storage::{Object, PerProcess, Storage};
+use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::{Args, CatalogProvider};
 use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
-use sourcebook_hdf5_format::File;
+use sourcebook_hdf5_format::Learnt;
 use sourcebook_hdf5_read::tree::{Node, NodeRef, is_transient, join, map_nodes, normalize};
 
 use crate::metadata::Metadata;
 use crate::pandas::{is_catalog, is_pandas_store};
 
-/// The files that are open as catalogs. An entry is opened from its configuration alone, and finds
-/// here what its catalog has already learnt.
-static OPEN_CATALOGS: LazyLock<PerProcess<Vec<Weak<CatalogFile>>>> =
-    LazyLock::new(PerProcess::default);
-
-struct CatalogFile {
-    file: File,
-    groups: PerProcess<HashMap<String, Arc<Listing>>>,
-}
+/// About the most that the caches of one file take.
+const MAX_LEARNT_BYTES: u64 = 16 << 20;
 
 struct Listing {
     entries: Vec<Entry>,
@@ -32,23 +22,11 @@ struct Listing {
     closes_cycle: bool,
 }
 
-fn listed(object: &Object) -> Option<Arc<CatalogFile>> {
-    let is_same = |other: &Object| {
-        let is_settled = !other.is_growing() && !object.is_growing();
-        is_settled && other.location() == object.location() && other.version() == object.version()
-    };
-    OPEN_CATALOGS
-        .lock()
-        .iter()
-        .filter_map(Weak::upgrade)
-        .find(|listed| is_same(listed.file.object()))
-}
-
-pub(crate) fn open_file(object: Object) -> Result<File> {
-    match listed(&object) {
-        Some(listed) => Ok(listed.file.through(object)),
-        None => File::open(object),
-    }
+/// The root group of a file. The entries of a catalog share what they learn of the file's structure.
+pub(crate) fn open_root(args: &Args, object: Object) -> Result<NodeRef> {
+    let bytes = object.size().min(MAX_LEARNT_BYTES) as usize;
+    let learnt = args.directory(&object, || Ok((Learnt::of(&object)?, bytes)))?;
+    Ok(NodeRef::root(learnt.file(object), args.storage()))
 }
 
 /// A group's children. A pandas store counts as one child. pandas lets a key place other stores and
@@ -79,37 +57,24 @@ pub(crate) fn members(group: &NodeRef) -> Result<Vec<(String, Result<Node>)>> {
 pub(crate) struct Group {
     config: SourceConfig,
     path: String,
-    listing: Arc<Listing>,
-    _file: Arc<CatalogFile>,
+    listing: Listing,
 }
 
 impl Group {
-    pub(crate) fn open(
-        object: Object,
-        storage: &Storage,
-        key: Option<&str>,
-        config: SourceConfig,
-    ) -> Result<Self> {
-        let file = match listed(&object) {
-            Some(listed) => listed,
-            None => {
-                let new = Arc::new(CatalogFile {
-                    file: File::open(object.clone())?,
-                    groups: PerProcess::default(),
-                });
-                let mut all = OPEN_CATALOGS.lock();
-                all.retain(|other| other.strong_count() > 0);
-                all.push(Arc::downgrade(&new));
-                new
-            }
-        };
+    pub(crate) fn open(args: &Args, key: Option<&str>) -> Result<Self> {
+        let root = open_root(args, args.storage().open(args.location()?)?)?;
         let path = normalize(key.unwrap_or_default());
-        let known = file.groups.lock().get(&path).cloned();
-        let root = NodeRef::root(file.file.through(object), storage);
-        let listing = known.map_or_else(|| Listing::of(&root, &path).map(Arc::new), Ok);
-        let listing = listing.map_err(|error| root.locate(error, &path))?;
-        file.groups.lock().insert(path.clone(), listing.clone());
-        Ok(Self { config, path, listing, _file: file })
+        let listing = Listing::of(&root, &path).map_err(|error| root.locate(error, &path))?;
+        Ok(Self { config: args.absolute_config(), path, listing })
+    }
+
+    /// The same group with entries of another driver. What a catalog says of the whole is not about each
+    /// of them.
+    pub(crate) fn with_plain_entries(mut self, driver: &str) -> Self {
+        self.config = self.config.driver(driver);
+        self.config.metadata.clear();
+        self.config.args.shift_remove("metadata");
+        self
     }
 }
 

@@ -56,13 +56,12 @@ fn data_nodes(root: &NodeRef) -> Result<Vec<String>> {
         for (name, node) in members(&group).map_err(|error| root.locate(error, &path))? {
             match node {
                 Ok(node) if !seen.insert(node.to_ref().identity()) => {}
-                Ok(node) if is_catalog(&node) => {
-                    pending.insert(first_group, (join(&path, &name), node.to_ref()))
-                }
+                Ok(node) if is_catalog(&node) => pending.push((join(&path, &name), node.to_ref())),
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 _ => found.push(join(&path, &name)),
             }
         }
+        pending[first_group..].reverse();
     }
     Ok(found)
 }

@@ -72,11 +72,13 @@ impl Driver for Hdf5Driver {
         open::source(args)
     }
 
+    fn lists_one_file(&self) -> bool {
+        true
+    }
+
     fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
         let options: Options = args.parse()?;
-        let storage = args.storage();
-        let object = storage.open(args.location()?)?;
-        Ok(Box::new(Group::open(object, storage, options.key.as_deref(), args.absolute_config())?))
+        Ok(Box::new(Group::open(args, options.key.as_deref())?))
     }
 }
 
@@ -108,14 +110,13 @@ impl Driver for Hdf5CatalogDriver {
         open::source(args)
     }
 
+    fn lists_one_file(&self) -> bool {
+        true
+    }
+
     fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
         let options: CatalogOptions = args.parse()?;
-        let storage = args.storage();
-        let object = storage.open(args.location()?)?;
-        // The entries are plain nodes, and what a catalog says of the whole is not about each of them.
-        let mut config = args.absolute_config().driver(Hdf5Driver.name());
-        config.metadata.clear();
-        config.args.shift_remove("metadata");
-        Ok(Box::new(Group::open(object, storage, options.key.as_deref(), config)?))
+        let group = Group::open(args, options.key.as_deref())?;
+        Ok(Box::new(group.with_plain_entries(Hdf5Driver.name())))
     }
 }

@@ -197,7 +197,7 @@ fn open_file(
     options: &Options,
     encoding: Option<Encoding>,
 ) -> Result<OpenedFile> {
-    let root = NodeRef::root(catalog::open_file(object.clone())?, args.storage());
+    let root = catalog::open_root(args, object.clone())?;
     let key::Matches { nodes, is_glob } = key::find(&root, options.key.as_deref())?;
     let open = |(path, node): (String, Node)| {
         open_node(&root, &path, &node, options, encoding)

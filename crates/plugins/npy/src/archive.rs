@@ -1,41 +1,57 @@
 //! `.npz` archives: zip files with one `.npy` member for each array.
 
-use sourcebook_core::plugin::storage::{Object, Storage};
+use std::sync::Arc;
+
+use sourcebook_core::plugin::storage::{Object, ZipDirectory};
 use sourcebook_core::plugin::{Args, CatalogProvider};
 use sourcebook_core::{Entry, Error, Mapping, Result, SourceConfig};
+
+/// About what a member takes in a directory in memory.
+const MEMBER_BYTES: usize = 150;
 
 pub(crate) fn is_zip(start: &[u8]) -> bool {
     start.starts_with(b"PK")
 }
 
-/// The arrays' names, as `numpy.load` lists them.
-fn keys(members: &[String]) -> Vec<&str> {
-    let arrays = members.iter().filter(|name| !name.starts_with("__MACOSX/"));
-    arrays.filter_map(|name| name.strip_suffix(".npy")).collect()
+fn directory(args: &Args, archive: &Object) -> Result<Arc<ZipDirectory>> {
+    args.directory(archive, || {
+        let directory = ZipDirectory::read(archive)?;
+        let bytes = directory.names().len() * MEMBER_BYTES;
+        Ok((directory, bytes))
+    })
 }
 
-pub(crate) fn open_member(
-    storage: &Storage,
-    archive: &Object,
-    key: Option<&str>,
-) -> Result<Object> {
-    let mut zip = storage.open_zip(archive)?;
-    let members = zip.names()?;
-    let keys = keys(&members);
-    let member = match (key, keys.as_slice()) {
-        (Some(key), _) if keys.contains(&key) => format!("{key}.npy"),
-        (Some(key), _) if members.iter().any(|member| member == key) => key.to_owned(),
-        (Some(key), _) => return Err(Error::unknown_name("key", key, keys)),
-        (None, [only]) => format!("{only}.npy"),
-        (None, []) => return Err(Error::invalid_data("the archive holds no arrays")),
-        (None, _) => {
-            return Err(Error::choice_needed(
-                "the archive holds several arrays; set `key` to one of",
-                keys,
-            ));
-        }
+/// The name of the array in a member, as `numpy.load` lists it.
+fn key_of(member: &str) -> Option<&str> {
+    member.strip_suffix(".npy").filter(|_| !member.starts_with("__MACOSX/"))
+}
+
+pub(crate) fn open_member(args: &Args, archive: &Object, key: Option<&str>) -> Result<Object> {
+    let directory = directory(args, archive)?;
+    let member = member_name(&directory, key)?;
+    Ok(args.storage().reopen_zip(archive, directory).open(&member)?)
+}
+
+fn member_name(directory: &ZipDirectory, key: Option<&str>) -> Result<String> {
+    let keys = directory.names().filter_map(key_of);
+    let Some(key) = key else {
+        return match *Vec::from_iter(keys) {
+            [only] => Ok(format!("{only}.npy")),
+            [] => Err(Error::invalid_data("the archive holds no arrays")),
+            ref all => {
+                let request = "the archive holds several arrays; set `key` to one of";
+                Err(Error::choice_needed(request, all.iter().copied()))
+            }
+        };
     };
-    Ok(zip.open(&member)?)
+    let array = format!("{key}.npy");
+    if key_of(&array).is_some() && directory.contains(&array) {
+        Ok(array)
+    } else if directory.contains(key) {
+        Ok(key.to_owned())
+    } else {
+        Err(Error::unknown_name("key", key, keys))
+    }
 }
 
 /// An archive as a catalog of its arrays.
@@ -52,8 +68,9 @@ impl Members {
                 Error::invalid_argument("this is a single array, not a catalog").in_file(archive)
             );
         }
-        let members = args.storage().open_zip(&archive)?.names()?;
-        let entries = keys(&members).into_iter().map(|key| Entry::new(key, "numpy")).collect();
+        let directory = directory(args, &archive)?;
+        let keys = directory.names().filter_map(key_of);
+        let entries = keys.map(|key| Entry::new(key, "numpy")).collect();
         Ok(Self { config: args.absolute_config(), entries })
     }
 }

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
-use sourcebook_core::plugin::storage::{Object, Storage};
-use sourcebook_core::plugin::{ArrayRequest, c_strides};
+use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::{Args, ArrayRequest, c_strides};
 use sourcebook_core::{Error, Result};
 
 use crate::archive;
@@ -15,14 +15,14 @@ pub(crate) struct NpyFile {
 
 impl NpyFile {
     pub(crate) fn open(
-        storage: &Storage,
+        args: &Args,
         mut object: Object,
         key: Option<&str>,
         first: &FirstHeader,
     ) -> Result<Self> {
         let mut start = object.read_start(FIRST_READ)?;
         if archive::is_zip(&start) {
-            object = archive::open_member(storage, &object, key)?;
+            object = archive::open_member(args, &object, key)?;
             start = object.read_start(FIRST_READ)?;
         } else if let Some(key) = key {
             return Err(Error::invalid_argument(format!(

@@ -48,6 +48,10 @@ impl Driver for NumpyDriver {
         Ok(Box::new(source::NumpySource::open(args)?))
     }
 
+    fn lists_one_file(&self) -> bool {
+        true
+    }
+
     fn open_catalog(&self, args: &Args, _: &Registry) -> Result<Box<dyn CatalogProvider>> {
         Ok(Box::new(archive::Members::list(args)?))
     }

@@ -68,7 +68,7 @@ impl NumpySource {
             .map_err(|error| error.with_kind(ErrorKind::InvalidArgument).at("argument 'dtype'"))?;
         let first = FirstHeader::default();
         let files = args.open_each(|object| {
-            let file = NpyFile::open(args.storage(), object, options.key.as_deref(), &first)?;
+            let file = NpyFile::open(args, object, options.key.as_deref(), &first)?;
             if let Some(expected) = &dtype {
                 expected.check(file.header.stored.dtype())?;
             }

@@ -1,45 +1,56 @@
 //! Members of zip archives as objects with random access.
 
 mod checksum;
+mod directory;
 mod inflate;
 
 use std::sync::Arc;
 
 use zip::CompressionMethod;
-use zip::result::ZipError;
 
 use self::checksum::CheckedMember;
+pub use self::directory::ZipDirectory;
+use self::directory::damaged;
 use self::inflate::Deflated;
 pub(crate) use self::inflate::Spools;
 use crate::byte_source::ByteSource;
 use crate::object::Window;
-use crate::{Error, Object, ObjectReader, Result};
+use crate::{Error, Object, Result};
 
 /// Deflate cannot shrink data by more than this factor.
 const MAX_DEFLATE_RATIO: u64 = 1032;
+/// The header before a member's data, without its name and its extra field.
+const HEADER_BYTES: usize = 30;
 
 /// A zip archive's table of contents.
 #[derive(Clone, Debug)]
 pub struct ZipArchive {
     object: Object,
-    directory: zip::ZipArchive<ObjectReader>,
+    directory: Arc<ZipDirectory>,
     spools: Arc<Spools>,
 }
 
 impl ZipArchive {
     pub(crate) fn new(object: Object, spools: Arc<Spools>) -> Result<Self> {
-        let directory = zip::ZipArchive::new(ObjectReader::new(object.clone(), true));
-        Ok(Self { directory: directory.map_err(|e| zip_error(&object, e))?, object, spools })
+        let directory = Arc::new(ZipDirectory::read(&object)?);
+        Ok(Self::with_directory(object, directory, spools))
+    }
+
+    pub(crate) fn with_directory(
+        object: Object,
+        directory: Arc<ZipDirectory>,
+        spools: Arc<Spools>,
+    ) -> Self {
+        Self { object, directory, spools }
     }
 
     /// The names of the members, in the archive's order.
     ///
     /// # Errors
     ///
-    /// [`Error::Damaged`] if a name cannot be decoded.
+    /// None: a name that cannot be decoded is an error when the archive is opened.
     pub fn names(&self) -> Result<Vec<String>> {
-        let names = self.directory.file_names().map(|name| name.map(String::from));
-        names.collect::<std::result::Result<_, _>>().map_err(|e| zip_error(&self.object, e))
+        Ok(self.directory.names().map(String::from).collect())
     }
 
     /// Opens a stored or deflated member.
@@ -53,20 +64,19 @@ impl ZipArchive {
     pub fn open(&mut self, name: &str) -> Result<Object> {
         let archive = &self.object;
         let place = format!("{archive}, member '{name}'");
-        let Some(index) = self.directory.index_for_name(name) else {
+        let Some(member) = self.directory.member(name) else {
             return Err(Error::NotFound { location: place });
         };
-        let member = self.directory.by_index_raw(index).map_err(|e| zip_error(&place, e))?;
-        if member.encrypted() {
+        if member.is_encrypted {
             return Err(Error::unsupported(place, "the member is encrypted"));
         }
-        let size = member.size();
-        let stored_size = member.compressed_size();
-        let start = member.data_start().ok_or_else(|| Error::damaged(&place, "no data offset"))?;
+        let size = member.size;
+        let stored_size = member.stored_size;
+        let start = data_start(archive, member.header_start, &place)?;
         archive.require(start.saturating_add(stored_size))?;
 
         let stored = Window { whole: archive.clone(), start };
-        let method = member.compression();
+        let method = member.method;
         let content: Box<dyn ByteSource> = if method == CompressionMethod::STORE
             && size == stored_size
         {
@@ -81,17 +91,18 @@ impl ZipArchive {
             let reason = "the member is neither stored nor deflated";
             return Err(Error::unsupported(place, reason));
         };
-        Ok(archive.member(name, size, CheckedMember::new(content, size, member.crc32(), place)))
+        Ok(archive.member(name, size, CheckedMember::new(content, size, member.checksum, place)))
     }
 }
 
-fn zip_error(place: impl ToString, error: ZipError) -> Error {
-    match error {
-        ZipError::Io(error) if error.get_ref().is_some_and(|inner| inner.is::<Error>()) => {
-            Error::from_io(place, error)
-        }
-        other => {
-            Error::damaged(place, format!("the zip archive is cut short or damaged ({other})"))
-        }
-    }
+/// Where a member's data starts. Only its own header tells, whose extra field may differ from the directory's.
+fn data_start(archive: &Object, header_start: u64, place: &str) -> Result<u64> {
+    let mut header = [0; HEADER_BYTES];
+    archive.read_at(header_start, &mut header)?;
+    let [b'P', b'K', 3, 4, .., name_low, name_high, extra_low, extra_high] = header else {
+        return Err(damaged(place, "the member's header is missing"));
+    };
+    let name = u16::from_le_bytes([name_low, name_high]);
+    let extra = u16::from_le_bytes([extra_low, extra_high]);
+    Ok(header_start + HEADER_BYTES as u64 + u64::from(name) + u64::from(extra))
 }
