@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, Unpack
 from . import _native
 from ._arguments import Columns, column_names, condition, integer, row_range, whole_number
 from ._batches import Batches
-from ._errors import InvalidArgumentError, UnknownAttributeError
+from ._errors import (
+    InvalidArgumentError,
+    UnknownAttributeError,
+    own_errors_in_methods,
+)
 
 if TYPE_CHECKING:
     from .vision import TransformOptions
 
 
+@own_errors_in_methods
 class BatchMethods:
     if TYPE_CHECKING:
 

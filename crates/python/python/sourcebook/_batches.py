@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, SupportsIndex
 
 from . import _native, _torch
 from ._arguments import position, whole_number
-from ._errors import ChangedError
+from ._errors import ChangedError, own_errors_in_methods
 from ._extras import require
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class Opener(Protocol):
     def _engine(self) -> _native.Source: ...
 
 
+@own_errors_in_methods
 class Batches:
     """The batches of a source: an iterator over one epoch, and a loader for many.
 

@@ -1,30 +1,32 @@
 import json
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
 from . import _native, _registry
 from ._arguments import Path, file_name, to_json
 from ._catalog import Catalog, open_catalog
-from ._errors import WrongTypeError, printable
+from ._errors import WrongTypeError, own_errors, own_errors_in_methods, warn_caller
 from ._source import Source
 
 
+@own_errors_in_methods
 class CatalogBuilder:
     """Builds a catalog, and saves it as YAML."""
 
+    @own_errors
     def __init__(self, description: str = "", metadata: Mapping[str, Any] | None = None) -> None:
         self._engine = _native.Builder()
         self._engine.describe(str(description), to_json(dict(metadata or {})))
 
     @classmethod
+    @own_errors
     def from_folder(cls, folder: Path, storage_options: Mapping[str, Any] | None = None) -> Self:
         """A catalog of the data in a folder, as `sourcebook init` finds it."""
         builder = cls()
         config = to_json({"args": {"path": file_name(folder), "storage_options": storage_options}})
         builder._engine = _native.Builder.from_folder(config, _registry.BUILT_IN)
         for reason in builder._engine.skipped() + builder._engine.passed_over():
-            warnings.warn(printable(f"left out: {reason}"), stacklevel=2)
+            warn_caller(f"left out: {reason}")
         return builder
 
     def add_source(

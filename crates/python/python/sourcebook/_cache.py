@@ -3,11 +3,13 @@ from typing import Any
 
 from . import _native
 from ._arguments import Path, file_name
+from ._errors import own_errors
 
 
 class Cache:
     """Downloads, unpacked archives and indexes: the usual cache, or the one in `folder`."""
 
+    @own_errors
     def __init__(self, folder: Path | None = None) -> None:
         self._engine = _native.Cache(None if folder is None else file_name(folder))
 

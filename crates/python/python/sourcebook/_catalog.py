@@ -14,6 +14,8 @@ from ._errors import (
     UnknownAttributeError,
     UnknownNameError,
     WrongTypeError,
+    own_errors,
+    own_errors_in_methods,
     printable,
 )
 from ._metadata import with_floats
@@ -35,6 +37,7 @@ class _UnlessEntry:
         return self._method.__get__(catalog, owner)
 
 
+@own_errors_in_methods
 class Catalog(Mapping[str, Any]):
     """Named sources, from `open_catalog`.
 
@@ -110,6 +113,7 @@ class Catalog(Mapping[str, Any]):
         return Catalog(self._engine, hits)
 
     @_UnlessEntry
+    @own_errors
     def to_xarray(self, **options: Any) -> Any:
         """A Zarr group or a netCDF file as a lazy, decoded `xarray.Dataset`.
 
@@ -123,6 +127,7 @@ class Catalog(Mapping[str, Any]):
         catalog = _datasets.for_xarray_from(self._engine, options)
         return _datasets.to_dataset(catalog, _datasets.without_dask(config, options))
 
+    @own_errors
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
             raise WrongTypeError(f"an entry's name is text, not {type(name).__name__}")
@@ -214,6 +219,7 @@ class Catalog(Mapping[str, Any]):
         return None
 
 
+@own_errors
 def open_catalog(
     path: Path | Sequence[Path], *, driver: str | None = None, trust: bool = False, **args: Any
 ) -> Catalog:
@@ -229,14 +235,14 @@ def open_catalog(
     return _open(_native.trusted(config) if trust else config)
 
 
-def _open(
-    config_json: str, hits: dict[str, str] | list[str] | None = None, entry: Entry | None = None
-) -> Catalog:
+def _open(config_json: str, hits: dict[str, str] | list[str] | None = None) -> Catalog:
     # A stored pickle may have only the names.
     if isinstance(hits, list):
         hits = {name: name for name in hits}
-    return Catalog(_registry.with_registered().open_catalog(config_json), hits, entry)
+    return Catalog(_registry.with_registered().open_catalog(config_json), hits)
 
 
 def _nested(entry: Entry) -> Catalog:
-    return _open(entry.configured().config_json, entry=entry)
+    config_json = entry.configured().config_json
+    registry = _registry.with_registered().for_entries_of(entry.catalog)
+    return Catalog(registry.open_catalog(config_json), entry=entry)

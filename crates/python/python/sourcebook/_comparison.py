@@ -5,11 +5,16 @@ from typing import SupportsIndex
 
 from . import _native
 from ._arguments import Columns, Path, integer
-from ._errors import InvalidArgumentError, WrongTypeError
+from ._errors import (
+    InvalidArgumentError,
+    WrongTypeError,
+    own_errors,
+)
 from ._plot import Figure, draw
 from ._source import Source
 
 
+@own_errors
 def plot(
     sources: Source | Iterable[Source] | Mapping[str, Source],
     path: Path | None = None,

@@ -15,6 +15,8 @@ from ._errors import (
     UnknownAttributeError,
     UnknownNameError,
     WrongTypeError,
+    own_errors,
+    own_errors_in_methods,
 )
 from ._metadata import with_floats
 from ._recipe import Configured, Entry
@@ -26,6 +28,7 @@ _MAX_SHOWN = 200
 _INTAKE_2_CLASSES = ("XArrayDatasetReader", "XArrayPatternReader", ":Zarr", ":NetCDF3")
 
 
+@own_errors_in_methods
 class DatasetSource(Source):
     """A dataset, which holds a source for each variable and group; or one of its arrays."""
 
@@ -97,6 +100,7 @@ class DatasetSource(Source):
         self._xarray_catalog = None
         super().close()
 
+    @own_errors
     def __getitem__(self, key: Any) -> Any:
         """A dataset's variable or group as a source, or some of an array's values."""
         if (catalog := self._dataset()) is None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native, _registry
 from ._arguments import Path, to_json
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, own_errors
 from ._extras import require
 from ._recipe import Configured
 from ._xarray_options import FOR_XARRAY, for_driver, for_xarray
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+@own_errors
 def open_dataset(
     path: Path | Sequence[Path] | None = None, driver: str | None = None, **args: Any
 ) -> xr.Dataset:

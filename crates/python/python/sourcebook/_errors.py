@@ -1,5 +1,22 @@
 """Every failure is an `Error`, and also the built-in that a Python user would catch."""
 
+import sys
+import warnings
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from types import FunctionType
+from typing import Any, ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_Class = TypeVar("_Class", bound=type)
+
+# What Python and these libraries raise about an argument or a value. Any other exception is the
+# program's own, such as that of a signal handler, and passes as it is.
+_ADOPTED = (TypeError, ValueError, ArithmeticError, LookupError, MemoryError, NotImplementedError)
+_LIBRARIES = {"builtins", "dask", "numpy", "pandas", "polars", "pyarrow", "xarray", "zoneinfo"}
+
 
 class Error(Exception):
     """The base of all of Sourcebook's errors. Its attributes say where it arose, if known."""
@@ -80,6 +97,59 @@ class InternalError(Error, RuntimeError):
 
 class StorageWarning(UserWarning):
     """Something to know that is no error, such as that a cached copy stood in for a server."""
+
+
+def own_errors(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Makes a public function's failures in other libraries an `Error`, besides their own class."""
+
+    @wraps(function)
+    def call(*args: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*args, **keywords)
+        except _ADOPTED as error:
+            if type(error).__module__.partition(".")[0] not in _LIBRARIES:
+                raise
+            raise _adopted(type(error), str(error)) from error
+
+    return call
+
+
+def own_errors_in_methods(cls: _Class) -> _Class:
+    """Applies `own_errors` to each public method that a class defines."""
+    for name, method in list(vars(cls).items()):
+        is_public = not name.startswith("_") or name in ("__call__", "__array__")
+        if is_public and isinstance(method, FunctionType):
+            setattr(cls, name, own_errors(method))
+    return cls
+
+
+def _adopted(foreign: type[Exception], message: str) -> Exception:
+    cls = _also_ours(foreign)
+    # Some classes have constructors of their own, which take no message.
+    error = cls.__new__(cls)
+    error.args = (message,)
+    return error
+
+
+@cache
+def _also_ours(foreign: type[Exception]) -> type[Exception]:
+    if foreign is TypeError:
+        return WrongTypeError
+
+    def reduce(error: Exception) -> tuple[Any, ...]:
+        return _adopted, (foreign, *error.args)
+
+    return type(foreign.__name__, (Error, foreign), {"__module__": __name__, "__reduce__": reduce})
+
+
+def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
+    """The warning points at the line that called the package."""
+    level = 1
+    frame = sys._getframe()
+    while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
+        level += 1
+        frame = frame.f_back
+    warnings.warn(printable(message), category, stacklevel=level)
 
 
 def printable(text: str) -> str:

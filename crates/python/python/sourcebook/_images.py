@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from . import _native
 from ._arguments import Path, file_name, position
-from ._errors import UnknownAttributeError
+from ._errors import UnknownAttributeError, own_errors_in_methods
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .vision import Dataset
 
 
+@own_errors_in_methods
 class ImageMethods:
     _targets: tuple[_native.Source, NDArray[np.int64]] | None = None
 

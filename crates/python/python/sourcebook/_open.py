@@ -6,10 +6,12 @@ from typing import Any
 from . import _native, _registry
 from ._arguments import Path, to_json
 from ._dataset_source import DatasetSource
+from ._errors import own_errors
 from ._recipe import Configured
 from ._source import Source
 
 
+@own_errors
 def open(
     path: Path | Sequence[Path] | None = None, driver: str | None = None, **args: Any
 ) -> Source:

@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 from . import _native
 from ._arguments import Path, file_name, whole_number
-from ._errors import WrongTypeError, printable
+from ._errors import WrongTypeError, own_errors_in_methods, warn_caller
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,6 +28,7 @@ class HeatMap(NamedTuple):
     x_coordinates: list[float] | None = None
 
 
+@own_errors_in_methods
 class Figure:
     """What `Source.plot` drew. A notebook shows it as a picture, and a terminal as text."""
 
@@ -109,5 +109,5 @@ def draw(
     options = {"others": [], "labels": None, **options}
     native = _native.Figure(source, part, None if path is None else file_name(path), options)
     for note in native.notes():
-        warnings.warn(printable(note), stacklevel=3)
+        warn_caller(note)
     return Figure(native)

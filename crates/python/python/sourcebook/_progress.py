@@ -2,10 +2,8 @@
 
 import sys
 import time
-import warnings
-from pathlib import Path
 
-from ._errors import StorageWarning, printable
+from ._errors import StorageWarning, warn_caller
 
 _DELAY = 0.5
 _since: float | None = None
@@ -31,11 +29,5 @@ def erase() -> None:
 
 
 def warn(notices: list[str]) -> None:
-    """Each warning points at the caller's own line."""
-    level = 1
-    frame = sys._getframe()
-    while frame.f_back and Path(frame.f_code.co_filename).parent == Path(__file__).parent:
-        level = level + 1
-        frame = frame.f_back
     for text in notices:
-        warnings.warn(printable(text), StorageWarning, stacklevel=level)
+        warn_caller(text, StorageWarning)

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._driver import Adapter, Driver
-from ._errors import InternalError, InvalidArgumentError, UnknownNameError, WrongTypeError
+from ._errors import (
+    InternalError,
+    InvalidArgumentError,
+    UnknownNameError,
+    WrongTypeError,
+    own_errors,
+)
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -33,6 +39,7 @@ def register_driver(name: str, driver: type[Driver], *, clobber: bool = False) -
     _registered[name] = driver
 
 
+@own_errors
 def unregister_driver(name: str) -> None:
     """Undoes `register_driver`."""
     if _registered.pop(name, None) is None:

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import json
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex, TypeAlias
@@ -20,7 +19,15 @@ from ._arguments import (
     whole_number,
 )
 from ._batch_options import BatchMethods
-from ._errors import Error, InvalidArgumentError, WrongTypeError, printable
+from ._errors import (
+    Error,
+    InvalidArgumentError,
+    WrongTypeError,
+    own_errors,
+    own_errors_in_methods,
+    printable,
+    warn_caller,
+)
 from ._extras import require
 from ._images import ImageMethods
 from ._metadata import with_floats
@@ -41,6 +48,7 @@ Labels: TypeAlias = "range | NDArray[Any]"
 _COUNTED = range(sys.maxsize)
 
 
+@own_errors_in_methods
 class Source(BatchMethods, ImageMethods):
     """A data set, from a catalog or from `open`: an array, or a table.
 
@@ -281,7 +289,7 @@ class Source(BatchMethods, ImageMethods):
             message = (
                 f"put ' before {guarded} text cell(s) that a spreadsheet would run as a formula"
             )
-            warnings.warn(f"{message}; raw_text=True keeps them as they are", stacklevel=2)
+            warn_caller(f"{message}; raw_text=True keeps them as they are")
         return written
 
     def close(self) -> None:
@@ -566,6 +574,7 @@ def _selected_rows(
     return to_indices([positions]), positions + first
 
 
+@own_errors
 def check_conformance(source: Source) -> None:
     """Reads a small source in every way there is, and raises at the first two that disagree."""
     source()._engine.check_conformance()
