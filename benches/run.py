@@ -20,6 +20,7 @@ from comparison import Load, Measure, compare, print_header, timed
 from csv_reads import measure_csv
 from device import measure_device
 from folder_listing import measure_folder_listing
+from growth import measure_growth
 from hdf5_fields import measure_hdf5_fields
 from hdf5_groups import measure_hdf5_groups
 from hdf5_reads import measure_hdf5_reads
@@ -40,7 +41,7 @@ ROOT = Path(__file__).resolve().parent.parent
 NAMES = (
     "reads listing python remote exports device plots hdf5 library slices images image-scale "
     "folder-listing writing hdf5-groups hdf5-fields loaders netcdf-files zarr polars csv "
-    "csv-scale parquet parquet-scale"
+    "csv-scale parquet parquet-scale growth"
 )
 RNG = np.random.default_rng(0)
 
@@ -204,6 +205,10 @@ def main() -> None:
             measure_parquet_scale(Path(name))
         if "writing" in wanted:
             measure_writing(Path(name))
+        if "growth" in wanted:
+            measure_growth([programs["sourcebook"]], Path(name))
+        if "growth-large" in wanted:
+            measure_growth([programs["sourcebook"]], Path(name), scale=10)
         if "plots" in wanted:
             measure_plots(programs["sourcebook"], Path(name), peak_resident_mib)
 
