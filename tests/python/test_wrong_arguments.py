@@ -42,7 +42,7 @@ def test_another_librarys_error_keeps_its_class():
 
 
 def subjects():
-    catalog = sb.open_catalog(DEMO)
+    catalog = sb.open_catalog(shutil.copytree(DEMO.parent, "demo") + "/demo.yaml")
     np.save("a.npy", np.ones((3, 2)))
     Path("a.csv").write_text("a\n1\n")
     return {
