@@ -25,7 +25,8 @@ from growth_data import Writer, copies, numbers, records, word
 FACTOR = 10
 # Sorting and the processor's caches make linear work grow somewhat more than `FACTOR` times.
 SUSPICIOUS_RATIO = 25
-# Less than this is within the noise of starting a process, and counts as this much.
+# Less than this is within the noise of starting a process, and counts as this much. So is a quarter
+# of what starting takes.
 LEAST_SECONDS = 0.01
 LEAST_MIB = 2
 # Linux carries a parent's peak over into its child, so a small process goes between.
@@ -247,7 +248,7 @@ class Runner:
 
 
 def ratio(small: float, large: float, idle: float, least: float) -> float:
-    return max(large - idle, least) / max(small - idle, least)
+    return max(large - idle, least, idle / 4) / max(small - idle, least, idle / 4)
 
 
 def short_name(command: str) -> str:

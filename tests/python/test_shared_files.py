@@ -89,6 +89,14 @@ def test_the_directory_of_a_remote_archive_is_fetched_once(web):
     assert all(request.headers["Range"].startswith("bytes=0-") for request in web.log)
 
 
+def test_a_long_catalog_is_written_whole():
+    builder = sb.CatalogBuilder("Long")
+    for number in range(1002):
+        builder.add_entry(f"e{number}", "csv", args={"urlpath": f"{number}.csv"})
+    assert builder.to_yaml().count("\n\n  e") == 1001
+    assert list(builder.save("c.yaml")) == [f"e{number}" for number in range(1002)]
+
+
 def test_many_groups_of_files_in_one_folder():
     Path("data").mkdir()
     words = [first + second for first in "abcde" for second in ["", *"abc"]]

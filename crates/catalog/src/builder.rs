@@ -11,6 +11,12 @@ use sourcebook_core::{Error, Mapping, Registry, Result, SourceConfig};
 use crate::infer::{self, Findings, Purpose};
 use crate::{save, template, yaml};
 
+/// Writing and checking the text takes several copies of the entries, so it is done in batches.
+const ENTRIES_PER_BATCH: usize = 1000;
+
+/// An entry's name and definition, and whether its texts are meant literally and not as templates.
+type Added = (String, Value, bool);
+
 /// Builds a catalog of version 1, and saves it as YAML.
 ///
 /// ```
@@ -27,8 +33,7 @@ use crate::{save, template, yaml};
 pub struct CatalogBuilder {
     description: String,
     metadata: Mapping,
-    /// Each entry's definition, and whether its texts are meant literally and not as templates.
-    entries: Vec<(String, Value, bool)>,
+    entries: Vec<Added>,
     names: HashSet<String>,
     skipped: Vec<String>,
     passed_over: Vec<String>,
@@ -154,19 +159,15 @@ impl CatalogBuilder {
     /// [`InvalidArgument`](sourcebook_core::ErrorKind::InvalidArgument) if a value cannot be written as
     /// YAML without a change.
     pub fn to_yaml(&self, folder: Option<&Path>) -> Result<String> {
-        self.text_and_document(folder).map(|(text, _)| text)
-    }
-
-    fn text_and_document(&self, folder: Option<&Path>) -> Result<(String, Value)> {
         let folder = folder.map(|folder| Location::from(folder).absolute()).transpose()?;
-        let document = self.document(folder.as_ref());
-        let text = yaml::write(&document)?;
-        if yaml::load(text.as_bytes())? != document {
-            return Err(Error::invalid_argument(
-                "the catalog holds a value that YAML would change",
-            ));
+        let mut batches = self.entries.chunks(ENTRIES_PER_BATCH);
+        let first = sources(batches.next().unwrap_or_default(), folder.as_ref());
+        let mut text = checked_text(&self.with_sources(first))?;
+        for batch in batches {
+            let more = checked_text(&json!({"sources": sources(batch, folder.as_ref())}))?;
+            text += more.trim_start_matches("sources:");
         }
-        Ok((text, document))
+        Ok(text)
     }
 
     /// Writes the catalog to a file, whole or not at all.
@@ -213,7 +214,7 @@ impl CatalogBuilder {
         self.write_with(path.as_ref(), save::extend)
     }
 
-    fn write_with(&self, path: &Path, write: fn(&Path, &str, &Value) -> Result<()>) -> Result<()> {
+    fn write_with(&self, path: &Path, write: fn(&Path, &str) -> Result<()>) -> Result<()> {
         let path = std::path::absolute(path)?;
         // A file with a link in another folder has two values of `CATALOG_DIR`.
         let has_one_folder = |folder: &&Path| {
@@ -221,32 +222,16 @@ impl CatalogBuilder {
             !path.is_symlink()
                 || target.as_deref().and_then(Path::parent) == folder.canonicalize().ok().as_deref()
         };
-        self.text_and_document(path.parent().filter(has_one_folder))
-            .and_then(|(text, document)| write(&path, &text, &document))
+        self.to_yaml(path.parent().filter(has_one_folder))
+            .and_then(|text| write(&path, &text))
             .map_err(|error| error.in_file(path.display()))
     }
 
     pub(crate) fn document(&self, folder: Option<&Location>) -> Value {
-        let prefix = folder.map(|folder| format!("{}/", folder.to_string().trim_end_matches('/')));
-        let path = |text: &str| match prefix
-            .as_ref()
-            .and_then(|prefix| format!("{text}/").strip_prefix(prefix).map(str::to_owned))
-        {
-            Some(rest) => format!("{{{{ CATALOG_DIR }}}}/{}", escaped(rest.trim_end_matches('/'))),
-            None => literal(text),
-        };
-        let written = |(name, definition, is_literal): &(String, Value, bool)| {
-            let mut definition = definition.clone();
-            for section in ["args", "metadata"].into_iter().filter(|_| *is_literal) {
-                for (key, value) in
-                    definition.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten()
-                {
-                    let is_path = section == "args" && matches!(key.as_str(), "path" | "urlpath");
-                    rewrite_texts(value, if is_path { &path } else { &literal });
-                }
-            }
-            (name.clone(), definition)
-        };
+        self.with_sources(sources(&self.entries, folder))
+    }
+
+    fn with_sources(&self, sources: Mapping) -> Value {
         let mut top = Mapping::new();
         if !self.description.is_empty() {
             top.insert("description".into(), self.description.as_str().into());
@@ -254,9 +239,42 @@ impl CatalogBuilder {
         if !self.metadata.is_empty() {
             top.insert("metadata".into(), self.metadata.clone().into());
         }
-        top.insert("sources".into(), Mapping::from_iter(self.entries.iter().map(written)).into());
+        top.insert("sources".into(), sources.into());
         top.into()
     }
+}
+
+/// The entries as they are written in a catalog that lies in `folder`.
+fn sources(entries: &[Added], folder: Option<&Location>) -> Mapping {
+    let prefix = folder.map(|folder| format!("{}/", folder.to_string().trim_end_matches('/')));
+    let path = |text: &str| match prefix
+        .as_ref()
+        .and_then(|prefix| format!("{text}/").strip_prefix(prefix).map(str::to_owned))
+    {
+        Some(rest) => format!("{{{{ CATALOG_DIR }}}}/{}", escaped(rest.trim_end_matches('/'))),
+        None => literal(text),
+    };
+    let written = |(name, definition, is_literal): &Added| {
+        let mut definition = definition.clone();
+        for section in ["args", "metadata"].into_iter().filter(|_| *is_literal) {
+            for (key, value) in
+                definition.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten()
+            {
+                let is_path = section == "args" && matches!(key.as_str(), "path" | "urlpath");
+                rewrite_texts(value, if is_path { &path } else { &literal });
+            }
+        }
+        (name.clone(), definition)
+    };
+    entries.iter().map(written).collect()
+}
+
+fn checked_text(document: &Value) -> Result<String> {
+    let text = yaml::write(document)?;
+    if yaml::load(text.as_bytes())? != *document {
+        return Err(Error::invalid_argument("the catalog holds a value that YAML would change"));
+    }
+    Ok(text)
 }
 
 /// A template that renders as exactly this text.

@@ -12,14 +12,16 @@ use sourcebook_core::{Error, ErrorKind, Result};
 use crate::document::{self, MAX_FILE_BYTES};
 use crate::{field, yaml};
 
-/// Writes `text`, which loads as `document`. An old file that holds anything more is copied first.
-pub(crate) fn replace(path: &Path, text: &str, document: &Value) -> Result<()> {
+/// Writes a catalog's text. An old file that holds anything more is copied first.
+pub(crate) fn replace(path: &Path, text: &str) -> Result<()> {
     let new = NewFile::create(path)?;
     new.file().write_all(text.as_bytes())?;
     let _turn = take_turn(&new);
     let loses_nothing = |old: &[u8]| {
         old.len() as u64 <= MAX_FILE_BYTES
-            && yaml::load(old).is_ok_and(|old| old.is_null() || is_within(&old, document))
+            && yaml::load(old).is_ok_and(|old| {
+                old.is_null() || yaml::load(text.as_bytes()).is_ok_and(|new| is_within(&old, &new))
+            })
             && !yaml::has_comments(old)
     };
     let old = read(new.path(), OpenOptions::new().read(true))?;
@@ -35,8 +37,8 @@ pub(crate) fn replace(path: &Path, text: &str, document: &Value) -> Result<()> {
     Ok(())
 }
 
-/// Adds the entries of `document` to a file. If there is no file, it gets `text`, which is all of `document`.
-pub(crate) fn extend(path: &Path, text: &str, document: &Value) -> Result<()> {
+/// Adds the entries in a catalog's text to a file. If there is no file, it gets all of the text.
+pub(crate) fn extend(path: &Path, text: &str) -> Result<()> {
     let new = NewFile::create(path)?;
     let _turn = take_turn(&new);
     // Opening it for writing too refuses a file that its owner has made read-only.
@@ -52,6 +54,7 @@ pub(crate) fn extend(path: &Path, text: &str, document: &Value) -> Result<()> {
         ));
     }
     let taken = field::section(&existing, "sources")?;
+    let document = &yaml::load(text.as_bytes())?;
     let entries = field::section(document, "sources")?;
     if let Some(name) = entries.keys().find(|name| taken.contains_key(*name)) {
         return Err(Error::invalid_argument(format!("the catalog already has an entry '{name}'")));

@@ -21,6 +21,13 @@ const MAX_FILES_IN_MESSAGE: usize = 20;
 
 pub(super) type Entries = BTreeMap<String, LockedEntry>;
 
+/// What every version of the lock file has.
+#[derive(Deserialize)]
+struct Versioned {
+    #[serde(default)]
+    version: Value,
+}
+
 #[derive(Deserialize, Serialize)]
 struct LockDocument {
     version: u64,
@@ -99,16 +106,15 @@ impl LockFile {
                 ),
                 other => other,
             })?;
-            let json: Value =
-                serde_json::from_slice(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes))
-                    .map_err(Error::invalid_data)?;
-            if json["version"] != VERSION {
+            let json = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes);
+            let Versioned { version } =
+                serde_json::from_slice(json).map_err(Error::invalid_data)?;
+            if version != VERSION {
                 return Err(Error::unsupported(format!(
-                    "the lock file is of version {}, and this Sourcebook reads {VERSION}",
-                    json["version"]
+                    "the lock file is of version {version}, and this Sourcebook reads {VERSION}"
                 )));
             }
-            Ok(LockDocument::deserialize(json).map_err(Error::invalid_data)?.entries)
+            Ok(serde_json::from_slice::<LockDocument>(json).map_err(Error::invalid_data)?.entries)
         };
         read().map_err(|error| error.in_file(&self.location))
     }
@@ -126,8 +132,10 @@ impl LockFile {
 
     pub(super) fn pin(&self, source: &Source) -> Result<LockedEntry> {
         // Partitions and metadata are left out, since they may change while the data stays the same.
-        let mut schema = source.schema().to_json().as_object().cloned().unwrap_or_default();
-        schema.retain(|key, _| matches!(key.as_str(), "container" | "dtype" | "shape" | "columns"));
+        let all = source.schema().to_json();
+        let is_pinned = |key: &str| matches!(key, "container" | "dtype" | "shape" | "columns");
+        let pinned = all.as_object().into_iter().flatten().filter(|(key, _)| is_pinned(key));
+        let schema = pinned.map(|(key, value)| (key.clone(), value.clone())).collect();
         self.entry(source.config(), schema, &source.files()?)
     }
 

@@ -78,10 +78,11 @@ impl Check {
             .walk()?
             .into_iter()
             .filter(|(entry, error)| !entry.is_catalog || error.is_some());
-        let opened = parallel::map(entries, |(entry, error)| {
-            match error.map_or_else(|| open_and_pin(catalog, &entry.name, file.as_ref()), Err) {
+        let entries = entries.map(|(entry, error)| (entry.name, error));
+        let opened = parallel::map(entries, |(name, error)| {
+            match error.map_or_else(|| open_and_pin(catalog, &name, file.as_ref()), Err) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
-                pinned => Ok((entry.name, pinned)),
+                pinned => Ok((name, pinned)),
             }
         })?;
 
