@@ -135,6 +135,10 @@ impl Registry {
         Self { caches: catalog.registry().caches.clone(), ..self.clone() }
     }
 
+    pub(crate) fn is_in_pass(&self) -> bool {
+        self.caches.as_ref().is_some_and(|caches| caches.shared.is_in_pass())
+    }
+
     fn with_caches(&self) -> Self {
         let caches = self.caches.clone().unwrap_or_else(|| Caches::new(Shared::new()));
         Self { caches: Some(caches), ..self.clone() }

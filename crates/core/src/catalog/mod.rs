@@ -13,7 +13,7 @@ pub use self::entry::{Entry, Parameter};
 pub(crate) use self::listing::Listing;
 pub use self::search::Hit;
 use crate::dataset::Dataset;
-use crate::plugin::{COMMON_ARGUMENTS, Driver};
+use crate::plugin::{COMMON_ARGUMENTS, DataSource, Driver};
 use crate::view::TABLE_ARGUMENTS;
 use crate::{Error, ErrorKind, Mapping, Registry, Result, Source, SourceConfig};
 
@@ -216,13 +216,22 @@ impl Catalog {
     fn open_entry(&self, name: &str, parameters: &Mapping) -> Result<Source> {
         let (catalog, index, parameters) = self.find(name, parameters)?;
         let config = catalog.follow(index, &parameters)?;
-        let opened =
-            if parameters.is_empty() { catalog.listing.provider.open(index) } else { Ok(None) };
+        let opened = if parameters.is_empty() { catalog.open_listed(index) } else { Ok(None) };
         match opened.map_err(|error| config.locate(error))? {
             Some(plugin) => {
                 Ok(Source::configured(plugin, config, catalog.listing.expanded_path.clone()))
             }
             None => self.registry.open(&config),
+        }
+    }
+
+    /// Opens an entry from what has been read already, if that is possible.
+    fn open_listed(&self, index: usize) -> Result<Option<Box<dyn DataSource>>> {
+        let variable = self.dataset().and_then(|dataset| dataset.variables.get(index));
+        match variable.filter(|variable| variable.name == self.entry_at(index).name) {
+            // The provider would ask about all of the dataset's files again for each variable.
+            Some(variable) if self.registry.is_in_pass() => variable.open().map(Some),
+            _ => self.listing.provider.open(index),
         }
     }
 
