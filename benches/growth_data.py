@@ -75,10 +75,10 @@ def hdf5_nodes(count: int, name: str = "v{}", libver: str = "earliest") -> Write
         with h5py.File(path, "w", libver=libver) as file:
             file[name.format(0)] = numbers(3)
             for number in range(1, count):
-                path = name.format(number)
-                if "/" in path:
-                    file.create_group(path.rpartition("/")[0])
-                h5py.h5o.copy(file.id, name.format(0).encode(), file.id, path.encode())
+                node = name.format(number)
+                if "/" in node:
+                    file.create_group(node.rpartition("/")[0])
+                h5py.h5o.copy(file.id, name.format(0).encode(), file.id, node.encode())
 
     return write
 

@@ -123,7 +123,7 @@ def own_errors_in_methods(cls: _Class) -> _Class:
     return cls
 
 
-def _adopted(foreign: type[Exception], message: str) -> Exception:
+def _adopted(foreign: type, message: str) -> Exception:
     cls = _also_ours(foreign)
     # Some classes have constructors of their own, which take no message.
     error = cls.__new__(cls)
@@ -132,7 +132,7 @@ def _adopted(foreign: type[Exception], message: str) -> Exception:
 
 
 @cache
-def _also_ours(foreign: type[Exception]) -> type[Exception]:
+def _also_ours(foreign: type) -> type[Exception]:
     if foreign is TypeError:
         return WrongTypeError
 
