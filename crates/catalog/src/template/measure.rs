@@ -153,15 +153,17 @@ impl<'a> Rewriter<'a> {
 mod tests {
     #[test]
     fn each_term_is_measured_and_no_target_is() {
-        for expected in [
+        // The rewrite adds a filter for each `@`, and round brackets for `‹` and `›`.
+        for marked in [
             "{{ year }} {{- a.b@ -}}",
-            "{{ ([a@, 1] * -2)@ ~ b@|f(c=d@)@|g@ }}",
+            "{{ ‹[a@, 1] * -2›@ ~ b@|f(c=d@)@|g@ }}",
             "{{ 1e-5@ + f(*a@)@ if a is not in b@ else c[1:d@]@ }}",
             "{% for (a, b) in c@ if a@ == 1 recursive %}",
             "{% set a, b = c@, 'd' %}{% set e | f(g@)@ %}{% with (h, i) = j@ %}{% endwith %}",
         ] {
-            let measured = super::with_measures(&expected.replace('@', ""));
-            assert_eq!(measured, expected.replace('@', &format!("|{}", super::MEASURE)));
+            let filter = format!("|{}", super::MEASURE);
+            let expected = marked.replace('@', &filter).replace('‹', "(").replace('›', ")");
+            assert_eq!(super::with_measures(&marked.replace(['@', '‹', '›'], "")), expected);
         }
     }
 }
