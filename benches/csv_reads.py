@@ -94,7 +94,8 @@ def measure_csv(folder: Path, scale: int = 1) -> None:
     compare_reads(f"{rows:,} rows of numbers, words and flags", path, 1, False)
     if scale > 1:
         return
-    table.head(rows // 2).write_csv(path, quote_style="always", line_terminator="\r\n")
+    # Polars takes a column of numbers for text if it has an empty field in quotes.
+    table.head(rows // 2).drop_nulls().write_csv(path, quote_style="always", line_terminator="\r\n")
     compare_reads("Every field in quotes, CR LF", path, None, False)
     wide(rng, 5000).write_csv(path)
     compare_reads("2,000 columns of floats", path, None, False)
