@@ -76,6 +76,14 @@ def test_writers_that_no_lock_keeps_apart_leave_a_whole_entry(web, cluster, cach
     assert web.sent == sent
 
 
+def test_without_locks_a_new_entry_above_the_limit_is_kept(web, cluster):
+    array = values("f8", 5000)
+    np.save("www/a.npy", array)
+    cluster(FLOCK_ERRNO=errno.ENOSYS, NO_BYTE_LOCKS=1, SOURCEBOOK_CACHE_LIMIT="1KiB")
+    assert_same(read_array(f"simplecache::{web.url}/a.npy"), array)
+    assert web.sent == array.nbytes + 128
+
+
 def test_another_machines_unfinished_file_is_removed_only_when_it_is_old(cache_folder):
     part = cache_folder / "entries-v1" / f"{'0' * 32}.{'1' * 32}.part"
     part.parent.mkdir()

@@ -14,7 +14,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::hash;
@@ -23,8 +22,7 @@ use crate::{Interrupt, growing};
 const RETRY_EVERY: Duration = Duration::from_millis(20);
 
 /// Names the running kernel, within which any lock that works at all is respected.
-static BOOT: LazyLock<Option<String>> =
-    LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").ok());
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 pub(crate) struct Lock {
     file: File,
@@ -79,8 +77,8 @@ impl Lock {
         if !path.metadata().is_ok_and(|named| named.ino() == locked.ino()) {
             return Ok(None);
         }
-        let holder = match &*BOOT {
-            Some(boot) if method != Method::Unlocked => {
+        let holder = match fs::read_to_string(BOOT_ID) {
+            Ok(boot) if method != Method::Unlocked => {
                 format!("{boot} {method:?} {} {:?}", locked.ino(), locked.modified().ok())
             }
             // A forked child inherits the seed, and so needs its number too.

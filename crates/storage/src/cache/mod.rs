@@ -239,7 +239,7 @@ impl Cache {
             let _ = old.map(|old| fs::remove_file(self.data_file(&key.id, &old.version)));
             Ok(size)
         };
-        self.trim(commit().map_err(|error| self.failed(error))?);
+        self.trim(&key.id, commit().map_err(|error| self.failed(error))?);
         Ok(data)
     }
 

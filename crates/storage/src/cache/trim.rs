@@ -86,9 +86,9 @@ impl Cache {
         freed.map_err(|error| self.failed(error))
     }
 
-    /// Evicts the least recently used entries after `added` bytes were stored. The new entry stays,
-    /// since its lock is held.
-    pub(super) fn trim(&self, added: u64) {
+    /// Evicts the least recently used entries after `added` bytes were stored. The new entry is
+    /// spared by name, since its lock does not protect it on every file system.
+    pub(super) fn trim(&self, new_id: &str, added: u64) {
         let started = Instant::now();
         let spared: HashSet<Arc<str>> = {
             let mut state = STATE.lock();
@@ -98,7 +98,7 @@ impl Cache {
                 return;
             }
             *bytes = 0;
-            state.in_use.iter().filter_map(Weak::upgrade).collect()
+            state.in_use.iter().filter_map(Weak::upgrade).chain([new_id.into()]).collect()
         };
         // A failure to evict only costs disk space, so it is not reported.
         let all = self.stored().unwrap_or_default();
