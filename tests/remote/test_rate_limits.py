@@ -33,6 +33,7 @@ def array(web):
         (429, {"RateLimit": '"api";r=7;t=9000, "resolvers";r=0;t=3600'}),
         (429, {"RateLimit-Reset": "3600"}),
         (429, {"X-RateLimit-Reset": str(NOON + 3600)}),
+        (429, {"X-RateLimit-Reset": f"{NOON + 3600}000", "X-RateLimit-Remaining": "0"}),
     ],
 )
 def test_every_way_to_ask_for_a_pause_is_read_by_the_servers_clock(web, code, headers):
@@ -44,6 +45,11 @@ def test_every_way_to_ask_for_a_pause_is_read_by_the_servers_clock(web, code, he
     with pytest.raises(OSError, match=r"try again in 3600 s.*exceed 600 s.*`max_wait`"):
         sb.open(f"{web.url}/a.npy")
     assert len(web.log) == 1
+
+
+def test_a_quota_that_is_not_used_up_is_not_waited_for(web, array):
+    web.script = [status(429, X_RateLimit_Remaining="40", X_RateLimit_Reset="3600")]
+    assert_same(sb.open(f"{web.url}/a.npy").read(), array)
 
 
 def test_a_pause_holds_back_every_request_to_the_host_and_says_so_meanwhile(web, array):
@@ -102,14 +108,15 @@ def test_a_rate_limit_does_not_fail_a_read_that_gets_on(web):
     assert_same(sb.open(paths, "numpy", storage_options={"max_wait": 1.3}).read(), arrays)
 
 
-def test_a_cached_copy_stands_in_and_a_file_without_one_is_still_fetched(web, array):
+@pytest.mark.parametrize("limit", [status(429, Retry_After="3600"), status(503)])
+def test_a_cached_copy_stands_in_and_a_file_without_one_is_still_fetched(web, array, limit):
     np.save("www/b.npy", array + 1)
     urls = [f"simplecache::{web.url}/{name}.npy" for name in "ab"]
     sb.open(urls[0])
-    limit = status(429, Retry_After="3600")
     web.always = lambda handler: handler.seen.path == "/a.npy" and limit(handler)
     with pytest.warns(sb.StorageWarning, match="cached copy"):
-        assert_same(sb.open(urls).read(), np.stack([array, array + 1]))
+        source = sb.open(urls, storage_options={"max_wait": 0})
+        assert_same(source.read(), np.stack([array, array + 1]))
 
 
 def test_a_redirects_target_is_reused_until_it_fails(web, array):
@@ -134,6 +141,18 @@ def test_a_redirects_target_is_reused_until_it_fails(web, array):
                 assert_same(source[row], array[row])
             assert len(front.log) == resolves
     assert not any(name in request.headers for request in web.log for name in headers)
+
+
+def test_a_target_that_serves_only_its_own_range_is_not_reused(web, array):
+    def bind_range(handler):
+        if "range" not in handler.seen.query:
+            return status(302, Location=f"/a.npy?range={handler.headers['Range']}")(handler)
+        handler.headers.replace_header("Range", handler.seen.query["range"])
+
+    web.always = bind_range
+    source = sb.open(f"{web.url}/a.npy")
+    for row in [100, 200]:
+        assert_same(source[row], array[row])
 
 
 def test_a_url_that_leads_to_a_new_file_is_followed_again_on_opening(web, array):

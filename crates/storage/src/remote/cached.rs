@@ -101,9 +101,9 @@ impl CacheLayer {
             {
                 return self.open_version(key, version, location).map(Ok);
             }
-            // A rate limit passes, so a file that has no copy is worth waiting for.
+            // A busy server recovers, so a file that has no copy is worth waiting for.
             if let Some(error) = self.outage.lock().clone()
-                && !self.client.is_rate_limited()
+                && !self.client.is_busy()
             {
                 return Ok(Err(error));
             }

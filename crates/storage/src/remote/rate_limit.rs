@@ -13,7 +13,7 @@ use crate::{PerProcess, notice};
 /// The three forms of a date in RFC 9110, section 5.6.7.
 const DATE_FORMATS: [&str; 3] =
     ["%a, %d %b %Y %H:%M:%S GMT", "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y"];
-/// A reset above this is a Unix time, and one below it is a number of seconds.
+/// A reset above this is a Unix time, in seconds or milliseconds, and one below it is a number of seconds.
 const EARLIEST_UNIX_TIME: f64 = 1e9;
 const NOTICE_EVERY: Duration = Duration::from_secs(60);
 
@@ -75,8 +75,13 @@ pub(super) fn requested_wait(status: StatusCode, headers: &HeaderMap) -> Option<
         let quotas = headers.get_all("ratelimit").iter().filter_map(|value| value.to_str().ok());
         let named = quotas.flat_map(|list| list.split(',')).filter_map(reset_of_used_quota);
         named.reduce(f64::max).or_else(|| {
-            let reset = number(text("ratelimit-reset").or(text("x-ratelimit-reset"))?)?;
-            Some(if reset > EARLIEST_UNIX_TIME { reset - now } else { reset })
+            let field = |name: &str| number(text(name).or(text(&format!("x-{name}")))?);
+            let is_used_up = field("ratelimit-remaining").is_none_or(|remaining| remaining <= 0.0);
+            Some(match field("ratelimit-reset").filter(|_| is_used_up)? {
+                millis if millis > EARLIEST_UNIX_TIME * 1000.0 => millis / 1000.0 - now,
+                time if time > EARLIEST_UNIX_TIME => time - now,
+                seconds => seconds,
+            })
         })
     };
     let seconds = match status {

@@ -33,8 +33,8 @@ pub(super) struct RetryingClient {
     /// How long a rate limit may hold a request back.
     max_wait: Duration,
     has_answered: AtomicBool,
-    /// Whether the last transient error was a rate limit.
-    is_rate_limited: AtomicBool,
+    /// Whether the last transient error was a rate limit or status 503.
+    is_busy: AtomicBool,
     /// How many requests have succeeded.
     completed: AtomicU64,
 }
@@ -63,7 +63,7 @@ impl RetryingClient {
             scratch,
             max_wait,
             has_answered: false.into(),
-            is_rate_limited: false.into(),
+            is_busy: false.into(),
             completed: 0.into(),
         }
     }
@@ -82,8 +82,8 @@ impl RetryingClient {
         self.has_answered.load(Relaxed)
     }
 
-    pub(super) fn is_rate_limited(&self) -> bool {
-        self.is_rate_limited.load(Relaxed)
+    pub(super) fn is_busy(&self) -> bool {
+        self.is_busy.load(Relaxed)
     }
 
     /// Repeats `attempt` until it succeeds or the backoff gives up. The attempt sets its argument
@@ -113,7 +113,8 @@ impl RetryingClient {
                 }
                 Err(error) => {
                     if error.is_transient() {
-                        self.is_rate_limited.store(error.is_rate_limit(), Relaxed);
+                        let is_busy = error.is_rate_limit() || error.status() == Some(503);
+                        self.is_busy.store(is_busy, Relaxed);
                     }
                     backoff.wait(error, self.has_answered()).await?;
                 }

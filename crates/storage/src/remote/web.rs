@@ -136,12 +136,14 @@ impl Web {
         fetch: &Fetch,
     ) -> Option<std::result::Result<Reply, RequestError>> {
         // Any other request may be opening the file, whose URL can lead elsewhere by now.
-        if !matches!(fetch, Fetch::Part(range) if range.start > 0) {
-            return None;
-        }
+        let start = match fetch {
+            Fetch::Part(range) if range.start > 0 => range.start,
+            _ => return None,
+        };
         let mut target = self.targets.lock().get(key).cloned()?;
         match self.send_for_data(key, &mut target, fetch).await {
-            Ok(reply) if reply.part_start.is_some() => Some(Ok(reply)),
+            // A target may have been made for the one range that was redirected.
+            Ok(reply) if reply.part_start == Some(start) => Some(Ok(reply)),
             Err(error) if error.is_rate_limit() => Some(Err(error)),
             _ => {
                 self.targets.lock().remove(key);
