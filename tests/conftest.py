@@ -27,6 +27,7 @@ os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AZURE_CONFIG_DIR": os.devnull,
     "NO_PROXY": "127.0.0.1",
     "no_proxy": "127.0.0.1",
 }

@@ -15,6 +15,7 @@ import yaml
 
 import sourcebook as sb
 from servers import Web, status, tag
+from support import as_json
 
 ROWS = [0, 1, 2]
 
@@ -144,6 +145,8 @@ def test_additional_arguments_for_s3_reach_the_signed_request(web):
     for name, value in [("SSECustomerKey", "short"), ("VersionId", "1")]:
         with pytest.raises(ValueError, match=name):
             read("s3://b/a.npy", **web.s3, s3_additional_kwargs={name: value})
+    with pytest.raises(ValueError, match="binary key in base64"):
+        read("s3://b/a.npy", **web.s3, s3_additional_kwargs={"SSECustomerKey": b"\xfe" * 32})
 
 
 def test_a_proxy_in_the_options_carries_the_requests(web, monkeypatch):
@@ -156,17 +159,25 @@ def test_a_proxy_in_the_options_carries_the_requests(web, monkeypatch):
         assert proxy.log[0].headers["Proxy-Authorization"] == "Basic bWU6aGlkZGVu"
         assert (len(proxy.log), web.log) == (2, [])
 
-        # A proxy sees the credentials, so a remote catalog may not choose one.
+        # A proxy sees credentials and can forge data, so a remote catalog may not choose one.
         monkeypatch.setenv("AWS_ENDPOINT_URL", web.url)
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "key")
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
-        args = {"path": "s3://b/a.npy", "storage_options": {"proxies": proxy.url}}
-        Path("www/c.yaml").write_text(
-            yaml.dump({"sources": {"a": {"driver": "numpy", "args": args}}})
-        )
-        with pytest.raises(PermissionError, match="credentials are not sent"):
-            sb.open_catalog(f"{web.url}/c.yaml").a.read()
+        for path in ["s3://b/a.npy", f"{web.url}/b/a.npy"]:
+            args = {"path": path, "storage_options": {"proxy": proxy.url}}
+            entries = {"a": {"driver": "numpy", "args": args}}
+            Path("www/c.yaml").write_text(yaml.dump({"sources": entries}))
+            with pytest.raises(PermissionError, match="cannot choose a proxy"):
+                sb.open_catalog(f"{web.url}/c.yaml").a.read()
         assert len(proxy.log) == 2
+        assert sb.open_catalog(f"{web.url}/c.yaml", trust=True).a.read().tolist() == ROWS
+        assert len(proxy.log) == 3
+
+        # The user's own proxy is inherited.
+        Path("www/c.yaml").write_text("sources: {a: {driver: numpy, args: {path: b/a.npy}}}")
+        catalog = sb.open_catalog(f"{web.url}/c.yaml", storage_options={"proxy": proxy.url})
+        assert catalog.a.read().tolist() == ROWS
+        assert proxy.log[-1].path == "/b/a.npy" and len(proxy.log) == 5
 
 
 @pytest.mark.parametrize("variable", [None, "TOKEN", "TOKEN_FILE"])
@@ -189,6 +200,22 @@ def test_a_containers_credentials_are_fetched_and_renewed(web, monkeypatch, vari
             assert read("s3://b/a.npy", endpoint_url=web.url) == ROWS
             assert f"Credential={key}/" in web.log[-1].headers["Authorization"]
         assert {r.headers["Authorization"] for r in service.log} == {variable and "pass"}
+
+
+def test_a_containers_token_passes_no_proxy(web, monkeypatch):
+    keys = {"AccessKeyId": "k", "SecretAccessKey": "s", "Expiration": "2200-01-01T00:00:00Z"}
+    with Web("service") as service, Web("www") as proxy:
+        service.always = as_reply(**keys)
+        monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", f"{service.url}/keys")
+        monkeypatch.setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "pass")
+        for name in ["NO_PROXY", "no_proxy"]:
+            monkeypatch.delenv(name)
+        for name in ["HTTP_PROXY", "http_proxy"]:
+            monkeypatch.setenv(name, proxy.url)
+        endpoint = f"endpoint_url={web.url}"
+        assert as_json("head", "s3://b/a.npy", "--storage-option", endpoint) == ROWS
+        assert {request.path for request in proxy.log} == {"/b/a.npy"}
+        assert len(service.log) == 1
 
 
 def test_googles_credentials_of_another_kind_read_public_data_and_are_named(web, monkeypatch):
@@ -270,3 +297,18 @@ def test_azure_turns_to_the_machines_identity_when_data_is_not_public(web, monke
     monkeypatch.setenv("AZURE_STORAGE_ANON", "false")
     web.always = None
     assert sent_for() == ["Bearer mine"]
+
+
+@pytest.mark.parametrize("anon", [None, False])
+def test_many_private_files_on_azure_run_az_once(web, monkeypatch, anon):
+    reply = {"accessToken": "t", "expiresOn": "2200-01-01 00:00:00.000000", "tokenType": "Bearer"}
+    Path("az").write_text(f"#!/bin/sh\necho run >> runs\nsleep 0.2\necho '{json.dumps(reply)}'\n")
+    Path("az").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()), prepend=os.pathsep)
+    for index in range(12):
+        np.save(f"www/b/{index}.npy", ROWS)
+    web.always = lambda handler: not handler.headers["Authorization"] and handler.reply(401)
+    urls = [f"az://b/{index}.npy" for index in range(12)]
+    options = {"account_name": "lab", "account_host": web.url, "anon": anon}
+    assert sb.open(urls, "numpy", storage_options=options).read().tolist() == [ROWS] * 12
+    assert Path("runs").read_text() == "run\n"

@@ -24,8 +24,15 @@ def to_json(value: object) -> str:
 
 
 def _plain(value: Any) -> object:
-    if isinstance(value, os.PathLike | bytes):
+    if isinstance(value, os.PathLike):
         return os.fsdecode(value)
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            # Python's own message would quote a byte of what may be a key.
+            message = "bytes in an argument must be UTF-8; give a binary key in base64"
+            raise ValueError(message) from None
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
     if "numpy" in sys.modules:

@@ -21,8 +21,8 @@ use crate::PerProcess;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
-/// The addresses of the clouds' metadata services, which no proxy can reach.
-const LINK_LOCAL: &str = "169.254.0.0/16";
+/// A proxy would reach its own machine's metadata service, or none.
+const METADATA_HOSTS: &str = "169.254.0.0/16,metadata.google.internal";
 const AZURE_CODE_HEADER: HeaderName = HeaderName::from_static("x-ms-error-code");
 const REGION_HEADER: HeaderName = HeaderName::from_static("x-amz-bucket-region");
 
@@ -45,6 +45,8 @@ pub(super) struct Network {
 pub(super) struct Proxies {
     pub(super) http: Option<Url>,
     pub(super) https: Option<Url>,
+    /// Whether the environment's proxies are ignored.
+    pub(super) is_direct: bool,
 }
 
 impl Proxies {
@@ -125,7 +127,9 @@ impl Network {
         let unusable = |error: reqwest::Error| RequestError::Unusable(cause(&error.without_url()));
         if let Some(url) = proxy {
             let proxy = Proxy::all(url.clone()).map_err(unusable)?;
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(LINK_LOCAL)));
+            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(METADATA_HOSTS)));
+        } else if self.proxies.is_direct {
+            builder = builder.no_proxy();
         }
         let client = builder.build().map_err(unusable)?;
         Ok(clients.entry(key).or_insert(client).clone())

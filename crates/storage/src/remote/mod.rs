@@ -59,6 +59,11 @@ impl Remote {
         cache: Option<Cache>,
         scratch: Arc<Scratch>,
     ) -> Result<Self> {
+        // A proxy could answer in any server's name, and the answer would reach the cache.
+        if !settings.has_users_address && settings.options.contains_key("proxies") {
+            let reason = "a remote catalog cannot choose a proxy unless you trust it (--trust, trust=True or SOURCEBOOK_TRUST)";
+            return Err(Error::Denied { location: at.to_string(), reason: reason.into() });
+        }
         let is_web = mounted.is_none() && server.is_http();
         let transport: Box<dyn Transport> = match (mounted, Layer::of(&server.scheme)) {
             (Some(_), _) if server.object_version().is_some() => {

@@ -104,7 +104,7 @@ impl Settings {
             let url = url::Url::parse(&text).ok();
             url.filter(|url| matches!(url.scheme(), "http" | "https")).map(Some).ok_or_else(wrong)
         };
-        Ok(Proxies { http: for_scheme("http")?, https: for_scheme("https")? })
+        Ok(Proxies { http: for_scheme("http")?, https: for_scheme("https")?, is_direct: false })
     }
 
     /// How long a server's rate limit may hold a request back.
@@ -120,9 +120,9 @@ impl Settings {
         })
     }
 
-    /// Whether the options let someone other than the endpoint see the requests.
+    /// Whether the options may let someone other than the endpoint answer in its name.
     pub(super) fn may_be_intercepted(&self) -> bool {
-        ["verify", "proxies"].iter().any(|name| self.options.contains_key(*name))
+        self.options.contains_key("verify")
     }
 
     /// Whether the user's own credentials may go to `chosen`, given the endpoints that they configured.

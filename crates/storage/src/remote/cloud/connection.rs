@@ -97,7 +97,7 @@ impl Connection {
 /// The error for an endpoint that an untrusted catalog chose, which gets none of the user's
 /// credentials.
 pub(super) fn untrusted_endpoint(at: &Location, endpoint: Option<&str>) -> Error {
-    let endpoint = endpoint.unwrap_or("behind a proxy or without TLS checks");
+    let endpoint = endpoint.unwrap_or("without TLS checks");
     let reason = format!(
         "a remote catalog chose the endpoint {endpoint}, and your credentials are not sent there unless you trust the catalog (--trust, trust=True or SOURCEBOOK_TRUST); for public data, the entry can set the storage option `anon`"
     );

@@ -20,6 +20,7 @@ use async_trait::async_trait;
 use http::Extensions;
 use object_store::GetOptions;
 use object_store::list::PaginatedListOptions;
+use tokio::sync::OnceCell;
 
 use self::bridge::{Signed, convert_error};
 use self::build::{Bucket, build, build_with_identity};
@@ -39,11 +40,15 @@ const MAX_KEPT_STORES: usize = 256;
 static STORES: LazyLock<PerProcess<HashMap<StoreConfig, Arc<dyn Bucket>>>> =
     LazyLock::new(PerProcess::default);
 
+/// Holds the store that signs with the machine's identity, or `None` if the machine has none.
+type IdentitySearch = OnceCell<Option<Arc<dyn Bucket>>>;
+
 /// The transport for one bucket or container.
 pub(super) struct Cloud {
     connection: Connection,
     /// The version of the object that the URL names.
     version: Option<String>,
+    with_identity: PerProcess<Arc<IdentitySearch>>,
 }
 
 impl Cloud {
@@ -63,7 +68,11 @@ impl Cloud {
             Layer::Gcs => gcs::connect(at, bucket, settings),
             _ => azure::connect(at, bucket, server, settings),
         };
-        Ok(Self { connection: connection?, version: server.object_version() })
+        Ok(Self {
+            connection: connection?,
+            version: server.object_version(),
+            with_identity: PerProcess::default(),
+        })
     }
 
     async fn bucket(&self) -> Result<Arc<dyn Bucket>, RequestError> {
@@ -80,7 +89,7 @@ impl Cloud {
     ) -> Result<Arc<dyn Bucket>, RequestError> {
         let mut bucket = match store_config.identities.is_empty() || store_config.is_anonymous() {
             true => build(&store_config, self.connection.uses_metadata_service).await?,
-            false => build_with_identity(&store_config).await?,
+            false => self.bucket_with_identity().await?,
         };
         // As in gcsfs, public data needs no option.
         if bucket.is_none() && store_config.layer == Layer::Gcs {
@@ -91,6 +100,12 @@ impl Cloud {
             .ok_or_else(|| RequestError::Denied(no_credentials(store_config.layer).into()))?;
         self.keep(bucket.clone());
         Ok(bucket)
+    }
+
+    /// The search can wait for a metadata service and start a program, so all requests share one.
+    async fn bucket_with_identity(&self) -> Result<Option<Arc<dyn Bucket>>, RequestError> {
+        let found = self.with_identity.lock().clone();
+        found.get_or_try_init(|| build_with_identity(&self.connection.store_config)).await.cloned()
     }
 
     fn keep(&self, bucket: Arc<dyn Bucket>) {
@@ -122,7 +137,7 @@ impl Cloud {
         }
         if refusal.is_denial()
             && store_config.is_anonymous()
-            && let Some(bucket) = build_with_identity(store_config).await?
+            && let Some(bucket) = self.bucket_with_identity().await?
         {
             let outcome = request(bucket.clone()).await;
             // An identity without rights here would also be refused what is public.

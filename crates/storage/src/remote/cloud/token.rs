@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::bridge::read_body;
-use crate::remote::http_client::{Network, Request};
+use crate::remote::http_client::{Network, Proxies, Request};
 use crate::remote::request_error::RequestError;
 
 /// Credentials are renewed this long before they expire, or halfway if they are briefer.
@@ -110,9 +110,9 @@ struct Fetched<C> {
 
 impl<C: FromReply> Renewing<C> {
     pub(super) fn new(source: TokenSource, mut network: Network) -> Arc<Self> {
-        // The store's proxy cannot reach a service within the container.
+        // No proxy can reach a service within the container, or should see its token.
         if matches!(source, TokenSource::Container { .. }) {
-            network.proxies = Default::default();
+            network.proxies = Proxies { is_direct: true, ..Proxies::default() };
         }
         Arc::new(Self { source, network, current: Mutex::new(None) })
     }
