@@ -245,6 +245,27 @@ def test_a_stored_column_wins_over_its_folder():
     assert sb.open("d", where="k == 1").read()["k"].tolist() == [1]
 
 
+@pytest.mark.parametrize(
+    "where", ["t == '{}'", "t in ['{}']", "~(t != '{}')", "(t == '{}') ^ (k > 5)"]
+)
+def test_a_coarser_unit_in_the_first_file_rules_out_no_other(where):
+    for key, unit in enumerate(["ms", "us"]):
+        Path(f"d/k={key}").mkdir(parents=True)
+        pq.write_table(pa.table({"t": pa.array([1], pa.timestamp(unit))}), f"d/k={key}/0.parquet")
+    where = where.format("1970-01-01 00:00:00.000001")
+    assert sb.open("d", where=where).read()["k"].tolist() == [1]
+
+
+def test_an_export_does_not_overwrite_a_file_that_is_ruled_out():
+    paths = write_hive()
+    source = sb.open("d", where="year == 2021", columns=["n"])
+    for path in paths:
+        before = path.read_bytes()
+        with pytest.raises(sb.Error, match="export to another name"):
+            source.export(path)
+        assert path.read_bytes() == before
+
+
 TRICKY = ["a", "it's", "x' or True or '", "back\\", "\\n", "two\nlines", None, "日"]
 FILTERED = pa.table(
     {
@@ -253,6 +274,7 @@ FILTERED = pa.table(
         "text": TRICKY,
         "t": [datetime(2024, 1, day) for day in range(1, 9)],
         "flag": [True, False, None, True] * 2,
+        "f32": pa.array([0.1, 0.5, None, 2.0] * 2, pa.float32()),
         "row": range(8),
     }
 )
@@ -268,6 +290,8 @@ FILTERED = pa.table(
         *([("text", operator, text)] for text in TRICKY for operator in ["==", "!="]),
         *([("n", operator, {1, 5})] for operator in ["in", "not in"]),
         *([("x y", operator, [1e30, None])] for operator in ["in", "not in"]),
+        *([("f32", operator, [0.1, 2.0])] for operator in ["in", "not in"]),
+        [("f32", "==", 0.1)],
         [("text", "in", TRICKY[1:4])],
         [("n", "in", [])],
         [("t", ">", datetime(2024, 1, 6, 12))],

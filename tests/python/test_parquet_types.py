@@ -71,6 +71,26 @@ def test_labels_without_a_name_stay_the_index(index):
     assert source(index=False).read()["__index_level_0__"].tolist() == list(index)
 
 
+@pytest.mark.parametrize(("start", "expected"), [(2001, [2001, 2002]), (2, [0, 1])])
+def test_files_that_are_ruled_out_tell_labels_from_a_count(start, expected):
+    for key, index in enumerate([range(2), range(start, start + 2)]):
+        Path(f"d/k={key}").mkdir(parents=True)
+        frame(index).to_parquet(f"d/k={key}/0.parquet")
+    Path("d/k=0/1.parquet").write_bytes(b"not even a footer")
+    source = sb.open("d", where="k == 1")
+    assert source.read().index.tolist() == expected
+    assert source.to_dask().compute(scheduler="sync").index.tolist() == expected
+
+
+def test_the_index_argument_overrides_the_index_of_an_export():
+    sb.open(write_files(frame(range(5, 8)))).export("out.parquet")
+    assert_frame_equal(sb.open("out.parquet").read(), frame(range(5, 8)))
+    assert list(sb.open("out.parquet", index=False).read()) == ["n", "__index_level_0__"]
+    by_n = sb.open("out.parquet", index="n")
+    assert by_n.read().to_dict() == {"__index_level_0__": {0: 5, 1: 6, 2: 7}}
+    assert_workers_agree(by_n)
+
+
 def test_a_counting_index_joins_a_stored_one():
     source = sb.open(write_files(frame(range(2)), frame([9, 4, 5])))
     assert source.read()["__index_level_0__"].tolist() == [0, 1, 9, 4, 5]
@@ -158,6 +178,19 @@ def test_the_footers_metadata_is_kept():
     assert source.to_arrow(where="n > 0").schema.metadata == as_bytes
     source.export("out.parquet")
     assert pq.read_metadata("out.parquet").metadata.items() >= as_bytes.items()
+
+
+def test_an_export_leaves_out_metadata_that_may_have_become_false():
+    plain = {"encoding": "WKB", "crs": None}
+    bounded = plain | {"bbox": [0, 0, 1, 1], "covering": {"bbox": {"xmin": ["box", "xmin"]}}}
+    geo = {"primary_column": "a", "columns": {"a": plain, "b": bounded}}
+    metadata = {"geo": json.dumps(geo), "org.apache.spark.sql.parquet.row.metadata": "{}"}
+    source = sb.open(write_files(pa.table({"n": [1], "a": [b""], "b": [b""]}, metadata=metadata)))
+    source.export("b.parquet", columns=["b"])
+    found = json.loads(pq.read_metadata("b.parquet").metadata[b"geo"])
+    assert found == {"primary_column": "b", "columns": {"b": plain}}
+    source.export("n.parquet", columns=["n"])
+    assert list(pq.read_metadata("n.parquet").metadata) == [b"ARROW:schema"]
 
 
 def test_unreadable_metadata_of_pandas_gives_a_notice():

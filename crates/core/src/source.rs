@@ -134,6 +134,16 @@ impl Source {
         })
     }
 
+    /// The files that the source's path names and its condition rules out, so that it does not read them.
+    ///
+    /// # Errors
+    ///
+    /// [`Closed`](ErrorKind::Closed) after [`close`](Self::close).
+    #[doc(hidden)]
+    pub fn skipped_files(&self) -> Result<Vec<Location>> {
+        self.with_plugin(|plugin| Ok(plugin.skipped_files()))
+    }
+
     /// Reads everything, on all cores.
     ///
     /// # Errors

@@ -121,11 +121,11 @@ impl<'a> Export<'a> {
         Ok(Report { rows, guarded_cells })
     }
 
-    /// Whether the source reads this file, under whatever name.
+    /// Whether the source reads this file, or would without its condition, under whatever name.
     fn reads(&self, path: &Path) -> Result<bool> {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let Some(target) = identity(path) else { return Ok(false) };
-        let files = self.source.file_locations()?;
+        let files = [self.source.file_locations()?, self.source.skipped_files()?].concat();
         Ok(files
             .iter()
             .filter_map(|file| file.outermost().as_path())

@@ -223,13 +223,21 @@ impl TimeColumn {
             _ if instant % self.tick == 0 => comparison,
             Comparison::Less | Comparison::AtMost => Comparison::AtMost,
             Comparison::Greater | Comparison::AtLeast => Comparison::Greater,
-            _ => return Ok(Test::Constant(comparison == Comparison::Unequal)),
+            Comparison::Equal => return Ok(self.never()),
+            Comparison::Unequal => return Ok(Test::Not(Box::new(self.never()))),
         };
         Ok(Test::numbers(
             comparison,
             self.in_ticks_of(self.tick),
             Number::Constant(Scalar::Int(instant.div_euclid(self.tick))),
         ))
+    }
+
+    /// A test that no row passes. Unlike a constant it shows that it depends on the column, which may have
+    /// finer ticks in a file that is not open yet.
+    fn never(&self) -> Test {
+        let least = Number::Constant(Scalar::Int(i64::MIN.into()));
+        Test::numbers(Comparison::Less, self.in_ticks_of(self.tick), least)
     }
 
     /// Nanoseconds since 1970. A time with no offset is one on the column's own clock.

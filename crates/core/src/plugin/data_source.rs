@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use arrow_schema::Fields;
-use sourcebook_storage::Object;
+use sourcebook_storage::{Location, Object};
 
 use super::matching::read_matches;
 use super::take::take_by_ranges;
@@ -257,6 +257,12 @@ pub trait DataSource: Send + Sync {
     /// folder of images. The default is `None`.
     fn listed_files(&self) -> Option<&dyn ListedFiles> {
         None
+    }
+
+    /// The files that the path names and that are not among [`files`](Self::files), since a condition
+    /// rules them out. An export refuses to overwrite these too. The default is none.
+    fn skipped_files(&self) -> Vec<Location> {
+        Vec::new()
     }
 
     /// If each of [`files`](Self::files) is one part of the partitioning, or is counted in

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
-use sourcebook_storage::{Object, PerProcess};
+use sourcebook_storage::{Location, Object, PerProcess};
 
 use super::projected::{name_columns, project};
 use crate::plugin::{
@@ -133,6 +133,10 @@ impl DataSource for FilteredTable {
 
     fn files(&self) -> Vec<Object> {
         self.whole.files()
+    }
+
+    fn skipped_files(&self) -> Vec<Location> {
+        self.whole.skipped_files()
     }
 
     fn listed_files(&self) -> Option<&dyn ListedFiles> {

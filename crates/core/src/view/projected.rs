@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_schema::SchemaRef;
-use sourcebook_storage::Object;
+use sourcebook_storage::{Location, Object};
 
 use crate::plugin::{
     DataSource, ListedFiles, Predicate, RowBlock, Samples, Scan, checked_partition,
@@ -107,6 +107,10 @@ impl DataSource for ProjectedTable {
 
     fn files(&self) -> Vec<Object> {
         self.whole.files()
+    }
+
+    fn skipped_files(&self) -> Vec<Location> {
+        self.whole.skipped_files()
     }
 
     fn listed_files(&self) -> Option<&dyn ListedFiles> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
-use sourcebook_storage::Object;
+use sourcebook_storage::{Location, Object};
 
 use crate::partition::default_partition_rows;
 use crate::planner::Positions;
@@ -120,6 +120,10 @@ impl DataSource for SlicedTable {
 
     fn files(&self) -> Vec<Object> {
         self.whole.files().unwrap_or_default()
+    }
+
+    fn skipped_files(&self) -> Vec<Location> {
+        self.whole.skipped_files().unwrap_or_default()
     }
 }
 

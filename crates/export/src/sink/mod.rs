@@ -7,6 +7,8 @@ pub(crate) mod lines;
 pub(crate) mod npy;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
+#[cfg(feature = "parquet")]
+mod parquet_metadata;
 
 use sourcebook_core::{Data, Result};
 

@@ -13,6 +13,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use sourcebook_core::{Data, Error, Result, Table};
 
 use super::Sink;
+use super::parquet_metadata::still_true;
 
 /// A row group is held in memory until it is this large.
 const ROW_GROUP_BYTES: usize = 48 << 20;
@@ -25,7 +26,7 @@ pub(crate) struct ParquetSink<'f>(ArrowWriter<&'f File>);
 
 impl<'f> ParquetSink<'f> {
     pub(crate) fn new(file: &'f File, empty: &Table) -> Result<Self> {
-        let metadata = empty.schema().metadata();
+        let metadata = still_true(empty.schema());
         let fields = storable_batch(&empty.to_batch()?)?.schema().fields().clone();
         let columns = Arc::new(Schema::new_with_metadata(fields, metadata.clone()));
         // Only Arrow's readers would find these within the schema.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 use serde_json::json;
-use sourcebook_storage::Object;
+use sourcebook_storage::{Location, Object};
 
 pub use self::find::PathColumns;
 use crate::plugin::path_fields::{PathField, append_fields, repeat};
@@ -270,6 +270,10 @@ impl DataSource for PathColumnTable {
 
     fn files(&self) -> Vec<Object> {
         self.stored.files()
+    }
+
+    fn skipped_files(&self) -> Vec<Location> {
+        self.stored.skipped_files()
     }
 
     fn listed_files(&self) -> Option<&dyn ListedFiles> {

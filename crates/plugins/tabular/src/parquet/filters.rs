@@ -82,7 +82,8 @@ impl Filter {
         };
         let is_listed = |items: &[Value]| -> Result<String> {
             let values = items.iter().filter(|item| !item.is_null());
-            let values = values.map(|item| literal(item, data_type)).collect::<Result<Vec<_>>>()?;
+            let values =
+                values.map(|item| list_item(item, data_type)).collect::<Result<Vec<_>>>()?;
             let listed = format!("{name} in [{}]", values.join(", "));
             Ok(match values.len() < items.len() {
                 true => format!("({listed} or not {is_present})"),
@@ -121,6 +122,15 @@ fn literal(value: &Value, column: &DataType) -> Result<String> {
         Value::String(text) => Ok(quoted(text)),
         _ => Err(Error::invalid_argument(format!("a column cannot be compared with {value}"))),
     }
+}
+
+/// pyarrow gives the values of a list the column's type, so `in [0.1]` holds for a `float32` where `== 0.1`
+/// does not.
+fn list_item(value: &Value, column: &DataType) -> Result<String> {
+    let text = literal(value, column)?;
+    let rounded = text.parse::<f64>().ok().filter(|_| *column == DataType::Float32);
+    let rounded = rounded.and_then(|number| Number::from_f64(f64::from(number as f32)));
+    Ok(rounded.map_or(text, |number| number.to_string()))
 }
 
 fn quoted(text: &str) -> String {

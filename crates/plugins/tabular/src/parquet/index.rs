@@ -8,19 +8,18 @@ use sourcebook_core::plugin::storage::notice;
 
 use super::columns::Part;
 use super::options::IndexChoice;
-use super::pandas::{Level, RangeIndex, with_hint};
+use super::pandas::{Level, RangeIndex, with_hint, without_level};
 
 /// What pyarrow calls an index that has no name, or the name of a column.
 const UNNAMED: &str = "__index_level_0__";
 
 /// Which indexes without a name become a column.
-#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Unnamed {
     All,
-    /// All but those that count the rows of their file, or go on counting where another file stops.
-    Telling,
-    /// Those that do not rise by one, since files that they might go on from have been left out.
-    Stepping,
+    /// All but those that count rows from one of these starts.
+    Telling {
+        starts: HashSet<i64>,
+    },
     None,
 }
 
@@ -45,8 +44,19 @@ fn footer_index(part: &Part) -> Option<(String, &RangeIndex)> {
     Some((name, range))
 }
 
+/// Where the index in a file's footer starts, if it has no name and rises by one, as a count of rows does.
+pub(super) fn unnamed_start(part: &Part) -> Option<i64> {
+    let (name, range) = footer_index(part)?;
+    (name == UNNAMED && range.step == 1).then_some(range.start)
+}
+
+/// Where the index in a file's footer stops, and another file's may go on.
+pub(super) fn stop(part: &Part) -> Option<i64> {
+    footer_index(part).map(|(_, range)| range.stop)
+}
+
 /// Gives each part a column for the indexes that lie in the footers.
-pub(super) fn add_range_columns(parts: &mut [Part], unnamed: Unnamed) {
+pub(super) fn add_range_columns(parts: &mut [Part], unnamed: &Unnamed) {
     let own = |part| footer_index(part).map(|(name, range)| (name, range.clone()));
     let indexes = Vec::from_iter(parts.iter().map(own));
     let is_lost = |(part, index): &(&Part, &Option<_>)| {
@@ -60,18 +70,16 @@ pub(super) fn add_range_columns(parts: &mut [Part], unnamed: Unnamed) {
         ));
     }
 
-    let ranges = || indexes.iter().flatten();
-    let starts = HashSet::<i64>::from_iter(ranges().map(|(_, range)| range.stop).chain([0]));
     let is_stored = parts.iter().any(|part| part.has_column(UNNAMED));
     let tells_something = |range: &RangeIndex| match unnamed {
         Unnamed::All => true,
         Unnamed::None => false,
-        _ if is_stored => true,
-        Unnamed::Telling => range.step != 1 || !starts.contains(&range.start),
-        Unnamed::Stepping => range.step != 1,
+        Unnamed::Telling { starts } => {
+            is_stored || range.step != 1 || !starts.contains(&range.start)
+        }
     };
     let mut names = Vec::new();
-    for (name, range) in ranges() {
+    for (name, range) in indexes.iter().flatten() {
         if !names.contains(name) && (name != UNNAMED || tells_something(range)) {
             names.push(name.clone());
         }
@@ -105,6 +113,13 @@ pub(super) fn levels(parts: &[Part], choice: Option<&IndexChoice>) -> Vec<String
         // Labels that have no name and were never a column stay labels.
         None if parts.iter().all(|part| has_range(part, UNNAMED)) => vec![UNNAMED.to_owned()],
         None => Vec::new(),
+    }
+}
+
+/// A file that was exported from a frame with an index marks its levels itself.
+pub(super) fn unmark_other_levels(columns: &mut [FieldRef], levels: &[String]) {
+    for column in columns.iter_mut().filter(|column| !levels.contains(column.name())) {
+        *column = without_level(column);
     }
 }
 

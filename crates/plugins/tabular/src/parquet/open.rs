@@ -7,7 +7,7 @@ use sourcebook_core::plugin::path_fields::{PathField, Switch, append_fields, pat
 use sourcebook_core::plugin::{
     Args, DataSource, FilteredTable, Predicate, column_positions, find_field, parallel,
 };
-use sourcebook_core::{Error, Result};
+use sourcebook_core::{Error, ErrorKind, Result};
 
 use super::columns::{self, Part};
 use super::file::File;
@@ -15,7 +15,7 @@ use super::filters::Filters;
 use super::folder::{self, DataFile};
 use super::footer::decode_arrow_schema;
 use super::index::{self, Unnamed};
-use super::options::Options;
+use super::options::{IndexChoice, Options};
 use super::pruning::files_that_may_match;
 use super::samples::ImageTable;
 use super::table::ParquetSource;
@@ -81,19 +81,18 @@ fn in_filters(error: Error) -> Error {
 pub(super) fn open(args: &Args, options: &Options) -> Result<Box<dyn DataSource>> {
     let condition = Condition::new(options)?;
     let files = data_files(args, options)?;
-    let mut parts = match &condition {
+    let (mut parts, skipped) = match &condition {
         Some(condition) if files[0].path_columns().next().is_some() => {
             open_matching(args, options, &files, condition)?
         }
-        _ => open_parts(args, options, files.iter())?,
+        _ => (open_parts(args, options, files.iter())?, Vec::new()),
     };
     let unnamed = match (&options.schema, &options.path_columns) {
         (Some(_), _) => Unnamed::All,
         (None, Some(_)) => Unnamed::None,
-        (None, None) if parts.len() < files.len() => Unnamed::Stepping,
-        (None, None) => Unnamed::Telling,
+        (None, None) => Unnamed::Telling { starts: count_starts(args, options, &parts, &skipped)? },
     };
-    index::add_range_columns(&mut parts, unnamed);
+    index::add_range_columns(&mut parts, &unnamed);
 
     let levels = index::levels(&parts, options.index.as_ref());
     let shown = options.columns.clone().map(|mut names| {
@@ -113,6 +112,9 @@ pub(super) fn open(args: &Args, options: &Options) -> Result<Box<dyn DataSource>
             let first = first_columns(&parts[0], shown.as_deref(), &levels, condition.as_ref());
             let first = first.map_err(|error| error.in_file(&parts[0].file.object))?;
             let mut fields = columns::unify(&mut parts, &first, shown.is_none())?;
+            if matches!(options.index, Some(IndexChoice::None | IndexChoice::Named(_))) {
+                index::unmark_other_levels(&mut fields, &levels);
+            }
             index::mark_levels(&mut fields, &levels, &parts[0]);
             fields
         }
@@ -120,7 +122,8 @@ pub(super) fn open(args: &Args, options: &Options) -> Result<Box<dyn DataSource>
     let all_names = || fields.iter().map(|field| field.name().clone()).collect();
     let names = condition.as_ref().map(|_| shown.unwrap_or_else(all_names));
     let by_group = !matches!(options.split_row_groups, Some(Switch::Off));
-    let table = ParquetSource::new(parts, fields, by_group)?;
+    let mut table = ParquetSource::new(parts, fields, by_group)?;
+    table.skipped_files = skipped.iter().map(|file| file.location.clone()).collect();
     let Some((condition, names)) = condition.zip(names) else {
         return ImageTable::wrap(table, options);
     };
@@ -152,13 +155,14 @@ fn open_parts<'a>(
     parallel::map_io(is_remote, files, |file| open_part(args, options, file))
 }
 
-/// Opens only the files that their paths do not rule out, or else one, for the table's columns.
-fn open_matching(
+/// Opens only the files that their paths do not rule out, or else one, for the table's columns. It gives
+/// the other files too.
+fn open_matching<'a>(
     args: &Args,
     options: &Options,
-    files: &[DataFile],
+    files: &'a [DataFile],
     condition: &Condition<'_>,
-) -> Result<Vec<Part>> {
+) -> Result<(Vec<Part>, Vec<&'a DataFile>)> {
     // What a condition means depends on the stored columns, so one footer is needed first. A condition on
     // paths alone tells which one will not be read in vain.
     let keys = Vec::from_iter(files[0].path_columns().cloned());
@@ -168,20 +172,43 @@ fn open_matching(
         likely.and_then(|()| condition.files_in(files, key_fields.into(), &keys).first().copied());
     let sample_at = likely.unwrap_or(0);
     let mut sample = [open_part(args, options, &files[sample_at])?];
-    index::add_range_columns(&mut sample, Unnamed::All);
+    index::add_range_columns(&mut sample, &Unnamed::All);
     let [mut sample] = sample;
 
     let columns = sample.fields().map_err(|error| error.in_file(&sample.file.object))?;
     sample.range_columns.clear();
-    let kept = condition.files_in(files, columns, &sample.path_columns);
+    let mut kept = condition.files_in(files, columns, &sample.path_columns);
+    if kept.is_empty() {
+        kept.push(sample_at);
+    }
     let others = kept.iter().filter(|at| **at != sample_at).map(|at| &files[*at]);
     let mut parts = open_parts(args, options, others)?;
-    match kept.binary_search(&sample_at) {
-        Ok(at) => parts.insert(at, sample),
-        Err(_) if kept.is_empty() => parts.push(sample),
-        Err(_) => {}
+    if let Ok(at) = kept.binary_search(&sample_at) {
+        parts.insert(at, sample);
     }
-    Ok(parts)
+    let skipped = (0..files.len()).filter(|at| kept.binary_search(at).is_err());
+    Ok((parts, skipped.map(|at| &files[at]).collect()))
+}
+
+/// Where an index that only counts rows may start: at 0, and where that of any file stops. The footers of
+/// the `skipped` files are read only if they can tell such an index from labels.
+fn count_starts(
+    args: &Args,
+    options: &Options,
+    parts: &[Part],
+    skipped: &[&DataFile],
+) -> Result<HashSet<i64>> {
+    let mut starts = HashSet::from_iter(parts.iter().filter_map(index::stop).chain([0]));
+    if parts.iter().filter_map(index::unnamed_start).any(|start| !starts.contains(&start)) {
+        // The source does not need these files, so one that is damaged is no error.
+        let stop = |file: &&DataFile| match open_part(args, options, file) {
+            Err(error) if error.kind() == ErrorKind::InvalidData => Ok(None),
+            part => Ok(index::stop(&part?)),
+        };
+        let is_remote = skipped.iter().any(|file| file.location.is_remote());
+        starts.extend(parallel::map_io(is_remote, skipped, stop)?.into_iter().flatten());
+    }
+    Ok(starts)
 }
 
 /// The columns of the table, with the first file's types: those that are `shown`, and the condition's.

@@ -123,6 +123,20 @@ fn hints(field: &Field) -> Mapping {
 pub(super) fn with_hint(field: &FieldRef, name: &str, value: Value) -> FieldRef {
     let mut all = hints(field);
     all.insert(name.to_owned(), value);
+    with_hints(field, all)
+}
+
+/// The field as an ordinary column of its own name, if it was a level of the index.
+pub(super) fn without_level(field: &FieldRef) -> FieldRef {
+    let mut all = hints(field);
+    if !all.contains_key("level") {
+        return field.clone();
+    }
+    all.retain(|name, _| name != "level" && name != "label");
+    with_hints(field, all)
+}
+
+fn with_hints(field: &FieldRef, all: Mapping) -> FieldRef {
     let mut field = field.as_ref().clone();
     field.metadata_mut().insert(PANDAS_HINTS_KEY, Value::from(all).to_string());
     field.into()

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use parquet::arrow::encode_arrow_schema;
 use serde_json::json;
-use sourcebook_core::plugin::storage::Object;
+use sourcebook_core::plugin::storage::{Location, Object};
 use sourcebook_core::plugin::{DataSource, Predicate, RowBlock, read_partition_by_range};
 use sourcebook_core::{Data, Mapping, Result, Schema, Table};
 
@@ -101,6 +101,10 @@ impl DataSource for ParquetSource {
 
     fn files(&self) -> Vec<Object> {
         self.parquet_files().map(|file| file.object.clone()).collect()
+    }
+
+    fn skipped_files(&self) -> Vec<Location> {
+        self.skipped_files.clone()
     }
 
     fn args_by_file(&self) -> Option<Vec<Mapping>> {

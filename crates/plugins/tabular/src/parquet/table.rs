@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::{FieldRef, SchemaRef};
 use sourcebook_core::plugin::Partitioning;
+use sourcebook_core::plugin::storage::Location;
 use sourcebook_core::{Error, Result, Schema};
 
 use super::columns::{Origin, Part};
@@ -18,6 +19,8 @@ pub(super) struct ParquetSource {
     pub(super) schema: Schema,
     pub(super) fields: SchemaRef,
     pub(super) parts: Vec<Part>,
+    /// The files that their paths rule out, which are not among the parts.
+    pub(super) skipped_files: Vec<Location>,
     /// The row groups of all files, except the empty ones.
     groups: Vec<RowGroup>,
 }
@@ -82,7 +85,7 @@ impl ParquetSource {
         let metadata = key_values.iter().map(|(key, value)| (key.clone(), value.as_str().into()));
         let fields = Arc::new(arrow_schema::Schema::new_with_metadata(columns, key_values.clone()));
         let schema = Schema::table(fields.clone(), partitioning)?.with_metadata(metadata.collect());
-        Ok(Self { schema, fields, parts, groups })
+        Ok(Self { schema, fields, parts, skipped_files: Vec::new(), groups })
     }
 
     pub(super) fn parquet_files(&self) -> impl Iterator<Item = &File> {
