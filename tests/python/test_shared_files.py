@@ -97,6 +97,44 @@ def test_a_long_catalog_is_written_whole():
     assert list(builder.save("c.yaml")) == [f"e{number}" for number in range(1002)]
 
 
+@pytest.mark.parametrize("dates", [False, True], ids=["no date", "a date that has just passed"])
+def test_a_remote_file_without_an_etag_is_read_anew(web, dates):
+    web.tags = False
+    web.dates = dates
+    write_catalog("c.yaml", {"late": ("hdf5", {"path": f"{web.url}/a.h5", "key": "g/late"})})
+    catalog = sb.open_catalog("c.yaml")
+    soon = None
+    for turn in range(2):
+        # Neither the size nor the start of the file changes.
+        with h5py.File("www/a.h5", "w") as file:
+            file.update({f"early{number}": np.zeros(5000) for number in range(20)})
+            file.create_dataset("g/late", data=[turn]).attrs["turn"] = turn
+        soon = soon or time.time() + 1.5
+        os.utime("www/a.h5", (soon, soon))
+        source = catalog["late"]
+        assert (source.read().tolist(), source.discover()["metadata"]["turn"]) == ([turn], turn)
+
+
+def test_a_remote_archive_with_only_an_old_date_is_shared(web):
+    web.tags = False
+    write_npz("www/a.npz", {f"m{n}": np.full(50, n) for n in range(1000)})
+    os.utime("www/a.npz", (1e9, 1e9))
+    catalog = sb.open_catalog(f"{web.url}/a.npz")
+    web.log.clear()
+    assert catalog["m1"].read()[0] == 1
+    assert all(request.headers["Range"].startswith("bytes=0-") for request in web.log)
+
+
+def test_an_external_link_reads_its_current_target():
+    write_hdf5("a.h5", {"link": h5py.ExternalLink("b.h5", "/b")})
+    write_catalog("c.yaml", {"all": ("hdf5_cat", {"path": "a.h5"})})
+    catalog = sb.open_catalog("c.yaml")
+    for turn in range(2):
+        write_hdf5("b.h5", {"b": [turn]})
+        time.sleep(0.03)
+        assert catalog["all/link"].read().tolist() == [turn]
+
+
 def test_many_groups_of_files_in_one_folder():
     Path("data").mkdir()
     words = [first + second for first in "abcde" for second in ["", *"abc"]]

@@ -11,6 +11,11 @@ pub(crate) trait ByteSource: Send + Sync {
         false
     }
 
+    /// Whether a server would give the same version after a change to the file that is made now.
+    fn has_weak_version(&self) -> bool {
+        false
+    }
+
     /// This is called before a header is read. A remote file fetches its first bytes and keeps
     /// them.
     fn load_start(&self) -> Result<()> {

@@ -24,14 +24,15 @@ pub struct Fingerprint {
 struct LocalState {
     device: u64,
     inode: u64,
-    changed: Duration,
+    changed: SystemTime,
 }
 
 impl Fingerprint {
     /// It is `None` if the content may change unnoticed: while a writer has the file open, and within one
-    /// tick of the clock after its last change. Take it before parsing the file.
+    /// tick of the clock after its last change, unless a server gives it an ETag. Take it before parsing
+    /// the file.
     pub fn of(file: &Object) -> Option<Self> {
-        if file.is_growing() {
+        if file.is_growing() || file.has_weak_version() {
             return None;
         }
         let local = match file.location().outermost().as_path() {
@@ -45,10 +46,16 @@ impl Fingerprint {
 impl LocalState {
     fn settled(file: &std::fs::Metadata) -> Option<Self> {
         let seconds = file.ctime().try_into().ok()?;
-        let changed = Duration::new(seconds, file.ctime_nsec().try_into().ok()?);
-        let tick = if changed.subsec_nanos() == 0 { COARSE_TICK } else { FINE_TICK };
-        // A file server's clock may be ahead of ours.
-        let age = SystemTime::UNIX_EPOCH.elapsed().ok()?.abs_diff(changed);
-        (age > tick).then(|| Self { device: file.dev(), inode: file.ino(), changed })
+        let since_epoch = Duration::new(seconds, file.ctime_nsec().try_into().ok()?);
+        let changed = SystemTime::UNIX_EPOCH.checked_add(since_epoch)?;
+        has_settled(changed).then(|| Self { device: file.dev(), inode: file.ino(), changed })
     }
+}
+
+/// Whether a further change to a file would get another time than its last one.
+pub(crate) fn has_settled(changed: SystemTime) -> bool {
+    let since_epoch = changed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let tick = if since_epoch.subsec_nanos() == 0 { COARSE_TICK } else { FINE_TICK };
+    // A file server's clock may be ahead of ours.
+    changed.elapsed().unwrap_or_else(|ahead| ahead.duration()) > tick
 }

@@ -59,6 +59,10 @@ impl Object {
         self.0.bytes.is_remote()
     }
 
+    pub(crate) fn has_weak_version(&self) -> bool {
+        self.0.bytes.has_weak_version()
+    }
+
     pub(crate) fn known_start(&self) -> &[u8] {
         self.0.bytes.start()
     }
@@ -207,6 +211,10 @@ pub(crate) struct Window {
 impl ByteSource for Window {
     fn is_remote(&self) -> bool {
         self.whole.is_remote()
+    }
+
+    fn has_weak_version(&self) -> bool {
+        self.whole.has_weak_version()
     }
 
     fn require_unchanged(&self) -> Result<()> {

@@ -208,6 +208,10 @@ impl ByteSource for RemoteFile {
         true
     }
 
+    fn has_weak_version(&self) -> bool {
+        self.stamp.is_weak()
+    }
+
     fn load_start(&self) -> Result<()> {
         if self.start.get().is_some() {
             return Ok(());

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use chrono::DateTime;
 use futures_util::stream::BoxStream;
 use object_store::GetRange;
 use serde::{Deserialize, Serialize};
 
 use super::request_error::RequestError;
+use crate::fingerprint::has_settled;
 
 #[async_trait]
 pub(super) trait Transport: Send + Sync {
@@ -99,6 +101,16 @@ impl VersionStamp {
         differ(&self.size, &other.size) == Some(true)
             || differ(&self.tag, &other.tag).or(differ(&self.modified, &other.modified))
                 == Some(true)
+    }
+
+    /// Whether a change could leave the stamp as it is: it has no ETag, and its date is missing or
+    /// has only just passed.
+    pub(super) fn is_weak(&self) -> bool {
+        let is_settled = |text: &str| {
+            let date = DateTime::parse_from_rfc2822(text).or(DateTime::parse_from_rfc3339(text));
+            date.is_ok_and(|date| has_settled(date.into()))
+        };
+        self.tag.is_none() && !self.modified.as_deref().is_some_and(is_settled)
     }
 
     pub(super) fn version(&self) -> String {

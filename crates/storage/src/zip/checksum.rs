@@ -78,6 +78,10 @@ impl ByteSource for CheckedMember {
         self.content.is_remote()
     }
 
+    fn has_weak_version(&self) -> bool {
+        self.content.has_weak_version()
+    }
+
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         if self.size <= VERIFY_AT_ONCE && self.seen.lock().checksum_of_whole(self.size).is_none() {
             self.read_and_check(&mut [(0, &mut vec![0; self.size as usize])])?;

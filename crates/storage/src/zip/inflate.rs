@@ -112,6 +112,10 @@ impl ByteSource for Deflated {
         self.packed.is_remote()
     }
 
+    fn has_weak_version(&self) -> bool {
+        self.packed.has_weak_version()
+    }
+
     fn read_ranges(&self, ranges: &mut [(u64, &mut [u8])]) -> Result<()> {
         let end = ranges.iter().map(|(at, buffer)| at + buffer.len() as u64).max().unwrap_or(0);
         let shared = self.spool();
