@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 import sourcebook as sb
@@ -36,9 +38,46 @@ def test_another_librarys_error_keeps_its_class():
     np.save("a.npy", [1])
     with pytest.raises(UnicodeEncodeError, match="surrogates") as caught:
         sb.open("a.npy").export("\ud800.npy")
+    assert (caught.value.reason, caught.value.start) == ("surrogates not allowed", 0)
     again = pickle.loads(pickle.dumps(caught.value))
     assert isinstance(again, sb.Error) and isinstance(again, UnicodeEncodeError)
     assert str(again) == str(caught.value)
+
+
+def test_such_an_error_passes_through_a_transform():
+    source = sb.open_catalog(DEMO).shapes
+    with pytest.raises(UnicodeEncodeError, match="surrogates"):
+        source.with_transform(lambda _: sb.Cache("\ud800"))[0]
+
+
+def test_odd_arguments_of_the_writer_the_series_and_the_transforms():
+    names = (f"n{number}" for number in itertools.count())
+    images = sb.open_catalog(DEMO).shapes.with_transform(len)
+    odd = [*ODD, 10**400, "i8,(", np.array(1), pd.Series([1]), pa.chunked_array([[1]])]
+    with sb.hdf5.File("a.h5", "w") as file:
+        calls = [
+            lambda value: sb.hdf5.File(value, "w").close(),
+            lambda value: file.create_carray(next(names), value, "i4"),
+            lambda value: file.create_carray(next(names), 2, "i4", level=value),
+            lambda value: file.create_table(next(names), value),
+            file.create_table("table", [("a", "i8"), ("b", "f4")]).append,
+            lambda value: sb.series.Series(file, next(names), value),
+            lambda value: sb.series.ErrorSeries(file, next(names), index_dtype=value),
+            sb.series.SeriesArray,
+            lambda value: sb.vision.Dataset(value, len),
+            lambda value: sb.vision.Transform(train=value, flip=value),
+            lambda value: sb.vision.Transform(interpolation=value),
+            images.__getitems__,
+        ]
+        for call in calls:
+            refused = 0
+            for value in odd:
+                try:
+                    call(value)
+                except sb.Error:
+                    refused += 1
+            assert refused
+        assert file.create_carray("one", np.array(3), "i4").shape == (3,)
 
 
 def subjects():

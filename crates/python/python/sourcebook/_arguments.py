@@ -83,6 +83,12 @@ def whole_number(value: SupportsIndex, name: str, least: int = 0) -> int:
     return min(number, sys.maxsize)
 
 
+def one_or_several(value: Any) -> Iterable[Any]:
+    """The items of an iterable, or else the value alone. An array without axes is one value."""
+    is_several = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+    return value if is_several else [value]
+
+
 def position(index: SupportsIndex, count: int, what: str) -> int:
     """An index among `count`, counted from the end if it is negative."""
     number = integer(index, f"the {what}")

@@ -29,7 +29,7 @@ _TAKES = {
 def as_dtype(given: Any) -> DType:
     try:
         dtype: DType = np.dtype(given)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, SyntaxError, OverflowError) as error:
         raise WrongTypeError(f"not a dtype: {error}") from None
     return dtype
 

@@ -1,5 +1,6 @@
 """Every failure is an `Error`, and also the built-in that a Python user would catch."""
 
+import inspect
 import sys
 import warnings
 from collections.abc import Callable
@@ -109,7 +110,7 @@ def own_errors(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, 
         except _ADOPTED as error:
             if type(error).__module__.partition(".")[0] not in _LIBRARIES:
                 raise
-            raise _adopted(type(error), str(error)) from error
+            raise _with_attributes(_adopted(type(error), str(error)), error) from error
 
     return call
 
@@ -124,10 +125,15 @@ def own_errors_in_methods(cls: _Class) -> _Class:
 
 
 def _adopted(foreign: type, message: str) -> Exception:
-    cls = _also_ours(foreign)
-    # Some classes have constructors of their own, which take no message.
-    error = cls.__new__(cls)
-    error.args = (message,)
+    return _also_ours(foreign)(message)
+
+
+def _with_attributes(error: Exception, original: Exception) -> Exception:
+    """A handler may read more of the original than its message, such as `reason` or `axis`."""
+    slots = inspect.getmembers(type(original), inspect.ismemberdescriptor)
+    for name in [*vars(original), *(name for name, _ in slots)]:
+        if hasattr(original, name):
+            setattr(error, name, getattr(original, name))
     return error
 
 
@@ -139,7 +145,9 @@ def _also_ours(foreign: type) -> type[Exception]:
     def reduce(error: Exception) -> tuple[Any, ...]:
         return _adopted, (foreign, *error.args)
 
-    return type(foreign.__name__, (Error, foreign), {"__module__": __name__, "__reduce__": reduce})
+    # Some classes have constructors of their own, which take no message.
+    members = {"__module__": __name__, "__init__": Exception.__init__, "__reduce__": reduce}
+    return type(foreign.__name__, (Error, foreign), members)
 
 
 def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:

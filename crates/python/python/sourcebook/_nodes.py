@@ -13,7 +13,14 @@ from ._arguments import position, row_range, text, whole_number
 from ._arrays import dtype_from_json, to_numpy
 from ._attributes import Attributes
 from ._casting import DType, cast, raw, records
-from ._errors import Error, InvalidArgumentError, OutOfRangeError, WrongTypeError, printable
+from ._errors import (
+    Error,
+    InvalidArgumentError,
+    OutOfRangeError,
+    WrongTypeError,
+    own_errors,
+    printable,
+)
 
 # A value that is repeated over a large slice is spelled out this much at a time.
 _PIECE_BYTES = 64 << 20
@@ -196,7 +203,10 @@ class Table(Leaf):
             return self._append_frame(rows)
         self._append(rows)
 
+    @own_errors
     def _append_frame(self, rows: Any) -> None:
+        if hasattr(rows, "iloc") and rows.ndim == 1:
+            raise WrongTypeError("expected rows, found a Series; `to_dict()` makes one row of it")
         if not hasattr(rows, "iloc"):
             try:
                 return self._native.append_arrow(rows)

@@ -13,10 +13,10 @@ from typing import Any, Literal, Self, SupportsIndex, TypeAlias, TypedDict, Unpa
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arguments import Path, file_name, text, whole_number
+from ._arguments import Path, file_name, one_or_several, text, whole_number
 from ._attributes import Attributes
 from ._casting import as_dtype, described, parts
-from ._errors import UnsupportedError, WrongTypeError
+from ._errors import UnsupportedError, WrongTypeError, own_errors, own_errors_in_methods
 from ._nodes import Array, CArray, EArray, Group, Node, Table, VLArray, wrap
 
 __all__ = ["Array", "Attributes", "CArray", "EArray", "File", "Group", "Node", "Table", "VLArray"]
@@ -37,6 +37,7 @@ class Chunking(TypedDict, total=False):
     """The default is whole rows of about 64 KiB."""
 
 
+@own_errors_in_methods
 class File:
     """An HDF5 file that is open to write, and locked against other writers.
 
@@ -44,6 +45,7 @@ class File:
     A new file gets `title`. Every `create_` method makes missing groups above the node.
     """
 
+    @own_errors
     def __init__(self, path: Path, mode: Literal["w", "a", "x"] = "a", *, title: str = "") -> None:
         self.path = file_name(path)
         self.mode = mode
@@ -159,8 +161,7 @@ class File:
 
 
 def _shape(shape: Shape) -> list[int]:
-    lengths = shape if hasattr(shape, "__iter__") else [shape]
-    return [whole_number(length, "a length") for length in lengths]
+    return [whole_number(length, "a length") for length in one_or_several(shape)]
 
 
 def _compress(

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from ._arguments import integer, text, whole_number
+from ._arguments import integer, one_or_several, text, whole_number
 from ._arrays import to_numpy
 from ._casting import as_array, as_dtype, cast
-from ._errors import InvalidArgumentError, WrongTypeError
+from ._errors import InvalidArgumentError, WrongTypeError, own_errors
 from .hdf5 import File, Group, Table, _compress
 
 __all__ = [
@@ -190,6 +190,7 @@ class Accumulator(Recorder):
 class SeriesArray(Recorder):
     """Hands N values to N series."""
 
+    @own_errors
     def __init__(self, series: Iterable[Appendable]) -> None:
         self._native = _native.Recorder.array([_recorder(member) for member in series])
 
@@ -247,8 +248,7 @@ def _file(file: File) -> _native.Hdf5File:
 
 
 def _index(index: Any) -> tuple[int, ...]:
-    is_several = isinstance(index, Iterable) and getattr(index, "ndim", 1) > 0
-    numbers = tuple(integer(number, "an index") for number in (index if is_several else [index]))
+    numbers = tuple(integer(number, "an index") for number in one_or_several(index))
     for number in numbers:
         if not -(1 << 63) <= number < 1 << 63:
             raise InvalidArgumentError(f"the index {number} is out of range for int64")
@@ -268,7 +268,7 @@ def _numbers(value: Any, depth: int = 0) -> Any:
 
 
 def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    several = [names] if isinstance(names, str) else one_or_several(names)
     return tuple(text(name, "a name") for name in several)
 
 

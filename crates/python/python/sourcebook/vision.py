@@ -11,10 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import integer, position, whole_number
+from ._arguments import integer, one_or_several, position, whole_number
 from ._arrays import to_numpy
 from ._batches import Batches
-from ._errors import ChangedError, Error, InvalidArgumentError, WrongTypeError, printable
+from ._errors import (
+    ChangedError,
+    Error,
+    InvalidArgumentError,
+    WrongTypeError,
+    own_errors,
+    printable,
+)
 from ._images import ImageMethods
 from ._seeds import draw_seed
 
@@ -56,6 +63,7 @@ class Transform:
     Its keywords are the `TransformOptions`.
     """
 
+    @own_errors
     def __init__(self, **options: Unpack[TransformOptions]) -> None:
         for name in options.keys() - TransformOptions.__annotations__.keys():
             valid = ", ".join(TransformOptions.__annotations__)
@@ -122,6 +130,8 @@ class Dataset:
     """A map-style dataset of `(transform(encoded bytes), label)`, from `Source.with_transform`."""
 
     def __init__(self, source: ImageMethods, transform: Callable[[bytes], Any]) -> None:
+        if not hasattr(source, "_samples"):
+            raise WrongTypeError(f"expected a source of images, not {type(source).__name__}")
         if not callable(transform):
             raise WrongTypeError(f"a transform must be callable, not {type(transform).__name__}")
         self._source = source
@@ -145,7 +155,7 @@ class Dataset:
         return self._apply(row, *self._checked()._samples().sample(row))
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[tuple[Any, int]]:
-        rows = [position(index, len(self), "sample") for index in indices]
+        rows = [position(index, len(self), "sample") for index in one_or_several(indices)]
         samples = self._checked()._samples().samples(rows)
         return [self._apply(row, *sample) for row, sample in zip(rows, samples, strict=True)]
 

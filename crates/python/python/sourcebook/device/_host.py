@@ -6,7 +6,8 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._arguments import whole_number
+from .. import _casting
+from .._arguments import one_or_several, whole_number
 from .._errors import WrongTypeError
 
 Shape: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
@@ -26,18 +27,14 @@ def as_array(data: Any) -> NDArray[Any]:
 
 
 def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
-    try:
-        checked: np.dtype[Any] = np.dtype(dtype)
-    except (TypeError, ValueError) as error:
-        raise WrongTypeError(str(error)) from None
+    checked = _casting.as_dtype(dtype)
     if checked.hasobject:
         raise WrongTypeError(f"a device cannot hold Python objects, as the type {checked} does")
     return checked
 
 
 def as_shape(shape: Shape) -> tuple[int, ...]:
-    lengths: Iterable[Any] = shape if isinstance(shape, Iterable) else [shape]
-    return tuple(whole_number(length, "the length of an axis") for length in lengths)
+    return tuple(whole_number(length, "the length of an axis") for length in one_or_several(shape))
 
 
 def is_packed(array: NDArray[Any]) -> bool:

@@ -45,7 +45,7 @@ class DeviceTable(Mapping[str, DeviceArray]):
             array.free()
 
     def __getitem__(self, name: str) -> DeviceArray:
-        if name not in self._columns:
+        if not isinstance(name, str) or name not in self._columns:
             raise UnknownNameError(f"unknown column {name!r} (valid: {', '.join(self)})")
         return self._columns[name]
 
