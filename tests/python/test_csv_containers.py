@@ -134,3 +134,7 @@ def test_other_content_is_refused_by_name(make, saying):
 def test_text_that_resembles_a_container_is_still_text():
     assert list(read(b"BZh9,PAR1\n1,2\n").columns) == ["BZh9", "PAR1"]
     assert read(b"a\x01b\n1\x01x\0\n", sep="\x01").to_dict("list") == {"a": [1], "b": ["x\0"]}
+
+
+def test_a_log_that_ends_in_unused_space_is_text():
+    assert read(b"a,b\n1,2\n" + bytes(600), skipfooter=1).to_dict("list") == {"a": [1], "b": [2]}

@@ -70,6 +70,8 @@ def test_the_notice_names_the_line_the_cause_and_the_option_that_mends_it(text, 
         ("n;m\n1,25;1\n2;2\n", {"sep": ";"}, [1.25, 2]),
         ("Levels\n\nn,m,o\nkg,s,m\n1,2,3\n4,5,6\n", {}, [1, 4]),
         ("x\nn,m\nkg,s\n1,2\n3,4\n", {"skiprows": 1}, [1, 3]),
+        ('n,m\n"12,34,567",1\n8,2\n', {}, [1234567, 8]),
+        ("n,m\nx,1,5\ny,2,7\n", {}, [1, 2]),
         ("n,m\n1,5\n2,7\nend,\n", {}, [1, 2]),
         ("n\n0.5\n9007199254740993\n", {}, [0.5, 2.0**53]),
     ],
@@ -88,6 +90,25 @@ def test_an_odd_value_among_numbers(cell, saying):
     assert "line 3: column 'level'" in notice
     assert saying in notice
     assert read(text, **advised(notice))[1] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Report\nname,city\nann,rome\nbob,oslo\n", "day,level\nMon,1,5\nTue,2,25\n"],
+)
+def test_a_header_that_is_short_by_accident_does_not_shift_the_columns_silently(text):
+    [notice] = read(text)[1]
+    assert "line 1: the header is one field short" in notice
+
+
+def test_the_header_of_a_second_file_among_the_rows():
+    text = "a,b\n1,2\n3,4\n" * 2
+    frame, [notice] = read(text)
+    assert frame.a.tolist() == ["1", "3", "a", "1", "3"]
+    assert "line 4: column 'a'" in notice
+    assert "second header row" in notice
+    mended, notices = read(text, na_values=["a", "b"])
+    assert (mended.dropna().b.tolist(), notices) == ([2, 4, 2, 4], [])
 
 
 def test_totals_beyond_the_sample_get_one_notice_however_often_they_are_read():
@@ -113,6 +134,8 @@ def test_totals_beyond_the_sample_get_one_notice_however_often_they_are_read():
         "a,b\n1,0\n0,1\n0,0\n1,1\n",
         "key,value\nname,harbour\nowner,port\nversion,2\n",
         "a,b,c\n1,2\n3,4,5\n6,7\n8\n",
+        '"a","b"\n"x",1,2\n"y",3,4\n',
+        "a\tb\nx\t1\t2\ny\t3\t4\n",
         "word\nthe\ntotal\nend\n",
     ],
 )

@@ -52,8 +52,8 @@ def after_the_sample(early, late):
         ("t,b\nx,1\n", {"index_col": 0, "parse_dates": True}),
         ('"lo","hi"\n"g1",1,2\n"g2",3,4\n', {}),
         ('"lo" "hi"\n"1" 1 2\n"2" 3 4\n', {"sep": " ", "index_col": 0}),
-        ("lo,hi\ng1,1,2\n", {"usecols": ["hi"]}),
-        ("x\ng1,1\ng2,2\n", {}),
+        ('"lo","hi"\ng1,1,2\n', {"usecols": ["hi"]}),
+        ('"x"\ng1,1\ng2,2\n', {}),
         ("g1,1,2\ng2,3,4\n", {"names": ["lo", "hi"]}),
         ('a,b\n1,"x\ny"\n\n2,z\nwords,too,many\n"open', {"nrows": 2}),
         ("a\n# note\n1\n2\n", {"nrows": 9, "comment": "#"}),
@@ -185,3 +185,9 @@ def test_stray_quotes_are_read_as_in_pandas(rows):
     expected = pd.read_csv(io.StringIO(text))
     for blocksize in (None, 100):
         assert source(text, sep=",", header=0, blocksize=blocksize).read().equals(expected)
+
+
+def test_a_table_of_r_without_rows_joins_those_with_row_names():
+    Path("1.tsv").write_text("a\tb\nx\t1\t2\n")
+    Path("2.tsv").write_text("a\tb\n")
+    assert sb.open("*.tsv").read().to_dict("index") == {"x": {"a": 1, "b": 2}}

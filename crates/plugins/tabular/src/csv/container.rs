@@ -108,13 +108,17 @@ impl Content {
 /// Whether bytes that are neither UTF-16 nor UTF-32 are binary data of a format that has no known
 /// signature. Text may hold a few kinds of control characters, as separators or by accident.
 /// Compressed data holds nearly all kinds, and the headers of other formats are padded with zeros.
+/// Zeros that follow whole lines are what a logger leaves of a file that it allocated in advance.
 pub(super) fn is_binary(start: &[u8]) -> bool {
     const MAX_CONTROL_KINDS: u32 = 7;
     const MAX_ZEROS_IN_A_ROW: usize = 255;
     let controls = || start.iter().filter(|byte| **byte < b' ' && !byte.is_ascii_whitespace());
     let kinds = controls().fold(0u32, |kinds, byte| kinds | (1 << byte)).count_ones();
+    let has_only_zeros = kinds == 1;
+    let starts_with_line = start.iter().take_while(|byte| **byte != 0).any(|byte| *byte == b'\n');
+    let is_padded = || start.split(|byte| *byte != 0).any(|run| run.len() > MAX_ZEROS_IN_A_ROW);
     (kinds > MAX_CONTROL_KINDS && controls().count() * 32 > start.len())
-        || (kinds > 0 && start.split(|byte| *byte != 0).any(|run| run.len() > MAX_ZEROS_IN_A_ROW))
+        || (!(has_only_zeros && starts_with_line) && is_padded())
 }
 
 fn is_tar(start: &[u8]) -> bool {

@@ -19,6 +19,7 @@ pub(super) struct Row {
     pub(super) follows_gap: bool,
     /// Whether a field starts with a space that is not within quotes.
     pub(super) has_initial_space: bool,
+    pub(super) starts_with_quote: bool,
     /// Its number among all the file's rows.
     pub(super) number: usize,
     pub(super) start: usize,
@@ -96,9 +97,15 @@ impl FirstRows {
                 let starts_with_space = |span: &Span| {
                     span.form() != FieldForm::Quoted && text[span.range()].starts_with(' ')
                 };
-                let has_initial_space = spans.iter().any(starts_with_space);
-                let row = Row { fields, follows_gap, has_initial_space, number, start, end: at };
-                first_rows.rows.push(row);
+                first_rows.rows.push(Row {
+                    fields,
+                    follows_gap,
+                    has_initial_space: spans.iter().any(starts_with_space),
+                    starts_with_quote: spans[0].form() == FieldForm::Quoted,
+                    number,
+                    start,
+                    end: at,
+                });
                 follows_gap = false;
             }
         }

@@ -23,6 +23,8 @@ pub(super) struct Head {
     pub(super) data_start: u64,
     /// Whether the first field of each row is a label that the header leaves out.
     pub(super) has_row_names: bool,
+    /// Where the header starts, if it may be short for another reason than row names.
+    pub(super) doubtful_header: Option<u64>,
     /// Where the header starts, if a name in it starts with a space.
     pub(super) spaced_header: Option<u64>,
     /// The numbers that `skiprows` has for the rows of the title.
@@ -71,11 +73,10 @@ impl Head {
             Some(names) => options.usecols.is_none() && has_row_names(names.len(), data),
             None => has_header && has_row_names(first.fields.len(), data),
         };
-        if has_row_names
-            && options.index_col.is_none()
-            && dialect.is_comma_separated()
-            && may_be_split_numbers(data)
-        {
+        // A comma within each row, such as a decimal one, also gives the rows one field more.
+        let may_have_stray_commas =
+            has_row_names && options.index_col.is_none() && dialect.is_comma_separated();
+        if may_have_stray_commas && may_be_split_numbers(data) {
             let cause = "the row has 2 fields, but there is 1 column; set `index_col: 0` if the \
                          first field names the row, or `sep: \";\"` and `decimal: \",\"` for numbers";
             return Err(input.at_line(data[0].start as u64, Error::invalid_data(cause)));
@@ -98,6 +99,11 @@ impl Head {
             title: title.iter().map(|row| row.fields.join(" ").trim().to_owned()).collect(),
             data_start: data_start as u64,
             has_row_names,
+            // R puts its names in quotes.
+            doubtful_header: (is_named_by_file
+                && may_have_stray_commas
+                && !first.starts_with_quote)
+                .then_some(first.start as u64),
             spaced_header: (is_named_by_file && first.has_initial_space)
                 .then_some(first.start as u64),
             title_numbers: title.iter().map(|row| row.number).collect(),
@@ -125,6 +131,8 @@ pub(super) fn column_positions<'a>(
     let position = |name| match in_file.get(name) {
         Some(position) => Ok(*position),
         None if head.data_start == u64::MAX => Ok(0),
+        // Only rows would show that the header leaves out the row names.
+        None if head.data_numbers.is_empty() && is_unnamed(name) => Ok(0),
         None => Err(Error::invalid_data(format!(
             "it lacks the first file's column '{name}'; pick the shared ones with `usecols`"
         ))),

@@ -52,7 +52,13 @@ impl<'a> Review<'a> {
             let line = sample.input.line_of(offset, Purpose::Preview).ok()?;
             Some(format!("{}: line {line}: {message}", sample.input.file))
         };
-        if let Some(offset) = samples.first()?.head.spaced_header {
+        if let Some(offset) = samples.first()?.head.doubtful_header {
+            let message = "the header is one field short, so each row's first field is read as the \
+                           index; set `index_col: 0` if that is right, or else look for a title \
+                           above the header, or for a comma within the values";
+            return at(&samples[0], offset, message);
+        }
+        if let Some(offset) = samples[0].head.spaced_header {
             let message = "a column's name starts with a space, which is kept, as are those before \
                            the values; set `skipinitialspace: true` to drop them";
             return at(&samples[0], offset, message);
@@ -72,6 +78,7 @@ impl<'a> Review<'a> {
             let explanation = self
                 .notation(&column)
                 .or_else(|| self.subheader(&column, sample, &rows[first.sample]))
+                .or_else(|| repeated_header(&column))
                 .or_else(|| odd_values(&column))?;
             let value: String = first.text.chars().take(SHOWN_CHARACTERS).collect();
             let name = column.name;
@@ -217,6 +224,16 @@ impl<'a> Review<'a> {
              set `skiprows: {skipped:?}` to {effect}"
         ))
     }
+}
+
+/// The explanation if the only other value is the column's own name, as in files that were joined.
+fn repeated_header(column: &TextColumn<'_>) -> Option<String> {
+    let is_name = |cell: &Cell<'_>| cell.text.trim_start_matches('\u{FEFF}') == column.name;
+    (column.numbers > 0 && column.others.iter().all(is_name)).then(|| {
+        "is in a second header row; remove such rows, or add the columns' names to `na_values` \
+         to read them as nulls"
+            .to_owned()
+    })
 }
 
 /// The explanation if a few odd values lie among many numbers.

@@ -204,7 +204,8 @@ pub(super) fn with_ascii_minus(text: &str) -> Option<String> {
     text.contains('\u{2212}').then(|| text.replace('\u{2212}', "-"))
 }
 
-/// Whether this is a number whose whole part is in groups of three digits, or is a single group.
+/// Whether this is a number whose whole part is in groups of three digits, or is a single group. In
+/// India, the groups before the last have two.
 pub(super) fn is_grouped(text: &str, thousands: char, decimal: char) -> bool {
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let unsigned = text.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(text);
@@ -213,7 +214,9 @@ pub(super) fn is_grouped(text: &str, thousands: char, decimal: char) -> bool {
     let is_first = |group: &str| {
         is_digits(group) && group.len() <= 3 && (group == whole || !group.starts_with('0'))
     };
+    let has_len = |group: &str, len: usize| is_digits(group) && group.len() == len;
     is_digits(fraction)
         && groups.next().is_some_and(is_first)
-        && groups.all(|group| is_digits(group) && group.len() == 3)
+        && groups.next_back().is_none_or(|last| has_len(last, 3))
+        && groups.all(|group| has_len(group, 3) || (thousands == ',' && has_len(group, 2)))
 }
