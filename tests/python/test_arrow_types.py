@@ -197,3 +197,19 @@ def test_conditions_reach_the_last_date_and_wide_decimals():
         "wide == 1": 1,
     }
     assert {where: len(source.to_arrow(where=where)) for where in counts} == counts
+
+
+def test_a_row_with_a_zoned_time_past_the_last_year_is_read_or_refused_by_us():
+    last_second = 253_402_300_799
+    columns = {
+        "last": pa.array([0, last_second], pa.timestamp("s", "Asia/Tokyo")),
+        "far": pa.array([0, 2**62], pa.timestamp("us", "Europe/Paris")),
+        "record": pa.array([{"t": 2**62}] * 2, pa.struct([("t", pa.timestamp("us", "UTC"))])),
+        "n": [1, 2],
+    }
+    pq.write_table(pa.table(columns), "far.parquet")
+    source = sb.open("far.parquet", columns=["last", "n"])
+    assert [source[row]["last"].year for row in (0, 1)] == [1970, 10_000]
+    assert sb.open("far.parquet", columns=["record"])[0].record["t"].year == 148_108
+    with pytest.raises(sb.UnsupportedError, match="to_arrow"):
+        sb.open("far.parquet", columns=["far", "n"])[1]

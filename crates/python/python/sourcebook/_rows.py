@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from . import _frames, _hints, _native
+from ._errors import UnsupportedError
 from ._extras import require
 
 pd = require("pandas", "pandas")
@@ -34,6 +35,8 @@ Build = Callable[[list[Any], int], Any]
 _MAX_LESSONS = 256
 _LARGE_INTEGER = 2
 """The engine's mark for an integer that a row of floats would round."""
+_FAR_TIME_ERRORS = (NotImplementedError, OverflowError, pd.errors.OutOfBoundsDatetime)
+"""What pandas raises for a time with a zone whose local year is not between 1 and 9999."""
 
 
 class RowReader:
@@ -48,17 +51,28 @@ class RowReader:
     def __call__(self, row: int) -> Any:
         marks, cells = self._engine.row(row)
         if cells is not None and (build := self._builders.get(marks)):
-            return build(cells, row)
+            try:
+                return build(cells, row)
+            except _FAR_TIME_ERRORS:
+                pass
         table = self._engine.read((None, (row, row + 1), None, None, None), "table")
-        frame = _frames.to_pandas(table, row)
-        series = frame.iloc[0]
-        if _LARGE_INTEGER in marks and series.dtype.kind in "fc":
-            series = frame.astype(object).iloc[0]
+        series = _only_row(_frames.to_pandas(table, row), _LARGE_INTEGER in marks)
         if cells is not None and self._lessons < _MAX_LESSONS:
             self._lessons += 1
-            if build := _learn(self._engine, series, cells, row):
-                self._builders[marks] = build
+            with suppress(*_FAR_TIME_ERRORS):
+                if build := _learn(self._engine, series, cells, row):
+                    self._builders[marks] = build
         return series
+
+
+def _only_row(frame: Any, has_large_integer: bool) -> Any:
+    try:
+        series = frame.iloc[0]
+        is_rounded = has_large_integer and series.dtype.kind in "fc"
+        return frame.astype(object).iloc[0] if is_rounded else series
+    except _FAR_TIME_ERRORS as error:
+        message = f"pandas cannot hold this row as a Series: {error}"
+        raise UnsupportedError(f"{message}; `to_arrow` gives it as it is") from error
 
 
 def _learn(engine: _native.Source, example: Any, cells: list[Any], row: int) -> Build | None:
