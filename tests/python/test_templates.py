@@ -20,6 +20,7 @@ ORDINARY = [
     "{{ {'a': l, 'b': (n, s)}['b'][-1][::2] }} {{ dict(a=n * 2, **{'b': 1}).a }} {{ (n,)[0] }}",
     "{%- for a, (b, c) in [(1, (2, n))] if a > 0 -%} {{ loop.index }}{{ b * c }} {%+ endfor %}",
     "{% for a in [[1, [2]], 3] recursive %}{{ a if a is number else loop(a) }}{% endfor %}",
+    "{% for a in l %}{{ loop.previtem|default(0) }}{{ loop.nextitem|default(9) }}{% endfor %}",
     "{% set a, b = n, n * 2 %}{% set c | upper | trim %} x {% endset %}{{ a }}{{ b }}{{ c }}",
     "{% with a = n + 1, b = [s] %}{{ a }}{{ b|join }}{% endwith %}",
     "{% filter upper|replace('A', 'b' * 2) %}a{% endfilter %}{% raw %}{{ a * b }}{% endraw %}",
