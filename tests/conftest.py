@@ -1,4 +1,6 @@
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -71,3 +73,12 @@ def pocl():
         refuse = pytest.fail if os.environ.get("SOURCEBOOK_REQUIRE_OPENCL") else pytest.skip
         refuse("PoCL is missing; scripts/test installs it")
     return found
+
+
+@pytest.fixture(scope="session")
+def cluster_library(tmp_path_factory):
+    """A library to preload, which imitates the file systems of clusters."""
+    built = tmp_path_factory.mktemp("cluster") / "cluster.so"
+    source = Path(__file__).with_name("cluster.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", built, source], check=True)
+    return built

@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import tables
@@ -149,6 +150,31 @@ def test_the_list_of_holes_is_ignored_once_another_program_has_written():
         with sb.hdf5.File("f.h5", "a") as file:
             file.create_array("/a", np.arange(200))
         assert (Path("f.h5").stat().st_size >= len(listed) + 1600) == (content in unused)
+
+
+@pytest.mark.parametrize("adds", [False, True])
+@pytest.mark.parametrize("has_symbol_table", [False, True])
+def test_holes_are_reused_safely_around_the_changes_of_libhdf5(has_symbol_table, adds):
+    # Without a symbol table in the root, libhdf5 keeps the mark unless the file's length changes.
+    with h5py.File("f.h5", "w") as file:
+        if not has_symbol_table:
+            file["link"] = h5py.ExternalLink("other.h5", "/")
+    arrays = {}
+    for turn in range(4):
+        with sb.hdf5.File("f.h5", "a") as file:
+            table = file["/t"] if turn else file.create_table("/t", ROW, compression="zlib")
+            table.append(rows(1000 * turn, 1000 * turn + 1000))
+            for name in (f"kept{turn}", "deleted"):
+                arrays[name] = np.arange(500) + turn
+                file.create_array(f"/g/{name}", arrays[name])
+                table.create_index("n")
+        with h5py.File("f.h5", "a") as file:
+            del file["g/deleted"], arrays["deleted"]
+            if adds:
+                file[f"g/theirs{turn}"] = arrays[f"theirs{turn}"] = np.arange(300) - turn
+    with pytables("f.h5") as file:
+        assert np.array_equal(file.root.t.read_sorted("n"), rows(0, 4000))
+        assert all(np.array_equal(file.root.g[name][:], arrays[name]) for name in arrays)
 
 
 @pytest.mark.parametrize("compression", ["zlib", "blosc"])

@@ -1,5 +1,6 @@
 """The writer and export on shared file systems, whose locks a preloaded library imitates."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -8,11 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from support import BINARY, ROOT, python
+from support import BINARY, python
 from written import pytables
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the locks need LD_PRELOAD")
 
+FILE_SYSTEMS = {
+    # Cray's DVS lets out the kernel's ENOTSUPP.
+    "dvs": {"FLOCK_ERRNO": 524},
+    "nfs": {"FLOCK_LOCKS_BYTES": 1},
+    "lustre": {"FLOCK_ERRNO": errno.ENOSYS, "BYTE_LOCK_ERRNO": errno.ENOSYS},
+    "nfs without lockd": {"FLOCK_ERRNO": errno.ENOLCK, "BYTE_LOCK_ERRNO": errno.ENOLCK},
+}
 WITHOUT_LOCKS = ["lustre", "nfs without lockd"]
 START = """
 import warnings
@@ -39,12 +47,13 @@ def assert_live(table):
 """
 
 
-@pytest.fixture(scope="session")
-def variables(tmp_path_factory):
-    library = tmp_path_factory.mktemp("locks") / "locks.so"
-    source = ROOT / "tests" / "writer_locks.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
-    return lambda system: os.environ | {"LD_PRELOAD": str(library), "FILE_SYSTEM": system}
+@pytest.fixture
+def variables(cluster_library):
+    def of(system):
+        added = FILE_SYSTEMS[system] | {"LD_PRELOAD": cluster_library, "LEASE_ERRNO": errno.EINVAL}
+        return os.environ | {name: str(value) for name, value in added.items()}
+
+    return of
 
 
 @pytest.fixture
@@ -57,7 +66,7 @@ def numbers(node="/t"):
         return file.get_node(node).col("n").tolist()
 
 
-@pytest.mark.parametrize("system", ["dvs", "nfs", *WITHOUT_LOCKS])
+@pytest.mark.parametrize("system", FILE_SYSTEMS)
 def test_export_says_nothing_of_locks(variables, system):
     for last in (2, 3):
         Path("a.csv").write_text(f"n\n1\n{last}\n")
@@ -99,6 +108,41 @@ def test_without_locks_the_writer_that_falls_behind_is_stopped(run_on, system):
     """
     run_on(system, code)
     assert numbers() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("system", WITHOUT_LOCKS)
+def test_without_locks_a_writer_whose_file_is_replaced_is_stopped(run_on, system):
+    code = """
+        with pytest.warns(sb.StorageWarning, match="no locks"):
+            first, lost = start()
+            second, table = start()
+        for stale in (lambda: lost.append((9,)), first.sync, first.close):
+            with pytest.raises(sb.ChangedError, match="replaced or removed"):
+                stale()
+        table.append((2,))
+        second.close()
+    """
+    run_on(system, code)
+    assert numbers() == [0, 1, 2]
+
+
+def test_nfs_stops_the_loser_of_two_writers_that_a_reader_hid_from_each_other(run_on):
+    code = """
+        import h5py
+        start()[0].close()
+        with h5py.File("f.h5"):
+            idle = sb.hdf5.File("f.h5", "a")
+            with sb.hdf5.File("f.h5", "a") as file:
+                file["/t"].append((2,))
+            with pytest.raises(sb.ChangedError, match="another program"):
+                idle["/t"].append((9,))
+            idle = sb.hdf5.File("f.h5", "a")
+            start()[0].close()
+            with pytest.raises(sb.ChangedError, match="replaced or removed"):
+                idle["/t"].append((9,))
+    """
+    run_on("nfs", code)
+    assert numbers() == [0, 1]
 
 
 def test_nfs_keeps_writers_out_and_lets_readers_in(run_on):

@@ -19,18 +19,10 @@ DVS_ERRNO = 524
 GIB = 1 << 30
 
 
-@pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    built = tmp_path_factory.mktemp("cluster") / "cluster.so"
-    source = Path(__file__).with_name("cluster.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", built, source], check=True)
-    return built
-
-
 @pytest.fixture
-def cluster(library, monkeypatch):
+def cluster(cluster_library, monkeypatch):
     """Sets the variables of cluster.c for the programs that the test starts."""
-    monkeypatch.setenv("LD_PRELOAD", str(library))
+    monkeypatch.setenv("LD_PRELOAD", str(cluster_library))
 
     def configure(**variables):
         for name, value in variables.items():
@@ -58,7 +50,7 @@ def test_without_flock_one_process_still_downloads_for_all(web, cluster, number)
 
 
 @pytest.mark.parametrize(
-    "habits", [{"FLOCK_ERRNO": errno.ENOSYS, "NO_BYTE_LOCKS": 1}, {"FLOCK_ERRNO": 0}]
+    "habits", [{"FLOCK_ERRNO": errno.ENOSYS, "BYTE_LOCK_ERRNO": errno.ENOLCK}, {"FLOCK_ERRNO": 0}]
 )
 def test_writers_that_no_lock_keeps_apart_leave_a_whole_entry(web, cluster, cache_folder, habits):
     array = values("f8", 50_000)
@@ -79,7 +71,7 @@ def test_writers_that_no_lock_keeps_apart_leave_a_whole_entry(web, cluster, cach
 def test_without_locks_a_new_entry_above_the_limit_is_kept(web, cluster):
     array = values("f8", 5000)
     np.save("www/a.npy", array)
-    cluster(FLOCK_ERRNO=errno.ENOSYS, NO_BYTE_LOCKS=1, SOURCEBOOK_CACHE_LIMIT="1KiB")
+    cluster(FLOCK_ERRNO=errno.ENOSYS, BYTE_LOCK_ERRNO=errno.ENOLCK, SOURCEBOOK_CACHE_LIMIT="1KiB")
     assert_same(read_array(f"simplecache::{web.url}/a.npy"), array)
     assert web.sent == array.nbytes + 128
 

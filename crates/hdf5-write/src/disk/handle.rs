@@ -6,6 +6,7 @@ use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, Range};
 use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
@@ -55,6 +56,8 @@ pub(crate) struct Handle {
     file: ManuallyDrop<File>,
     fork_generation: u64,
     sees_readers: bool,
+    /// Whether the file system counts a file's names. Some always report none.
+    counts_links: bool,
     pub(super) locks: Locks,
 }
 
@@ -77,8 +80,10 @@ impl Handle {
             file: ManuallyDrop::new(file),
             fork_generation: fork_generation(),
             sees_readers,
+            counts_links: false,
             locks: Locks::default(),
         };
+        handle.counts_links = handle.metadata()?.nlink() > 0;
         handle.locks = Locks::take(&handle)?;
         Ok(handle)
     }
@@ -86,6 +91,11 @@ impl Handle {
     /// Whether no other writer can have got in. A shared file system may keep its locks to one machine.
     pub(super) fn is_only_writer(&self) -> bool {
         self.locks.are_complete && self.sees_readers
+    }
+
+    /// Whether a writer that the locks could not keep out may have put a new file in this one's place.
+    pub(super) fn is_replaced(&self) -> Result<bool> {
+        Ok(!self.locks.are_complete && self.counts_links && self.metadata()?.nlink() == 0)
     }
 
     /// Succeeds if no one else has the file open. Whoever opens it then waits for `admit_readers`.

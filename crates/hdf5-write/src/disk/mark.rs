@@ -49,6 +49,9 @@ impl Disk {
         let cause = if (&*self.handle).seek(SeekFrom::End(0))? != self.size {
             "another program has emptied or resized the file while it was open to write; PyTables \
              and h5py do that in mode 'w', before they look for a lock"
+        } else if self.handle.is_replaced()? {
+            "another program has replaced or removed the file while it was open to write, which the \
+             locks of this file system did not prevent"
         } else if !self.handle.is_only_writer() && self.is_taken_over()? {
             "another program has written to the file while it was open to write, which the locks of \
              this file system did not prevent"

@@ -1,4 +1,4 @@
-/* Preloaded into a reader: makes the file system behave like a cluster's, as variables say. */
+/* Preloaded into a process: makes the file system behave like a cluster's, as variables say. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -7,31 +7,42 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 /* With $FLOCK_ERRNO, every lock fails with that number. With 0, every lock is granted, as when
-   each machine has its own. */
+   each machine has its own. With $FLOCK_LOCKS_BYTES, it is a lock on all bytes, as on NFS. */
 int flock(int file, int operation) {
     const char *number = getenv("FLOCK_ERRNO");
-    if (!number) return syscall(SYS_flock, file, operation);
-    return (errno = atoi(number)) ? -1 : 0;
+    if (number) return (errno = atoi(number)) ? -1 : 0;
+    if (!getenv("FLOCK_LOCKS_BYTES")) return syscall(SYS_flock, file, operation);
+    struct flock all = {.l_type = operation & LOCK_UN ? F_UNLCK : operation & LOCK_EX ? F_WRLCK : F_RDLCK};
+    return syscall(SYS_fcntl, file, operation & LOCK_NB ? F_OFD_SETLK : F_OFD_SETLKW, &all);
 }
 
-/* With $NO_BYTE_LOCKS, there is no other kind of lock either. */
+/* With $BYTE_LOCK_ERRNO, byte-range locks fail with that number. With $LEASE_ERRNO, leases do. */
 int fcntl(int file, int command, ...) {
     va_list rest;
     va_start(rest, command);
     void *argument = va_arg(rest, void *);
     va_end(rest);
-    if (getenv("NO_BYTE_LOCKS") && (command == F_OFD_SETLK || command == F_OFD_GETLK)) {
-        errno = ENOLCK;
-        return -1;
+    const char *number = NULL;
+    switch (command) {
+    case F_SETLEASE:
+        number = getenv("LEASE_ERRNO");
+        break;
+    case F_GETLK: case F_SETLK: case F_SETLKW: case F_OFD_GETLK: case F_OFD_SETLK: case F_OFD_SETLKW:
+        number = getenv("BYTE_LOCK_ERRNO");
     }
-    return syscall(SYS_fcntl, file, command, argument);
+    if (!number) return syscall(SYS_fcntl, file, command, argument);
+    errno = atoi(number);
+    return -1;
 }
+
+int fcntl64(int file, int command, ...) __attribute__((alias("fcntl")));
 
 /* $FILE_SYSTEM is the magic number of every file system. */
 int fstatfs(int file, struct statfs *found) {
