@@ -1,5 +1,6 @@
 """A closed file is about as long as PyTables' for the same work."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -193,3 +194,30 @@ def test_a_carray_that_is_written_row_by_row_ends_up_compressed(compression, chu
     with pytables("f.h5") as file:
         assert np.array_equal(file.root.c[:], values)
     assert Path("f.h5").stat().st_size < 2 * Path("whole.h5").stat().st_size
+
+
+def test_later_calls_leave_the_storage_of_a_synced_node_as_it_is():
+    def storage(heap):
+        data = Path("a.h5").read_bytes()
+        with h5py.File(io.BytesIO(data)) as copy:
+            chunk = copy["idle"].id.get_chunk_info(0)
+        return data[heap : heap + 4096], chunk, data[chunk.byte_offset :][: chunk.size]
+
+    noise = np.random.default_rng(0).random(1 << 18)
+    with sb.hdf5.File("a.h5", "w") as file:
+        idle = file.create_earray("/idle", (0,), "f8", compression="zlib")
+        busy = file.create_earray("/busy", (0,), "f8", compression="blosc:lz4")
+        lists = [file.create_vlarray(f"/list{at}", "i4") for at in range(2)]
+        for node in [idle, idle, *lists]:
+            node.append([1, 2, 3])
+        file.sync()
+        heap = Path("a.h5").read_bytes().index(b"GCOL")
+        synced = storage(heap)
+        assert synced[1].filter_mask, "the chunk is open"
+        lists[1].append([4])
+        for _ in range(8):
+            busy.append(noise)
+        assert storage(heap) == synced
+    with h5py.File("a.h5") as file:
+        assert file["idle"][:].tolist() == [1, 2, 3] * 2
+        assert not file["idle"].id.get_chunk_info(0).filter_mask

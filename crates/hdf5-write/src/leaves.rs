@@ -173,9 +173,9 @@ impl VLArray {
             let rows = dataset.stored_rows(rows)?;
             let growth = dataset.prepare_append(disk, header, rows.len())?;
             session.make_room(growth + heap_bytes(&rows))?;
-            let mut shared = std::mem::take(&mut session.shared_heap);
+            let mut shared = session.shared_heap.as_mut().map(std::mem::take);
             let (disk, header, dataset) = session.dataset(self.address)?;
-            dataset.append_rows(disk, header, &rows, &mut shared)?;
+            dataset.append_rows(disk, header, &rows, shared.as_mut())?;
             session.shared_heap = shared;
             Ok(())
         })

@@ -88,7 +88,13 @@ impl OpenFile {
 
     pub(crate) fn sync(&mut self) -> Result<()> {
         self.session.disk.require_intact()?;
-        self.session.disk.sync()?;
+        // Synced chunks stay open, so they must not be too many.
+        self.session.make_room(0)?;
+        self.wait_for_disk()
+    }
+
+    fn wait_for_disk(&mut self) -> Result<()> {
+        self.session.sync()?;
         // Not every file system can sync a folder.
         let _ = self.folder.take().map(|folder| std::fs::File::open(folder)?.sync_all());
         Ok(())
@@ -99,6 +105,6 @@ impl OpenFile {
         // The rows are safe either way, and a full disk must not keep them from being synced.
         let _ = self.session.finish();
         self.session.disk.trim()?;
-        if self.session.disk.is_private { Ok(()) } else { self.sync() }
+        if self.session.disk.is_private { Ok(()) } else { self.wait_for_disk() }
     }
 }

@@ -8,7 +8,7 @@ use sourcebook_core::{Error, ErrorKind, Result};
 use sourcebook_hdf5_format::superblock::{self, GroupFanout, Superblock};
 
 use crate::dataset::Dataset;
-use crate::disk::{Disk, Handle, OpenChunk};
+use crate::disk::{Disk, Handle};
 use crate::structures::attribute;
 use crate::structures::global_heap::Collection;
 use crate::structures::header::{Header, Message};
@@ -27,8 +27,8 @@ pub(crate) struct Session {
     headers: HashMap<u64, (Header, Option<Box<Dataset>>)>,
     /// Groups are cached separately, since a large one is expensive to load again.
     groups: HashMap<u64, (Header, Children)>,
-    /// The part of the global heap that short VLArrays share.
-    pub(crate) shared_heap: Collection,
+    /// The part of the global heap that short VLArrays share, until the first sync.
+    pub(crate) shared_heap: Option<Collection>,
 }
 
 /// What to do if a new node's name is taken.
@@ -69,7 +69,7 @@ impl Session {
             fanout,
             headers: HashMap::new(),
             groups: HashMap::new(),
-            shared_heap: Collection::default(),
+            shared_heap: Some(Collection::default()),
         };
         session.group(root)?;
         Ok(session)
@@ -79,7 +79,8 @@ impl Session {
     pub(crate) fn make_room(&mut self, bytes: usize) -> Result<()> {
         if self.disk.lacks_room_for(bytes) {
             if self.disk.is_alone() {
-                self.seal(|_| true)?;
+                let open = &self.disk.open_chunks;
+                self.seal(open.list(|chunk| !open.is_synced(chunk)))?;
             }
             self.disk.open_chunks.forget_fixed();
             self.disk.give_up_scratch();
@@ -90,11 +91,19 @@ impl Session {
     /// Leaves the file as short as it can be, and the datasets as other programs can best add to them.
     pub(crate) fn finish(&mut self) -> Result<()> {
         let is_alone = self.disk.is_alone();
-        self.seal(|chunk| is_alone || chunk.is_at_risk)
+        self.seal(self.disk.open_chunks.list(|chunk| is_alone || chunk.is_at_risk))
     }
 
-    fn seal(&mut self, is_wanted: impl Fn(&OpenChunk) -> bool) -> Result<()> {
-        let chunks = self.disk.open_chunks.list(is_wanted);
+    /// Waits for the disk. From then on, no call changes the storage of a node that it does not write to.
+    pub(crate) fn sync(&mut self) -> Result<()> {
+        self.disk.sync()?;
+        self.disk.open_chunks.note_sync();
+        self.shared_heap = None;
+        Ok(())
+    }
+
+    /// Compresses the open chunks at these datasets and origins.
+    fn seal(&mut self, chunks: Vec<(u64, Vec<usize>)>) -> Result<()> {
         for run in chunks.chunk_by(|(one, _), (next, _)| one == next) {
             let origins = Vec::from_iter(run.iter().map(|(_, origin)| &origin[..]));
             let (disk, header, dataset) = self.dataset(run[0].0)?;
@@ -125,7 +134,7 @@ impl Session {
     pub(crate) fn forget(&mut self) {
         self.headers.clear();
         self.groups.clear();
-        self.shared_heap = Collection::default();
+        self.shared_heap.iter_mut().for_each(|heap| *heap = Collection::default());
     }
 
     pub(crate) fn header(&mut self, address: u64) -> Result<(&mut Disk, &mut Header)> {

@@ -48,11 +48,12 @@ impl Dataset {
         disk: &mut Disk,
         header: &mut Header,
         rows: &[Cow<'_, [u8]>],
-        shared: &mut Collection,
+        shared: Option<&mut Collection>,
     ) -> Result<()> {
         let item_size = self.element.size;
         self.heap_bytes += heap_bytes(rows);
-        let references = if self.heap_bytes <= SHARED_HEAP_BYTES {
+        let shared = shared.filter(|_| self.heap_bytes <= SHARED_HEAP_BYTES);
+        let references = if let Some(shared) = shared {
             disk.when_alone(|disk, is_alone| {
                 let collection = if is_alone { shared } else { &mut self.collection };
                 collection.put(disk, rows, item_size)

@@ -1,6 +1,6 @@
 //! The chunks of compressed nodes that lie uncompressed in the file, and are still to be compressed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// How much of the arrays of fixed shape is kept uncompressed. Nothing else limits that, whereas a
 /// growing node has only its last chunks open.
@@ -22,6 +22,8 @@ pub(crate) struct OpenChunk {
 pub(crate) struct OpenChunks {
     by_address: BTreeMap<u64, OpenChunk>,
     fixed_bytes: usize,
+    /// The datasets that had open chunks at the last sync, and have not been written to since.
+    synced: HashSet<u64>,
 }
 
 impl OpenChunk {
@@ -33,6 +35,7 @@ impl OpenChunk {
 impl OpenChunks {
     pub(crate) fn insert(&mut self, address: u64, chunk: OpenChunk) {
         self.remove(address);
+        self.synced.remove(&chunk.dataset);
         self.fixed_bytes += chunk.fixed_bytes();
         self.by_address.insert(address, chunk);
     }
@@ -54,10 +57,21 @@ impl OpenChunks {
         self.fixed_bytes >= MAX_FIXED_BYTES
     }
 
-    /// Leaves the chunks of fixed arrays as they are.
+    pub(crate) fn note_sync(&mut self) {
+        self.synced = self.by_address.values().map(|chunk| chunk.dataset).collect();
+    }
+
+    /// Whether the chunk's node is safe on the disk. If the chunk were moved, a power cut could keep only
+    /// some of the writes that this takes.
+    pub(crate) fn is_synced(&self, chunk: &OpenChunk) -> bool {
+        self.synced.contains(&chunk.dataset)
+    }
+
+    /// Leaves the chunks of fixed arrays as they are, except for the synced ones, which wait for closing.
     pub(crate) fn forget_fixed(&mut self) {
-        self.by_address.retain(|_, chunk| !chunk.is_of_fixed_array);
-        self.fixed_bytes = 0;
+        let synced = &self.synced;
+        self.by_address.retain(|_, it| !it.is_of_fixed_array || synced.contains(&it.dataset));
+        self.fixed_bytes = self.by_address.values().map(OpenChunk::fixed_bytes).sum();
     }
 
     /// The datasets and origins of some chunks, in the order of their addresses.
