@@ -69,5 +69,5 @@ def measure_polars(folder: Path) -> None:
         for name, (condition, predicate) in QUERIES.items():
             own = timed(partial(with_where, path, condition))
             lazy = timed(partial(with_polars, path, predicate))
-            compare(f"{name}, of {count:,}", "our `where`", own, lazy, 0.75, rounds=5, digits=2)
+            compare(f"{name}, of {count:,}", "our `where`", own, lazy, 0.75, rounds=9, digits=2)
     path.unlink()

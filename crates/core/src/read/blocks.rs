@@ -55,7 +55,7 @@ impl Source {
     }
 
     /// Streams a selection in blocks of about 16 MiB, or 64 MiB of remote data, however large its
-    /// partitions are.
+    /// partitions are. Where a condition goes from few matches to many, one block can be four times as large.
     ///
     /// An array's blocks have all its axes and follow each other in C order. They hold whole rows,
     /// unless one row is larger than a block. Where chunks are taller than a block, the stream holds up

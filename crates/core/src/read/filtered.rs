@@ -15,6 +15,9 @@ use crate::{Error, Result, Schema, Table};
 
 /// A whole read asks after this many pieces whether there is memory for as many again.
 const PIECES_AT_A_TIME: usize = 256;
+/// A stream looks through this many windows at a time while their matches fit in one, since the threads
+/// wait for each other at the end of each step.
+const SPARSE_WINDOWS: usize = 4;
 /// Matches are joined into batches of about this size, since each batch costs its consumer a call.
 const JOINED_BYTES: usize = 256 << 10;
 
@@ -30,6 +33,8 @@ pub(crate) struct FilteredPlan {
     limit: Option<usize>,
     /// A batch of no rows, which still has its dictionaries.
     empty: Option<RecordBatch>,
+    /// How many windows a stream looks through next.
+    windows: usize,
 }
 
 impl FilteredPlan {
@@ -43,7 +48,16 @@ impl FilteredPlan {
         let output = scan.output.clone();
         scan.columns = needed_columns(&columns, &predicate);
         scan.output = all.project(&scan.columns)?.into();
-        Ok(Self { scan, predicate, columns, output, candidates: None, limit, empty: None })
+        Ok(Self {
+            scan,
+            predicate,
+            columns,
+            output,
+            candidates: None,
+            limit,
+            empty: None,
+            windows: 1,
+        })
     }
 
     pub(super) fn schema(&self) -> Result<Schema> {
@@ -62,7 +76,10 @@ impl FilteredPlan {
 
     pub(super) fn next_blocks(&mut self, plugin: &dyn DataSource) -> Result<Vec<Block>> {
         let count = parallel::threads().max(window_bytes() / PIECE_BYTES);
-        while let Some(batches) = self.next_batches(plugin, count)? {
+        while let Some(batches) = self.next_batches(plugin, count * self.windows)? {
+            let kept = batches.iter().map(least_bytes).sum::<usize>() / self.windows;
+            let is_sparse = kept < window_bytes() / SPARSE_WINDOWS && !parallel::is_waiting();
+            self.windows = if is_sparse { SPARSE_WINDOWS } else { 1 };
             if !batches.is_empty() {
                 return Ok(self.scan.blocks(vec![Table::new(self.output.clone(), batches)?]));
             }
