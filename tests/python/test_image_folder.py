@@ -84,7 +84,7 @@ def test_it_is_detected_and_is_a_table_too():
 
 
 def test_a_folder_of_other_data_with_a_figure_is_not_detected():
-    write("a.csv", "b.csv", "c.csv", "figures/a.png")
+    write("a.dat", "b.dat", "c.dat", "figures/a.png")
     with pytest.raises(sb.UnsupportedError, match="no driver recognises"):
         sb.open("d")
 
