@@ -16,11 +16,15 @@ Measure = Callable[[], tuple[float, int]]
 """Does the work once, and gives its seconds and a checksum of its values."""
 
 
-def timed(load: Load) -> Measure:
+def array_checksum(array: NDArray[Any]) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).data)
+
+
+def timed(load: Callable[[], Any], checksum: Callable[[Any], int] = array_checksum) -> Measure:
     def measure() -> tuple[float, int]:
         start = time.perf_counter()
-        array = load()
-        return time.perf_counter() - start, zlib.crc32(np.ascontiguousarray(array).data)
+        values = load()
+        return time.perf_counter() - start, checksum(values)
 
     return measure
 

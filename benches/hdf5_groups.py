@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +12,7 @@ import h5py
 import numpy as np
 
 import sourcebook as sb
-from comparison import Measure, compare, print_header
+from comparison import compare, print_header, timed
 
 ROWS = 5_000_000
 NAMES = [f"c{number:02}" for number in range(20)]
@@ -47,14 +46,8 @@ def our_filter(path: Path) -> Any:
     return sb.open(path, key="g").to_arrow(where=CONDITION)
 
 
-def timed(work: Callable[[], Any]) -> Measure:
-    def measure() -> tuple[float, int]:
-        start = time.perf_counter()
-        table = work()
-        seconds = time.perf_counter() - start
-        return seconds, hash(tuple(zlib.crc32(np.asarray(table[name]).data) for name in NAMES))
-
-    return measure
+def checksum(table: Any) -> int:
+    return hash(tuple(zlib.crc32(np.asarray(table[name]).data) for name in NAMES))
 
 
 def measure_hdf5_groups(
@@ -66,7 +59,10 @@ def measure_hdf5_groups(
 
     print_header(f"A group of {len(NAMES)} columns and {rows:,} rows")
     for name, path in paths.items():
-        sides = timed(partial(peer_filter, path)), timed(partial(our_filter, path))
+        sides = (
+            timed(partial(peer_filter, path), checksum),
+            timed(partial(our_filter, path), checksum),
+        )
         compare(f"{name}, `where`", "h5py with NumPy's mask", *sides, 5, rounds)
 
     print("\n| The same group, in Python | Peak resident | Target |\n|---|---|---|")

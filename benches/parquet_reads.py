@@ -2,9 +2,7 @@
 
 import sys
 import tempfile
-import time
 import zlib
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import sourcebook as sb
-from comparison import Measure, compare, print_header
+from comparison import compare, print_header, timed
 
 ROWS = 4_000_000
 Filters = list[tuple[str, str, Any]]
@@ -42,18 +40,12 @@ def write_sorted(path: Path, rows: int, group_rows: int, **options: Any) -> Path
     return path
 
 
-def timed(read: Callable[[], Any]) -> Measure:
-    def measure() -> tuple[float, int]:
-        start = time.perf_counter()
-        table = read()
-        seconds = time.perf_counter() - start
-        checksum = 0
-        for column in table.columns:
-            values = column if pa.types.is_primitive(column.type) else _ranks(column)
-            checksum = zlib.crc32(np.ascontiguousarray(values.to_numpy()).data, checksum)
-        return seconds, checksum
-
-    return measure
+def checksum(table: Any) -> int:
+    total = 0
+    for column in table.columns:
+        values = column if pa.types.is_primitive(column.type) else _ranks(column)
+        total = zlib.crc32(np.ascontiguousarray(values.to_numpy()).data, total)
+    return total
 
 
 def _ranks(column: Any) -> Any:
@@ -64,8 +56,8 @@ def _ranks(column: Any) -> Any:
 def compare_filter(name: str, path: Path, filters: Filters, target: float | None) -> None:
     """Both sides open the file anew each time."""
     where = " and ".join(f"{column} {operator} {value!r}" for column, operator, value in filters)
-    peer = timed(lambda: pq.read_table(path, filters=filters or None))
-    ours = timed(lambda: sb.open(path).to_arrow(where=where or None))
+    peer = timed(lambda: pq.read_table(path, filters=filters or None), checksum)
+    ours = timed(lambda: sb.open(path).to_arrow(where=where or None), checksum)
     compare(name, "pyarrow", peer, ours, target, rounds=7, digits=2)
 
 
@@ -101,8 +93,8 @@ def measure_wide(folder: Path, widths: list[int]) -> None:
     path = folder / "wide.parquet"
     for width in widths:
         pq.write_table(pa.table({f"c{at}": [float(at)] for at in range(width)}), path)
-        peer = timed(partial(read_file, path))
-        ours = timed(partial(read_source, path))
+        peer = timed(partial(read_file, path), checksum)
+        ours = timed(partial(read_source, path), checksum)
         compare(f"{width:,} columns", "pyarrow", peer, ours, 0.5, rounds=3, digits=2)
     path.unlink()
 

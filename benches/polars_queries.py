@@ -1,9 +1,7 @@
 """A Polars filter on an HDF5 table, beside our own `where` for the same rows."""
 
 import os
-import time
 import zlib
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ import polars as pl
 import tables
 
 import sourcebook as sb
-from comparison import Measure, compare, print_header
+from comparison import compare, print_header, timed
 
 QUERIES = {
     "1% of the rows": ("x > 0.99", pl.col("x") > 0.99),
@@ -41,16 +39,8 @@ def write_table(path: Path, count: int) -> None:
     os.sync()
 
 
-def timed(work: Callable[[], Any]) -> Measure:
-    def measure() -> tuple[float, int]:
-        start = time.perf_counter()
-        table = work()
-        seconds = time.perf_counter() - start
-        return seconds, hash(
-            tuple(zlib.crc32(np.asarray(table[name]).data) for name in ("id", "y"))
-        )
-
-    return measure
+def checksum(table: Any) -> int:
+    return hash(tuple(zlib.crc32(np.asarray(table[name]).data) for name in ("id", "y")))
 
 
 def with_where(path: Path, condition: str) -> Any:
@@ -67,7 +57,7 @@ def measure_polars(folder: Path) -> None:
     for count in (5_000_000, 50_000_000):
         write_table(path, count)
         for name, (condition, predicate) in QUERIES.items():
-            own = timed(partial(with_where, path, condition))
-            lazy = timed(partial(with_polars, path, predicate))
+            own = timed(partial(with_where, path, condition), checksum)
+            lazy = timed(partial(with_polars, path, predicate), checksum)
             compare(f"{name}, of {count:,}", "our `where`", own, lazy, 0.75, rounds=9, digits=2)
     path.unlink()
