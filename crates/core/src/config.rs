@@ -109,9 +109,14 @@ impl SourceConfig {
         self.origin.as_deref().or(self.path_text()).unwrap_or_default()
     }
 
+    /// The path as it is written, under either of its names.
+    pub(crate) fn path_value(&self) -> Option<&Value> {
+        self.args.get("path").or(self.args.get("urlpath"))
+    }
+
     /// The path, unless it is a list.
     pub(crate) fn path_text(&self) -> Option<&str> {
-        self.args.get("path").or(self.args.get("urlpath")).and_then(Value::as_str)
+        self.path_value().and_then(Value::as_str)
     }
 }
 

@@ -43,10 +43,6 @@ impl Hints {
             .unwrap_or_default()
     }
 
-    pub fn is_index(field: &Field) -> bool {
-        Self::of(field).level.is_some()
-    }
-
     /// Whether two columns of one Arrow type also mean the same.
     pub fn agree(one: &Field, other: &Field) -> bool {
         let meaning = |field| Self::of(field).dtype.filter(|dtype| dtype != "string");

@@ -51,7 +51,7 @@ impl NodeKind {
         if symbols::is_group(header) {
             return Ok(Self::Group);
         }
-        let space = header.find(kind::DATASPACE)?.map(dataspace).transpose()?.flatten();
+        let space = header.dataspace()?;
         let Some(space) = space else { return Ok(Self::Array) };
         let has_records = || {
             dataset::element_type(header).is_ok_and(|element| element.dtype.as_record().is_some())

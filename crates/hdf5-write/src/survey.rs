@@ -14,7 +14,6 @@ use sourcebook_hdf5_format::{DataLayout, layout};
 
 use crate::disk::Disk;
 use crate::structures::chunk_tree::ChunkTree;
-use crate::structures::dataspace;
 use crate::structures::extents::Extents;
 use crate::structures::header::{Header, kind};
 use crate::structures::symbols::{self, Children};
@@ -102,7 +101,7 @@ impl<'a> Survey<'a> {
     }
 
     fn visit_values(&mut self, header: &mut Header) -> Result<()> {
-        let space = header.find(kind::DATASPACE)?.map(dataspace).transpose()?.flatten();
+        let space = header.dataspace()?;
         let (Some(space), Some(message)) = (space, header.find(kind::LAYOUT)?) else {
             return Ok(());
         };

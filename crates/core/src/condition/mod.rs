@@ -88,14 +88,24 @@ impl Predicate {
     ///
     /// An error if the values cannot be computed with as the condition asks.
     pub fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<BooleanArray> {
-        let input = |input: &Input| {
-            // A part of a condition keeps the inputs of the whole, and never looks at the others.
-            let Ok(position) = self.columns.binary_search(&input.column) else {
-                return Ok(new_null_array(&DataType::Null, rows));
-            };
-            field_values(&columns[position], &input.fields)
-        };
-        let inputs = self.inputs.iter().map(input).collect::<Result<Vec<_>>>()?;
+        let inputs = self.input_values(|position| Some(&columns[position]), rows)?;
         Ok(BooleanArray::new(Batch { inputs: &inputs, rows }.test(&self.test)?, None))
+    }
+
+    /// The values of each input, or nulls. `column_at` takes a position in [`columns`](Self::columns).
+    fn input_values<'a>(
+        &self,
+        column_at: impl Fn(usize) -> Option<&'a ArrayRef>,
+        rows: usize,
+    ) -> Result<Vec<ArrayRef>> {
+        let values = |input: &Input| {
+            // A part of a condition keeps the inputs of the whole, and never looks at the others.
+            let position = self.columns.binary_search(&input.column).ok();
+            match position.and_then(&column_at) {
+                Some(column) => field_values(column, &input.fields),
+                None => Ok(new_null_array(&DataType::Null, rows)),
+            }
+        };
+        self.inputs.iter().map(values).collect()
     }
 }

@@ -1,15 +1,13 @@
 //! What a condition gives when only some of its columns are known, as from the path of a file.
 
-use arrow_array::{ArrayRef, BooleanArray, new_null_array};
+use arrow_array::{ArrayRef, BooleanArray};
 use arrow_buffer::BooleanBuffer;
-use arrow_schema::DataType;
 
+use super::Predicate;
 use super::evaluate::Batch;
 use super::expression::{Logic, Test};
 use super::numbers::repeated;
-use super::{Input, Predicate};
 use crate::Result;
-use crate::data::field_values;
 
 impl Predicate {
     /// Which of `rows` rows can match, given the values of some of the [`columns`](Self::columns) and
@@ -20,11 +18,7 @@ impl Predicate {
     /// Those of [`evaluate`](Self::evaluate).
     pub fn may_match(&self, columns: &[Option<ArrayRef>], rows: usize) -> Result<BooleanArray> {
         let known = |column: usize| columns[self.columns.binary_search(&column).ok()?].as_ref();
-        let input = |input: &Input| match known(input.column) {
-            Some(column) => field_values(column, &input.fields),
-            None => Ok(new_null_array(&DataType::Null, rows)),
-        };
-        let inputs = self.inputs.iter().map(input).collect::<Result<Vec<_>>>()?;
+        let inputs = self.input_values(|position| columns[position].as_ref(), rows)?;
         let is_known =
             |test: &Test| self.columns_of(test).into_iter().all(|at| known(at).is_some());
         let partial = Partial { batch: Batch { inputs: &inputs, rows }, is_known: &is_known };

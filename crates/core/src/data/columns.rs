@@ -21,6 +21,13 @@ pub const NUMPY_TYPE_KEY: &str = "sourcebook.dtype";
 /// The key, in the metadata of a field or a schema, of what the Python package needs to make a frame.
 pub const PANDAS_HINTS_KEY: &str = "sourcebook.pandas";
 
+/// Whether a column is a level of pandas' index.
+pub fn is_pandas_index(column: &Column) -> bool {
+    let hints = column.metadata().get(PANDAS_HINTS_KEY);
+    let hints = hints.and_then(|json| serde_json::from_str::<crate::Mapping>(json).ok());
+    hints.is_some_and(|hints| hints.contains_key("level"))
+}
+
 /// The key in the metadata of a dictionary column that was an enumeration: the number of each label,
 /// as a JSON list. A condition may then compare the column with those numbers too.
 pub const ENUM_VALUES_KEY: &str = "sourcebook.enum_values";

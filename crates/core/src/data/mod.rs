@@ -17,7 +17,7 @@ mod take;
 pub use self::array::Array;
 pub(crate) use self::array::byte_len;
 pub use self::column_buffers::ColumnBuffers;
-pub use self::columns::{ENUM_VALUES_KEY, NUMPY_TYPE_KEY, PANDAS_HINTS_KEY};
+pub use self::columns::{ENUM_VALUES_KEY, NUMPY_TYPE_KEY, PANDAS_HINTS_KEY, is_pandas_index};
 pub use self::element::Element;
 pub use self::nested::{field_values, find_field};
 pub use self::number::nearest_f16;

@@ -52,7 +52,7 @@ pub use crate::data::{
     ColumnBuffers, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, decode_utf32, records, unpadded,
 };
 #[doc(hidden)]
-pub use crate::data::{PANDAS_HINTS_KEY, field_values, find_field, nearest_f16};
+pub use crate::data::{PANDAS_HINTS_KEY, field_values, find_field, is_pandas_index, nearest_f16};
 pub use crate::dtype::Shape;
 pub use crate::new_file::NewFile;
 pub use crate::partition::{Partitioning, default_partition_rows};

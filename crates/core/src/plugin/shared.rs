@@ -56,7 +56,7 @@ impl Shared {
     ) -> Storage {
         let new = || Storage::new(options.clone(), config.access.clone(), stores);
         let Some(pass) = &self.pass else { return new() };
-        let path = config.args.get("path").or(config.args.get("urlpath")).cloned();
+        let path = config.path_value().cloned();
         let key = (path, config.base.clone(), options.clone(), config.access.clone());
         let Ok(storage) = pass.storages.get_or_make(key, || Ok::<_, Infallible>((new(), 1)));
         storage

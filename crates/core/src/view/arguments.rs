@@ -1,13 +1,13 @@
 //! The arguments that core applies for every driver of tables that does not apply them itself.
 
-use arrow_schema::{FieldRef, Fields};
+use arrow_schema::Fields;
 use serde::Deserialize;
 
 use super::projected::ProjectedTable;
 use super::{FilteredTable, PathColumns};
 use crate::plugin::folder::Folder;
 use crate::plugin::path_fields::{Switch, may_have_fields};
-use crate::plugin::{Args, DataSource, Driver, PANDAS_HINTS_KEY, parse_arguments};
+use crate::plugin::{Args, DataSource, Driver, is_pandas_index, parse_arguments};
 use crate::{Error, ErrorKind, Mapping, Result};
 
 pub(crate) const TABLE_ARGUMENTS: [&str; 4] =
@@ -146,12 +146,8 @@ fn take_path_columns(args: &mut Args) -> Result<PathColumns> {
 
 /// The chosen columns, after the levels of pandas' index, which a frame keeps whatever is chosen.
 fn with_index(all: &Fields, chosen: Vec<String>) -> Vec<String> {
-    let is_level = |field: &&FieldRef| {
-        let hints = field.metadata().get(PANDAS_HINTS_KEY);
-        let hints = hints.and_then(|json| serde_json::from_str::<Mapping>(json).ok());
-        hints.is_some_and(|hints| hints.contains_key("level"))
-    };
-    let levels = all.iter().filter(is_level).map(|field| field.name().clone());
+    let levels =
+        all.iter().filter(|field| is_pandas_index(field)).map(|field| field.name().clone());
     [Vec::from_iter(levels.filter(|level| !chosen.contains(level))), chosen].concat()
 }
 

@@ -66,6 +66,7 @@ impl Chunks {
         let is_plain = self.filters.is_empty();
         let new_bytes = region.shape.iter().product::<usize>() * self.element_size;
         let mut growth = if is_plain { 0 } else { new_bytes };
+        let mut decoder = Decoder::default();
         let mut is_past_all = false;
         for origin in chunk_origins(&region.origin, &region.shape, &self.shape) {
             is_past_all = is_past_all || tree.ends_before(disk, &origin)?;
@@ -80,7 +81,7 @@ impl Chunks {
                 return Err(damaged("a chunk of the wrong size"));
             }
             if !is_open && coverage.keeps_old && disk.is_inherited(old.address) {
-                self.read(disk, Some(&old), &mut Decoder::default())?;
+                self.read(disk, Some(&old), &mut decoder)?;
             }
             let is_sealed = !is_plain && growing.is_some() && !coverage.is_unfinished;
             growth = growth.saturating_add(if !is_open || is_sealed { old.size } else { 0 });

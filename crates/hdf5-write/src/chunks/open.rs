@@ -124,12 +124,13 @@ impl Chunks {
         origins: &[&[usize]],
     ) -> Result<Vec<(Chunk, Vec<u8>)>> {
         let mut encoder = Encoder::default();
+        let mut decoder = Decoder::default();
         let mut compressed = Vec::new();
         for origin in origins {
             if let Some(old) = tree.find(disk, origin)?
                 && self.elements_at(disk, &old)?.is_some()
             {
-                let elements = self.read(disk, Some(&old), &mut Decoder::default())?;
+                let elements = self.read(disk, Some(&old), &mut decoder)?;
                 let mut stored = Vec::new();
                 let skipped = encoder.encode(&self.filters, &elements, &mut stored)?;
                 compressed.push((Chunk { size: stored.len(), skipped, ..old }, stored));

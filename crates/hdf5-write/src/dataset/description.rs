@@ -10,9 +10,9 @@ use crate::Attribute;
 use crate::element::ElementType;
 use crate::errors::{cannot_extend, damaged};
 use crate::new_node::MAX_CHUNK_BYTES;
+use crate::structures::attribute;
 use crate::structures::global_heap::REFERENCE_SIZE;
 use crate::structures::header::{Header, kind};
-use crate::structures::{attribute, dataspace};
 
 pub(crate) fn has_rows_of_any_length(header: &Header) -> Result<bool> {
     Ok(datatype::is_variable_length(header.require(kind::DATATYPE)?))
@@ -38,7 +38,7 @@ pub(crate) fn element_type(header: &Header) -> Result<ElementType> {
 /// As [`element_type`], for a caller that will make values of it. A damaged size could be any.
 pub(crate) fn checked_element_type(header: &Header) -> Result<ElementType> {
     let element = element_type(header)?;
-    let space = header.find(kind::DATASPACE)?.map(dataspace).transpose()?.flatten();
+    let space = header.dataspace()?;
     if let Some(space) = space
         && header.find(kind::LAYOUT)?.is_some_and(layout::is_chunked)
     {

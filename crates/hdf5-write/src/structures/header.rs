@@ -8,6 +8,7 @@ use std::ops::Range;
 use sourcebook_core::{Error, ErrorKind, Result};
 use sourcebook_hdf5_format::attribute::AttributeMessage;
 use sourcebook_hdf5_format::cursor::{Widths, little_endian};
+use sourcebook_hdf5_format::dataspace::Dataspace;
 use sourcebook_hdf5_format::datatype::encode::is_int64;
 pub(crate) use sourcebook_hdf5_format::header::kind;
 use sourcebook_hdf5_format::header::{
@@ -15,7 +16,7 @@ use sourcebook_hdf5_format::header::{
 };
 use sourcebook_hdf5_format::names::latin1_spelling;
 
-use super::{Put, difference, part};
+use super::{Put, dataspace, difference, part};
 use crate::disk::{Disk, is_atomic};
 use crate::errors::{cannot_extend, damaged};
 
@@ -179,6 +180,11 @@ impl Header {
 
     pub(crate) fn require(&self, kind: u16) -> Result<&[u8]> {
         self.find(kind)?.ok_or_else(|| damaged("a header that lacks a part"))
+    }
+
+    /// The node's dataspace, if it has one with a shape.
+    pub(crate) fn dataspace(&self) -> Result<Option<Dataspace>> {
+        self.find(kind::DATASPACE)?.map_or(Ok(None), dataspace)
     }
 
     /// The attribute that readers know by this name, and its position among the messages.

@@ -9,7 +9,8 @@ use sourcebook_core::arrow_schema::{self, DataType, Field, FieldRef, SchemaRef};
 use sourcebook_core::plugin::storage::{Object, notice};
 use sourcebook_core::plugin::{
     DataSource, ENUM_VALUES_KEY, NUMPY_TYPE_KEY, Predicate, RowBlock, column_positions,
-    default_partition_rows, parallel, read_and_filter, read_partition_by_range, take_by_ranges,
+    default_partition_rows, is_pandas_index, parallel, read_and_filter, read_partition_by_range,
+    take_by_ranges,
 };
 use sourcebook_core::{DType, Data, Error, Mapping, Result, Schema, Table};
 use sourcebook_hdf5_read::hints::{HINTS_KEY, Hints};
@@ -85,7 +86,7 @@ impl Frame {
         let Some(wanted) = wanted else { return Ok(self.names()) };
         column_positions(wanted, &Vec::from_iter(fields().map(|field| field.name().as_str())))?;
         let index =
-            fields().filter(|field| Hints::is_index(field) && !wanted.contains(field.name()));
+            fields().filter(|field| is_pandas_index(field) && !wanted.contains(field.name()));
         Ok(index.map(|field| field.name()).chain(wanted).cloned().collect())
     }
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 from . import _native
+from ._batches import Opener
 from ._errors import InvalidArgumentError, InvalidDataError, UnsupportedError
 from ._extras import require
 from ._polars_filter import Translator
@@ -14,12 +15,7 @@ from ._polars_filter import Translator
 pl = require("polars", "polars")
 
 
-class _Source(Protocol):
-    @property
-    def _engine(self) -> _native.Source: ...
-
-
-def lazy_frame(source: _Source) -> Any:
+def lazy_frame(source: Opener) -> Any:
     engine = source._engine
     no_rows = (0, 0) if engine.shape else None
     schema = _data_frame(engine.read((None, no_rows, None, None, None), "table")).schema
@@ -30,7 +26,7 @@ def lazy_frame(source: _Source) -> Any:
 class _Scan:
     """What Polars calls for each query. It pickles as the source does."""
 
-    def __init__(self, source: _Source, schema: Any) -> None:
+    def __init__(self, source: Opener, schema: Any) -> None:
         self._source = source
         self._schema = schema
 

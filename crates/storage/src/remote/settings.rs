@@ -97,8 +97,7 @@ impl Settings {
             let text = match if given.is_object() { &given[scheme] } else { given } {
                 Value::Null => return Ok(None),
                 Value::String(text) if text.is_empty() => return Ok(None),
-                Value::String(text) if text.contains("://") => text.clone(),
-                Value::String(host) => format!("http://{host}"),
+                Value::String(host) => with_scheme("http", host.clone()),
                 _ => return Err(wrong()),
             };
             let url = url::Url::parse(&text).ok();
@@ -136,4 +135,9 @@ pub(super) fn local_path(text: &str) -> Result<std::path::PathBuf> {
     let location = Location::parse(text)?;
     let path = location.as_path().map(Into::into);
     path.ok_or_else(|| Error::invalid(&location, "expected a path on this machine"))
+}
+
+/// A URL as it is, or a bare host with this scheme before it.
+pub(super) fn with_scheme(scheme: &str, host: String) -> String {
+    if host.contains("://") { host } else { format!("{scheme}://{host}") }
 }

@@ -221,13 +221,11 @@ impl DataSource for PathColumnTable {
         if !split.is_whole {
             return read_and_filter(self, rows, columns, predicate);
         }
-        self.collect(self.matching_shares(rows, &split.after)?, columns, |rows, stored| match split
-            .before
-            .columns()
-        {
+        let read = |rows, stored: &[usize]| match split.before.columns() {
             [] => self.stored.read_rows(rows, stored),
             _ => self.stored.read_matching(rows, stored, &split.before),
-        })
+        };
+        self.collect(self.matching_shares(rows, &split.after)?, columns, read)
     }
 
     fn scan_partition(&self, index: usize, columns: &[usize]) -> Result<Option<Scan>> {

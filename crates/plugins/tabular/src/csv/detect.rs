@@ -9,7 +9,7 @@ use super::dialect::Dialect;
 use super::first_rows::{FirstRows, Row};
 use super::input::Input;
 use super::options::{Header, Options};
-use super::values::true_or_false;
+use super::values::{is_digits, true_or_false};
 
 const MAX_TITLE_ROWS: usize = 20;
 
@@ -144,7 +144,6 @@ fn is_header(row: &Row, below: &[Row]) -> bool {
 pub(super) fn has_decimal_comma<'a>(values: impl Iterator<Item = Cow<'a, str>> + Clone) -> bool {
     let fraction = |value: &str, mark: char| {
         let (whole, fraction) = value.trim().trim_start_matches('-').split_once(mark)?;
-        let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
         let may_be_thousands = fraction.len() == 3 && whole.len() <= 3 && whole != "0";
         (is_digits(whole) && is_digits(fraction)).then_some(may_be_thousands)
     };

@@ -207,7 +207,6 @@ pub(super) fn with_ascii_minus(text: &str) -> Option<String> {
 /// Whether this is a number whose whole part is in groups of three digits, or is a single group. In
 /// India, the groups before the last have two.
 pub(super) fn is_grouped(text: &str, thousands: char, decimal: char) -> bool {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let unsigned = text.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(text);
     let (whole, fraction) = unsigned.split_once(decimal).unwrap_or((unsigned, "0"));
     let mut groups = whole.split(thousands);
@@ -219,4 +218,8 @@ pub(super) fn is_grouped(text: &str, thousands: char, decimal: char) -> bool {
         && groups.next().is_some_and(is_first)
         && groups.next_back().is_none_or(|last| has_len(last, 3))
         && groups.all(|group| has_len(group, 3) || (thousands == ',' && has_len(group, 2)))
+}
+
+pub(super) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

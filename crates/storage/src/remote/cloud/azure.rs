@@ -9,7 +9,7 @@ use crate::access::Settings;
 use crate::location::Server;
 use crate::options::Layer;
 use crate::remote::http_client::is_word;
-use crate::remote::settings::{endpoint, may_use_metadata_service, variable};
+use crate::remote::settings::{endpoint, may_use_metadata_service, variable, with_scheme};
 use crate::{Error, Location, Result};
 
 pub(super) const NO_CREDENTIALS: &str = "no credentials were found; give the storage option `account_key`, `sas_token` or `connection_string`; or, for public data, set `anon` to true";
@@ -35,7 +35,7 @@ impl Account {
         let host = part("endpointsuffix")
             .zip(name.as_ref())
             .map(|(end, name)| format!("{name}.blob.{end}"));
-        let host = get("account_host")?.or(host).map(with_scheme);
+        let host = get("account_host")?.or(host).map(|host| with_scheme("https", host));
         let chosen = get("endpoint_url")?.or(part("blobendpoint")).or(host);
 
         let mut credentials = Vec::new();
@@ -104,7 +104,7 @@ pub(super) fn connect(
     store_config.set("container_name", container.to_owned());
     store_config.set("account_name", name);
     store_config.set("endpoint", chosen.clone());
-    let authority = variable("AZURE_AUTHORITY_HOST").map(with_scheme);
+    let authority = variable("AZURE_AUTHORITY_HOST").map(|host| with_scheme("https", host));
     store_config.set("authority_host", authority.map(|it| it.trim_end_matches('/').to_owned()));
     // A key or a signature belongs to one account, while a service principal works for any.
     let mut found = from_environment;
@@ -138,10 +138,6 @@ pub(super) fn connect(
         return Err(Error::Denied { location: at.to_string(), reason: NO_CREDENTIALS.into() });
     }
     Ok(Connection::new(store_config, chosen, HINT))
-}
-
-fn with_scheme(host: String) -> String {
-    if host.contains("://") { host } else { format!("https://{host}") }
 }
 
 /// What `AZURE_STORAGE_ANON` says, as adlfs reads it.

@@ -9,7 +9,7 @@ use crate::access::Settings;
 use crate::options::Layer;
 use crate::remote::http_client::is_word;
 use crate::remote::settings::{
-    as_flag, endpoint, local_path, may_use_metadata_service, variable, wrong_type,
+    as_flag, endpoint, local_path, may_use_metadata_service, variable, with_scheme, wrong_type,
 };
 use crate::{Error, Location, Result};
 
@@ -18,9 +18,8 @@ const DEFAULT_FILE: &str = "~/.config/gcloud/application_default_credentials.jso
 const TOKEN_SERVICE: &str = "https://oauth2.googleapis.com/token";
 
 pub(super) fn connect(at: &Location, bucket: &str, settings: &Settings) -> Result<Connection> {
-    let with_scheme =
-        |host: String| if host.contains("://") { host } else { format!("http://{host}") };
-    let configured = Vec::from_iter(variable("STORAGE_EMULATOR_HOST").map(with_scheme));
+    let emulator = variable("STORAGE_EMULATOR_HOST").map(|host| with_scheme("http", host));
+    let configured = Vec::from_iter(emulator);
     let chosen = settings.text("endpoint_url")?.or(configured.first().cloned());
     let chosen = chosen.as_deref().map(endpoint).transpose()?;
     let may_send_credentials = settings.may_send_credentials(chosen.as_deref(), &configured);
